@@ -1,0 +1,114 @@
+// Package accounts resolves USER[:GROUP] through the passwd and group files.
+package accounts
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// The files of an image.
+const (
+	PasswdFile = "/etc/passwd"
+	GroupFile  = "/etc/group"
+)
+
+// User is who a process is to be.
+type User struct {
+	UID, GID int
+	// Groups are the supplementary ones.
+	Groups []int
+	Home   string
+	// GroupGiven says that GID was asked for, and is not just the user's default.
+	GroupGiven bool
+}
+
+// The columns of the two files.
+const (
+	nameColumn, idColumn  = 0, 2
+	gidColumn, homeColumn = 3, 5
+	membersColumn         = 3
+)
+
+// CheckSpec reports whether spec has the form USER[:GROUP].
+func CheckSpec(spec string) error {
+	if name, group, _ := strings.Cut(spec, ":"); name == "" || strings.Contains(group, ":") {
+		return errors.New("use USER or USER:GROUP, each a name or a number")
+	}
+	return nil
+}
+
+// Resolve looks up USER[:GROUP]. A uid without an entry gets the group of the same number, never
+// root's. With a GROUP there are no supplementary ones.
+func Resolve(spec string) (User, error) {
+	name, group, _ := strings.Cut(spec, ":")
+	user := User{Home: "/", GroupGiven: group != ""}
+	uid, entry, ok := find(PasswdFile, name)
+	if !ok {
+		return user, fmt.Errorf("%s has no user %q; add it to the image, or give a uid", PasswdFile, name)
+	}
+	user.UID, user.GID = uid, uid
+	if len(entry) > homeColumn {
+		if gid, ok := parseID(entry[gidColumn]); ok {
+			user.GID = gid
+		}
+		if entry[homeColumn] != "" {
+			user.Home = entry[homeColumn]
+		}
+	}
+	if user.GroupGiven {
+		if user.GID, _, ok = find(GroupFile, group); !ok {
+			return user, fmt.Errorf("%s has no group %q; add it to the image, or give a gid", GroupFile, group)
+		}
+	} else if entry != nil {
+		user.Groups = groupsOf(entry[nameColumn])
+	}
+	return user, nil
+}
+
+// HasUID reports whether the passwd file at path has an entry for uid.
+func HasUID(path string, uid int) bool {
+	_, entry, _ := find(path, strconv.Itoa(uid))
+	return entry != nil
+}
+
+// find returns the id that key, a name or a number, stands for, and its entry if it has one.
+func find(path, key string) (id int, entry []string, ok bool) {
+	wanted, numeric := parseID(key)
+	for _, entry := range read(path) {
+		if id, ok := parseID(entry[idColumn]); ok && (numeric && id == wanted || !numeric && entry[nameColumn] == key) {
+			return id, entry, true
+		}
+	}
+	return wanted, nil, numeric
+}
+
+func groupsOf(name string) []int {
+	var groups []int
+	for _, entry := range read(GroupFile) {
+		if gid, ok := parseID(entry[idColumn]); ok && len(entry) > membersColumn && slices.Contains(strings.Split(entry[membersColumn], ","), name) {
+			groups = append(groups, gid)
+		}
+	}
+	return groups
+}
+
+// read returns no entries for a file that is missing, as both are in a scratch image.
+func read(path string) (entries [][]string) {
+	content, _ := os.ReadFile(path)
+	for line := range strings.Lines(string(content)) {
+		if entry := strings.Split(strings.TrimSpace(line), ":"); len(entry) > idColumn && !strings.HasPrefix(line, "#") {
+			entries = append(entries, entry)
+		}
+	}
+	return entries
+}
+
+// parseID refuses the highest id, which to the kernel means "leave unchanged".
+func parseID(s string) (int, bool) {
+	id, err := strconv.ParseUint(s, 10, 32)
+	return int(id), err == nil && id != 1<<32-1
+}

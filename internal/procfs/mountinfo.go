@@ -1,0 +1,55 @@
+package procfs
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Mount is what initbox uses of a line of /proc/self/mountinfo.
+type Mount struct {
+	// Root is the directory of the file system that appears at Point.
+	Root, Point string
+	Type        string
+	// Options are those of the file system, which for cgroup v1 name its controllers.
+	Options string
+}
+
+// CgroupMounts lists the caller's mounts of either version of cgroups, oldest first.
+func (fs *FS) CgroupMounts() ([]Mount, error) {
+	lines, err := fs.at(Self, "/mountinfo").readAll(unix.SYS_READ)
+	return parseCgroupMounts(string(lines)), err
+}
+
+func parseCgroupMounts(lines string) []Mount {
+	var mounts []Mount
+	for line := range strings.Lines(lines) {
+		if !strings.Contains(line, " - cgroup") {
+			continue
+		}
+		// ID PARENT DEVICE ROOT POINT OPTIONS [TAG...] - TYPE SOURCE OPTIONS
+		fields := strings.Split(strings.TrimSuffix(line, "\n"), " ")
+		if dash := slices.Index(fields, "-"); dash >= 6 && dash+3 < len(fields) {
+			mounts = append(mounts, Mount{unescape(fields[3]), unescape(fields[4]), fields[dash+1], fields[dash+3]})
+		}
+	}
+	return mounts
+}
+
+// unescape undoes the kernel's \040 for a space, and the like.
+func unescape(path string) string {
+	var out []byte
+	for i := 0; i < len(path); i++ {
+		if path[i] == '\\' && i+3 < len(path) {
+			if b, err := strconv.ParseUint(path[i+1:i+4], 8, 8); err == nil {
+				out = append(out, byte(b))
+				i += 3
+				continue
+			}
+		}
+		out = append(out, path[i])
+	}
+	return string(out)
+}

@@ -1,0 +1,72 @@
+package procfs
+
+import (
+	"bytes"
+	"errors"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// OwnPID returns the caller's PID as /proc numbers it. That is not what getpid says when /proc
+// was mounted for another PID namespace.
+func (fs *FS) OwnPID() (int, error) {
+	target, err := fs.at(Self, "").readLink()
+	if err != nil {
+		return 0, err
+	}
+	return strconv.Atoi(target)
+}
+
+// PIDs lists the visible processes.
+func (fs *FS) PIDs() ([]int, error) {
+	fs.path = append(append(fs.path[:0], fs.Root...), "/proc"...)
+	return fs.readNumbers()
+}
+
+// Exists reports whether a process, dead or alive, has this PID. It is cheaper than Process.
+func (fs *FS) Exists(pid int) bool {
+	_, err := fs.at(pid, "").callOnPath(unix.SYS_FACCESSAT, unix.F_OK, 0)
+	return err == nil
+}
+
+// Owner returns the effective user of a process.
+func (fs *FS) Owner(pid int) (uid int, err error) {
+	var stat unix.Stat_t
+	err = unix.Stat(string(fs.at(pid, "").path), &stat)
+	return int(stat.Uid), err
+}
+
+// CommandLine returns the arguments of a process, each ended by a NUL.
+func (fs *FS) CommandLine(pid int) (string, error) {
+	args, err := fs.at(pid, "/cmdline").readAll(unix.SYS_READ)
+	return string(args), err
+}
+
+// Cgroups returns the content of /proc/PID/cgroup.
+func (fs *FS) Cgroups(pid int) (string, error) {
+	lines, err := fs.at(pid, "/cgroup").readAll(unix.SYS_READ)
+	return string(lines), err
+}
+
+// Children lists the children of a process. It needs a kernel with CONFIG_PROC_CHILDREN.
+func (fs *FS) Children(pid int) ([]int, error) {
+	threads, err := fs.at(pid, "/task").readNumbers()
+	if err != nil {
+		return nil, err
+	}
+	var children []int
+	for _, thread := range threads {
+		list, err := fs.at(pid, "/task/"+strconv.Itoa(thread)+"/children").readAll(unix.SYS_READ)
+		// Any thread but the first may have gone since it was listed.
+		if err != nil && (thread == pid || !errors.Is(err, unix.ENOENT)) {
+			return nil, err
+		}
+		for field := range bytes.FieldsSeq(list) {
+			if child, ok := number(field); ok {
+				children = append(children, child)
+			}
+		}
+	}
+	return children, nil
+}

@@ -1,0 +1,69 @@
+package procfs
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"golang.org/x/sys/unix"
+)
+
+// NameLength is how much of a process's name the kernel keeps.
+const NameLength = 15
+
+// Process is what initbox uses of /proc/PID/stat.
+type Process struct {
+	PID, Parent, Session int
+	Name                 string
+	State                byte
+	Threads              int
+	// Started, in clock ticks since boot, tells a process from a later one with its PID.
+	Started int
+}
+
+// Zombie reports whether p is dead and waits to be reaped. A live process whose main thread has
+// exited shows the same state, but has other threads.
+func (p Process) Zombie() bool { return p.State == 'Z' && p.Threads <= 1 }
+
+func (p Process) String() string { return fmt.Sprintf("PID %d %s", p.PID, p.Name) }
+
+// Process reads /proc/PID/stat.
+func (fs *FS) Process(pid int) (Process, error) {
+	line, err := fs.at(pid, "/stat").read(unix.SYS_READ, true)
+	if err != nil {
+		return Process{}, err
+	}
+	return parseStat(line)
+}
+
+var errBadStat = errors.New("malformed stat file")
+
+func parseStat(line []byte) (Process, error) {
+	// A name may hold any bytes, parentheses too, so it ends at the last of them.
+	nameStart, nameEnd := bytes.Index(line, []byte(" (")), bytes.LastIndex(line, []byte(") "))
+	if nameStart < 0 || nameEnd < nameStart {
+		return Process{}, errBadStat
+	}
+	// The fields are numbered as in proc_pid_stat(5).
+	const pid, state, parent, session, threads, started = 1, 3, 4, 6, 20, 22
+	var fields [started + 1][]byte
+	fields[pid] = line[:nameStart]
+	for i, rest := state, line[nameEnd+2:]; i < len(fields); i++ {
+		fields[i], rest, _ = bytes.Cut(rest, []byte{' '})
+	}
+	valid := len(fields[state]) == 1
+	field := func(i int) int {
+		n, ok := number(fields[i])
+		valid = valid && ok
+		return n
+	}
+	p := Process{
+		PID: field(pid), Parent: field(parent), Session: field(session),
+		Threads: field(threads), Started: field(started),
+	}
+	if !valid {
+		return Process{}, errBadStat
+	}
+	p.Name, p.State = string(line[nameStart+2:nameEnd]), fields[state][0]
+	return p, nil
+}

@@ -1,0 +1,37 @@
+// Package termlog leaves the reason for a container's end where Kubernetes shows it.
+package termlog
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"syscall"
+
+	"initbox/internal/log"
+	"initbox/internal/text"
+)
+
+// DefaultPath is where kubelet mounts the log. It is never created.
+const DefaultPath = "/dev/termination-log"
+
+// kubelet keeps the end of a longer message, and the start of ours matters most.
+const capacity = 4096
+
+// Write replaces the log at path with message. An empty path is no log.
+func Write(path, message string) {
+	if path == "" {
+		return
+	}
+	flags := os.O_WRONLY | os.O_TRUNC | syscall.O_NONBLOCK | syscall.O_NOCTTY
+	if path != DefaultPath {
+		flags |= os.O_CREATE
+	}
+	file, err := os.OpenFile(path, flags, 0o644)
+	if err == nil {
+		_, err = file.WriteString(text.Truncate("initbox: "+text.Printable(message), capacity-1) + "\n")
+		err = errors.Join(err, file.Close())
+	}
+	if err != nil && (path != DefaultPath || !errors.Is(err, fs.ErrNotExist)) {
+		log.Warnf("cannot write the termination log %s: %v", path, text.Cause(err))
+	}
+}

@@ -1,0 +1,110 @@
+// Package values reads the values of flags and variables as people type them.
+package values
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"initbox/internal/signals"
+)
+
+// Off is what a threshold of "off" reads as.
+const Off = -1
+
+func normal(s string) string { return strings.ToLower(strings.TrimSpace(s)) }
+
+func isOff(s string) bool {
+	s = normal(s)
+	// YAML turns an unquoted off into false.
+	return s == "off" || s == "none" || s == "false" || s == "no"
+}
+
+// Bool takes true, yes, on or 1, and their opposites.
+func Bool(s string) (bool, error) {
+	switch normal(s) {
+	case "true", "yes", "y", "on", "1":
+		return true, nil
+	case "false", "no", "n", "off", "0":
+		return false, nil
+	}
+	return false, errors.New("not a yes or no; use true or false")
+}
+
+// Duration takes 30s, 1m30s, or a number of seconds. Off is 0.
+func Duration(s string) (time.Duration, error) {
+	if isOff(s) {
+		return 0, nil
+	}
+	s = normal(s)
+	if strings.Trim(s, "0123456789.") == "" {
+		s += "s"
+	}
+	d, err := time.ParseDuration(s)
+	if err != nil || d < 0 {
+		return 0, errors.New("not a length of time; use one such as 500ms, 30s or 1m30s")
+	}
+	return d, nil
+}
+
+// Between returns a parser of whole numbers from low to high.
+func Between(low, high int) func(string) (int, error) {
+	return func(s string) (int, error) {
+		n, err := strconv.Atoi(normal(s))
+		switch {
+		case err == nil && n >= low && n <= high:
+			return n, nil
+		case high == math.MaxInt32 && n <= high:
+			return 0, fmt.Errorf("use a whole number, %d or more", low)
+		}
+		return 0, fmt.Errorf("use a whole number from %d to %d", low, high)
+	}
+}
+
+// AtLeast returns a parser of whole numbers from low up.
+func AtLeast(low int) func(string) (int, error) { return Between(low, math.MaxInt32) }
+
+// Percent takes 80, 80% or 87.5.
+func Percent(s string) (float64, error) {
+	p, err := strconv.ParseFloat(normal(strings.TrimSuffix(normal(s), "%")), 64)
+	if err != nil || math.IsNaN(p) || p < 1 || p > 100 {
+		// Below 1 is far more likely 0.8 meant as 80% than a wish to fail at once.
+		return 0, errors.New("use a percentage from 1 to 100")
+	}
+	return p, nil
+}
+
+// OrOff returns a parser that takes what parse does, and "off" as Off.
+func OrOff[T int | float64](parse func(string) (T, error)) func(string) (T, error) {
+	return func(s string) (T, error) {
+		if isOff(s) {
+			return Off, nil
+		}
+		value, err := parse(s)
+		if err != nil {
+			err = fmt.Errorf("%w, or off", err)
+		}
+		return value, err
+	}
+}
+
+// Rewrite takes FROM:TO, where a TO of 0 drops the signal.
+func Rewrite(s string) (from, to syscall.Signal, err error) {
+	left, right, found := strings.Cut(s, ":")
+	if !found {
+		return 0, 0, errors.New("use FROM:TO, such as TERM:QUIT, or HUP:0 to drop a signal")
+	}
+	if from, err = signals.Parse(left); err != nil {
+		return 0, 0, fmt.Errorf("%q is %w", left, err)
+	}
+	if normal(right) != "0" {
+		if to, err = signals.Parse(right); err != nil {
+			return 0, 0, fmt.Errorf("%q is %w", right, err)
+		}
+	}
+	return from, to, signals.CheckForwardable(from)
+}
