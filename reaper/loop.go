@@ -1,0 +1,96 @@
+package reaper
+
+import (
+	"os"
+	"syscall"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/internal/exit"
+	"initbox/internal/log"
+)
+
+// never is the deadline that does not come.
+var never time.Time
+
+// wait sleeps until a signal arrives, a child dies, wake is ready or the deadline passes. It reaps
+// what has died, and returns the signal if there was one. It allocates nothing.
+func (r *Reaper) wait(deadline time.Time, wake <-chan struct{}) (received syscall.Signal) {
+	if r.pacer.polling() {
+		deadline = earliest(deadline, r.pacer.nextPoll())
+	}
+	if !deadline.IsZero() {
+		r.timer.Reset(time.Until(deadline))
+		defer r.timer.Stop()
+	}
+	var sig os.Signal
+	select {
+	case sig = <-r.terms:
+	case sig = <-r.others:
+	case <-r.deaths:
+	case <-r.timer.C:
+	case <-wake:
+	}
+	if r.pacer.update(r.reap()) {
+		r.lookAgain()
+	}
+	received, _ = sig.(syscall.Signal)
+	return received
+}
+
+// reap collects the children that have died, and returns how many they were.
+func (r *Reaper) reap() (count int) {
+	const mostAtOnce = 1024 // Then signals get their turn.
+	for ; count < mostAtOnce; count++ {
+		var ended syscall.WaitStatus
+		result, _, errno := unix.RawSyscall6(unix.SYS_WAIT4, ^uintptr(0), uintptr(unsafe.Pointer(&ended)), unix.WNOHANG, 0, 0, 0)
+		switch pid := int(result); {
+		case errno != 0 || pid == 0:
+			return count
+		case !ended.Exited() && !ended.Signaled():
+			// A child that asked to be traced has stopped.
+		case pid == r.child.pid && !r.child.ended:
+			r.child.ended, r.child.status = true, exit.Of(ended)
+			r.child.killedBy = max(ended.Signal(), 0)
+			log.Infof("%s ended with status %d", r.child.name, r.child.status)
+		case r.warnOfOrphans:
+			log.Warnf("reaped orphan PID %d", pid)
+		case log.Verbose():
+			log.Infof("reaped orphan PID %d", pid)
+		}
+	}
+	r.lookAgain()
+	return count
+}
+
+// lookAgain keeps the next wait from sleeping.
+func (r *Reaper) lookAgain() {
+	select {
+	case r.deaths <- unix.SIGCHLD:
+	default:
+	}
+}
+
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+// after returns the deadline d from now, where 0 means none.
+func after(d time.Duration) time.Time {
+	if d == 0 {
+		return never
+	}
+	return time.Now().Add(d)
+}
+
+func passed(deadline time.Time) bool { return !deadline.IsZero() && !time.Now().Before(deadline) }
+
+// asksToStop reports whether sig is one that people and runtimes send to end a program.
+func asksToStop(sig syscall.Signal) bool {
+	return sig == unix.SIGTERM || sig == unix.SIGINT || sig == unix.SIGQUIT
+}

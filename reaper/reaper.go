@@ -1,0 +1,153 @@
+// Package reaper starts a command, forwards signals to it, reaps every orphan, and ends what is
+// left. One loop, in loop.go, serves the init, hooks and wrap.
+//
+// A Reaper takes over the signals and the children of the whole process, so a program has one,
+// uses it from one goroutine, and starts no child in any other way.
+package reaper
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/internal/cgroup"
+	"initbox/internal/exit"
+	"initbox/internal/log"
+	"initbox/internal/procfs"
+	"initbox/internal/proctree"
+	"initbox/internal/program"
+	"initbox/internal/self"
+	"initbox/internal/signals"
+)
+
+// The most threads that the runtime can want at once, given one processor. Four have fixed jobs:
+// its monitor, its thread template, and two for os/signal. One waits for timers, one runs Go
+// code, and one may be stuck writing the log. The loop makes only raw system calls, which keep
+// their thread. The watchdog does block, and so do an entrypoint's steps: that is one more.
+const (
+	loopThreads     = 7
+	blockingThreads = loopThreads + 1
+)
+
+// Reaper is the owner of this process's signals and children.
+type Reaper struct {
+	// SIGTERM and SIGCHLD have channels of their own, so no storm of others can crowd them out.
+	terms, deaths, others chan os.Signal
+	// ignored are the signals that we were started with ignored, as the workload will be.
+	ignored []syscall.Signal
+	timer   *time.Timer
+	pacer   pacer
+	tree    *proctree.Tree
+	// untouchable are descendants that are not ours to end.
+	untouchable map[identity]bool
+	terminal    terminal
+	child       child
+	// warnOfOrphans is Options.WarnOfOrphans.
+	warnOfOrphans bool
+}
+
+// child is the command that was started last.
+type child struct {
+	pid    int
+	name   string
+	ended  bool
+	status int
+	// killedBy is the signal that ended it, or 0.
+	killedBy syscall.Signal
+}
+
+// identity tells a process from a later one with the same PID.
+type identity struct{ pid, started int }
+
+func identify(p procfs.Process) identity { return identity{p.PID, p.Started} }
+
+// New takes over the process's signals. Call it first, before even parsing flags: until then a
+// SIGTERM ends the process. It may start the program again in place, to shed the threads and the
+// memory that the Go runtime takes on a large machine.
+func New() (*Reaper, error) {
+	self.Shrink()
+	if err := errors.Join(checkDescriptors(), checkRoomForThreads(loopThreads)); err != nil {
+		return nil, err
+	}
+	r := &Reaper{
+		terms:  make(chan os.Signal, 2),
+		deaths: make(chan os.Signal, 1),
+		others: make(chan os.Signal, 128),
+	}
+	r.subscribe()
+	r.timer = time.NewTimer(time.Hour) // The first timer opens descriptors: not later, when it could fail.
+	r.timer.Stop()
+	self.ReserveThreads(loopThreads)
+	log.Detach()
+	r.tree, r.terminal, r.untouchable = proctree.New(), findTerminal(), map[identity]bool{}
+	// Children from before our exec, such as a shell's >(tee log), are the caller's business,
+	// unless the whole container ends with us.
+	if os.Getpid() != 1 && proctree.HasChildren() {
+		for _, p := range r.tree.Descendants(func(procfs.Process) bool { return false }) {
+			r.untouchable[identify(p)] = true
+		}
+	}
+	return r, nil
+}
+
+func (r *Reaper) subscribe() {
+	signal.Notify(r.terms, unix.SIGTERM)
+	for _, sig := range signals.Forwardable() {
+		if signals.IsIgnored(sig) {
+			r.ignored = append(r.ignored, sig)
+		}
+		if sig != unix.SIGTERM {
+			signal.Notify(r.others, sig)
+		}
+	}
+	signal.Notify(r.deaths, unix.SIGCHLD)
+}
+
+// checkRoomForThreads turns the runtime's abort into a clear error, where the limit is visible.
+func checkRoomForThreads(total int) error {
+	need := total - self.Threads()
+	if need <= 0 {
+		return nil
+	}
+	for _, level := range cgroup.Find(&procfs.FS{KeepThread: true}).Levels() {
+		if level.Limit != cgroup.Unlimited && level.Tasks+need > level.Limit {
+			return exit.With(exit.CannotRun, fmt.Errorf("cannot start with %d of %d tasks in use: %s", level.Tasks, level.Limit, program.NoPIDFree))
+		}
+	}
+	return nil
+}
+
+// reserveForBlocking allows one goroutine to make system calls that block.
+func reserveForBlocking() error {
+	if err := checkRoomForThreads(blockingThreads); err != nil {
+		return err
+	}
+	self.ReserveThreads(blockingThreads)
+	return nil
+}
+
+// checkDescriptors does the same for the two that timers take and the two that a fork takes.
+func checkDescriptors() error {
+	const need = 4
+	var limit unix.Rlimit
+	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit); err == nil && limit.Cur < 3+need {
+		return fmt.Errorf("cannot start with a limit of %d open files; raise it to %d or more (ulimit -n)", limit.Cur, 3+need)
+	}
+	return nil
+}
+
+// adoptOrphans makes us the parent of every orphan below us, as PID 1 is anyway.
+func adoptOrphans(adopt bool) {
+	var value uintptr
+	if adopt {
+		value = 1
+	}
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, value, 0, 0, 0); err != nil && adopt && os.Getpid() != 1 {
+		log.Warnf("cannot become a subreaper: %v; orphans will go to PID 1", err)
+	}
+}
