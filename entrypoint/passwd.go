@@ -1,0 +1,114 @@
+package entrypoint
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/internal/accounts"
+	"initbox/internal/log"
+	"initbox/internal/program"
+)
+
+// ensurePasswdEntry only warns if it fails, since most workloads need no entry.
+func (s *startup) ensurePasswdEntry(user accounts.User) {
+	path := s.passwdFile()
+	if accounts.HasUID(path, user.UID) {
+		return
+	}
+	home := user.Home
+	if !filepath.IsAbs(home) || strings.ContainsAny(home, ":\n") {
+		home = "/"
+	}
+	entry := fmt.Sprintf("%s:x:%d:%d:%[1]s:%[4]s:%[5]s\n", s.PasswdEntry, user.UID, user.GID, home, program.Shell)
+	existing, _ := os.ReadFile(path) // A scratch image has none.
+	if len(existing) > 0 && !bytes.HasSuffix(existing, []byte{'\n'}) {
+		entry = "\n" + entry
+	}
+	switch {
+	case appendTo(path, entry) == nil:
+		log.Infof("added %s to %s", s.PasswdEntry, path)
+	case s.useNSSWrapper(append(existing, entry...)) == nil:
+		log.Infof("added %s through nss_wrapper", s.PasswdEntry)
+	default:
+		warnOfNoEntry(user.UID)
+	}
+}
+
+// planPasswdEntry says what ensurePasswdEntry would do.
+func (s *startup) planPasswdEntry(user accounts.User, tell func(string, ...any)) {
+	path := s.passwdFile()
+	err := unix.Access(path, unix.W_OK)
+	if err == unix.ENOENT {
+		err = unix.Access(filepath.Dir(path), unix.W_OK)
+	}
+	switch {
+	case accounts.HasUID(path, user.UID):
+		tell("add no passwd entry, since uid %d has one", user.UID)
+	case err == nil:
+		tell("add %s to %s", s.PasswdEntry, path)
+	case findNSSWrapper() != "":
+		tell("add %s through nss_wrapper", s.PasswdEntry)
+	default:
+		warnOfNoEntry(user.UID)
+	}
+}
+
+// passwdFile is the one that the workload will consult.
+func (s *startup) passwdFile() string {
+	return cmp.Or(s.env.Get("NSS_WRAPPER_PASSWD"), accounts.PasswdFile)
+}
+
+func warnOfNoEntry(uid int) {
+	log.Warnf("uid %d has no passwd entry, so ssh will refuse to run; make %s writable (chmod g=u), or install nss_wrapper in the image",
+		uid, accounts.PasswdFile)
+}
+
+func appendTo(path, line string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(line)
+	return errors.Join(err, file.Close())
+}
+
+// useNSSWrapper makes the workload's C library read passwd in place of the real file.
+func (s *startup) useNSSWrapper(passwd []byte) error {
+	library := findNSSWrapper()
+	if library == "" {
+		return os.ErrNotExist
+	}
+	file, err := newScratchFile(onDisk, inMemory)
+	if err == nil {
+		err = file.publish(passwd)
+	}
+	if err != nil {
+		return err
+	}
+	groups := accounts.GroupFile // nss_wrapper does nothing unless it is given both.
+	if _, err := os.Stat(groups); err != nil {
+		groups = os.DevNull
+	}
+	s.env.Set("NSS_WRAPPER_PASSWD", file.path)
+	s.env.Set("NSS_WRAPPER_GROUP", cmp.Or(s.env.Get("NSS_WRAPPER_GROUP"), groups))
+	if preload := s.env.Get("LD_PRELOAD"); !strings.Contains(preload, "libnss_wrapper") {
+		s.env.Set("LD_PRELOAD", strings.TrimSuffix(library+":"+preload, ":"))
+	}
+	return nil
+}
+
+func findNSSWrapper() string {
+	for _, dir := range []string{"/usr/lib/*-linux-*", "/usr/lib64", "/usr/lib", "/usr/local/lib", "/lib64", "/lib"} {
+		if found, _ := filepath.Glob(dir + "/libnss_wrapper.so*"); len(found) > 0 {
+			return found[0]
+		}
+	}
+	return ""
+}
