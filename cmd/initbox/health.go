@@ -1,0 +1,112 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/healthz"
+	"initbox/internal/httpget"
+	"initbox/internal/self"
+	"initbox/internal/values"
+)
+
+// unhealthy is health's only status but 0, since Docker reserves 2 and does not define the others.
+const unhealthy = 1
+
+func runHealth(args []string) (int, error) {
+	self.Untune()
+	var thresholds healthz.Options
+	var asJSON bool
+	_, err := syntax{
+		name:    "health",
+		summary: "Check for zombies and for too few free PIDs, and name the culprit. Exits 0 or 1.",
+		example: "initbox health --max-zombies 50 --http http://localhost:8084/healthz",
+		options: append(thresholdOptions(&thresholds),
+			&option{name: "json", help: "print the report as JSON", set: into(&asJSON, values.Bool)}),
+	}.parse(args)
+	if errors.Is(err, errAnswered) {
+		return 0, nil
+	} else if err != nil {
+		return unhealthy, err
+	}
+	report, err := healthz.Probe(thresholds)
+	if err != nil {
+		return unhealthy, err
+	}
+	output := []byte(report.String())
+	if asJSON {
+		if output, err = json.Marshal(report); err != nil {
+			return unhealthy, err
+		}
+	}
+	// Through os.Stdout, a reader that has gone would end us with SIGPIPE. The verdict stands anyway.
+	_, _ = unix.Write(unix.Stdout, append(output, '\n'))
+	if !report.Healthy {
+		return unhealthy, nil
+	}
+	return 0, nil
+}
+
+// thresholdOptions serve health and the watchdog.
+func thresholdOptions(o *healthz.Options) []*option {
+	defaults := healthz.Defaults()
+	return []*option{
+		{
+			name: "max-zombies", placeholder: "N", byDefault: fmt.Sprint(defaults.MaxZombies),
+			set:  into(&o.MaxZombies, values.OrOff(values.AtLeast(0))),
+			help: "fail when more than N zombies linger; off disables, here and below",
+		},
+		{
+			name: "max-pid-percent", placeholder: "P", byDefault: fmt.Sprint(defaults.MaxPIDPercent),
+			set:  into(&o.MaxPIDPercent, values.OrOff(values.Percent)),
+			help: "fail when tasks exceed P% of the tightest known limit",
+		},
+		{
+			name: "pid-limit", placeholder: "N", byDefault: "off", set: into(&o.PIDLimit, values.OrOff(values.AtLeast(1))),
+			help: "declare a limit that the container cannot see, such as its pod's",
+		},
+		{
+			name: "max-pids", placeholder: "N", byDefault: "off", set: into(&o.MaxPIDs, values.OrOff(values.AtLeast(1))),
+			help: "fail when more than N tasks are in use",
+		},
+		{
+			name: "min-free-pids", placeholder: "N", byDefault: "auto", set: into(&o.MinFreePIDs, parseMinFree),
+			help: "fail when N more tasks cannot be created; auto is 32, or a tenth of a small limit",
+		},
+		{
+			name: "http", placeholder: "URL", split: values.URLs, set: onto(&o.URLs, checked(checkURL)),
+			help: "fail unless a GET of URL answers 200 to 399",
+		},
+		{
+			name: "http-timeout", placeholder: "D", byDefault: defaults.HTTPTimeout.String(), set: into(&o.HTTPTimeout, parseHTTPTimeout),
+			help: "time limit for each GET",
+		},
+	}
+}
+
+func parseMinFree(s string) (int, error) {
+	// Each is a fork, and a PID that others on the node cannot have meanwhile.
+	const most = 4096
+	if strings.EqualFold(s, "auto") {
+		return healthz.Auto, nil
+	}
+	return values.OrOff(values.Between(0, most))(s)
+}
+
+func checkURL(url string) error {
+	_, err := httpget.Parse(url)
+	return err
+}
+
+func parseHTTPTimeout(s string) (time.Duration, error) {
+	timeout, err := values.Duration(s)
+	if err == nil && timeout == 0 {
+		err = errors.New("a probe needs a time limit; use one such as 800ms")
+	}
+	return timeout, err
+}

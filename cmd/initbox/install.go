@@ -1,0 +1,43 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"initbox/internal/install"
+	"initbox/internal/values"
+)
+
+func runInstall(args []string) (int, error) {
+	const example = "initbox install --link tini /shared"
+	var links []string
+	var force bool
+	operands, err := syntax{
+		name:     "install",
+		summary:  "Copy this binary to DIR/initbox, atomically, and add links to it.",
+		example:  example,
+		operands: "DIR",
+		options: []*option{
+			{
+				name: "link", placeholder: "NAME", split: values.Words, set: onto(&links, checked(checkLinkName)),
+				help: "add DIR/NAME as a relative link to the copy",
+			},
+			{name: "force", help: "replace files that belong to other programs", set: into(&force, values.Bool)},
+		},
+	}.parse(args)
+	if err != nil {
+		return 0, err
+	}
+	if len(operands) != 1 || operands[0] == "" {
+		return 0, fmt.Errorf("install takes its flags and then one directory, as in %q", example)
+	}
+	return 0, install.Into(operands[0], links, force)
+}
+
+func checkLinkName(name string) error {
+	if strings.Contains(name, "/") || name == "." || name == ".." || name == install.Name {
+		return errors.New("use a file name other than initbox, with no directory, such as tini")
+	}
+	return nil
+}

@@ -1,0 +1,135 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/go-multierror"
+	"github.com/urfave/cli/v2"
+
+	"initbox/internal/log"
+	"initbox/internal/self"
+	"initbox/internal/text"
+	"initbox/reaper"
+)
+
+// syntax describes a command's arguments.
+type syntax struct {
+	name, summary, example string
+	// operands stand for what follows the flags, in the help. Empty means that nothing may.
+	operands string
+	// prefix begins the names of its variables, if that is not just INITBOX_.
+	prefix  string
+	options []*option
+}
+
+const workloadOperands = "-- PROGRAM [ARGUMENT...]"
+
+// parse sets the options from args and the environment, and returns the operands.
+func (s syntax) parse(args []string) ([]string, error) {
+	var logging log.Options
+	s.addOptions(logOptions(&logging))
+	operands, err := s.collect(args)
+	if errors.Is(err, errAnswered) {
+		return nil, err
+	}
+	if err == nil {
+		err = s.checkOperands(operands)
+	}
+	err = multierror.Append(s.resolve(), err).ErrorOrNil()
+	log.Configure(logging)
+	return operands, err
+}
+
+// addOptions completes the options, and names the variable of each.
+func (s *syntax) addOptions(more []*option) {
+	s.options = append(s.options, more...)
+	for _, o := range s.options {
+		o.variable = cmp.Or(s.prefix, "INITBOX_") + strings.ToUpper(strings.ReplaceAll(o.name, "-", "_"))
+	}
+}
+
+// resolve sets each option from what was typed for it, its variable, or its default.
+func (s syntax) resolve() error {
+	var problems *multierror.Error
+	for _, o := range s.options {
+		problems = multierror.Append(problems, o.resolve()...)
+	}
+	return problems.ErrorOrNil()
+}
+
+// collect has urfave/cli hand each option what was typed for it.
+func (s syntax) collect(args []string) (operands []string, err error) {
+	var help strings.Builder
+	cli.HelpFlag = &cli.BoolFlag{Name: "help", Aliases: []string{"h"}, Hidden: true}
+	app := &cli.App{
+		Name: "initbox", Usage: s.summary, Description: s.example,
+		UsageText:             strings.TrimSpace("initbox " + s.name + " [FLAGS] " + s.operands),
+		CustomAppHelpTemplate: helpTemplate,
+		Writer:                &help,
+		Flags:                 []cli.Flag{&cli.BoolFlag{Name: "version", Hidden: true}},
+		HideHelpCommand:       true, // Or it would run a workload named help.
+		ExitErrHandler:        func(*cli.Context, error) {},
+		OnUsageError:          func(_ *cli.Context, err error, _ bool) error { return s.explain(err) },
+		Action: func(c *cli.Context) error {
+			if operands = c.Args().Slice(); c.Bool("version") {
+				return answer(versionLine())
+			}
+			return nil
+		},
+	}
+	for _, o := range s.options {
+		app.Flags = append(app.Flags, o)
+	}
+	err = app.Run(append([]string{s.name}, args...))
+	if noSuchTopic := cli.ExitCoder(nil); errors.As(err, &noSuchTopic) { // Operands after --help.
+		return s.collect([]string{"--help"})
+	}
+	if help.Len() > 0 {
+		return nil, answer(help.String())
+	}
+	return operands, err
+}
+
+// explain rewords an error of package flag.
+func (s syntax) explain(err error) error {
+	if name, ok := strings.CutPrefix(err.Error(), "flag needs an argument: -"); ok {
+		return fmt.Errorf(`--%s needs a value; see "initbox %s --help"`, name, s.name)
+	}
+	name, ok := strings.CutPrefix(err.Error(), "flag provided but not defined: -")
+	if !ok {
+		return fmt.Errorf(`%w; see "initbox %s --help"`, err, s.name)
+	}
+	var names []string
+	for _, o := range s.options {
+		names = append(names, o.name)
+	}
+	if first, _, joined := strings.Cut(name, " "); joined && slices.Contains(names, first) {
+		return fmt.Errorf("unknown flag %q; give --%s and its value as two arguments, or join them with =", "--"+name, first)
+	}
+	if meant := text.Closest(name, append(names, "help", "version")); meant != "" {
+		return fmt.Errorf("unknown flag --%s; did you mean --%s?", name, meant)
+	}
+	return fmt.Errorf(`unknown flag --%s; see "initbox %s --help"`, name, s.name)
+}
+
+func (s syntax) checkOperands(operands []string) error {
+	switch {
+	case s.operands == workloadOperands && len(operands) == 0:
+		return fmt.Errorf("no program to run; name one, as in %q", s.example)
+	case s.operands == "" && len(operands) > 0:
+		return fmt.Errorf("unexpected argument %q; %s takes only flags, as in %q", withoutSecret(operands[0]), s.name, s.example)
+	}
+	return nil
+}
+
+// parseWorkload is parse for a command that runs a program. It takes over the signals first, so
+// that none is lost meanwhile.
+func (s syntax) parseWorkload(args []string) (*reaper.Reaper, reaper.Command, error) {
+	r, cannotStart := reaper.New()
+	operands, err := s.parse(args)
+	return r, reaper.Command{Args: operands, Env: self.Environ()}, cmp.Or(err, cannotStart)
+}

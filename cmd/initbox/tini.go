@@ -1,0 +1,107 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/internal/exit"
+	"initbox/internal/log"
+	"initbox/internal/notices"
+	"initbox/internal/signals"
+	"initbox/internal/values"
+	"initbox/reaper"
+)
+
+const tiniHelp = `Usage: tini [OPTIONS] -- PROGRAM [ARGUMENT...]
+
+  -s          adopt orphans when not PID 1 (TINI_SUBREAPER)
+  -g          signal the program's whole process group (TINI_KILL_PROCESS_GROUP)
+  -e STATUS   report STATUS as 0; repeatable
+  -p SIGNAL   receive SIGNAL when the parent dies
+  -w          warn of each orphan that is reaped
+  -v          tell each step (TINI_VERBOSITY)
+  -l          print the licence notices
+  -h          print this help
+  --version   print the version
+` + dropInFooter
+
+func runTini(args []string) (int, error) { return runDropIn(args, (*dropIn).configureTini) }
+
+func (d *dropIn) tiniStartFailure(err error) int {
+	status := 1
+	if errors.Is(err, unix.ENOENT) {
+		status = exit.NotFound
+	} else if errors.Is(err, unix.EACCES) {
+		status = exit.CannotRun
+	}
+	if slices.Contains(d.init.OKExits, status) {
+		return 0
+	}
+	return status
+}
+
+func (d *dropIn) configureTini(args []string) ([]string, error) {
+	if slices.Equal(args, []string{"--version"}) {
+		// Docker takes what stands between "tini version " and " - " for the version.
+		return nil, answer("tini version 0.19.0 - " + versionLine())
+	}
+	options, operands, err := parseTiniArguments(args)
+	if err != nil {
+		return nil, err
+	}
+	_, subreaper := os.LookupEnv("TINI_SUBREAPER")
+	_, group := os.LookupEnv("TINI_KILL_PROCESS_GROUP")
+	d.init.Group = d.init.Group || group
+	for _, o := range options {
+		switch o.letter {
+		case 's':
+			subreaper = true
+		case 'g':
+			d.init.Group = true
+		case 'w':
+			d.init.WarnOfOrphans = true
+		case 'v':
+			d.log.Level = log.Info
+		case 'e':
+			err = onto(&d.init.OKExits, values.Between(0, 255))(o.value)
+		case 'p':
+			d.init.ParentDeathSignal, err = signals.Parse(o.value)
+		case 'l':
+			return nil, answer(notices.Text)
+		case 'h':
+			return nil, answer(tiniHelp)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("bad value %q for -%c: %w", o.value, o.letter, err)
+		}
+	}
+	if verbosity, set := os.LookupEnv("TINI_VERBOSITY"); set {
+		level, _ := strconv.Atoi(verbosity) // As for tini, what is no number is 0.
+		d.log.Level = min(log.Error+log.Level(max(level, 0)), log.Info)
+	}
+	d.init.Leftovers, d.init.StartFailure = reaper.Abandon, d.tiniStartFailure
+	if d.init.NoSubreaper = !subreaper; !subreaper && os.Getpid() != 1 && len(operands) > 0 {
+		log.Configure(d.log)
+		log.Warnf("not PID 1 and not a subreaper, so orphans will not be reaped here; use -s or set TINI_SUBREAPER")
+	}
+	d.init.rewriteByDefault(unix.SIGTTIN, 0)
+	d.init.rewriteByDefault(unix.SIGTTOU, 0)
+	return operands, nil
+}
+
+// parseTiniArguments follows tini on glibc, which takes options from after the program's name too,
+// and so drops the "--" in "tini PROGRAM -- ARGUMENTS". What that refuses, it reads as tini on musl
+// does, where all after the name is the program's.
+func parseTiniArguments(args []string) ([]letterOption, []string, error) {
+	const letters = "p:hvwgle:s"
+	options, operands, err := getopt{short: letters, permute: true}.parse(args)
+	if err != nil {
+		return getopt{short: letters}.parse(args)
+	}
+	return options, operands, nil
+}
