@@ -1,7 +1,13 @@
 package healthz
 
 import (
+	"os"
+	"runtime"
+	"slices"
+	"sync"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"initbox/internal/procfs"
 	"initbox/internal/self"
@@ -19,6 +25,8 @@ type census struct {
 	// crossed is when the zombies passed their threshold.
 	began, crossed, ended time.Time
 	inContainer           map[int]bool
+	// nativePIDs says that /proc numbers processes as our system calls do.
+	nativePIDs bool
 }
 
 func (c *checker) takeCensus() (*census, error) {
@@ -31,14 +39,59 @@ func (c *checker) takeCensus() (*census, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, pid := range pids {
-		// An error means that the process has gone, or that hidepid keeps it from us.
-		if p, err := c.fs.Process(pid); err == nil && (pid != own || !c.isProbe) {
-			result.add(p)
-		}
+	if c.isProbe {
+		pids = slices.DeleteFunc(pids, func(pid int) bool { return pid == own })
+	}
+	result.nativePIDs = own == os.Getpid() && c.fs.Root == ""
+	pids, rest := c.shareOut(pids)
+	read(c.fs, pids, result.add)
+	for _, p := range rest() {
+		result.add(p)
 	}
 	result.ended = time.Now()
 	return result, nil
+}
+
+func read(fs *procfs.FS, pids []int, add func(procfs.Process)) {
+	for _, pid := range pids {
+		// An error means that the process has gone, or that hidepid keeps it from us.
+		if p, err := fs.Process(pid); err == nil {
+			add(p)
+		}
+	}
+}
+
+// shareOut has a second processor read half of a long list, since nearly all of a check's time is
+// the kernel's. It returns our part, and a function that waits for the other.
+func (c *checker) shareOut(pids []int) (ours []int, rest func() []procfs.Process) {
+	// The threads must exist already, as there may be no PID for another: one for each processor,
+	// one for timers, and the runtime's monitor.
+	const worthwhile, threadsNeeded = 2000, 4
+	if !c.isProbe || len(pids) < worthwhile || runtime.NumCPU() < 2 || self.Threads() < threadsNeeded {
+		return pids, func() []procfs.Process { return nil }
+	}
+	before := runtime.GOMAXPROCS(2)
+	ours, theirs := pids[:len(pids)/2], pids[len(pids)/2:]
+	found := make([]procfs.Process, 0, len(theirs))
+	var reading sync.WaitGroup
+	reading.Go(func() {
+		read(&procfs.FS{Root: c.fs.Root, KeepThread: true}, theirs, func(p procfs.Process) { found = append(found, p) })
+	})
+	return ours, func() []procfs.Process {
+		reading.Wait()
+		runtime.GOMAXPROCS(before)
+		return found
+	}
+}
+
+// gone reports whether a zombie has been reaped since it was seen.
+func (c *census) gone(p procfs.Process) bool {
+	if c.nativePIDs { // Far cheaper than a look into /proc.
+		_, err := unix.Getsid(p.PID)
+		return err == unix.ESRCH
+	}
+	_, err := c.fs.Process(p.PID)
+	return err != nil
 }
 
 func (c *census) add(p procfs.Process) {

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"initbox/internal/procfs"
 	"initbox/internal/text"
 )
 
@@ -24,7 +23,7 @@ func (c *checker) checkZombies(report *Report, census *census) {
 			break
 		}
 		time.Sleep(time.Until(seen.Add(settleTime)))
-		census.zombies = slices.DeleteFunc(census.zombies, func(p procfs.Process) bool { return !c.fs.Exists(p.PID) })
+		census.zombies = slices.DeleteFunc(census.zombies, census.gone)
 		if len(census.zombies) == before {
 			break
 		}

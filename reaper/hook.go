@@ -54,9 +54,6 @@ func (r *Reaper) RunHook(hook Hook) error {
 }
 
 func (r *Reaper) startHook(hook Hook) error {
-	if err := reserveForBlocking(); err != nil {
-		return err
-	}
 	adoptOrphans(true)
 	input, err := noInput()
 	if err != nil {

@@ -66,9 +66,7 @@ const (
 
 // Run is the init: it starts cmd, looks after it until it ends, and returns the status to exit with.
 func (r *Reaper) Run(cmd Command, options Options) (int, error) {
-	if err := r.prepare(options); err != nil {
-		return 0, err
-	}
+	r.prepare(options)
 	if err := r.start(cmd.Args[0], cmd, r.placeWorkload(options)); err != nil {
 		r.terminal.takeBack()
 		if options.StartFailure != nil {
@@ -101,7 +99,7 @@ func (r *Reaper) Run(cmd Command, options Options) (int, error) {
 	return r.child.status, nil
 }
 
-func (r *Reaper) prepare(options Options) error {
+func (r *Reaper) prepare(options Options) {
 	adoptOrphans(!options.NoSubreaper)
 	r.warnOfOrphans = options.WarnOfOrphans
 	if sig := options.ParentDeathSignal; sig != 0 {
@@ -110,10 +108,6 @@ func (r *Reaper) prepare(options Options) error {
 			log.Warnf("cannot ask for %s on the parent's death: %v", signals.Name(sig), err)
 		}
 	}
-	if options.Watchdog.Interval > 0 {
-		return reserveForBlocking()
-	}
-	return nil
 }
 
 func (r *Reaper) placeWorkload(options Options) placement {

@@ -15,17 +15,37 @@ import (
 // never is the deadline that does not come.
 var never time.Time
 
-// wait sleeps until a signal arrives, a child dies, wake is ready or the deadline passes. It reaps
-// what has died, and returns the signal if there was one. It allocates nothing.
-func (r *Reaper) wait(deadline time.Time, wake <-chan struct{}) (received syscall.Signal) {
-	if r.pacer.polling() {
-		deadline = earliest(deadline, r.pacer.nextPoll())
+// wait sleeps until a signal arrives, a child dies, wake is ready or the deadline passes, and may
+// return sooner. It reaps what has died, and returns the signal if there was one. It allocates nothing.
+func (r *Reaper) wait(deadline time.Time, wake <-chan struct{}) syscall.Signal {
+	var sig os.Signal
+	if r.pacer.storming() {
+		if sig = r.queuedSignal(); sig == nil && len(r.deaths) == 0 {
+			r.pacer.nap()
+		}
+		select {
+		case <-r.deaths:
+		default:
+		}
+	} else {
+		sig = r.sleep(deadline, wake)
 	}
+	events := r.reap()
+	received, _ := sig.(syscall.Signal)
+	if received != 0 {
+		events++
+	}
+	if r.pacer.record(events) {
+		r.lookAgain()
+	}
+	return received
+}
+
+func (r *Reaper) sleep(deadline time.Time, wake <-chan struct{}) (sig os.Signal) {
 	if !deadline.IsZero() {
 		r.timer.Reset(time.Until(deadline))
 		defer r.timer.Stop()
 	}
-	var sig os.Signal
 	select {
 	case sig = <-r.terms:
 	case sig = <-r.others:
@@ -33,11 +53,17 @@ func (r *Reaper) wait(deadline time.Time, wake <-chan struct{}) (received syscal
 	case <-r.timer.C:
 	case <-wake:
 	}
-	if r.pacer.update(r.reap()) {
-		r.lookAgain()
+	return sig
+}
+
+// queuedSignal returns a signal that has already arrived, or nil.
+func (r *Reaper) queuedSignal() (sig os.Signal) {
+	select {
+	case sig = <-r.terms:
+	case sig = <-r.others:
+	default:
 	}
-	received, _ = sig.(syscall.Signal)
-	return received
+	return sig
 }
 
 // reap collects the children that have died, and returns how many they were.

@@ -1,7 +1,9 @@
 package reaper
 
 import (
+	"runtime"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -9,49 +11,55 @@ import (
 )
 
 const (
-	// pollInterval is how long a death may go unnoticed during a storm.
-	pollInterval = 3 * time.Millisecond
-	// stormLength is how many deaths, each within pollInterval of the last, make a storm.
+	// napLength is how long a death or a signal may go unnoticed during a storm.
+	napLength = 3 * time.Millisecond
+	// stormLength is how many of them, each within napLength of the last, make a storm.
 	stormLength = 8
+	// calmLength is how long a quiet ends it.
+	calmLength = 5 * napLength
 )
 
-// pacer makes a storm of orphans cheap, as a network driver does a storm of packets. Waking for
-// each SIGCHLD costs far more than the reaping, so during a storm that signal is left at its
-// default, which discards it, and the loop polls instead. The first quiet interval ends that.
+// pacer makes a storm of orphans or signals cheap, as a network driver does a storm of packets.
+// Waking for each SIGCHLD costs far more than the reaping, so during a storm that signal is left at
+// its default, which discards it, and the loop polls between naps.
+//
+// It also makes a storm safe. Each wake-up passes the runtime's processor to another thread, and
+// when that outruns the threads' return to idleness, the runtime wants a new one.
 type pacer struct {
-	lastDeath time.Time
+	lastEvent time.Time
 	streak    int
 	// handler is the runtime's action for SIGCHLD while it is set aside.
 	handler signals.Action
 }
 
-func (p *pacer) polling() bool { return p.handler != signals.Default }
+func (p *pacer) storming() bool { return p.handler != signals.Default }
 
-func (p *pacer) nextPoll() time.Time { return p.lastDeath.Add(pollInterval) }
-
-// update takes the number of children just reaped. It returns true when it stops the polling,
-// since a death just before that was never announced.
-func (p *pacer) update(reaped int) (stopped bool) {
-	quiet := passed(p.nextPoll())
-	if reaped == 0 {
-		return quiet && p.stop()
+// nap sleeps without giving up the processor, and then lets the other goroutines have a turn.
+func (p *pacer) nap() {
+	left := unix.NsecToTimespec(int64(napLength))
+	for errno := unix.EINTR; errno == unix.EINTR; {
+		_, _, errno = unix.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&left)), uintptr(unsafe.Pointer(&left)), 0)
 	}
-	if quiet {
+	runtime.Gosched()
+}
+
+// record takes the number of events since the last call. It returns true when a storm has just
+// ended, since a death in its last moment was never announced.
+func (p *pacer) record(events int) (calmed bool) {
+	quiet := time.Since(p.lastEvent)
+	if events == 0 {
+		if calmed = p.storming() && quiet > calmLength; calmed {
+			signals.Swap(unix.SIGCHLD, p.handler)
+			p.handler = signals.Default
+		}
+		return calmed
+	}
+	if quiet > napLength {
 		p.streak = 0
 	}
-	p.streak += reaped
-	p.lastDeath = time.Now()
-	if p.streak >= stormLength && !p.polling() {
+	p.lastEvent, p.streak = time.Now(), p.streak+events
+	if p.streak >= stormLength && !p.storming() {
 		p.handler = signals.Swap(unix.SIGCHLD, signals.Default)
 	}
 	return false
-}
-
-func (p *pacer) stop() (wasPolling bool) {
-	if !p.polling() {
-		return false
-	}
-	signals.Swap(unix.SIGCHLD, p.handler)
-	p.handler = signals.Default
-	return true
 }

@@ -6,7 +6,7 @@
 package reaper
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"os"
 	"os/signal"
@@ -25,13 +25,13 @@ import (
 	"initbox/internal/signals"
 )
 
-// The most threads that the runtime can want at once, given one processor. Four have fixed jobs:
-// its monitor, its thread template, and two for os/signal. One waits for timers, one runs Go
-// code, and one may be stuck writing the log. The loop makes only raw system calls, which keep
-// their thread. The watchdog does block, and so do an entrypoint's steps: that is one more.
+// The runtime aborts when it wants a thread and no PID is free, so all are made beforehand. With one
+// processor, four have fixed jobs: its monitor, its thread template, and two for os/signal. One runs
+// Go code; the loop makes only raw system calls, which keep that thread. One waits for a timer, or
+// serves the watchdog. The rest are for a stalled log, and for threads on their way to idleness.
 const (
-	loopThreads     = 7
-	blockingThreads = loopThreads + 1
+	wrapThreads = 7
+	initThreads = 8
 )
 
 // Reaper is the owner of this process's signals and children.
@@ -69,9 +69,14 @@ func identify(p procfs.Process) identity { return identity{p.PID, p.Started} }
 // New takes over the process's signals. Call it first, before even parsing flags: until then a
 // SIGTERM ends the process. It may start the program again in place, to shed the threads and the
 // memory that the Go runtime takes on a large machine.
-func New() (*Reaper, error) {
+func New() (*Reaper, error) { return newReaper(initThreads) }
+
+// NewForWrap is New for a process that will only call Wrap, which needs one thread less.
+func NewForWrap() (*Reaper, error) { return newReaper(wrapThreads) }
+
+func newReaper(threads int) (*Reaper, error) {
 	self.Shrink()
-	if err := errors.Join(checkDescriptors(), checkRoomForThreads(loopThreads)); err != nil {
+	if err := cmp.Or(checkDescriptors(), checkRoomForThreads(threads)); err != nil {
 		return nil, err
 	}
 	r := &Reaper{
@@ -82,7 +87,7 @@ func New() (*Reaper, error) {
 	r.subscribe()
 	r.timer = time.NewTimer(time.Hour) // The first timer opens descriptors: not later, when it could fail.
 	r.timer.Stop()
-	self.ReserveThreads(loopThreads)
+	self.HoldThreads(threads)
 	log.Detach()
 	r.tree, r.terminal, r.untouchable = proctree.New(), findTerminal(), map[identity]bool{}
 	// Children from before our exec, such as a shell's >(tee log), are the caller's business,
@@ -111,23 +116,11 @@ func (r *Reaper) subscribe() {
 // checkRoomForThreads turns the runtime's abort into a clear error, where the limit is visible.
 func checkRoomForThreads(total int) error {
 	need := total - self.Threads()
-	if need <= 0 {
-		return nil
-	}
 	for _, level := range cgroup.Find(&procfs.FS{KeepThread: true}).Levels() {
 		if level.Limit != cgroup.Unlimited && level.Tasks+need > level.Limit {
 			return exit.With(exit.CannotRun, fmt.Errorf("cannot start with %d of %d tasks in use: %s", level.Tasks, level.Limit, program.NoPIDFree))
 		}
 	}
-	return nil
-}
-
-// reserveForBlocking allows one goroutine to make system calls that block.
-func reserveForBlocking() error {
-	if err := checkRoomForThreads(blockingThreads); err != nil {
-		return err
-	}
-	self.ReserveThreads(blockingThreads)
 	return nil
 }
 

@@ -100,22 +100,12 @@ func (r *Reaper) CheckInterrupted() error {
 	barrier := make(chan os.Signal, 1)
 	signal.Notify(barrier, unix.SIGCHLD)
 	signal.Stop(barrier)
-	for {
-		var sig os.Signal
-		select {
-		case sig = <-r.terms:
-		case sig = <-r.others:
-		default:
-			return nil
-		}
+	for sig := r.queuedSignal(); sig != nil; sig = r.queuedSignal() {
 		if received, _ := sig.(syscall.Signal); asksToStop(received) {
-			return interrupted(received)
+			return exit.With(exit.BySignal(received), fmt.Errorf("stopped by %s before the workload started", signals.Name(received)))
 		}
 	}
-}
-
-func interrupted(sig syscall.Signal) error {
-	return exit.With(exit.BySignal(sig), fmt.Errorf("stopped by %s before the workload started", signals.Name(sig)))
+	return nil
 }
 
 // send signals the child, or its whole process group. Its PID is ours until we have reaped it.

@@ -15,7 +15,7 @@ import (
 
 func runEntrypoint(args []string) (int, error) {
 	var settings entrypointSettings
-	r, workload, err := settings.syntax().parseWorkload(args)
+	r, workload, err := settings.syntax().parseWorkload(args, reaper.New)
 	if err != nil {
 		return 0, err
 	}

@@ -18,7 +18,7 @@ func runInit(args []string) (int, error) {
 		example:  "initbox init --stop-timeout 20s -- argocd-repo-server",
 		operands: workloadOperands,
 		options:  settings.options(),
-	}.parseWorkload(args)
+	}.parseWorkload(args, reaper.New)
 	if err == nil {
 		err = settings.armWatchdog()
 	}

@@ -128,8 +128,8 @@ func (s syntax) checkOperands(operands []string) error {
 
 // parseWorkload is parse for a command that runs a program. It takes over the signals first, so
 // that none is lost meanwhile.
-func (s syntax) parseWorkload(args []string) (*reaper.Reaper, reaper.Command, error) {
-	r, cannotStart := reaper.New()
+func (s syntax) parseWorkload(args []string, newReaper func() (*reaper.Reaper, error)) (*reaper.Reaper, reaper.Command, error) {
+	r, cannotStart := newReaper()
 	operands, err := s.parse(args)
 	return r, reaper.Command{Args: operands, Env: self.Environ()}, cmp.Or(err, cannotStart)
 }

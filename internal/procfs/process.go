@@ -24,12 +24,6 @@ func (fs *FS) PIDs() ([]int, error) {
 	return fs.readNumbers()
 }
 
-// Exists reports whether a process, dead or alive, has this PID. It is cheaper than Process.
-func (fs *FS) Exists(pid int) bool {
-	_, err := fs.at(pid, "").callOnPath(unix.SYS_FACCESSAT, unix.F_OK, 0)
-	return err == nil
-}
-
 // Owner returns the effective user of a process.
 func (fs *FS) Owner(pid int) (uid int, err error) {
 	var stat unix.Stat_t

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"strings"
+	"sync"
 	"syscall"
 )
 
@@ -13,8 +14,6 @@ const (
 	restartedRole = "restarted"
 	// A runtime that starts with more processors than this keeps their memory for good.
 	mostProcessors = 8
-	// What the runtime starts by itself on a small machine.
-	mostThreadsAtStart = 5
 )
 
 // Untune makes the runtime use one processor and its default settings. With one processor, it
@@ -35,7 +34,7 @@ func Shrink() {
 	}
 	processors := runtime.GOMAXPROCS(0)
 	Untune()
-	swollen := processors > mostProcessors || Threads() > mostThreadsAtStart || os.Getenv("GODEBUG") != ""
+	swollen := processors > mostProcessors || os.Getenv("GODEBUG") != ""
 	if !swollen || os.Getenv(RoleVariable) != "" {
 		return
 	}
@@ -52,18 +51,36 @@ func Threads() int {
 	return n
 }
 
-// ReserveThreads brings the process up to total threads. The runtime aborts when it cannot create
+// HoldThreads brings the process to exactly total threads. The runtime aborts when it cannot create
 // one, which is just what a full cgroup causes; but it never ends an idle one, and uses those first.
-func ReserveThreads(total int) {
-	release, parked := make(chan struct{}), make(chan struct{})
-	defer close(release)
-	for Threads() < total {
-		go func() {
-			runtime.LockOSThread()
-			defer runtime.UnlockOSThread()
-			parked <- struct{}{}
-			<-release
-		}()
-		<-parked
+func HoldThreads(total int) {
+	for Threads() != total {
+		adjustThreads(total)
 	}
+}
+
+// adjustThreads may itself leave the runtime with one more than it asked for.
+//
+// A goroutine that is locked to its thread keeps others off it, which makes the runtime create
+// more. If it returns while still locked, the thread ends.
+func adjustThreads(total int) {
+	var unlocked sync.WaitGroup
+	release, locked := make(chan struct{}), make(chan int)
+	for have := Threads(); have != total; have = Threads() {
+		unlocked.Go(func() {
+			runtime.LockOSThread()
+			if thread := syscall.Gettid(); have > total && thread != os.Getpid() {
+				locked <- thread
+				return
+			}
+			locked <- 0
+			<-release
+			runtime.UnlockOSThread()
+		})
+		for ending := <-locked; ending != 0 && syscall.Tgkill(os.Getpid(), ending, 0) == nil; {
+			runtime.Gosched()
+		}
+	}
+	close(release)
+	unlocked.Wait()
 }

@@ -29,7 +29,6 @@ func Tasks(want int) (got int, err error) {
 		default:
 			return len(held), errno
 		}
-		runtime.Gosched() // Inside an init, reaping and signals come first.
 	}
 	return len(held), nil
 }

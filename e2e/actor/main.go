@@ -1,0 +1,75 @@
+// Actor plays the workloads, the careless PID 1 and the container runtime of the tests.
+//
+//	actor STEP...    takes each step in turn, as in: actor "zombies 5 git" "say ready" sleep
+//	actor -- ARGS... runs ARGS as its child, reaps no other, and exits as that does
+//
+// With protocol.SetupVariable set, it prepares its namespace and replaces itself with its arguments.
+package main
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"strconv"
+	"strings"
+
+	"initbox/e2e/protocol"
+	"initbox/internal/self"
+)
+
+// Signal masks, namespaces and a process's name belong to a thread.
+func init() { runtime.LockOSThread() }
+
+func main() {
+	if setup, ok := os.LookupEnv(protocol.SetupVariable); ok {
+		must(os.Unsetenv(protocol.SetupVariable))
+		enter(setup, os.Args[1:])
+	}
+	// Like initbox, an actor has to live through a full cgroup, and keep a steady task count.
+	const threads = 10
+	self.Untune()
+	self.HoldThreads(threads)
+	if len(os.Args) > 2 && os.Args[1] == "--" {
+		os.Exit(runChild(os.Args[2:]))
+	}
+	for _, step := range os.Args[1:] {
+		take(step)
+	}
+}
+
+// words are the arguments of a step.
+type words []string
+
+func (w words) text(i int) string {
+	if i < len(w) {
+		return w[i]
+	}
+	return ""
+}
+
+func (w words) number(i int) int {
+	n, err := strconv.Atoi(w.text(i))
+	must(err)
+	return n
+}
+
+func take(step string) {
+	name, rest, _ := strings.Cut(step, " ")
+	if name == "serve" {
+		serve()
+		return
+	}
+	do, ok := steps[name]
+	if !ok {
+		must(fmt.Errorf("no step is called %q", name))
+	}
+	do(strings.Fields(rest))
+}
+
+func must(err error) {
+	const broken = 99
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "actor:", err)
+		os.Exit(broken)
+	}
+}

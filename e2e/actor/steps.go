@@ -1,0 +1,141 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/signal"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/internal/self"
+)
+
+var steps = map[string]func(words){
+	"say":   func(w words) { fmt.Println(strings.Join(w, " ")) },
+	"warn":  func(w words) { fmt.Fprintln(os.Stderr, strings.Join(w, " ")) },
+	"exit":  func(w words) { os.Exit(w.number(0)) },
+	"nap":   func(w words) { time.Sleep(time.Duration(w.number(0)) * time.Millisecond) },
+	"sleep": func(words) { time.Sleep(24 * time.Hour) },
+	"read":  func(words) { _, _ = os.Stdin.Read(make([]byte, 1)) },
+	"now":   func(words) { fmt.Println(time.Now().UnixNano()) },
+	"env":   func(words) { fmt.Println(strings.Join(os.Environ(), "\n")) },
+
+	// zombies N [NAME], sleepers N [NAME], orphans N and threads N each make that many.
+	"zombies": func(w words) {
+		repeatAs(w, func() { awaitDeath(mustFork(exits), unix.WNOWAIT) })
+	},
+	"sleepers": func(w words) { repeatAs(w, func() { mustFork(sleeps) }) },
+	"orphans":  func(w words) { repeatAs(w, func() { awaitDeath(mustFork(leavesOrphan), 0) }) },
+	"threads":  func(w words) { self.HoldThreads(self.Threads() + w.number(0)) },
+	// siblings N gives our parent that many dead children, at half the cost of orphans.
+	"siblings": func(w words) { repeatAs(w, func() { _, _ = fork(exits, unix.CLONE_PARENT) }) },
+	"reap":     func(words) { reapAll() },
+
+	"fill":        fill,
+	"leak":        leak,
+	"churn":       churn,
+	"hop":         func(words) { mustFork(hops) },
+	"storm":       storm,
+	"report":      func(words) { reportSignals() },
+	"ignore":      func(w words) { signal.Ignore(syscall.Signal(w.number(0))) },
+	"exit-on":     exitOn,
+	"lose-leader": func(words) { _, _, _ = unix.RawSyscall(unix.SYS_EXIT, 0, 0, 0) },
+	"export":      export,
+}
+
+// repeatAs calls do w[0] times, under the name w[1], which may be a Go string literal.
+func repeatAs(w words, do func()) {
+	if name := w.text(1); name != "" {
+		if unquoted, err := strconv.Unquote(name); err == nil {
+			name = unquoted
+		}
+		own, err := os.ReadFile("/proc/self/comm")
+		must(err)
+		self.Rename(name)
+		defer self.Rename(strings.TrimSuffix(string(own), "\n"))
+	}
+	for range w.number(0) {
+		do()
+	}
+}
+
+// fill takes every free PID, with zombies. "fill siblings" makes live children of our parent.
+func fill(w words) {
+	kind, flags := exits, uintptr(0)
+	if w.text(0) == "siblings" {
+		kind, flags = sleeps, unix.CLONE_PARENT
+	}
+	for {
+		if _, errno := fork(kind, flags); errno != 0 {
+			return
+		}
+	}
+}
+
+// leak MILLISECONDS leaves one more zombie at that interval, and tells when a fork fails.
+func leak(w words) {
+	for range time.Tick(time.Duration(w.number(0)) * time.Millisecond) {
+		if _, errno := fork(exits, 0); errno != 0 {
+			fmt.Println("fork failed")
+		}
+	}
+}
+
+// churn N MILLISECONDS keeps making N zombies, and reaping them that much later.
+func churn(w words) {
+	for first := true; ; first = false {
+		for range w.number(0) {
+			mustFork(exits)
+		}
+		if first {
+			fmt.Println("churning")
+		}
+		time.Sleep(time.Duration(w.number(1)) * time.Millisecond)
+		reapAll()
+	}
+}
+
+// storm N makes N attempts at an orphan, and minds no failure.
+func storm(w words) {
+	for range w.number(0) {
+		if pid, errno := fork(leavesOrphan, 0); errno == 0 {
+			awaitDeath(pid, 0)
+		}
+	}
+}
+
+// reportSignals prints the number of each signal that arrives from now on.
+func reportSignals() {
+	received := make(chan os.Signal, 1024)
+	signal.Notify(received)
+	go func() {
+		for sig := range received {
+			if sig != unix.SIGURG && sig != unix.SIGCHLD {
+				fmt.Printf("got %d.\n", sig)
+			}
+		}
+	}()
+}
+
+// exitOn SIGNAL STATUS exits with that status on that signal.
+func exitOn(w words) {
+	received := make(chan os.Signal, 1)
+	signal.Notify(received, syscall.Signal(w.number(0)))
+	go func() {
+		<-received
+		os.Exit(w.number(1))
+	}()
+}
+
+// export NAME=VALUE does what a hook does in an image without a shell.
+func export(w words) {
+	file, err := os.OpenFile(os.Getenv("INITBOX_ENV"), os.O_WRONLY|os.O_APPEND, 0)
+	must(err)
+	_, err = fmt.Fprintln(file, w.text(0))
+	must(err)
+	must(file.Close())
+}

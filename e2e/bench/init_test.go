@@ -1,0 +1,155 @@
+package bench
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"initbox/e2e/lab"
+)
+
+func storm(b *testing.B) {
+	const rounds = 3
+	all := inits(b)
+	samples := make([][]time.Duration, len(all))
+	for range rounds {
+		for i, init := range all {
+			box := lab.Serve(b, lab.Spec{Args: init})
+			before := cpuTime(b, box.PID())
+			box.Do("orphans 20000")
+			samples[i] = append(samples[i], cpuTime(b, box.PID())-before)
+			box.CloseInput()
+			box.Wait().Exits(0)
+		}
+	}
+	compare("CPU for 20,000 orphans, ms", medians(samples))
+}
+
+func medians(samples [][]time.Duration) (figures []float64) {
+	for _, s := range samples {
+		figures = append(figures, milliseconds(median(s)))
+	}
+	return figures
+}
+
+// exitDelay is from the workload's last line, in mid-storm, until its container is gone.
+func exitDelay(b *testing.B) {
+	const rounds = 100
+	all := inits(b)
+	samples := make([][]time.Duration, len(all))
+	for round := range rounds {
+		for i, init := range all {
+			result := lab.Run(b, lab.Spec{Args: with(init, "actor", fmt.Sprint("orphans ", 50+round), "now")})
+			samples[i] = append(samples[i], time.Since(time.Unix(0, int64(lab.Number(strings.TrimSpace(result.Stdout))))))
+		}
+	}
+	compare("Workload's exit to the container's, in a storm, ms", medians(samples))
+	var slow []float64
+	for _, s := range samples {
+		slices.Sort(s)
+		slow = append(slow, milliseconds(s[rounds*95/100]))
+	}
+	compare("The same, 95th percentile", slow)
+}
+
+// timeCommands runs them in turn, so that a drift of the machine falls on all alike.
+func timeCommands(b *testing.B, rounds int, commands ...[]string) []float64 {
+	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	lab.Must(b, err)
+	defer null.Close()
+	samples := make([][]time.Duration, len(commands))
+	for range rounds {
+		for i, args := range commands {
+			var status syscall.WaitStatus
+			start := time.Now()
+			pid, err := syscall.ForkExec(args[0], args, &syscall.ProcAttr{Files: []uintptr{null.Fd(), null.Fd(), null.Fd()}})
+			lab.Must(b, err)
+			_, err = syscall.Wait4(pid, &status, 0, nil)
+			samples[i] = append(samples[i], time.Since(start))
+			if err != nil || status != 0 {
+				b.Fatalf("%v: status %v, %v", args, status, err)
+			}
+		}
+	}
+	return medians(samples)
+}
+
+func startUp(b *testing.B) {
+	var commands [][]string
+	for _, init := range inits(b) {
+		commands = append(commands, with(init, "/bin/true"))
+	}
+	compare("`init -- /bin/true`, start to exit, ms", timeCommands(b, 1000, commands...))
+}
+
+func idle(b *testing.B) {
+	const period = 2 * time.Minute
+	var pids []int
+	for _, init := range inits(b) {
+		pids = append(pids, lab.Serve(b, lab.Spec{Args: init}).PID())
+	}
+	each := func(measure func(i, pid int) float64) (figures []float64) {
+		for i, pid := range pids {
+			figures = append(figures, measure(i, pid))
+		}
+		return figures
+	}
+	time.Sleep(time.Second) // For their start to be over.
+	before := each(func(_, pid int) float64 { return float64(lab.Wakeups(pid)) })
+	time.Sleep(period)
+	compare("Wake-ups in two idle minutes", each(func(i, pid int) float64 { return float64(lab.Wakeups(pid)) - before[i] }))
+	compare("Private memory (RssAnon), MB", each(func(_, pid int) float64 { return privateMemory(pid) }))
+	compare("Tasks", each(func(_, pid int) float64 { return float64(threads(pid)) }))
+}
+
+func threads(pid int) int { return lab.Number(lab.Status(pid)["Threads"]) }
+
+func size(b *testing.B) {
+	var figures []float64
+	for _, path := range []string{lab.Bin + "/initbox", lab.Which(b, "tini-static"), lab.Which(b, "dumb-init"), lab.Which(b, "catatonit")} {
+		info, err := os.Stat(path)
+		lab.Must(b, err)
+		figures = append(figures, float64(info.Size())/1e6)
+	}
+	compare("Binary, MB (tini: static; dumb-init: dynamic)", figures)
+}
+
+func tasks(b *testing.B) {
+	var counts []string
+	for _, processors := range []string{"1", "2", "8", "64", "256"} {
+		box := lab.Serve(b, lab.Spec{Args: []string{"initbox", "init", "--watch", "10ms", "--"}, Env: []string{"GOMAXPROCS=" + processors}})
+		box.Do("orphans 2000")
+		counts = append(counts, fmt.Sprintf("%d (%.2f MB)", threads(box.PID()), privateMemory(box.PID())))
+		box.CloseInput()
+		box.Wait().Exits(0)
+	}
+	row("Tasks of `init --watch`, with 1, 2, 8, 64 and 256 processors", strings.Join(counts, ", "))
+}
+
+func memory(b *testing.B) {
+	box := lab.Serve(b, lab.Spec{Args: []string{"initbox", "init", "--"}})
+	var figures []string
+	for done := 10_000; done <= 1_000_000; done += 10_000 {
+		if box.Do("siblings 10000"); done == 10_000 || done == 100_000 || done == 1_000_000 {
+			figures = append(figures, fmt.Sprintf("%.2f", privateMemory(box.PID())))
+		}
+	}
+	row("Private memory after 10,000, 100,000 and 1,000,000 orphans, MB", strings.Join(figures, ", "))
+
+	// Each round asks this server, which so counts them.
+	server := lab.NewServer(b, 200)
+	box = lab.Serve(b, lab.Spec{Args: []string{"initbox", "init", "--watch", "1ms", "--http", server.URL, "--"}})
+	figures = nil
+	for rounds := 100; rounds <= 10_000; rounds += 100 {
+		if box.Until("the watchdog has done its rounds", func() bool { return server.Requests() >= rounds }); rounds == 100 || rounds == 1000 || rounds == 10_000 {
+			figures = append(figures, fmt.Sprintf("%.2f", privateMemory(box.PID())))
+		}
+	}
+	row("Private memory after 100, 1,000 and 10,000 watchdog rounds, MB", strings.Join(figures, ", "))
+	box.CloseInput()
+	box.Wait().Exits(0)
+}
