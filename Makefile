@@ -1,16 +1,79 @@
 PREFIX  ?= /usr/local
 IMAGE   ?= initbox
+ENGINE  ?= $(shell docker info >/dev/null 2>&1 && echo docker || echo podman)
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+OUTPUT  ?= bin/initbox
+DIST    ?= dist
+FUZZTIME ?= 10s
 
-# The tags leave out urfave/cli's man page generator, and with it three more dependencies.
-GO_BUILD = CGO_ENABLED=0 go build -trimpath -buildvcs=false -tags urfave_cli_no_docs,urfave_cli_no_suggest \
+ARCHITECTURES = amd64 arm64 ppc64le s390x
+GOLANGCI_LINT = bin/golangci-lint-v2.15.0
+
+# These leave out urfave/cli's man page generator, and with it three more dependencies.
+TAGS = urfave_cli_no_docs,urfave_cli_no_suggest
+# These guard the tests that need more than Go and make.
+TEST_TAGS = images,kubelet,stress
+GO_BUILD = CGO_ENABLED=0 GOOS=linux go build -trimpath -buildvcs=false -tags $(TAGS) \
 	-ldflags '-s -w -buildid= -X main.version=$(VERSION)'
-OUTPUT ?= bin/initbox
+# The tests build the binary themselves, which Go's cache of results cannot see.
+GO_TEST = go test -count=1 -timeout 30m
 
-.PHONY: build install
+.PHONY: build install demo image dist test test-race test-images test-kubelet stress fuzz bench lint clean
 
 build:
 	$(GO_BUILD) -o $(OUTPUT) ./cmd/initbox
 
 install: build
-	bin/initbox install $(DESTDIR)$(PREFIX)/bin
+	$(OUTPUT) install $(DESTDIR)$(PREFIX)/bin
+
+demo: build
+	@go run ./e2e/demo $(OUTPUT)
+
+image: build
+	context=$$(mktemp -d) && trap 'rm -rf "$$context"' EXIT && \
+	install -m 755 $(OUTPUT) "$$context/initbox" && \
+	install -m 644 internal/notices/NOTICES images/carrier/Dockerfile "$$context" && \
+	$(ENGINE) build --build-arg VERSION=$(VERSION) -t $(IMAGE) "$$context"
+
+dist:
+	for arch in $(ARCHITECTURES); do GOARCH=$$arch $(GO_BUILD) -o $(DIST)/initbox-linux-$$arch ./cmd/initbox || exit; done
+	go run ./images/dist $(DIST) $(VERSION) $(ARCHITECTURES)
+
+test:
+	$(GO_TEST) ./...
+
+# The detector needs cgo and threads of its own, so the tests that count ours are left out.
+test-race:
+	go build -race -tags $(TAGS) -o bin/initbox-race ./cmd/initbox
+	$(GO_TEST) -race $$(go list ./... | grep -v /e2e)
+	E2E_BINARY=$(CURDIR)/bin/initbox-race GORACE='atexit_sleep_ms=0 halt_on_error=1' $(GO_TEST) -race -short ./e2e
+
+test-images:
+	$(GO_TEST) -tags images ./e2e/images
+
+test-kubelet:
+	$(GO_TEST) -tags kubelet -v ./e2e/kubelet
+
+stress:
+	$(GO_TEST) -tags stress -v ./e2e/stress
+
+fuzz:
+	grep -rHo '^func Fuzz[A-Za-z]*' --include='*_test.go' . | while IFS=': ' read -r file _ name; do \
+		go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1x "$${file%/*}" || exit; \
+	done
+
+bench:
+	@$(GO_TEST) -v -bench . -benchtime 1x ./e2e/bench
+
+lint: $(GOLANGCI_LINT)
+	@unformatted=$$(gofmt -l .) && [ -z "$$unformatted" ] || { echo "run gofmt on: $$unformatted"; exit 1; }
+	go mod tidy -diff
+	for arch in $(ARCHITECTURES); do GOARCH=$$arch go vet -tags $(TEST_TAGS) ./... || exit; done
+	$(GOLANGCI_LINT) run --build-tags $(TEST_TAGS) ./...
+
+bin/golangci-lint-%:
+	GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$*
+	mv bin/golangci-lint $@
+
+clean:
+	rm -rf bin dist

@@ -77,7 +77,7 @@ func Run(r *reaper.Reaper, workload reaper.Command, options Options) (status int
 	if err := s.settleUser(); err != nil {
 		return 0, err
 	}
-	if !options.stays() {
+	if !s.stays() {
 		return 0, r.Exec(reaper.Command{Args: s.args, Env: s.env})
 	}
 	if s.ranHooks {

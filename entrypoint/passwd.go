@@ -85,13 +85,21 @@ func (s *startup) useNSSWrapper(passwd []byte) error {
 	if library == "" {
 		return os.ErrNotExist
 	}
+	var entries []byte
+	for line := range bytes.Lines(passwd) {
+		if bytes.Count(line, []byte{':'}) == 6 && line[0] != '#' { // Any other line makes it give up.
+			entries = append(entries, line...)
+		}
+	}
 	file, err := newScratchFile(onDisk, inMemory)
 	if err == nil {
-		err = file.publish(passwd)
+		err = cmp.Or(os.WriteFile(file.path, entries, 0), os.Chmod(file.path, 0o444))
 	}
 	if err != nil {
 		return err
 	}
+	// A file in memory lasts only as long as our descriptor, and ssh closes all that it inherits.
+	s.Stay = s.Stay || file.fd != noDescriptor
 	groups := accounts.GroupFile // nss_wrapper does nothing unless it is given both.
 	if _, err := os.Stat(groups); err != nil {
 		groups = os.DevNull

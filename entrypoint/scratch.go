@@ -52,17 +52,6 @@ func onDisk() *scratchFile {
 	return nil
 }
 
-// publish fills the file, and keeps it for the workload whoever that runs as.
-func (f *scratchFile) publish(content []byte) error {
-	if f.fd != noDescriptor {
-		// If the workload replaces us, the path then leads through its descriptor.
-		if _, err := unix.FcntlInt(uintptr(f.fd), unix.F_SETFD, 0); err != nil {
-			return err
-		}
-	}
-	return errors.Join(os.WriteFile(f.path, content, 0), os.Chmod(f.path, 0o444))
-}
-
 func (f *scratchFile) remove() {
 	if f.fd == noDescriptor {
 		_ = os.Remove(f.path) // A hook may have removed it.

@@ -82,14 +82,15 @@ const noProc = "/proc cannot be read, so processes cannot be counted; mount it i
 
 type checker struct {
 	Options
-	fs      *procfs.FS
-	cgroup  cgroup.Cgroup
-	targets []httpget.Target
-	isProbe bool
+	fs        *procfs.FS
+	cgroup    cgroup.Cgroup
+	targets   []httpget.Target
+	userLimit int
+	isProbe   bool
 }
 
 func newChecker(options Options, fs *procfs.FS) (*checker, error) {
-	c := &checker{Options: options, fs: fs, cgroup: cgroup.Find(fs)}
+	c := &checker{Options: options, fs: fs, cgroup: cgroup.Find(fs), userLimit: findUserLimit(fs)}
 	for _, url := range options.URLs {
 		target, err := httpget.Parse(url)
 		if err != nil {

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"initbox/internal/cgroup"
+	"initbox/internal/procfs"
 )
 
 // usage is the state of one limit.
@@ -41,26 +42,29 @@ func (c *census) measure() (tasks int, limits []usage) {
 	if c.PIDLimit > 0 {
 		limits = append(limits, usage{tasks, c.PIDLimit, "--pid-limit", "declared"})
 	}
-	if limit, binds := c.userLimit(); binds {
-		limits = append(limits, usage{c.userTasks(), limit, "RLIMIT_NPROC", "rlimit"})
+	if c.userLimit != Off {
+		limits = append(limits, usage{c.userTasks(), c.userLimit, "RLIMIT_NPROC", "rlimit"})
 	}
 	return tasks, limits
 }
 
-// userLimit returns RLIMIT_NPROC. The host's root is exempt, as is a holder of either of two
-// capabilities in the host's user namespace.
-func (c *census) userLimit() (limit int, binds bool) {
+// findUserLimit returns RLIMIT_NPROC, or Off. The host's root is exempt, as is a holder of either
+// of two capabilities in the host's user namespace.
+func findUserLimit(fs *procfs.FS) int {
 	var rlimit unix.Rlimit
 	if unix.Getrlimit(unix.RLIMIT_NPROC, &rlimit) != nil || rlimit.Cur > 1<<31 {
-		return 0, false
+		return Off
 	}
-	uidMap, err := c.fs.ReadFile("/proc/self/uid_map")
+	uidMap, err := fs.ReadFile("/proc/self/uid_map")
 	first := bytes.Fields(uidMap)
 	rootIsHosts := err != nil || len(first) >= 2 && string(first[0]) == "0" && string(first[1]) == "0"
 	var capabilities [2]unix.CapUserData
 	_ = unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &capabilities[0]) // On failure we hold none.
 	privileged := unix.Getuid() == 0 || capabilities[0].Effective&(1<<unix.CAP_SYS_RESOURCE|1<<unix.CAP_SYS_ADMIN) != 0
-	return int(rlimit.Cur), !rootIsHosts || !privileged
+	if rootIsHosts && privileged {
+		return Off
+	}
+	return int(rlimit.Cur)
 }
 
 // userTasks counts our user's visible tasks. The kernel adds those in other PID namespaces.

@@ -36,7 +36,7 @@ func (r *Reaper) RunHook(hook Hook) error {
 	for deadline := after(hook.Timeout); !r.child.ended && !passed(deadline); {
 		sig := r.wait(deadline, nil)
 		if sig != 0 {
-			r.send(sig, true)
+			r.child.send(sig, true)
 		}
 		if asksToStop(sig) && stop == 0 {
 			stop, deadline = sig, earliest(deadline, after(hook.StopTimeout))

@@ -144,13 +144,13 @@ func (s *supervisor) supervise() {
 		if !s.condemned && s.watch.tripped.Load() {
 			s.condemned = true
 			s.forward(unix.SIGTERM)
-			s.send(unix.SIGCONT, s.Group)
+			s.child.send(unix.SIGCONT, s.Group)
 			s.killAt = earliest(s.killAt, time.Now().Add(s.Grace))
 		}
 		if passed(s.killAt) && !s.child.ended {
 			s.killAt = never
 			log.Warnf("%s did not stop in time after SIGTERM; sending SIGKILL", s.child.name)
-			s.send(unix.SIGKILL, s.Group)
+			s.child.send(unix.SIGKILL, s.Group)
 		}
 	}
 }
@@ -181,7 +181,7 @@ func (s *supervisor) forward(received syscall.Signal) {
 		log.Infof("dropping %s", signals.Name(received))
 		return
 	}
-	s.send(sig, s.Group)
+	s.child.send(sig, s.Group)
 	if received == unix.SIGTERM || sig == unix.SIGTERM {
 		s.watch.stop() // A workload that is shutting down fails its checks, and rightly so.
 		s.killAt = earliest(s.killAt, after(s.StopTimeout))

@@ -59,7 +59,7 @@ func (r *Reaper) keep(cmd Command, options WrapOptions, front front) (int, error
 	deadline, stopped := after(options.Timeout), false
 	for !r.child.ended && !passed(deadline) && !front.gone() {
 		if sig := r.wait(deadline, nil); sig != 0 {
-			r.send(sig, false)
+			r.child.send(sig, false)
 			stopped = stopped || asksToStop(sig)
 		}
 	}

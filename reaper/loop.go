@@ -8,7 +8,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"initbox/internal/exit"
 	"initbox/internal/log"
 )
 
@@ -21,7 +20,7 @@ func (r *Reaper) wait(deadline time.Time, wake <-chan struct{}) syscall.Signal {
 	var sig os.Signal
 	if r.pacer.storming() {
 		if sig = r.queuedSignal(); sig == nil && len(r.deaths) == 0 {
-			r.pacer.nap()
+			nap(r.child.pidfd)
 		}
 		select {
 		case <-r.deaths:
@@ -78,9 +77,7 @@ func (r *Reaper) reap() (count int) {
 		case !ended.Exited() && !ended.Signaled():
 			// A child that asked to be traced has stopped.
 		case pid == r.child.pid && !r.child.ended:
-			r.child.ended, r.child.status = true, exit.Of(ended)
-			r.child.killedBy = max(ended.Signal(), 0)
-			log.Infof("%s ended with status %d", r.child.name, r.child.status)
+			r.child.end(ended)
 		case r.warnOfOrphans:
 			log.Warnf("reaped orphan PID %d", pid)
 		case log.Verbose():

@@ -11,12 +11,12 @@ import (
 )
 
 const (
-	// napLength is how long a death or a signal may go unnoticed during a storm.
-	napLength = 3 * time.Millisecond
+	// napLength is how long an orphan's death or a signal may go unnoticed during a storm.
+	napLength = 5 * time.Millisecond
 	// stormLength is how many of them, each within napLength of the last, make a storm.
 	stormLength = 8
 	// calmLength is how long a quiet ends it.
-	calmLength = 5 * napLength
+	calmLength = 3 * napLength
 )
 
 // pacer makes a storm of orphans or signals cheap, as a network driver does a storm of packets.
@@ -35,10 +35,11 @@ type pacer struct {
 func (p *pacer) storming() bool { return p.handler != signals.Default }
 
 // nap sleeps without giving up the processor, and then lets the other goroutines have a turn.
-func (p *pacer) nap() {
-	left := unix.NsecToTimespec(int64(napLength))
-	for errno := unix.EINTR; errno == unix.EINTR; {
-		_, _, errno = unix.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&left)), uintptr(unsafe.Pointer(&left)), 0)
+// It ends early when the process behind pidfd does.
+func nap(pidfd int) {
+	left, death := unix.NsecToTimespec(int64(napLength)), unix.PollFd{Fd: int32(pidfd), Events: unix.POLLIN}
+	for errno := unix.EINTR; errno == unix.EINTR; { // The kernel counts left down.
+		_, _, errno = unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&death)), 1, uintptr(unsafe.Pointer(&left)), 0, 0, 0)
 	}
 	runtime.Gosched()
 }

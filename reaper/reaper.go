@@ -51,16 +51,6 @@ type Reaper struct {
 	warnOfOrphans bool
 }
 
-// child is the command that was started last.
-type child struct {
-	pid    int
-	name   string
-	ended  bool
-	status int
-	// killedBy is the signal that ended it, or 0.
-	killedBy syscall.Signal
-}
-
 // identity tells a process from a later one with the same PID.
 type identity struct{ pid, started int }
 

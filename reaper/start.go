@@ -61,8 +61,7 @@ func (r *Reaper) fork(name, path string, cmd Command, where placement) (err erro
 	if err != nil {
 		return err
 	}
-	r.child = child{pid: pid, name: name}
-	log.Infof("started %s as PID %d", name, pid)
+	r.child = newChild(name, pid)
 	r.lookAgain() // For zombies from before our exec.
 	return nil
 }
@@ -106,21 +105,4 @@ func (r *Reaper) CheckInterrupted() error {
 		}
 	}
 	return nil
-}
-
-// send signals the child, or its whole process group. Its PID is ours until we have reaped it.
-func (r *Reaper) send(sig syscall.Signal, group bool) {
-	if r.child.ended {
-		return
-	}
-	if log.Verbose() {
-		log.Infof("sending %s to %s", signals.Name(sig), r.child.name)
-	}
-	// An interactive shell, for one, may have left the group that we gave it.
-	if own, _ := unix.Getpgid(r.child.pid); group && unix.Kill(-r.child.pid, sig) == nil && own == r.child.pid {
-		return
-	}
-	if err := unix.Kill(r.child.pid, sig); err != nil {
-		log.Warnf("cannot send %s to %s: %v; run both as one user, or grant CAP_KILL", signals.Name(sig), r.child.name, err)
-	}
 }

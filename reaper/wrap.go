@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"initbox/internal/exit"
 	"initbox/internal/procfs"
 	"initbox/internal/program"
 	"initbox/internal/self"
@@ -55,7 +54,10 @@ func (r *Reaper) Wrap(cmd Command, options WrapOptions) (int, error) {
 	if r.child.killedBy != 0 { // By the OOM killer, say. Its children are ours now.
 		(&sweep{Reaper: r, grace: options.Grace, keep: r.keeps(options.Keep)}).run()
 	}
-	return r.child.status, explainCrash(cmd, crashLog)
+	if err := explainCrash(cmd, crashLog); err != nil {
+		return 0, err
+	}
+	return r.child.status, nil
 }
 
 // relay passes sig to the keeper, which passes it to the script.
@@ -64,7 +66,7 @@ func (r *Reaper) relay(sig syscall.Signal, keyboard bool) {
 	// take a second Ctrl-C as an order to quit without cleaning up.
 	typed := keyboard && (sig == unix.SIGINT || sig == unix.SIGQUIT || sig == unix.SIGTSTP)
 	if sig != 0 && !typed {
-		r.send(sig, false)
+		r.child.send(sig, false)
 	}
 	if stopsJobs(sig) { // The caller's shell waits for us to stop, not for the script.
 		defer signals.Override(signals.Default, sig)()
@@ -121,5 +123,5 @@ func explainCrash(cmd Command, crashLog *os.File) error {
 	case bytes.Contains(firstLine, []byte("failed to create new OS thread")), bytes.Contains(written, []byte("no PID is free")):
 		return program.Explain(cmd.Args[0], unix.EAGAIN)
 	}
-	return exit.With(exit.Failure, fmt.Errorf("cannot start a second initbox to watch over %s: %s", cmd.Args[0], firstLine))
+	return fmt.Errorf("cannot start a second initbox to watch over %s: %s", cmd.Args[0], firstLine)
 }

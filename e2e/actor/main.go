@@ -32,6 +32,10 @@ func main() {
 	if len(os.Args) > 2 && os.Args[1] == "--" {
 		os.Exit(runChild(os.Args[2:]))
 	}
+	if step := os.Getenv("ACTOR_HOOK"); step != "" && os.Getenv("INITBOX_ENV") != "" {
+		take(step) // As a hook, our arguments are the workload's.
+		return
+	}
 	for _, step := range os.Args[1:] {
 		take(step)
 	}

@@ -1,0 +1,116 @@
+package e2e
+
+import (
+	"encoding/json"
+	"os"
+	"strings"
+	"testing"
+
+	"initbox/e2e/lab"
+)
+
+func TestHelpHasAnExampleOfEachCommand(t *testing.T) {
+	t.Parallel()
+	for _, command := range argv("init entrypoint health wrap install") {
+		run(t, argv("initbox --help")).Exits(0).Quietly().Shows("  initbox " + command + " -")
+		for _, asked := range []string{command + " --help", command + " -h operand", "help " + command} {
+			run(t, argv("initbox "+asked)).Exits(0).Quietly().Shows("Example:\n  initbox "+command, "--log-format")
+		}
+	}
+	run(t, argv("initbox --version")).Exits(0).Shows("initbox ", "linux/")
+	run(t, argv("initbox wrap --version")).Exits(0).Shows("initbox ", "linux/")
+}
+
+func TestCommandComesFromTheName(t *testing.T) {
+	cases(t, map[string]string{
+		"init": "--ok-exit 3", "initbox-init": "--ok-exit 3", "entrypoint": "--hook-timeout 1", "initbox-entrypoint": "--hook-timeout 1",
+		"wrap": "--linger 1", "initbox-wrap": "--linger 1", "any-other-name": "init", "entrypoint.sh": "", "uid_entrypoint.sh": "--",
+	}, func(t *testing.T, args string) {
+		link := lab.Link(t, t.Name()[strings.LastIndex(t.Name(), "/")+1:])
+		run(t, argv(link+" "+args+" echo --help")).Exits(0).Quietly().Shows("Usage: echo")
+	})
+	run(t, argv(lab.Link(t, "health"))).Exits(0).Shows("healthy: ")
+	run(t, argv(lab.Link(t, "initbox-health"))).Exits(0).Shows("healthy: ")
+}
+
+func TestBadUsage(t *testing.T) {
+	type usage struct {
+		args, env string
+		says      []string
+	}
+	cases(t, map[string]usage{
+		"no command":       {"", "", argv("", "no command given", "--help")},
+		"mistyped command": {"inti -- echo ran", "", argv("", `did you mean "init"?`)},
+		"program first":    {"nginx", "", argv("", "initbox init -- PROGRAM")},
+		"mistyped flag":    {"init --stop-timout 1 -- echo ran", "", argv("", "did you mean --stop-timeout?")},
+		"half a flag":      {"init --timeout 1 -- echo ran", "", argv("", "did you mean --stop-timeout?")},
+		"no program":       {"init --group", "", argv("", "no program to run")},
+		"no value":         {"wrap --grace", "", argv("", "--grace needs a value")},
+		"value left out":   {"entrypoint --user -- echo ran", "", argv("", "--user", "missing")},
+		"bad variable":     {"init echo ran", "INITBOX_GRACE=soon", argv("", `"soon" for INITBOX_GRACE`, "30s")},
+		"wrap's variable":  {"wrap echo ran", "INITBOX_WRAP_LINGER=-1", argv("INITBOX_WRAP_LINGER")},
+		"uncatchable":      {"init --rewrite KILL:TERM echo ran", "", argv("", "SIGKILL cannot be forwarded")},
+		"the runtime's":    {"init --rewrite PROF:1 --rewrite 34:1 --rewrite URG:1 echo ran", "", argv("SIGPROF SIGRTMIN+0 SIGURG")},
+		"all at once": {
+			"init --ok-exit 256 --rewrite TERM --log-format xml --watch-failures 0 --nope echo ran", "INITBOX_GROUP=maybe",
+			argv("--ok-exit --rewrite --log-format --watch-failures INITBOX_GROUP --nope"),
+		},
+	}, func(t *testing.T, c usage) {
+		result := run(t, argv("initbox "+c.args), argv(c.env)...).Exits(125).Prints("").Says(c.says...)
+		for line := range strings.Lines(result.Stderr) {
+			if !strings.HasPrefix(line, "initbox: ") {
+				t.Errorf("a line without our prefix: %q", line)
+			}
+		}
+	})
+}
+
+func TestFlagsAndVariables(t *testing.T) {
+	type setting struct {
+		flags, variable string
+		status          int
+	}
+	cases(t, map[string]setting{
+		"variable":            {"", "INITBOX_OK_EXIT=3", 0},
+		"list in a variable":  {"", "INITBOX_OK_EXIT=1, 2 3", 0},
+		"a flag wins":         {"--ok-exit 4", "INITBOX_OK_EXIT=3", 3},
+		"over a bad variable": {"--ok-exit=3", "INITBOX_OK_EXIT=three", 0},
+		"empty variable":      {"", "INITBOX_GRACE=", 3},
+		"empty flag":          {"--ok-exit=", "INITBOX_OK_EXIT=3", 0},
+		"as people type":      {"--group=YES --grace 1m30s --stop-timeout 30 --rewrite sigterm:15 --max-pid-percent 80%", "INITBOX_VERBOSE=no", 3},
+	}, func(t *testing.T, c setting) {
+		run(t, shell("initbox init "+c.flags+" --", "exit 3"), c.variable).Exits(c.status).Quietly()
+	})
+}
+
+func TestWorkloadsArgumentsPassUnchanged(t *testing.T) {
+	cases(t, map[string]string{"init": "init", "entrypoint": "entrypoint --", "wrap": "wrap --grace 1"}, func(t *testing.T, command string) {
+		dir := lab.Dir(t, map[string]string{"help": "-> /bin/sh"})
+		args := argv("initbox "+command, "help", "-c", `cat /proc/$$/cmdline; :`, "--", "--group", "", "a b,c", "\xff")
+		run(t, args, "PATH="+dir+":"+lab.Bin+":/bin:/usr/bin").Exits(0).Prints("help\x00-c\x00cat /proc/$$/cmdline; :\x00--\x00--group\x00\x00a b,c\x00\xff\x00")
+	})
+}
+
+func TestLogs(t *testing.T) {
+	t.Parallel()
+	run(t, argv("initbox init --verbose true")).Exits(0).Prints("").Says("initbox: started true as PID", "ended with status 0")
+
+	const hostile = "no\nsuch\x1b[2J\"\xff"
+	result := run(t, argv("initbox init", hostile)).Exits(127).Says(`no\nsuch\x1b[2J"\xff`)
+	if strings.Count(result.Stderr, "\n") != 1 {
+		t.Errorf("not one line: %q", result.Stderr)
+	}
+	var entry struct{ Time, Level, Msg string }
+	lab.Must(t, json.Unmarshal([]byte(run(t, argv("initbox init --log-format json", hostile)).Stderr), &entry))
+	if entry.Time == "" || entry.Level != "error" || !strings.Contains(entry.Msg, `no\nsuch`) {
+		t.Errorf("entry: %+v", entry)
+	}
+}
+
+func TestHelpThatCannotBeWrittenIsAnError(t *testing.T) {
+	t.Parallel()
+	full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0)
+	lab.Must(t, err)
+	defer full.Close()
+	lab.Run(t, lab.Spec{Args: argv("initbox --help"), Stdout: full}).Exits(125).Says("no space")
+}

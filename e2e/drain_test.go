@@ -1,0 +1,84 @@
+package e2e
+
+import (
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/e2e/lab"
+	"initbox/e2e/protocol"
+)
+
+// leftovers are programs that say "done" once they have had SIGTERM and the time to clean up.
+var leftovers = map[string]string{
+	"tidy*":  script + `trap 'sleep 0.1 && echo done; exit' TERM; echo >"$1"; while :; do sleep 0.01; done 2>/dev/null`,
+	"stuck*": script + `trap '' TERM; echo >"$1"; exec sleep 1000`,
+	// This one outlives SIGTERM, and leaves only when its child has.
+	"parent*": script + `trap : TERM; ./tidy "$1" & until wait; do :; done`,
+}
+
+// leaving is a script that starts a leftover, waits until that is set, and then does the rest.
+func leaving(leftover, rest string) string {
+	return "mkfifo set; " + leftover + " set & read _ <set; " + rest
+}
+
+func TestLeftoversGetSIGTERMAndTime(t *testing.T) {
+	bothRoles(t, func(t *testing.T, nested bool) {
+		for _, script := range []string{
+			leaving("./tidy", "exit 3"),
+			leaving("setsid ./tidy", "exit 3"),
+			leaving("./tidy", "kill -STOP $!; exit 3"),
+			leaving("./parent", "exit 3"),
+		} {
+			spec := lab.Spec{Args: shell("initbox init --grace "+forever, script), Dir: lab.Dir(t, leftovers), Nested: nested}
+			lab.Run(t, spec).Exits(3).Prints("done\n")
+		}
+	})
+}
+
+func TestLeftoversGetSIGKILLAfterGrace(t *testing.T) {
+	t.Parallel()
+	box := lab.Serve(t, lab.Spec{Dir: lab.Dir(t, leftovers)})
+	box.Run(shell("initbox init --grace 100ms", leaving("./stuck", "exit 3"))...).Exits(3).Quietly()
+	box.IsEmpty()
+}
+
+func TestNoLeftoversNoWait(t *testing.T) {
+	bothRoles(t, func(t *testing.T, nested bool) {
+		lab.Run(t, lab.Spec{Args: argv("initbox init --grace "+forever, "actor", "orphans 20"), Nested: nested}).Exits(0)
+	})
+}
+
+func TestDrainWithLittleHelpFromTheKernel(t *testing.T) {
+	cases(t, map[string]protocol.Setup{
+		"no /proc":         {NoProc: true},
+		"the host's /proc": {HostProc: true},
+		"no pidfd":         {DenyCalls: []uint32{unix.SYS_PIDFD_OPEN}},
+	}, func(t *testing.T, setup protocol.Setup) {
+		for _, nested := range []bool{false, true} {
+			spec := lab.Spec{Setup: setup, Nested: nested, Dir: lab.Dir(t, leftovers)}
+			spec.Args = shell("initbox init --grace "+forever, "mkfifo set; (setsid ./tidy set; :) & read _ <set")
+			lab.Run(t, spec).Exits(0).Prints("done\n")
+		}
+	})
+}
+
+func TestOnlyOurDescendantsAreTouched(t *testing.T) {
+	cases(t, map[string]string{"init": "init", "wrap": "wrap"}, func(t *testing.T, command string) {
+		box := lab.Serve(t, lab.Spec{})
+		// One stranger shares our process group, and one is even our child, from before the exec.
+		box.Run(shell("", `exec >/dev/null 2>&1; sleep 1000 & (sleep 1000 & exec initbox `+command+` sh -c 'tail -f /dev/null & :')`)...).Exits(0)
+		box.Until("both strangers run", func() bool { return box.Count(lab.Alive("sleep")) == 2 })
+		if left := box.Processes(); len(left) != 2 {
+			t.Errorf("left: %v", left)
+		}
+	})
+}
+
+func TestOrphansLiveWhileTheWorkloadDoes(t *testing.T) {
+	t.Parallel()
+	box := lab.Serve(t, lab.Spec{Args: argv("initbox init --grace 0 --")})
+	box.Run(shell("", "sleep 1000 >/dev/null 2>&1 &")...)
+	box.Do("orphans 100", "nap 100")
+	box.Until("the orphan runs", func() bool { return box.Count(lab.Alive("sleep")) == 1 })
+}

@@ -1,0 +1,201 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/e2e/lab"
+	"initbox/e2e/protocol"
+)
+
+// scenario runs the program at path, and returns what there is to compare.
+type scenario func(t *testing.T, path string) any
+
+// differential runs each scenario under Debian's program and under ours.
+func differential(t *testing.T, name string, scenarios map[string]scenario) {
+	cases(t, scenarios, func(t *testing.T, s scenario) {
+		if want, got := s(t, lab.Which(t, name)), s(t, lab.Link(t, name)); got != want {
+			t.Errorf("ours: %+v\n%s: %+v", got, name, want)
+		}
+	})
+}
+
+type outcome struct {
+	status int
+	stdout string
+	warned bool
+}
+
+// runs is a scenario in which spec.Args follow the program's name.
+func runs(spec lab.Spec) scenario {
+	return func(t *testing.T, path string) any {
+		spec := spec
+		spec.Args, spec.Dir = append([]string{path}, spec.Args...), lab.Dir(t, map[string]string{"plain": "", "bare*": "echo bare", "lost*": "#!/absent\n", "loop": "-> loop"})
+		result := lab.Run(t, spec)
+		return outcome{result.Status, result.Stdout, result.Stderr != ""}
+	}
+}
+
+func with(args []string, env ...string) scenario { return runs(lab.Spec{Args: args, Env: env}) }
+
+// statusOf is for cases in which the words differ, or the stream that they go to.
+func statusOf(args string) scenario {
+	return func(t *testing.T, path string) any { return run(t, argv(path+" "+args)).Status }
+}
+
+// talks returns whether anything was printed. tini uses standard output for that, and we never do.
+func talks(args, variable string) scenario {
+	return func(t *testing.T, path string) any {
+		result := run(t, argv(path+" "+args), argv(variable)...)
+		return result.Stdout+result.Stderr != ""
+	}
+}
+
+// receivesHUP sends SIGHUP to the init, and returns whether the workload got any signal, and which
+// its child got. SIGXCPU follows to mark the end, since signals are taken in the order of their numbers.
+func receivesHUP(flags, variable string) scenario {
+	return func(t *testing.T, path string) any {
+		const family = `trap 'echo parent' HUP USR1; trap 'kill -64 $!' XCPU; actor report "say ready" sleep & while :; do wait; done`
+		box := start(t, shell(path+" "+flags, family), argv(variable)...)
+		box.Signal(unix.SIGHUP)
+		box.Signal(unix.SIGXCPU)
+		seen := func(text string) bool { return strings.Contains(box.Await(got(64)).Stdout(), text) }
+		return [3]bool{seen("parent"), seen(got(unix.SIGHUP)), seen(got(unix.SIGUSR1))}
+	}
+}
+
+// nested is a scenario under a PID 1 that does not reap.
+func nested(args []string, env ...string) scenario {
+	return runs(lab.Spec{Args: args, Env: env, Nested: true})
+}
+
+const (
+	// Whether it leads its group and its session.
+	placement = `set -- $(cat /proc/$$/stat); echo $(($1 == $5)) $(($1 == $6))`
+	// The name of the process that adopts an orphan.
+	adopter = `orphan=$(sleep 1000 >/dev/null 2>&1 & echo $!); set -- $(cat /proc/$orphan/stat); [ $4 = 1 ] && echo PID 1 || echo the init`
+)
+
+var oddSignals = protocol.Setup{Ignore: []int{int(unix.SIGHUP), int(unix.SIGTTIN)}, Block: []int{int(unix.SIGUSR1)}}
+
+// leftoverAtExit returns whether a leftover in the workload's group gets SIGTERM as the init exits.
+func leftoverAtExit(flags string) scenario {
+	return func(t *testing.T, path string) any {
+		box := start(t, shell("", path+" "+flags+` sh -c 'actor report "say ready" sleep & read _'; echo exited; read _`))
+		box.Type("\n")
+		lab.Must(t, unix.Kill(box.Await("exited").Processes()[0].PID, 64))
+		return strings.Contains(box.Await(got(64)).Stdout(), got(unix.SIGTERM))
+	}
+}
+
+func TestTini(t *testing.T) {
+	differential(t, "tini", map[string]scenario{
+		"status":               with(shell("--", "echo out; exit 7")),
+		"killed":               with(shell("--", "kill $$")),
+		"-e":                   with(shell("-e 3 -e143 --", "kill $$")),
+		"-e, another status":   with(shell("-e 3 --", "exit 4")),
+		"clustered":            with(shell("-sge3 --", "exit 3")),
+		"not found":            with(argv("absent")),
+		"-e, not found":        with(argv("-e 127 absent")),
+		"not executable":       with(argv("./plain")),
+		"no interpreter":       with(argv("./lost")),
+		"other exec failure":   with(argv("./loop")),
+		"no #! line":           with(argv("./bare")),
+		"-- after the program": with(argv("echo a -- -n b -- c")),
+		"option after it":      with(argv("echo -g a")),
+		"-v":                   talks("-v true", ""),
+		"-w":                   with(shell("-w --", "actor 'orphans 1'; while grep -qs '^State:.Z' /proc/[0-9]*/status; do :; done")),
+		"TINI_VERBOSITY":       talks("true", "TINI_VERBOSITY=2"),
+		"warns when not PID 1": nested(argv("true")),
+		"but not with -s":      nested(argv("-s true")),
+		"nor when told not to": nested(argv("true"), "TINI_VERBOSITY=0"),
+		"environment":          with(argv("env"), "TINI_SUBREAPER=1", "GOMAXPROCS=99"),
+		"placement":            with(shell("--", placement)),
+		"signal state":         runs(lab.Spec{Args: argv("-- grep ^Sig[BI] /proc/self/status"), Setup: oddSignals}),
+		"no arguments":         statusOf(""),
+		"-h":                   statusOf("-h"),
+		"-l":                   statusOf("-l"),
+		"--version":            statusOf("--version"),
+		"unknown option":       statusOf("-x true"),
+		"bad -e":               statusOf("-e 256 true"),
+		"bad -p":               statusOf("-p NOPE true"),
+		"to the child":         receivesHUP("--", ""),
+		"-g":                   receivesHUP("-g --", ""),
+		"set at all":           receivesHUP("--", "TINI_KILL_PROCESS_GROUP="),
+		"no subreaper":         nested(shell("--", adopter)),
+		"-s":                   nested(shell("-s --", adopter)),
+		"TINI_SUBREAPER":       nested(shell("--", adopter), "TINI_SUBREAPER="),
+		"leftovers stay":       leftoverAtExit("-s --"),
+		"-p": func(t *testing.T, path string) any {
+			box := start(t, shell("", `sh -c '`+path+` -s -p SIGUSR1 -- actor report "say ready" sleep & read _'; sleep 1000`))
+			box.Type("\n")
+			return box.Await(got(unix.SIGUSR1)).Stdout()
+		},
+	})
+}
+
+func TestDumbInit(t *testing.T) {
+	differential(t, "dumb-init", map[string]scenario{
+		"status":             with(shell("", "echo out; exit 7")),
+		"killed":             with(shell("--", "kill $$")),
+		"not found":          with(argv("absent")),
+		"not executable":     with(argv("./plain")),
+		"arguments":          with(argv("--single echo -c -- a")),
+		"-v":                 with(argv("-cv true")),
+		"DUMB_INIT_DEBUG":    with(argv("true"), "DUMB_INIT_DEBUG=1"),
+		"-h":                 with(argv("--help")),
+		"-V":                 with(argv("-V")),
+		"no arguments":       with(nil),
+		"unknown option":     with(argv("-x true")),
+		"ambiguous option":   with(argv("--ver true")),
+		"bad -r":             with(argv("-r 15 true")),
+		"placement":          with(shell("", placement)),
+		"placement, -c":      with(shell("-c", placement)),
+		"DUMB_INIT_SETSID":   with(shell("", placement), "DUMB_INIT_SETSID=0"),
+		"signal state":       runs(lab.Spec{Args: argv("grep ^Sig[BI] /proc/self/status"), Setup: oddSignals}),
+		"leaves its folder":  with(shell("", `until [ "$(readlink /proc/1/cwd)" = / ]; do :; done; ls`)),
+		"to the group":       receivesHUP("", ""),
+		"to the child":       receivesHUP("-c", ""),
+		"-r":                 receivesHUP("-r1:10", ""),
+		"-r to 0":            receivesHUP("--rewrite=1:0", ""),
+		"never a subreaper":  nested(shell("", adopter)),
+		"leftovers get TERM": leftoverAtExit(""),
+		"but not with -c":    leftoverAtExit("-c"),
+		"on a #! line": func(t *testing.T, path string) any {
+			return run(t, argv(lab.Dir(t, map[string]string{"app*": "#!" + path + " /bin/sh\necho $PPID $1"})+"/app x")).Stdout
+		},
+		"SIGTSTP stops both": func(t *testing.T, path string) any {
+			box := lab.Start(t, lab.Spec{Args: shell(path, "echo ready; read _; exit 5"), Nested: true}).Await("ready")
+			box.Signal(unix.SIGTSTP)
+			box.Until("both stop", func() bool { return box.Count(lab.Stopped("sh"))+box.Count(lab.Stopped("dumb-init")) == 2 })
+			box.Signal(unix.SIGCONT)
+			box.Type("\n")
+			return box.Wait().Status
+		},
+	})
+}
+
+func TestTiniSaysWhatItIs(t *testing.T) {
+	t.Parallel()
+	for _, name := range argv("tini tini-static docker-init") {
+		run(t, argv(lab.Link(t, name)+" --version")).Exits(0).Shows("tini version 0.19.0 - initbox ")
+	}
+	tini := lab.Link(t, "tini")
+	run(t, argv(tini+" -l")).Exits(0).Shows("golang.org/x/sys", "urfave/cli", "go-multierror", "errwrap", "Mozilla Public License")
+	// Debian's tini refuses this, and Alpine's runs it.
+	run(t, argv(tini+" echo -n x")).Exits(0).Prints("x")
+}
+
+func TestDropInNamesTakeEntrypointsVariables(t *testing.T) {
+	t.Parallel()
+	hooks := lab.Dir(t, map[string]string{"1.env": "A=set"})
+	for _, name := range argv("tini tini-static docker-init dumb-init entrypoint.sh uid_entrypoint.sh") {
+		link := lab.Link(t, name)
+		run(t, argv(link+" printenv A"), "INITBOX_HOOKS="+hooks).Exits(0).Prints("set\n")
+		run(t, argv(link+" true"), "INITBOX_WATCH=often").Exits(125).Says("INITBOX_WATCH")
+		spec := lab.Spec{Args: shell(link+" --", leaving("./tidy", "")), Env: argv("INITBOX_GRACE=" + forever), Dir: lab.Dir(t, leftovers)}
+		lab.Run(t, spec).Exits(0).Prints("done\n")
+	}
+}

@@ -1,0 +1,219 @@
+package e2e
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/e2e/lab"
+	"initbox/e2e/protocol"
+)
+
+// withHooks returns the start of a command line whose hooks are files.
+func withHooks(t *testing.T, files map[string]string) string {
+	return "initbox entrypoint --hooks " + lab.Dir(t, files) + " "
+}
+
+func ranInOrder(t *testing.T, result lab.Result, want string) {
+	t.Helper()
+	if got := strings.Join(strings.Fields(result.Stderr), " "); got != want {
+		t.Errorf("the hooks said %q, want %q", got, want)
+	}
+}
+
+func TestHooksRunInNaturalOrderAndTheRestIsIgnored(t *testing.T) {
+	t.Parallel()
+	files := map[string]string{}
+	for _, name := range argv("10-x 2-x 02-y 1 1a b9 b10 .hidden folder/x 3-x~ #3-x# 3-x.disabled 3-x.bak 3-x.swp 3-x.dpkg-old") {
+		files[name+"*"] = script + "echo " + name
+	}
+	ranInOrder(t, run(t, argv(withHooks(t, files)+"true")).Exits(0), "1 1a 2-x 02-y 10-x b9 b10")
+}
+
+func TestHooksFromAConfigMapRunOnce(t *testing.T) {
+	t.Parallel()
+	files := map[string]string{"..data": "-> ..2026_01_01"}
+	for name, content := range map[string]string{"1-shebang": "#!/bin/sh -e\necho one", "2-plain.sh": "echo two", "3.envsh": "echo three"} {
+		files["..2026_01_01/"+name], files[name] = content, "-> ..data/"+name
+	}
+	ranInOrder(t, run(t, argv(withHooks(t, files)+"true")).Exits(0), "one two three")
+}
+
+func TestHooksRunFromANoexecMount(t *testing.T) {
+	t.Parallel()
+	dir := lab.Dir(t, map[string]string{"1*": script + "echo one", "2*": "#!/usr/bin/env sh\necho two"})
+	ranInOrder(t, lab.Run(t, lab.Spec{Args: argv("initbox entrypoint --hooks " + dir + " true"), Setup: noexec(t, dir)}).Exits(0), "one two")
+}
+
+func TestUnrunnableHookIsNeverSkippedInSilence(t *testing.T) {
+	t.Parallel()
+	dir := lab.Dir(t, map[string]string{"notes.txt": "words", "link": "-> /nowhere"})
+	lab.Must(t, unix.Mkfifo(dir+"/fifo", 0o755))
+	run(t, argv("initbox entrypoint --hooks "+dir+" echo ran")).Exits(0).Prints("ran\n").
+		Says("warning: skipping a hook", "notes.txt: it is not executable", "link: it links to /nowhere", "fifo: it is not a regular file")
+	run(t, argv("initbox entrypoint --hooks "+dir+"/notes.txt echo ran")).Exits(126).Prints("")
+}
+
+func TestBrokenHookSaysWhy(t *testing.T) {
+	cases(t, map[string][3]string{
+		"CR LF":           {"1-ca.sh*", "#!/bin/sh\r\n", `the kernel looks for "/bin/sh\r"`},
+		"CR LF, no x bit": {"1-ca", "#!/bin/sh\r\n", "CR LF"},
+		"CR LF, sourced":  {"1.envsh", "export A=1\r\n", "CR LF"},
+		"byte-order mark": {"1.sh", "\ufeff#!/bin/sh\n", "byte-order mark"},
+		"no interpreter":  {"1.py", "#!/no/python\n", "/no/python is not found"},
+	}, func(t *testing.T, c [3]string) {
+		run(t, argv(withHooks(t, map[string]string{c[0]: c[1]})+"echo ran")).Exits(126).Prints("").Says(c[2])
+	})
+}
+
+func TestHookStreamsAndArguments(t *testing.T) {
+	t.Parallel()
+	const hook = script + `cat; readlink /proc/self/fd/0; echo "$#:$1:$3"`
+	box := lab.Serve(t, lab.Spec{})
+	args := shell(withHooks(t, map[string]string{"1*": hook, "2.envsh": hook}), "cat")
+	ranInOrder(t, box.Call(protocol.Call{Args: args, Stdin: "whole"}).Exits(0).Prints("whole"), "/dev/null 3:sh:cat /dev/null 3:sh:cat")
+}
+
+func TestExportsReachLaterHooksAndTheWorkload(t *testing.T) {
+	cases(t, map[string]protocol.Setup{
+		"nothing writable": {ReadOnly: true},
+		"no /proc":         {NoProc: true},
+		"no memfd":         {DenyCalls: []uint32{unix.SYS_MEMFD_CREATE}},
+	}, func(t *testing.T, setup protocol.Setup) {
+		tools := lab.Dir(t, map[string]string{"app*": script + `echo "$A|$B|$C|$D|${GONE-unset}|${LOCAL-unset}|${INITBOX_ENV-unset}|$PWD"`})
+		args := argv(withHooks(t, map[string]string{
+			"1.env":   "A=a",
+			"2*":      script + `echo "B=${A}b" >>"$INITBOX_ENV"; echo "PATH=` + tools + `:$PATH" >>"$INITBOX_ENV"`,
+			"3.envsh": "set -eu; export C=\"${B}c\n'\"; LOCAL=1; unset GONE; cd /usr; trap 'echo own trap' EXIT",
+			"4.envsh": `export D="${B}d"; exit 0`,
+		}) + "app")
+		lab.Run(t, lab.Spec{Args: args, Setup: setup, Env: argv("GONE=1"), Dir: tools}).Exits(0).Prints("a|ab|abc\n'|abd|unset|unset|unset|" + tools + "\n")
+	})
+}
+
+func TestSourcingChangesOnlyWhatTheHookDid(t *testing.T) {
+	t.Parallel()
+	dir := lab.Dir(t, map[string]string{"1.envsh": "export NEW=1"})
+	result := run(t, argv("initbox entrypoint --hooks "+dir+" env"), "odd.name=1", "GOMAXPROCS=3").Exits(0)
+	result.Shows("\nodd.name=1\nGOMAXPROCS=3\n", "\nINITBOX_DONE="+dir+"\nNEW=1\n").Never("PWD", "SHLVL", "INTERNAL")
+}
+
+func TestExportsAreNeverLostInSilence(t *testing.T) {
+	t.Parallel()
+	run(t, argv(withHooks(t, map[string]string{"1.envsh": "export A=1; exec true"})+"echo ran")).Exits(125).Prints("").Says("1.envsh", "use return")
+	run(t, argv(withHooks(t, map[string]string{"1.sh": `echo hunter2 >>"$INITBOX_ENV"`})+"echo ran")).
+		Exits(125).Prints("").Says("$INITBOX_ENV", "1.sh:1").Never("hunter2")
+}
+
+func TestFirstFailureStopsTheStart(t *testing.T) {
+	cases(t, map[string][2]string{"run": {"2-bad.sh", "exit 7"}, "sourced": {"2-bad.envsh", "set -e; (exit 7); echo late"}}, func(t *testing.T, bad [2]string) {
+		box, log := lab.Serve(t, lab.Spec{}), lab.Dir(t, nil)+"/log"
+		hooks := withHooks(t, map[string]string{"1.sh": "sleep 1000 &", bad[0]: bad[1], "3.sh": "echo late"})
+		box.Run(argv(hooks + "--termination-log " + log + " echo late")...).Exits(7).Says(bad[0] + " failed with status 7").Never("late")
+		lab.Contains(t, lab.Read(t, log), bad[0], "status 7")
+		box.IsEmpty()
+	})
+}
+
+func TestHookTimeoutEndsItsChildrenToo(t *testing.T) {
+	t.Parallel()
+	box := lab.Serve(t, lab.Spec{})
+	hooks := withHooks(t, map[string]string{"slow.sh": "trap '' TERM; (setsid sleep 1000 &); sleep 1000"})
+	box.Run(argv(hooks+"--hook-timeout 200ms --grace 50ms echo ran")...).Exits(124).Prints("").Says("slow.sh did not finish in 200ms", "--hook-timeout")
+	box.IsEmpty()
+}
+
+func TestSIGTERMDuringAHook(t *testing.T) {
+	bothRoles(t, func(t *testing.T, nested bool) {
+		hooks := withHooks(t, map[string]string{"1.sh": "trap 'echo caught; exit 0' TERM; sleep 1000 & echo ready; wait", "2.sh": "echo late"})
+		box := lab.Start(t, lab.Spec{Args: argv(hooks + "--stop-delay " + forever + " echo late"), Nested: nested}).Await("ready")
+		box.Signal(unix.SIGTERM)
+		box.Wait().Exits(143).Says("caught").Never("late")
+	})
+}
+
+func TestHooksOrphansAreReapedAndItsDaemonLives(t *testing.T) {
+	lab.Need(t, "ssh-agent", "ssh-add")
+	bothRoles(t, func(t *testing.T, nested bool) {
+		hooks := withHooks(t, map[string]string{
+			"1.envsh": `eval "$(ssh-agent -a ` + lab.Dir(t, nil) + `/agent)" >/dev/null`,
+			"2.sh":    `actor "orphans 20"; while grep -qs '^State:.Z' /proc/[0-9]*/status; do :; done`,
+		})
+		box := lab.Serve(t, lab.Spec{Args: argv(hooks), Nested: nested})
+		box.Run("ssh-add", "-l").Shows("The agent has no identities")
+	})
+}
+
+func TestEntrypointNamedTwice(t *testing.T) {
+	t.Parallel()
+	dir := lab.Dir(t, map[string]string{"hooks/1.sh": `echo hook; echo A=later >>"$INITBOX_ENV"`, "secret": "s"})
+	lab.Must(t, os.WriteFile(dir+"/env", []byte("A=first\nS_FILE="+dir+"/secret"), 0o600))
+	env := argv("INITBOX_SECRET=S INITBOX_ENV_FILE=" + dir + "/env INITBOX_HOOKS=" + dir + "/hooks")
+	tini, inner := lab.Link(t, "tini"), lab.Link(t, "entrypoint.sh")
+	for _, args := range [][]string{
+		shell("initbox entrypoint -- initbox entrypoint --", "echo $A $S"),
+		shell(tini+" -- "+inner, "echo $A $S"),
+		shell(inner, inner+` sh -c 'echo $A $S'`),
+	} {
+		ranInOrder(t, run(t, args, env...).Exits(0).Prints("later s\n"), "hook")
+	}
+
+	// Nor may a signal be rewritten twice.
+	box := start(t, reporter(tini+" -- "+inner), "INITBOX_REWRITE=HUP:USR1,USR1:USR2")
+	box.Signal(unix.SIGHUP)
+	box.Await(got(unix.SIGUSR1))
+}
+
+func TestMissingHooksAreAnErrorBeforeAnyRuns(t *testing.T) {
+	t.Parallel()
+	hooks := withHooks(t, map[string]string{"1.sh": "echo early", "2.env": "bad line"})
+	run(t, argv(hooks+"--hooks /absent echo early")).Exits(125).Says("/absent", "2.env:1").Never("early")
+}
+
+func TestScratchImage(t *testing.T) {
+	cases(t, map[string]int{"root": 0, "an arbitrary uid": 1000650000}, func(t *testing.T, uid int) {
+		const hooks = "etc/initbox/pre-start.d/"
+		spec := scratchImage(t, map[string]string{hooks + "1.env": "A=1", hooks + "2": "-> /bin/actor"})
+		spec.Args, spec.UID, spec.ReadOnly = argv("initbox entrypoint actor env"), uid, true
+		spec.Env = append(spec.Env, "ACTOR_HOOK=export B=2")
+		lab.Run(t, spec).Exits(0).Quietly().Shows("\nA=1\nB=2\n")
+	})
+}
+
+func TestEntrypointExecsUnlessItIsNeeded(t *testing.T) {
+	t.Parallel()
+	box := lab.Serve(t, lab.Spec{})
+	for flags, parent := range map[string]string{
+		"": "actor", "--hooks /bin/true": "actor", "--verbose": "actor", "--group=no": "actor",
+		"--group": "initbox", "--rewrite 1:2": "initbox", "--ok-exit 1": "initbox", "--stop-delay 1": "initbox",
+		"--stop-timeout 1": "initbox", "--grace 5s": "initbox", "--watch 1h": "initbox",
+	} {
+		box.Run(shell("initbox entrypoint "+flags, "cat /proc/$PPID/comm")...).Exits(0).Prints(parent + "\n")
+	}
+	run(t, shell("initbox entrypoint", "echo $PPID")).Prints("1\n")
+
+	// A workload that replaced us must not be left a subreaper.
+	box = lab.Serve(t, lab.Spec{Args: argv("initbox init -- actor -- initbox entrypoint --hooks /bin/true")})
+	box.Do("orphans 5")
+	box.Until("the init has reaped", func() bool { return box.Count(lab.Zombie) == 0 })
+}
+
+func TestDryRun(t *testing.T) {
+	t.Parallel()
+	dir := lab.Dir(t, map[string]string{"env": "A=hunter2", "secret": "hunter2", "h/10.sh": "echo ran", "h/2.envsh": "echo ran", "bin/app*": script})
+	lab.Must(t, os.WriteFile(dir+"/h/3.env", []byte("PATH="+dir+"/bin"), 0o600))
+	run(t, argv("initbox entrypoint --dry-run --env-file "+dir+"/env --secret S --hooks "+dir+"/h app x"), "S_FILE="+dir+"/secret").
+		Exits(0).Quietly().Prints(strings.ReplaceAll(`1. load DIR/env
+2. set S from DIR/secret (S_FILE)
+3. source DIR/h/2.envsh
+4. load DIR/h/3.env
+5. run DIR/h/10.sh with /bin/sh
+6. stay as the init, and start app x
+`, "DIR", dir))
+
+	hooks := withHooks(t, map[string]string{"1*": "#!/bin/sh\r\n", "2": "#!/no/python\n", "3.env": "oops"})
+	run(t, argv(hooks+"--dry-run --hooks /absent --env-file /none --secret S --user nobody-here no-app"), "S_FILE=/gone").
+		Exits(125).Says("CR LF", "/no/python", "3.env:1", "/absent", "/none", "/gone", "nobody-here", "no-app")
+}

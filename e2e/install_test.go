@@ -1,0 +1,57 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"testing"
+
+	"initbox/e2e/lab"
+	"initbox/e2e/protocol"
+)
+
+func TestInstallNeedsNoShell(t *testing.T) {
+	t.Parallel()
+	spec := scratchImage(t, map[string]string{})
+	spec.Args = argv("initbox install --link tini --link entrypoint.sh /new/dir")
+	lab.Run(t, spec).Exits(0).Quietly().Prints("")
+	if target, _ := os.Readlink(spec.Root + "/new/dir/tini"); target != "initbox" {
+		t.Errorf("the link leads to %q", target)
+	}
+	run(t, argv(spec.Root+"/new/dir/entrypoint.sh echo ran")).Exits(0).Prints("ran\n")
+}
+
+func TestInstallAgainWhileTheOldCopyRuns(t *testing.T) {
+	t.Parallel()
+	dir := lab.Dir(t, nil)
+	run(t, shell("", "umask 077; initbox install --link tini "+dir)).Exits(0)
+	old := start(t, shell(dir+"/tini --", "echo ready; read _; exit 3"))
+	run(t, argv("initbox install --link tini "+dir)).Exits(0).Quietly()
+	run(t, argv(dir+"/initbox install "+dir)).Exits(0).Quietly()
+	old.Type("\n")
+	old.Wait().Exits(3)
+	run(t, shell("", "cd "+dir+"; ls -A; stat -c %a initbox")).Prints("initbox\ntini\n755\n")
+}
+
+func TestInstallOnAFullDiskLeavesTheOldCopyWhole(t *testing.T) {
+	t.Parallel()
+	dir := lab.Dir(t, nil)
+	roomForOne := fmt.Sprint("size=", len(lab.Read(t, lab.Bin+"/initbox"))*3/2)
+	box := lab.Serve(t, lab.Spec{Dir: "/", Setup: protocol.Setup{Mounts: []protocol.Mount{{Source: "tmpfs", Target: dir, Type: "tmpfs", Data: roomForOne}}}})
+	box.Run("initbox", "install", dir).Exits(0)
+	box.Run("initbox", "install", dir).Exits(125).Says("no space left")
+	box.Run(shell("", "cmp "+lab.Bin+"/initbox "+dir+"/initbox && ls -A "+dir)...).Exits(0).Prints("initbox\n")
+}
+
+func TestInstallKeepsOtherProgramsFiles(t *testing.T) {
+	t.Parallel()
+	dir := lab.Dir(t, map[string]string{"tini*": script, "initbox": "other", "dumb-init": "-> /bin/sh"})
+	const install = "initbox install --link tini --link dumb-init --link wrap "
+	run(t, argv(install+dir)).Exits(125).Says(dir+"/tini", dir+"/initbox", dir+"/dumb-init", "--force")
+	if _, err := os.Lstat(dir + "/wrap"); err == nil || lab.Read(t, dir+"/tini") != script {
+		t.Error("something was changed")
+	}
+	run(t, argv(install+"--force "+dir)).Exits(0)
+	run(t, argv(dir+"/tini --version")).Shows("initbox")
+	run(t, argv("initbox install --link ../x "+dir)).Exits(125).Says("--link")
+	run(t, argv("initbox install")).Exits(125).Says("one directory")
+}

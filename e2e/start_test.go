@@ -1,0 +1,88 @@
+package e2e
+
+import (
+	"runtime"
+	"strings"
+	"testing"
+
+	"initbox/e2e/lab"
+)
+
+func TestFailedStartSaysWhy(t *testing.T) {
+	native := lab.Read(t, "/bin/true")
+	const machineAt, riscv = 18, "\xf3\x00"
+	loader := strings.Index(native, "/ld")
+	if loader < 0 {
+		lab.Skip(t, "/bin/true is not dynamically linked")
+	}
+	dir := lab.Dir(t, map[string]string{
+		"plain":           "echo hi",
+		"folder/x":        "",
+		"dangling":        "-> /nowhere",
+		"no-interpreter*": "#!/no/such/shell\n",
+		"crlf*":           "#!/bin/sh\r\necho hi\r\n",
+		"crlf-env*":       "#!/usr/bin/env bash\r\necho hi\r\n",
+		"foreign*":        native[:machineAt] + riscv + native[machineAt+2:],
+		"no-loader*":      native[:loader] + "/xx" + native[loader+3:],
+		"garbage*":        "MZ\x00\x01\x02",
+	})
+	type failure struct {
+		status int
+		says   string
+	}
+	table := map[string]failure{
+		"absent":         {127, "not found in PATH (" + lab.Bin + ":" + dir + ")"},
+		"echo hi":        {127, "a word of its own"},
+		"./absent":       {127, "./absent: not found"},
+		"./dangling":     {127, "it links to /nowhere"},
+		"plain":          {126, "not executable by uid 0 (mode 0644)"},
+		"./folder":       {126, "it is a directory"},
+		"no-interpreter": {126, "its interpreter /no/such/shell is not found"},
+		"crlf":           {126, `CR LF, so the kernel looks for "/bin/sh\r"`},
+		"crlf-env":       {126, `CR LF, so env is given "bash\r"`},
+		"no-loader":      {126, "its dynamic loader /"},
+		"garbage":        {126, "neither a Linux program nor a script"},
+		"foreign":        {126, "riscv64, and this machine is " + runtime.GOARCH},
+	}
+	t.Parallel()
+	for name, want := range table {
+		for _, command := range argv("init entrypoint wrap") {
+			spec := lab.Spec{Args: argv("initbox "+command, name), Dir: dir, Env: []string{"PATH=" + lab.Bin + ":" + dir}, Nested: true}
+			lab.Run(t, spec).Exits(want.status).Prints("").Says("initbox: cannot run ", want.says)
+		}
+	}
+}
+
+func TestNoexecMountIsNamed(t *testing.T) {
+	t.Parallel()
+	dir := lab.Dir(t, map[string]string{"app*": script})
+	lab.Run(t, lab.Spec{Args: argv("initbox init", dir+"/app"), Setup: noexec(t, dir)}).Exits(126).Says("mounted noexec")
+}
+
+func TestProgramIsFoundAsExecvpDoes(t *testing.T) {
+	t.Parallel()
+	dir := lab.Dir(t, map[string]string{"first/app": "not executable", "second/app*": `echo "no shebang $1"`, "here*": script + "echo here"})
+	run(t, argv("initbox init app x"), "PATH="+lab.Bin+":"+dir+"/first:"+dir+"/second").Exits(0).Prints("no shebang x\n")
+	lab.Run(t, lab.Spec{Args: argv("initbox init here"), Dir: dir, Env: []string{"PATH=" + lab.Bin + ":"}}).Exits(0).Prints("here\n")
+	run(t, argv("env -i "+lab.Bin+"/initbox init echo default")).Exits(0).Prints("default\n")
+}
+
+func TestNoPIDFreeForTheWorkload(t *testing.T) {
+	bothLimits(t, func(t *testing.T, hidden bool) {
+		setup, _ := lab.Limited(t, 8, hidden)
+		// Now and then the runtime's start takes a ninth thread for a moment, which it cannot have here.
+		lab.Eventually(t, "the start gets as far as the fork", func() bool {
+			result := lab.Run(t, lab.Spec{Args: argv("initbox init true"), Setup: setup})
+			if result.Status == 0 {
+				t.Fatal("it succeeded")
+			}
+			return result.Status == 126 && strings.Contains(result.Stderr, "/true: no PID is free")
+		})
+	})
+}
+
+func TestNoPIDFreeForOurThreads(t *testing.T) {
+	t.Parallel()
+	setup, _ := lab.Limited(t, 6, false)
+	lab.Run(t, lab.Spec{Args: argv("initbox init true"), Setup: setup, Env: argv("GOMAXPROCS=1")}).Exits(126).Says("no PID is free")
+}

@@ -1,0 +1,138 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/e2e/lab"
+	"initbox/e2e/protocol"
+)
+
+// withAccounts covers /etc/passwd and /etc/group, and returns the first.
+func withAccounts(t *testing.T) (setup protocol.Setup, passwd string) {
+	lab.NeedRoot(t)
+	dir := lab.Dir(t, map[string]string{
+		"passwd": "root:x:0:0::/root:/bin/sh\n# comment\napp:x:999:998::/home/app:/bin/sh",
+		"group":  "root:x:0:\napp:x:998:\nextra:x:50:other,app\nmore:x:51:app\nnot:x:52:apple\n",
+	})
+	return protocol.Setup{Mounts: []protocol.Mount{bind(dir+"/passwd", "/etc/passwd"), bind(dir+"/group", "/etc/group")}}, dir + "/passwd"
+}
+
+const whoAmI = `echo $(grep -E '^(Uid|Gid|Groups|CapEff)' /proc/self/status) $HOME`
+
+func TestUserIsAsUnderGosu(t *testing.T) {
+	t.Parallel()
+	lab.Need(t, "gosu")
+	setup, _ := withAccounts(t)
+	for _, user := range argv("app 999 app:extra app:77 999:0 1234:5678 1234:extra 0:50") {
+		want := lab.Run(t, lab.Spec{Setup: setup, Env: argv("HOME=/root"), Args: shell("gosu "+user, whoAmI)}).Exits(0).Stdout
+		for _, nested := range []bool{false, true} {
+			spec := lab.Spec{Setup: setup, Env: argv("HOME=/root"), Args: shell("initbox entrypoint --user "+user, whoAmI), Nested: nested}
+			lab.Run(t, spec).Exits(0).Quietly().Prints(want)
+		}
+	}
+}
+
+func TestUnknownUIDDoesNotKeepRootsGroup(t *testing.T) {
+	t.Parallel()
+	setup, _ := withAccounts(t)
+	lab.Run(t, lab.Spec{Setup: setup, Args: argv("initbox entrypoint --user 1234 id -G")}).Exits(0).Prints("1234\n")
+}
+
+func TestAlreadyThatUser(t *testing.T) {
+	t.Parallel()
+	setup, _ := withAccounts(t)
+	setup.UID = 999
+	lab.Run(t, lab.Spec{Setup: setup, Env: argv("HOME=/kept"), Args: argv("initbox entrypoint --user app printenv HOME")}).Exits(0).Quietly().Prints("/kept\n")
+}
+
+func TestFailedChangeStartsNothing(t *testing.T) {
+	t.Parallel()
+	setup, _ := withAccounts(t)
+	for user, says := range map[string]string{"nobody-here": `no user "nobody-here"`, "app:none": `no group "none"`, "4294967295": "no user", ":1": "USER:GROUP"} {
+		lab.Run(t, lab.Spec{Setup: setup, Args: argv("initbox entrypoint --user " + user + " echo ran")}).Exits(125).Prints("").Says(says)
+	}
+	setup.DropCapabilities = []int{unix.CAP_SETUID}
+	lab.Run(t, lab.Spec{Setup: setup, Args: argv("initbox entrypoint --user app echo ran")}).Exits(125).Prints("").Says("CAP_SETUID")
+}
+
+func TestRootsWorkComesBeforeTheChange(t *testing.T) {
+	t.Parallel()
+	setup, _ := withAccounts(t)
+	dir := lab.Dir(t, map[string]string{"secret": "s", "hook.sh": "id -u; echo made:x:77:77::/:/bin/sh | sed 's/^/\\n/' >>/etc/passwd; sleep 1000 &"})
+	lab.Must(t, os.Chmod(dir+"/secret", 0o600))
+	// The hook's daemon stays root's. It cannot be signalled, and must not hold up the exit.
+	args := shell("initbox entrypoint --grace "+forever+" --secret S --hooks "+dir+"/hook.sh --user made", "echo $S $(id -u)")
+	ranInOrder(t, lab.Run(t, lab.Spec{Setup: setup, Env: argv("S_FILE=" + dir + "/secret"), Args: args}).Exits(0).Prints("s 77\n"), "0")
+}
+
+func TestNewUserKeepsItsStreamsAndSignals(t *testing.T) {
+	type container struct {
+		terminal bool
+		lacks    []int
+	}
+	cases(t, map[string]container{
+		"pipes": {}, "terminal": {terminal: true}, "few capabilities": {lacks: []int{unix.CAP_KILL, unix.CAP_CHOWN, unix.CAP_FOWNER}},
+	}, func(t *testing.T, c container) {
+		setup, _ := withAccounts(t)
+		setup.DropCapabilities = c.lacks
+		const reopen = `echo a >/dev/stdout && echo b >/dev/stderr && echo ready >/proc/1/fd/1 && exec sleep 1000`
+		box := lab.Start(t, lab.Spec{Setup: setup, Terminal: c.terminal, Args: shell("initbox entrypoint --user app", reopen)}).Await("ready")
+		box.Signal(unix.SIGTERM)
+		box.Wait().Exits(143)
+	})
+}
+
+const noUser = "No user exists for uid"
+
+func sshAsArbitraryUser(t *testing.T, setup protocol.Setup, words string) lab.Result {
+	lab.Need(t, "ssh")
+	if !strings.Contains(words, "--user") {
+		setup.UID = 1234
+	}
+	return lab.Run(t, lab.Spec{Setup: setup, Env: argv("HOME=/home/x"), Args: argv(words + " ssh -F /dev/null -G localhost")})
+}
+
+func TestPasswdEntryIsAppended(t *testing.T) {
+	t.Parallel()
+	setup, passwd := withAccounts(t)
+	lab.Must(t, os.Chmod(passwd, 0o666))
+	before := lab.Read(t, passwd)
+	sshAsArbitraryUser(t, setup, "").Exits(255).Says(noUser)
+	for range 2 {
+		sshAsArbitraryUser(t, setup, "initbox entrypoint --passwd-entry argocd").Exits(0).Never("initbox").Shows("user argocd")
+	}
+	if got, want := lab.Read(t, passwd), before+"\nargocd:x:1234:1234:argocd:/home/x:/bin/sh\n"; got != want {
+		t.Errorf("passwd is %q, want %q", got, want)
+	}
+}
+
+func TestPasswdEntryThroughNSSWrapper(t *testing.T) {
+	cases(t, map[string]string{
+		"as the init": "initbox entrypoint", "not PID 1": "actor -- initbox entrypoint", "with --user": "initbox entrypoint --user 1234",
+	}, func(t *testing.T, command string) {
+		if found, _ := filepath.Glob("/usr/lib/*/libnss_wrapper.so"); len(found) == 0 {
+			lab.Skip(t, "libnss-wrapper is not installed")
+		}
+		setup, _ := withAccounts(t)
+		tmp := lab.Dir(t, nil)
+		lab.Must(t, os.Chmod(tmp, 0o777))
+		setup.Mounts = append(setup.Mounts, protocol.Mount{Target: "/etc/passwd", Flags: unix.MS_BIND | unix.MS_REMOUNT | unix.MS_RDONLY})
+		for _, setup.ReadOnly = range []bool{false, true} {
+			sshAsArbitraryUser(t, setup, "env TMPDIR="+tmp+" "+command+" --passwd-entry argocd").Exits(0).Never("initbox").Shows("user argocd")
+		}
+	})
+}
+
+func TestPasswdEntryThatCannotBeMadeWarnsOnce(t *testing.T) {
+	t.Parallel()
+	spec := scratchImage(t, map[string]string{"etc/passwd": ""})
+	spec.UID, spec.Args = 1234, argv("initbox entrypoint --passwd-entry argocd actor", "say ran")
+	if result := lab.Run(t, spec).Exits(0).Prints("ran\n").Says("uid 1234", "nss_wrapper"); strings.Count(result.Stderr, "\n") != 1 {
+		t.Errorf("stderr: %s", result.Stderr)
+	}
+}

@@ -1,0 +1,81 @@
+package e2e
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/e2e/lab"
+	"initbox/e2e/protocol"
+)
+
+func TestWatchdogWorksWhenNoPIDIsFree(t *testing.T) {
+	bothLimits(t, func(t *testing.T, hidden bool) {
+		setup, _ := lab.Limited(t, 80, hidden)
+		log := lab.Dir(t, nil) + "/log"
+		// The workload exits 0 on SIGTERM.
+		args := argv("initbox init --watch 50ms --termination-log "+log, "actor", "exit-on 15 0", "leak 1")
+		lab.Run(t, lab.Spec{Setup: setup, Args: args}).Exits(123).Says("warning: watchdog: check failed (1 of 3)", "after 3 failed checks")
+		lab.Contains(t, lab.Read(t, log), "watchdog", "only 0 PIDs free", "zombies", "actor")
+	})
+}
+
+func TestWatchdogKillsAWorkloadThatIgnoresIt(t *testing.T) {
+	t.Parallel()
+	args := argv("initbox init --watch 10ms --watch-failures 1 --max-zombies 2 --grace 50ms --ok-exit 137 --stop-delay "+forever, "actor", "report", "zombies 3", "sleep")
+	run(t, args).Exits(123).Says("3 zombies (limit 2)", "SIGKILL")
+}
+
+func TestWatchdogWarnsOfTheFirstFailureAndOfRecovery(t *testing.T) {
+	t.Parallel()
+	server := lab.NewServer(t, http.StatusOK)
+	box := lab.Serve(t, lab.Spec{Args: argv("initbox init --watch 5ms --watch-failures 1000000 --http-timeout " + forever + " --http " + server.URL + " --")})
+	rounds := func() {
+		before := server.Requests()
+		box.Until("it has done some rounds", func() bool { return server.Requests() > before+3 })
+	}
+	if rounds(); box.Stderr() != "" {
+		t.Errorf("while healthy: %s", box.Stderr())
+	}
+	server.Answer(http.StatusServiceUnavailable)
+	rounds()
+	server.Answer(http.StatusOK)
+	box.Await("healthy again").CloseInput()
+	if result := box.Wait().Exits(0).Says("status 503"); strings.Count(result.Stderr, "initbox: warning: ") != 2 {
+		t.Errorf("stderr: %s", result.Stderr)
+	}
+}
+
+func TestSlowCheckHoldsUpNothing(t *testing.T) {
+	t.Parallel()
+	server := lab.NewServer(t, lab.Hang)
+	box := start(t, argv("initbox init --watch 1ms --http-timeout "+forever+" --http "+server.URL, "actor", "say ready", "read", "orphans 100", "say done", "sleep"))
+	box.Until("a check is under way", func() bool { return server.Requests() == 1 })
+	box.Type("\n")
+	box.Await("done").Until("no zombie is left", func() bool { return box.Count(lab.Zombie) == 0 })
+	box.Signal(unix.SIGTERM)
+	box.Wait().Exits(143)
+}
+
+func TestWatchdogStandsDownAtShutdown(t *testing.T) {
+	t.Parallel()
+	box := start(t, argv("initbox init --watch 1ms --watch-failures 1 --max-zombies 0 actor report", "say ready", "read", "zombies 1", "nap 500", "exit 4"))
+	box.Signal(unix.SIGTERM)
+	box.Await(got(unix.SIGTERM)).Type("\n")
+	box.Wait().Exits(4).Quietly()
+}
+
+func TestWatchdogThroughVariablesAlone(t *testing.T) {
+	t.Parallel()
+	spec := scratchImage(t, map[string]string{"dev/termination-log": "", "sbin/tini": "-> /bin/initbox"})
+	spec.Args, spec.Env = argv("/sbin/tini -- actor", "zombies 3", "sleep"), append(spec.Env, "INITBOX_WATCH=10ms", "INITBOX_MAX_ZOMBIES=2")
+	lab.Run(t, spec).Exits(123)
+	lab.Contains(t, lab.Read(t, spec.Root+"/dev/termination-log"), "3 zombies (limit 2)")
+}
+
+func TestWatchdogThatCannotWorkIsRefusedBeforeTheStart(t *testing.T) {
+	t.Parallel()
+	lab.Run(t, lab.Spec{Args: argv("initbox init --watch 1 echo ran"), Setup: protocol.Setup{NoProc: true}}).Exits(125).Prints("").Says("/proc")
+}

@@ -1,0 +1,95 @@
+package procfs
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func statLine(p Process) []byte {
+	return fmt.Appendf(nil, "%d (%s) %c %d 7 %d 0 -1 4194560 0 0 0 0 0 0 0 0 20 -5 %d 0 %d 0 0 18446744073709551615 17\n",
+		p.PID, p.Name, p.State, p.Parent, p.Session, p.Threads, p.Started)
+}
+
+// awkward returns a short string of the bytes that trouble a parser.
+func awkward(random *rand.Rand) string {
+	const alphabet = "() \n\t\\Z01-\xff"
+	out := make([]byte, random.IntN(NameLength+1))
+	for i := range out {
+		out[i] = alphabet[random.IntN(len(alphabet))]
+	}
+	return string(out)
+}
+
+func TestStatSurvivesAnyName(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 10_000 {
+		want := Process{
+			PID: random.IntN(1 << 22), Parent: random.IntN(1 << 22), Session: random.IntN(9), Name: awkward(random),
+			State: "RSDZT"[random.IntN(5)], Threads: random.IntN(999), Started: random.IntN(1 << 40),
+		}
+		if got, err := parseStat(statLine(want)); got != want || err != nil {
+			t.Fatalf("%q: got %#v, %v", statLine(want), got, err)
+		}
+	}
+}
+
+func FuzzStat(f *testing.F) {
+	f.Add(statLine(Process{PID: 1, Name: "a) Z 1 (", State: 'S'}))
+	f.Add([]byte("1 () "))
+	f.Fuzz(func(t *testing.T, line []byte) {
+		p, err := parseStat(line)
+		if again, _ := parseStat(statLine(p)); err == nil && again != p {
+			t.Errorf("%#v reads back as %#v", p, again)
+		}
+	})
+}
+
+func mountLine(m Mount) string {
+	escape := strings.NewReplacer(" ", `\040`, "\t", `\011`, "\n", `\012`, `\`, `\134`).Replace
+	return fmt.Sprintf("30 20 0:25 %s %s rw shared:1 master:2 - %s cgroup %s\n", escape(m.Root), escape(m.Point), m.Type, m.Options)
+}
+
+func TestMountsSurviveAnyPath(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	for range 10_000 {
+		want := Mount{"/" + awkward(random), "/" + awkward(random), "cgroup", "rw,pids"}
+		lines := mountLine(Mount{"/", "/a - cgroup", "ext4", "rw"}) + mountLine(want) + "cut short - cgroup"
+		if got := parseCgroupMounts(lines); !slices.Equal(got, []Mount{want}) {
+			t.Fatalf("%q: got %q", lines, got)
+		}
+	}
+}
+
+func FuzzMountinfo(f *testing.F) {
+	f.Add(mountLine(Mount{"/a b", `/c\`, "cgroup2", "rw"}), "/path")
+	f.Fuzz(func(t *testing.T, noise, path string) {
+		want := Mount{"/" + path, "/" + path, "cgroup2", "rw"}
+		if got := parseCgroupMounts(noise + "\n" + mountLine(want)); len(got) == 0 || got[len(got)-1] != want {
+			t.Errorf("got %q, want %q last", got, want)
+		}
+	})
+}
+
+func TestRealProc(t *testing.T) {
+	child := exec.Command("cat")
+	input, _ := child.StdinPipe()
+	if err := child.Start(); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _, _ = input.Close(), child.Wait() }()
+	for _, fs := range []*FS{{}, {KeepThread: true}} {
+		pid := child.Process.Pid
+		p, err := fs.Process(pid)
+		pids, _ := fs.PIDs()
+		target, _ := fs.Target(pid, 0)
+		read, write, _ := fs.Access(pid, 0)
+		if err != nil || p.Parent != os.Getpid() || !slices.Contains(pids, pid) || !strings.HasPrefix(target, "pipe:") || !read || write {
+			t.Errorf("%#v, %v; input %s, read %v, write %v", p, err, target, read, write)
+		}
+	}
+}
