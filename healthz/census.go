@@ -15,7 +15,7 @@ import (
 
 // census is one pass over /proc.
 type census struct {
-	*checker
+	pids []int
 	// live are the processes of all containers that we can see, but for probes.
 	live []procfs.Process
 	// zombies are this container's.
@@ -29,27 +29,27 @@ type census struct {
 	nativePIDs bool
 }
 
-func (c *checker) takeCensus() (*census, error) {
-	result := &census{checker: c, began: time.Now(), inContainer: map[int]bool{}}
+func (c *checker) takeCensus() error {
+	clear(c.inContainer)
+	c.census = census{pids: c.pids[:0], live: c.live[:0], zombies: c.zombies[:0], inContainer: c.inContainer, began: time.Now()}
 	own, err := c.fs.OwnPID()
-	if err != nil {
-		return nil, err
+	if err == nil {
+		c.pids, err = c.fs.PIDs(c.pids)
 	}
-	pids, err := c.fs.PIDs()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if c.isProbe {
-		pids = slices.DeleteFunc(pids, func(pid int) bool { return pid == own })
+		c.pids = slices.DeleteFunc(c.pids, func(pid int) bool { return pid == own })
 	}
-	result.nativePIDs = own == os.Getpid() && c.fs.Root == ""
-	pids, rest := c.shareOut(pids)
-	read(c.fs, pids, result.add)
-	for _, p := range rest() {
-		result.add(p)
+	c.nativePIDs = own == os.Getpid() && c.fs.Root == ""
+	if c.canReadInParallel() {
+		c.readInParallel()
+	} else {
+		read(c.fs, c.pids, c.add)
 	}
-	result.ended = time.Now()
-	return result, nil
+	c.ended = time.Now()
+	return nil
 }
 
 func read(fs *procfs.FS, pids []int, add func(procfs.Process)) {
@@ -61,31 +61,31 @@ func read(fs *procfs.FS, pids []int, add func(procfs.Process)) {
 	}
 }
 
-// shareOut has a second processor read half of a long list, since nearly all of a check's time is
-// the kernel's. It returns our part, and a function that waits for the other.
-func (c *checker) shareOut(pids []int) (ours []int, rest func() []procfs.Process) {
-	// The threads must exist already, as there may be no PID for another: one for each processor,
-	// one for timers, and the runtime's monitor.
+// canReadInParallel wants the threads to exist already, as there may be no PID for another: one for
+// each of two processors, one for timers, and the runtime's monitor.
+func (c *checker) canReadInParallel() bool {
 	const worthwhile, threadsNeeded = 2000, 4
-	if !c.isProbe || len(pids) < worthwhile || runtime.NumCPU() < 2 || self.Threads() < threadsNeeded {
-		return pids, func() []procfs.Process { return nil }
-	}
-	before := runtime.GOMAXPROCS(2)
-	ours, theirs := pids[:len(pids)/2], pids[len(pids)/2:]
+	return c.isProbe && len(c.pids) >= worthwhile && runtime.NumCPU() >= 2 && self.Threads() >= threadsNeeded
+}
+
+// readInParallel gives half to a second processor, since nearly all of the time is the kernel's.
+func (c *checker) readInParallel() {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
+	ours, theirs := c.pids[:len(c.pids)/2], c.pids[len(c.pids)/2:]
 	found := make([]procfs.Process, 0, len(theirs))
 	var reading sync.WaitGroup
 	reading.Go(func() {
 		read(&procfs.FS{Root: c.fs.Root, KeepThread: true}, theirs, func(p procfs.Process) { found = append(found, p) })
 	})
-	return ours, func() []procfs.Process {
-		reading.Wait()
-		runtime.GOMAXPROCS(before)
-		return found
+	read(c.fs, ours, c.add)
+	reading.Wait()
+	for _, p := range found {
+		c.add(p)
 	}
 }
 
 // gone reports whether a zombie has been reaped since it was seen.
-func (c *census) gone(p procfs.Process) bool {
+func (c *checker) gone(p procfs.Process) bool {
 	if c.nativePIDs { // Far cheaper than a look into /proc.
 		_, err := unix.Getsid(p.PID)
 		return err == unix.ESRCH
@@ -94,7 +94,7 @@ func (c *census) gone(p procfs.Process) bool {
 	return err != nil
 }
 
-func (c *census) add(p procfs.Process) {
+func (c *checker) add(p procfs.Process) {
 	switch {
 	case p.Zombie():
 		// On cgroup v1 a zombie has left its cgroup, so it counts where its parent is.
@@ -111,7 +111,7 @@ func (c *census) add(p procfs.Process) {
 }
 
 // isOurs tells this container's processes from others in a shared PID namespace.
-func (c *census) isOurs(pid int) bool {
+func (c *checker) isOurs(pid int) bool {
 	ours, known := c.inContainer[pid]
 	if !known {
 		// PID 0 is the parent, outside our namespace, of what "kubectl exec" starts.
@@ -121,19 +121,17 @@ func (c *census) isOurs(pid int) bool {
 	return ours
 }
 
-// ourProcesses returns the live processes of this container. That costs a read for each.
-func (c *census) ourProcesses() []procfs.Process {
-	var ours []procfs.Process
+// ourProcesses yields the live processes of this container. That costs a read for each.
+func (c *checker) ourProcesses(yield func(procfs.Process) bool) {
 	for _, p := range c.live {
-		if c.isOurs(p.PID) {
-			ours = append(ours, p)
+		if c.isOurs(p.PID) && !yield(p) {
+			return
 		}
 	}
-	return ours
 }
 
 // probeTasks counts the tasks that exist only because someone is measuring.
-func (c *census) probeTasks() int {
+func (c *checker) probeTasks() int {
 	if c.isProbe {
 		return c.otherProbes + self.Threads()
 	}

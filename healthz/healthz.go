@@ -58,10 +58,12 @@ func Probe(options Options) (Report, error) {
 		return Report{}, err
 	}
 	c.isProbe = true
-	return c.check(), nil
+	c.check()
+	return c.report(), nil
 }
 
 // Watch returns the check for a watchdog. It starts no goroutine, so it works when no PID is free.
+// While all is well it allocates nothing, since the first collection alone would cost 500 kB.
 func Watch(options Options) (check func() error, err error) {
 	c, err := newChecker(options, &procfs.FS{})
 	if err != nil {
@@ -71,8 +73,8 @@ func Watch(options Options) (check func() error, err error) {
 		return nil, errors.New("cannot watch: " + noProc)
 	}
 	return func() error {
-		if report := c.check(); !report.Healthy {
-			return errors.New(strings.Join(report.Failures, " | "))
+		if c.check(); len(c.failures) > 0 {
+			return errors.New(strings.Join(c.report().Failures, " | "))
 		}
 		return nil
 	}, nil
@@ -80,39 +82,61 @@ func Watch(options Options) (check func() error, err error) {
 
 const noProc = "/proc cannot be read, so processes cannot be counted; mount it in the container"
 
+// checker holds what does not change, and what the last check found in buffers for the next.
 type checker struct {
 	Options
-	fs        *procfs.FS
-	cgroup    cgroup.Cgroup
-	targets   []httpget.Target
+	isProbe bool
+	fs      *procfs.FS
+	cgroup  cgroup.Cgroup
+	// userLimit is RLIMIT_NPROC, or Off.
 	userLimit int
-	isProbe   bool
+	turn      turn
+	client    *httpget.Client
+
+	census
+	// tasks are this container's, and limits the state of each one that is known to apply.
+	tasks    int
+	limits   []usage
+	users    []user
+	answers  []httpget.Result
+	failures []string
 }
 
 func newChecker(options Options, fs *procfs.FS) (*checker, error) {
-	c := &checker{Options: options, fs: fs, cgroup: cgroup.Find(fs), userLimit: findUserLimit(fs)}
+	var targets []httpget.Target
 	for _, url := range options.URLs {
 		target, err := httpget.Parse(url)
 		if err != nil {
 			return nil, fmt.Errorf("cannot use a URL: %w", err)
 		}
-		c.targets = append(c.targets, target)
+		targets = append(targets, target)
 	}
-	return c, nil
+	return &checker{
+		Options: options, fs: fs, cgroup: cgroup.Find(fs), userLimit: findUserLimit(fs), turn: newTurn(fs),
+		client: httpget.NewClient(targets, options.HTTPTimeout), census: census{inContainer: map[int]bool{}},
+	}, nil
 }
 
-func (c *checker) check() Report {
-	report := Report{Failures: []string{}, Zombies: zombies{Parents: []parent{}}}
-	answers := httpget.Start(c.targets, c.HTTPTimeout)
-	if census, err := c.takeCensus(); err != nil {
-		report.fail("%s (%v)", noProc, err)
+func (c *checker) check() {
+	c.failures, c.users = nil, nil
+	c.client.Start()
+	if err := c.takeCensus(); err != nil {
+		c.fail("%s (%v)", noProc, err)
 	} else {
-		c.checkZombies(&report, census)
-		c.checkPIDs(&report, census)
+		c.checkZombies()
+		c.checkPIDs()
 	}
-	for _, answer := range answers() {
-		report.addAnswer(answer)
+	c.answers = c.client.Wait()
+	for _, answer := range c.answers {
+		const advice = "look at that server's log"
+		if answer.Err != nil {
+			c.fail("GET %s: %v; %s", shortURL(answer), answer.Err, advice)
+		} else if answer.Status < 200 || answer.Status > 399 {
+			c.fail("GET %s: status %d (need 200 to 399); %s", shortURL(answer), answer.Status, advice)
+		}
 	}
-	report.finish()
-	return report
+}
+
+func (c *checker) fail(format string, args ...any) {
+	c.failures = append(c.failures, fmt.Sprintf(format, args...))
 }

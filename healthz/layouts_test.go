@@ -130,7 +130,8 @@ func TestLayouts(t *testing.T) {
 				t.Fatal(err)
 			}
 			c.userLimit = Off // The real one is no part of the fixture.
-			if got, want := c.check().String(), "healthy: 2 zombies, "+l.want; got != want {
+			c.check()
+			if got, want := c.report().String(), "healthy: 2 zombies, "+l.want; got != want {
 				t.Errorf("got %q, want %q", got, want)
 			}
 		})

@@ -2,6 +2,8 @@ package healthz
 
 import (
 	"bytes"
+	"cmp"
+	"math"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -19,33 +21,44 @@ type usage struct {
 
 func (u usage) percent() float64 { return 100 * float64(u.tasks) / float64(max(u.limit, 1)) }
 
-// measure returns the tasks of this container, and the state of each limit that is known to apply.
-// No probe's threads are in either.
-func (c *census) measure() (tasks int, limits []usage) {
-	tasks = -1
+// shownPercent is rounded up, so that what is over a threshold never reads as equal to it.
+func (u usage) shownPercent() float64 {
+	return math.Ceil(1000*float64(u.tasks)/float64(max(u.limit, 1))) / 10
+}
+
+// measure sets tasks and limits. No probe's threads are in either.
+func (c *checker) measure() {
+	c.tasks, c.limits = -1, c.limits[:0]
 	probes := c.probeTasks()
-	for _, level := range c.cgroup.Levels() {
+	for level := range c.cgroup.Levels {
 		state := usage{max(0, level.Tasks-probes), level.Limit, "a parent cgroup's pids.max", "parent-cgroup"}
 		if level.Own {
-			tasks, state.source, state.key = state.tasks, "pids.max", "cgroup"
+			c.tasks, state.source, state.key = state.tasks, "pids.max", "cgroup"
 		}
 		if level.Limit != cgroup.Unlimited {
-			limits = append(limits, state)
+			c.limits = append(c.limits, state)
 		}
 	}
-	if tasks < 0 {
-		tasks = len(c.zombies)
-		for _, p := range c.ourProcesses() {
-			tasks += p.Threads
+	if c.tasks < 0 {
+		c.tasks = len(c.zombies)
+		for p := range c.ourProcesses {
+			c.tasks += p.Threads
 		}
 	}
 	if c.PIDLimit > 0 {
-		limits = append(limits, usage{tasks, c.PIDLimit, "--pid-limit", "declared"})
+		c.limits = append(c.limits, usage{c.tasks, c.PIDLimit, "--pid-limit", "declared"})
 	}
 	if c.userLimit != Off {
-		limits = append(limits, usage{c.userTasks(), c.userLimit, "RLIMIT_NPROC", "rlimit"})
+		c.limits = append(c.limits, usage{c.userTasks(c.live) + c.userTasks(c.zombies), c.userLimit, "RLIMIT_NPROC", "rlimit"})
 	}
-	return tasks, limits
+}
+
+// fullest returns the limit that is closest to being reached, if any is known.
+func (c *checker) fullest() (usage, bool) {
+	if len(c.limits) == 0 {
+		return usage{}, false
+	}
+	return slices.MaxFunc(c.limits, func(a, b usage) int { return cmp.Compare(a.percent(), b.percent()) }), true
 }
 
 // findUserLimit returns RLIMIT_NPROC, or Off. The host's root is exempt, as is a holder of either
@@ -67,10 +80,10 @@ func findUserLimit(fs *procfs.FS) int {
 	return int(rlimit.Cur)
 }
 
-// userTasks counts our user's visible tasks. The kernel adds those in other PID namespaces.
-func (c *census) userTasks() (tasks int) {
+// userTasks counts the tasks that are our user's. The kernel adds those in other PID namespaces.
+func (c *checker) userTasks(processes []procfs.Process) (tasks int) {
 	user := unix.Getuid()
-	for _, p := range slices.Concat(c.live, c.zombies) {
+	for _, p := range processes {
 		if owner, err := c.fs.Owner(p.PID); err == nil && owner == user {
 			tasks += max(1, p.Threads)
 		}

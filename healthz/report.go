@@ -47,32 +47,34 @@ type answer struct {
 	Error  string `json:"error,omitempty"`
 }
 
-func (r *Report) fail(format string, args ...any) {
-	r.Failures = append(r.Failures, text.Printable(fmt.Sprintf(format, args...)))
-}
-
-func (r *Report) addAnswer(result httpget.Result) {
-	const advice, longestURL = "look at that server's log", 200
-	entry := answer{URL: text.Truncate(result.URL, longestURL), Status: result.Status}
-	if result.Err != nil {
-		entry.Error = result.Err.Error()
-		r.fail("GET %s: %v; %s", entry.URL, result.Err, advice)
-	} else if result.Status < 200 || result.Status > 399 {
-		r.fail("GET %s: status %d (need 200 to 399); %s", entry.URL, result.Status, advice)
-	}
-	r.HTTP = append(r.HTTP, entry)
-}
-
 const unhealthy = "unhealthy: "
 
-// finish gives each failure an equal share of the room, so that none is pushed out.
-func (r *Report) finish() {
+// report describes the last check.
+func (c *checker) report() Report {
 	const shortest = 16
-	r.Healthy = len(r.Failures) == 0
-	for i, failure := range r.Failures {
-		r.Failures[i] = text.Truncate(failure, max(shortest, reportLimit/len(r.Failures)-len(unhealthy+"\n")))
+	r := Report{
+		Healthy: len(c.failures) == 0, Failures: []string{},
+		Zombies: zombies{len(c.zombies), c.parents()},
+		PIDs:    pids{Current: c.tasks, Container: c.tasks, Users: c.users},
 	}
+	for _, failure := range c.failures {
+		share := reportLimit/len(c.failures) - len(unhealthy+"\n") // So that none is pushed out.
+		r.Failures = append(r.Failures, text.Truncate(text.Printable(failure), max(shortest, share)))
+	}
+	if fullest, known := c.fullest(); known {
+		r.PIDs.Current, r.PIDs.Limit, r.PIDs.Percent, r.PIDs.Source = fullest.tasks, &fullest.limit, new(fullest.shownPercent()), fullest.key
+	}
+	for _, result := range c.answers {
+		entry := answer{URL: shortURL(result), Status: result.Status}
+		if result.Err != nil {
+			entry.Error = result.Err.Error()
+		}
+		r.HTTP = append(r.HTTP, entry)
+	}
+	return r
 }
+
+func shortURL(result httpget.Result) string { return text.Truncate(result.URL, 200) }
 
 // String is one line when healthy, and one for each failure when not.
 func (r Report) String() string {

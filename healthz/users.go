@@ -21,13 +21,13 @@ type user struct {
 }
 
 // largestUsers returns the few groups that hold the most of this container's tasks.
-func (c *census) largestUsers() []user {
+func (c *checker) largestUsers() []user {
 	var users []user
 	for _, p := range c.parents() {
 		users = append(users, user{p.Name, p.Count, p.Count, true, "zombies (" + p.String() + ")", p.advice()})
 	}
 	index := map[string]int{}
-	for _, p := range c.ourProcesses() {
+	for p := range c.ourProcesses {
 		if _, seen := index[p.Name]; !seen {
 			index[p.Name] = len(users)
 			users = append(users, user{Name: text.Printable(p.Name)})

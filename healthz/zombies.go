@@ -14,30 +14,28 @@ import (
 // settleTime is how long a parent has to reap a zombie before that counts as lingering.
 const settleTime = 100 * time.Millisecond
 
-func (c *checker) checkZombies(report *Report, census *census) {
-	over := func() bool { return c.MaxZombies != Off && len(census.zombies) > c.MaxZombies }
+func (c *checker) checkZombies() {
+	tooMany := func() bool { return c.MaxZombies != Off && len(c.zombies) > c.MaxZombies }
 	// If none has gone by the first of these, enough have lingered and we need not wait for the rest.
-	for _, seen := range []time.Time{census.crossed, census.ended} {
-		before := len(census.zombies)
-		if !over() {
-			break
+	for _, seen := range []time.Time{c.crossed, c.ended} {
+		before := len(c.zombies)
+		if !tooMany() {
+			return
 		}
 		time.Sleep(time.Until(seen.Add(settleTime)))
-		census.zombies = slices.DeleteFunc(census.zombies, census.gone)
-		if len(census.zombies) == before {
+		if c.zombies = slices.DeleteFunc(c.zombies, c.gone); len(c.zombies) == before {
 			break
 		}
 	}
-	parents := census.parents()
-	report.Zombies = zombies{Count: len(census.zombies), Parents: parents[:min(len(parents), mostNamed)]}
-	if !over() {
+	if !tooMany() {
 		return
 	}
+	parents := c.parents()
 	var others []string
-	for _, p := range report.Zombies.Parents[1:] {
+	for _, p := range parents[1:] {
 		others = append(others, p.String())
 	}
-	report.fail("%s (limit %d): %v, %s%s", text.Count(len(census.zombies), "zombie"), c.MaxZombies, parents[0], parents[0].advice(), also(others))
+	c.fail("%s (limit %d): %v, %s%s", text.Count(len(c.zombies), "zombie"), c.MaxZombies, parents[0], parents[0].advice(), also(others))
 }
 
 // parent is a process with zombies.
@@ -54,8 +52,8 @@ type namedCount struct {
 	Count int    `json:"count"`
 }
 
-// parents groups the zombies by parent and name, the largest group first.
-func (c *census) parents() []parent {
+// parents groups the zombies by parent and name, and returns the few largest groups.
+func (c *checker) parents() []parent {
 	names := map[int]string{}
 	counts := map[int]map[string]int{}
 	for _, zombie := range c.zombies {
@@ -81,7 +79,7 @@ func (c *census) parents() []parent {
 		parents = append(parents, p)
 	}
 	slices.SortFunc(parents, func(a, b parent) int { return cmp.Or(b.Count-a.Count, a.PID-b.PID) })
-	return parents
+	return parents[:min(len(parents), mostNamed)]
 }
 
 func (p parent) String() string {

@@ -106,7 +106,7 @@ func (r *Reaper) subscribe() {
 // checkRoomForThreads turns the runtime's abort into a clear error, where the limit is visible.
 func checkRoomForThreads(total int) error {
 	need := total - self.Threads()
-	for _, level := range cgroup.Find(&procfs.FS{KeepThread: true}).Levels() {
+	for level := range cgroup.Find(&procfs.FS{KeepThread: true}).Levels {
 		if level.Limit != cgroup.Unlimited && level.Tasks+need > level.Limit {
 			return exit.With(exit.CannotRun, fmt.Errorf("cannot start with %d of %d tasks in use: %s", level.Tasks, level.Limit, program.NoPIDFree))
 		}

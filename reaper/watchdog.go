@@ -2,7 +2,6 @@ package reaper
 
 import (
 	"fmt"
-	"runtime/debug"
 	"sync/atomic"
 	"time"
 
@@ -65,6 +64,5 @@ func (w Watchdog) run(state *watch) {
 				log.Warnf("watchdog: check failed (1 of %d): %v", w.Failures, err)
 			}
 		}
-		debug.FreeOSMemory() // Left to itself, the collector would let the heap grow to 4 MB.
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"initbox/healthz"
 	"initbox/internal/httpget"
 	"initbox/internal/self"
+	"initbox/internal/trial"
 	"initbox/internal/values"
 )
 
@@ -90,12 +91,10 @@ func thresholdOptions(o *healthz.Options) []*option {
 }
 
 func parseMinFree(s string) (int, error) {
-	// Each is a fork, and a PID that others on the node cannot have meanwhile.
-	const most = 4096
 	if strings.EqualFold(s, "auto") {
 		return healthz.Auto, nil
 	}
-	return values.OrOff(values.Between(0, most))(s)
+	return values.OrOff(values.Between(0, trial.Most))(s)
 }
 
 func checkURL(url string) error {

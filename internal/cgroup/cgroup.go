@@ -2,10 +2,8 @@
 package cgroup
 
 import (
-	"bytes"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
 	"initbox/internal/procfs"
@@ -14,10 +12,17 @@ import (
 // Cgroup is the caller's cgroup.
 type Cgroup struct {
 	fs *procfs.FS
-	// name is as /proc/self/cgroup gives it, or "" if that is unknown.
-	name string
+	// membership is /proc/self/cgroup, and name is this cgroup's in it, or "" if that is unknown.
+	membership, name string
 	// dirs are the directories of this cgroup and of its visible ancestors, innermost first.
-	dirs []string
+	dirs []dir
+}
+
+// dir holds the paths of one cgroup's files.
+type dir struct{ current, max string }
+
+func dirAt(mountPoint, name string) dir {
+	return dir{path.Join(mountPoint, name, "pids.current"), path.Join(mountPoint, name, "pids.max")}
 }
 
 // Level is the state of the cgroup or of one of its ancestors.
@@ -36,55 +41,48 @@ const Unlimited = -1
 // Find locates the caller's cgroup. What cannot be seen is simply missing from the result.
 func Find(fs *procfs.FS) Cgroup {
 	membership, _ := fs.Cgroups(procfs.Self)
-	name, v1 := pidsCgroup(membership)
-	found := Cgroup{fs: fs, name: name}
+	name, v1 := pidsCgroup(string(membership))
+	found := Cgroup{fs: fs, membership: string(membership), name: name}
 	mounts, _ := fs.CgroupMounts()
 	for _, mount := range mounts {
 		holdsPIDs := v1 && mount.Type == "cgroup" && namesPIDs(mount.Options) || !v1 && mount.Type == "cgroup2"
 		// Without a cgroup namespace the name is the host's, while a runtime mounts only the
 		// container's own directory. The last mount wins, as it may cover the others.
 		if rest, ok := below(mount.Root, name); ok && holdsPIDs {
-			found.dirs = []string{path.Join(mount.Point, rest)}
+			found.dirs = []dir{dirAt(mount.Point, rest)}
 			for rest != "/" {
 				rest = path.Dir(rest)
-				found.dirs = append(found.dirs, path.Join(mount.Point, rest))
+				found.dirs = append(found.dirs, dirAt(mount.Point, rest))
 			}
 		}
 	}
 	return found
 }
 
-// Levels reads the cgroup and those of its visible ancestors that count tasks, innermost first.
-func (c Cgroup) Levels() []Level {
-	var levels []Level
+// Levels yields the cgroup and those of its visible ancestors that count tasks, innermost first.
+func (c Cgroup) Levels(yield func(Level) bool) {
 	for i, dir := range c.dirs {
-		tasks, err := c.readNumber(dir + "/pids.current")
-		if err != nil {
-			continue // The root, or a cgroup without the controller.
-		}
-		limit, err := c.readNumber(dir + "/pids.max")
-		if err != nil {
+		tasks, counts := c.fs.ReadNumber(dir.current)
+		limit, limited := c.fs.ReadNumber(dir.max)
+		if !limited {
 			limit = Unlimited
 		}
-		levels = append(levels, Level{Tasks: tasks, Limit: limit, Own: i == 0})
+		// The root counts none, nor does a cgroup without the controller.
+		if counts && !yield(Level{Tasks: tasks, Limit: limit, Own: i == 0}) {
+			return
+		}
 	}
-	return levels
 }
 
 // Holds reports whether a live process is in this cgroup or below it. In doubt, it is.
 func (c Cgroup) Holds(pid int) bool {
 	membership, _ := c.fs.Cgroups(pid)
-	name, _ := pidsCgroup(membership)
-	_, inside := below(c.name, name)
-	return inside || name == "" || c.name == ""
-}
-
-func (c Cgroup) readNumber(file string) (int, error) {
-	content, err := c.fs.ReadFile(file)
-	if err != nil {
-		return 0, err
+	if len(membership) == 0 || string(membership) == c.membership || c.name == "" {
+		return true
 	}
-	return strconv.Atoi(string(bytes.TrimSpace(content)))
+	name, _ := pidsCgroup(string(membership))
+	_, inside := below(c.name, name)
+	return inside
 }
 
 // pidsCgroup picks from /proc/PID/cgroup the hierarchy that has the pids controller.

@@ -35,7 +35,13 @@ func get(t *testing.T, url string) Result {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Start([]Target{target}, time.Minute)()[0]
+	return ask(target)
+}
+
+func ask(target Target) Result {
+	client := NewClient([]Target{target}, time.Minute)
+	client.Start()
+	return client.Wait()[0]
 }
 
 func TestRequest(t *testing.T) {
@@ -56,7 +62,7 @@ func TestNextAddressIsTried(t *testing.T) {
 	refusing, _ := Parse("127.0.0.1:1")
 	target, _ := Parse(fmt.Sprint("127.0.0.2:", port))
 	target.addresses = append(refusing.addresses, target.addresses...)
-	if result := Start([]Target{target}, time.Minute)()[0]; result.Status != 200 || result.Err != nil {
+	if result := ask(target); result.Status != 200 || result.Err != nil {
 		t.Errorf("%+v", result)
 	}
 }

@@ -18,15 +18,16 @@ func parseStatus(reply []byte) (int, error) {
 		if line[len(line)-1] != '\n' {
 			break
 		}
-		fields := bytes.Fields(line)
 		if skipping {
-			skipping = len(fields) > 0
+			skipping = len(bytes.TrimSpace(line)) > 0
 			continue
 		}
-		if len(fields) < 2 || !bytes.HasPrefix(line, []byte("HTTP/")) || len(fields[1]) != 3 {
+		version, rest, _ := bytes.Cut(line, []byte{' '})
+		code, _, _ := bytes.Cut(bytes.TrimSpace(rest), []byte{' '})
+		if !bytes.HasPrefix(version, []byte("HTTP/")) || len(code) != 3 {
 			return 0, errNotHTTP
 		}
-		status, err := strconv.Atoi(string(fields[1]))
+		status, err := strconv.Atoi(string(code))
 		if err != nil || status < 100 {
 			return 0, errNotHTTP
 		}

@@ -15,14 +15,16 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // Target is a URL that is ready to be asked.
 type Target struct {
 	// URL is for messages, and holds no password.
 	URL       string
-	addresses []netip.AddrPort
-	request   string
+	addresses []unix.Sockaddr
+	request   []byte
 }
 
 // Parse checks a URL and finds its host.
@@ -41,14 +43,21 @@ func Parse(raw string) (Target, error) {
 	if err != nil || port == 0 {
 		return Target{}, errors.New("use a port from 1 to 65535")
 	}
-	target := Target{URL: u.Redacted(), request: request(u)}
+	target := Target{URL: u.Redacted(), request: []byte(request(u))}
 	for _, address := range resolve(u.Hostname()) {
-		target.addresses = append(target.addresses, netip.AddrPortFrom(address, uint16(port)))
+		target.addresses = append(target.addresses, socketAddress(address, int(port)))
 	}
 	if len(target.addresses) == 0 {
 		return Target{}, fmt.Errorf("%s is not in /etc/hosts, and DNS is not used; give localhost or an IP address", u.Hostname())
 	}
 	return target, nil
+}
+
+func socketAddress(address netip.Addr, port int) unix.Sockaddr {
+	if address.Is4() {
+		return &unix.SockaddrInet4{Addr: address.As4(), Port: port}
+	}
+	return &unix.SockaddrInet6{Addr: address.As16(), Port: port}
 }
 
 func request(u *url.URL) string {

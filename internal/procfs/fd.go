@@ -8,11 +8,12 @@ import (
 )
 
 // Descriptors lists the open descriptors of a process.
-func (fs *FS) Descriptors(pid int) ([]int, error) { return fs.at(pid, "/fd").readNumbers() }
+func (fs *FS) Descriptors(pid int) ([]int, error) { return fs.at(pid, "/fd").readNumbers(nil) }
 
 // Target names what a descriptor is open on: a path, or a word such as pipe:[1234].
 func (fs *FS) Target(pid, fd int) (string, error) {
-	return fs.at(pid, "/fd/"+strconv.Itoa(fd)).readLink()
+	target, err := fs.at(pid, "/fd/"+strconv.Itoa(fd)).readLink()
+	return string(target), err
 }
 
 // Access reports what a descriptor was opened for.

@@ -16,6 +16,7 @@ const Self = 0
 
 // FS reads the kernel's files through buffers that it reuses, so it serves one goroutine, and the
 // bytes that a method returns last until the next call. The zero value reads the real files.
+// What the watchdog uses of it allocates nothing.
 type FS struct {
 	// Root is put before every path, for tests.
 	Root string
@@ -24,12 +25,20 @@ type FS struct {
 	KeepThread bool
 
 	path, data []byte
+	names      map[string]string
+	stat       unix.Stat_t
 }
 
 // ReadFile returns the content of the file at an absolute path.
 func (fs *FS) ReadFile(path string) ([]byte, error) {
 	fs.path = append(append(fs.path[:0], fs.Root...), path...)
 	return fs.readAll(unix.SYS_READ)
+}
+
+// ReadNumber returns the content of a file that holds one number, if it does.
+func (fs *FS) ReadNumber(path string) (int, bool) {
+	content, _ := fs.ReadFile(path)
+	return number(bytes.TrimSpace(content))
 }
 
 // at points fs at /proc/PID/name.
@@ -70,21 +79,17 @@ func (fs *FS) read(trap uintptr, onePiece bool) ([]byte, error) {
 }
 
 // readLink returns the target of the link at fs.path.
-func (fs *FS) readLink() (string, error) {
+func (fs *FS) readLink() ([]byte, error) {
 	fs.data = slices.Grow(fs.data[:0], unix.PathMax)
 	target := fs.data[:unix.PathMax]
 	n, err := fs.callOnPath(unix.SYS_READLINKAT, uintptr(unsafe.Pointer(&target[0])), unix.PathMax)
-	if err != nil {
-		return "", err
-	}
-	return string(target[:n]), nil
+	return target[:n], err
 }
 
-// readNumbers lists the entries of the directory at fs.path whose names are numbers.
-func (fs *FS) readNumbers() ([]int, error) {
+// readNumbers appends the entries of the directory at fs.path whose names are numbers.
+func (fs *FS) readNumbers(numbers []int) ([]int, error) {
 	const lengthAt, nameAt = unsafe.Offsetof(unix.Dirent{}.Reclen), unsafe.Offsetof(unix.Dirent{}.Name)
 	entries, err := fs.readAll(unix.SYS_GETDENTS64)
-	var numbers []int
 	for len(entries) > 0 {
 		length := binary.NativeEndian.Uint16(entries[lengthAt:])
 		name, _, _ := bytes.Cut(entries[nameAt:length], []byte{0})

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"strconv"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -12,23 +13,20 @@ import (
 // was mounted for another PID namespace.
 func (fs *FS) OwnPID() (int, error) {
 	target, err := fs.at(Self, "").readLink()
-	if err != nil {
-		return 0, err
-	}
-	return strconv.Atoi(target)
+	pid, _ := number(target)
+	return pid, err
 }
 
-// PIDs lists the visible processes.
-func (fs *FS) PIDs() ([]int, error) {
+// PIDs appends the visible processes to pids.
+func (fs *FS) PIDs(pids []int) ([]int, error) {
 	fs.path = append(append(fs.path[:0], fs.Root...), "/proc"...)
-	return fs.readNumbers()
+	return fs.readNumbers(pids)
 }
 
 // Owner returns the effective user of a process.
 func (fs *FS) Owner(pid int) (uid int, err error) {
-	var stat unix.Stat_t
-	err = unix.Stat(string(fs.at(pid, "").path), &stat)
-	return int(stat.Uid), err
+	_, err = fs.at(pid, "").callOnPath(unix.SYS_NEWFSTATAT, uintptr(unsafe.Pointer(&fs.stat)), 0)
+	return int(fs.stat.Uid), err
 }
 
 // CommandLine returns the arguments of a process, each ended by a NUL.
@@ -38,14 +36,11 @@ func (fs *FS) CommandLine(pid int) (string, error) {
 }
 
 // Cgroups returns the content of /proc/PID/cgroup.
-func (fs *FS) Cgroups(pid int) (string, error) {
-	lines, err := fs.at(pid, "/cgroup").readAll(unix.SYS_READ)
-	return string(lines), err
-}
+func (fs *FS) Cgroups(pid int) ([]byte, error) { return fs.at(pid, "/cgroup").readAll(unix.SYS_READ) }
 
 // Children lists the children of a process. It needs a kernel with CONFIG_PROC_CHILDREN.
 func (fs *FS) Children(pid int) ([]int, error) {
-	threads, err := fs.at(pid, "/task").readNumbers()
+	threads, err := fs.at(pid, "/task").readNumbers(nil)
 	if err != nil {
 		return nil, err
 	}

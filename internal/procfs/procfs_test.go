@@ -32,7 +32,7 @@ func TestStatSurvivesAnyName(t *testing.T) {
 			PID: random.IntN(1 << 22), Parent: random.IntN(1 << 22), Session: random.IntN(9), Name: awkward(random),
 			State: "RSDZT"[random.IntN(5)], Threads: random.IntN(999), Started: random.IntN(1 << 40),
 		}
-		if got, err := parseStat(statLine(want)); got != want || err != nil {
+		if got, err := new(FS).parseStat(statLine(want)); got != want || err != nil {
 			t.Fatalf("%q: got %#v, %v", statLine(want), got, err)
 		}
 	}
@@ -42,8 +42,8 @@ func FuzzStat(f *testing.F) {
 	f.Add(statLine(Process{PID: 1, Name: "a) Z 1 (", State: 'S'}))
 	f.Add([]byte("1 () "))
 	f.Fuzz(func(t *testing.T, line []byte) {
-		p, err := parseStat(line)
-		if again, _ := parseStat(statLine(p)); err == nil && again != p {
+		p, err := new(FS).parseStat(line)
+		if again, _ := new(FS).parseStat(statLine(p)); err == nil && again != p {
 			t.Errorf("%#v reads back as %#v", p, again)
 		}
 	})
@@ -85,7 +85,7 @@ func TestRealProc(t *testing.T) {
 	for _, fs := range []*FS{{}, {KeepThread: true}} {
 		pid := child.Process.Pid
 		p, err := fs.Process(pid)
-		pids, _ := fs.PIDs()
+		pids, _ := fs.PIDs(nil)
 		target, _ := fs.Target(pid, 0)
 		read, write, _ := fs.Access(pid, 0)
 		if err != nil || p.Parent != os.Getpid() || !slices.Contains(pids, pid) || !strings.HasPrefix(target, "pipe:") || !read || write {

@@ -33,12 +33,26 @@ func (fs *FS) Process(pid int) (Process, error) {
 	if err != nil {
 		return Process{}, err
 	}
-	return parseStat(line)
+	return fs.parseStat(line)
+}
+
+// intern returns name as a string, and allocates only for one that it has not seen lately.
+func (fs *FS) intern(name []byte) string {
+	const most = 1024
+	if known, ok := fs.names[string(name)]; ok {
+		return known
+	}
+	if fs.names == nil || len(fs.names) >= most {
+		fs.names = map[string]string{}
+	}
+	fresh := string(name)
+	fs.names[fresh] = fresh
+	return fresh
 }
 
 var errBadStat = errors.New("malformed stat file")
 
-func parseStat(line []byte) (Process, error) {
+func (fs *FS) parseStat(line []byte) (Process, error) {
 	// A name may hold any bytes, parentheses too, so it ends at the last of them.
 	nameStart, nameEnd := bytes.Index(line, []byte(" (")), bytes.LastIndex(line, []byte(") "))
 	if nameStart < 0 || nameEnd < nameStart {
@@ -64,6 +78,6 @@ func parseStat(line []byte) (Process, error) {
 	if !valid {
 		return Process{}, errBadStat
 	}
-	p.Name, p.State = string(line[nameStart+2:nameEnd]), fields[state][0]
+	p.Name, p.State = fs.intern(line[nameStart+2:nameEnd]), fields[state][0]
 	return p, nil
 }

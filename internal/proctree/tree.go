@@ -73,7 +73,7 @@ func (t *Tree) children(parent procfs.Process) []procfs.Process {
 
 func (t *Tree) scanAll() map[int][]procfs.Process {
 	byParent := map[int][]procfs.Process{}
-	pids, _ := t.fs.PIDs()
+	pids, _ := t.fs.PIDs(nil)
 	for _, pid := range pids {
 		if p, err := t.fs.Process(pid); err == nil {
 			byParent[p.Parent] = append(byParent[p.Parent], p)
