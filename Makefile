@@ -55,7 +55,7 @@ test-kubelet:
 	$(GO_TEST) -tags kubelet -v ./e2e/kubelet
 
 stress:
-	$(GO_TEST) -tags stress -v ./e2e/stress
+	cd e2e/stress && $(GO_TEST) -tags stress
 
 fuzz:
 	grep -rHo '^func Fuzz[A-Za-z]*' --include='*_test.go' . | while IFS=': ' read -r file _ name; do \

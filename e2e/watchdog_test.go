@@ -16,7 +16,7 @@ func TestWatchdogWorksWhenNoPIDIsFree(t *testing.T) {
 		setup, _ := lab.Limited(t, 80, hidden)
 		log := lab.Dir(t, nil) + "/log"
 		// The workload exits 0 on SIGTERM.
-		args := argv("initbox init --watch 50ms --termination-log "+log, "actor", "exit-on 15 0", "leak 1")
+		args := argv("initbox init --watch 50ms --termination-log "+log, "actor", "exit-on 15 0", "leak 100 1")
 		lab.Run(t, lab.Spec{Setup: setup, Args: args}).Exits(123).Says("warning: watchdog: check failed (1 of 3)", "after 3 failed checks")
 		lab.Contains(t, lab.Read(t, log), "watchdog", "only 0 PIDs free", "zombies", "actor")
 	})

@@ -76,11 +76,13 @@ func fill(w words) {
 	}
 }
 
-// leak MILLISECONDS leaves one more zombie at that interval, and tells when a fork fails.
+// leak N MILLISECONDS leaves N more zombies at that interval, and tells when a fork fails.
 func leak(w words) {
-	for range time.Tick(time.Duration(w.number(0)) * time.Millisecond) {
-		if _, errno := fork(exits, 0); errno != 0 {
-			fmt.Println("fork failed")
+	for range time.Tick(time.Duration(w.number(1)) * time.Millisecond) {
+		for range w.number(0) {
+			if _, errno := fork(exits, 0); errno != 0 {
+				fmt.Println("fork failed")
+			}
 		}
 	}
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // Deadline is how long a test waits for anything. It catches hangs, and measures nothing.
-const Deadline = 20 * time.Second
+const Deadline = 60 * time.Second
 
 // Bin holds initbox and actor, and comes first on the PATH of all that the lab starts.
 var Bin string

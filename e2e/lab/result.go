@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -73,4 +74,25 @@ func Contains(t testing.TB, s string, texts ...string) {
 			t.Errorf("%q is missing from:\n%s", text, s)
 		}
 	}
+}
+
+// MustSucceed ends the test unless the status is 0.
+func (r Result) MustSucceed() Result {
+	r.t.Helper()
+	if r.Status != 0 {
+		r.t.Fatalf("status %d\nstdout: %s\nstderr: %s", r.Status, r.Stdout, r.Stderr)
+	}
+	return r
+}
+
+// Host runs a tool, such as podman, outside any namespace.
+func Host(t testing.TB, args ...string) Result {
+	t.Helper()
+	var stdout, stderr strings.Builder
+	cmd := exec.Command(args[0], args[1:]...)
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		t.Fatal(err)
+	}
+	return Result{t, protocol.Result{Status: cmd.ProcessState.ExitCode(), Stdout: stdout.String(), Stderr: stderr.String()}}
 }

@@ -1,0 +1,163 @@
+//go:build images
+
+// Package images tests the image recipes, the deployment pieces and the release. Use "make test-images".
+package images
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"initbox/e2e/engine"
+	"initbox/e2e/lab"
+)
+
+func TestMain(m *testing.M) { lab.Main(m) }
+
+// server stands in for Argo CD and Kargo. Like them, it does not reap what git leaves.
+const server = `#!/bin/sh
+echo "role ${0##*/}, uid $(id -u), $FROM_HOOK"
+exec actor "exit-on 15 0" "say serving" sleep
+`
+
+// upstream is a stand-in with the user, the paths and the links of an image that we extend.
+type upstream struct {
+	tini         string
+	files        map[string]string
+	instructions string
+	// commands are the ways in which charts and operators start it, as flags and arguments of podman.
+	commands [][2]string
+	greeting string
+}
+
+var upstreams = map[string]upstream{
+	"argocd": {
+		tini: "/usr/bin/tini",
+		files: map[string]string{
+			"usr/local/bin/argocd*":            server,
+			"usr/local/bin/argocd-repo-server": "-> /usr/local/bin/argocd",
+			"usr/local/bin/entrypoint.sh*":     "#!/bin/sh\necho the old script; exit 1",
+			"usr/local/bin/uid_entrypoint.sh":  "-> /usr/local/bin/entrypoint.sh",
+		},
+		instructions: "USER 999\n" + `ENTRYPOINT ["/usr/bin/tini", "--"]`,
+		commands: [][2]string{
+			{"", "/usr/local/bin/argocd-repo-server"},
+			{"", "entrypoint.sh argocd-repo-server"},
+			{"--entrypoint=uid_entrypoint.sh", "argocd-repo-server"},
+		},
+		greeting: "role argocd-repo-server, uid 999, hooked",
+	},
+	"kargo": {
+		tini:         "/usr/bin/tini",
+		files:        map[string]string{"usr/local/bin/kargo*": server, "sbin": "-> usr/bin"},
+		instructions: "USER 65532:65532\n" + `ENTRYPOINT ["/sbin/tini", "--"]` + "\n" + `CMD ["/usr/local/bin/kargo"]`,
+		commands:     [][2]string{{"", ""}, {"--entrypoint=/sbin/tini", "-- /usr/local/bin/kargo controller"}},
+		greeting:     "role kargo, uid 65532, hooked",
+	},
+}
+
+func (u upstream) build(t *testing.T, name string) {
+	u.files["etc/passwd"] = "root:x:0:0::/:/bin/sh\nargocd:x:999:999::/tmp:/bin/sh\nnonroot:x:65532:65532::/tmp:/bin/sh\n"
+	engine.Base(t, "upstream-"+name, map[string]string{
+		u.tini: lab.Which(t, "tini"), "/usr/bin/git": lab.Which(t, "git"), "/usr/bin/ssh": lab.Which(t, "ssh"), "/usr/bin/actor": lab.Bin + "/actor",
+	}, u.files, "ENV PATH=/usr/local/bin:/usr/bin:/bin\n"+u.instructions)
+	engine.Podman(t, "build", "--format=docker", "--build-arg", strings.ToUpper(name)+"_IMAGE=upstream-"+name, "-t", name, lab.Source("images/"+name))
+}
+
+// startLockedDown starts a container as a hardened pod would, and waits until it serves.
+func startLockedDown(t *testing.T, args ...string) (id string) {
+	hooks := lab.Dir(t, map[string]string{"10-hook.sh": `echo the hook ran; echo FROM_HOOK=hooked >>"$INITBOX_ENV"`})
+	id = strings.TrimSpace(engine.Podman(t, append([]string{
+		"run", "--detach", "--read-only", "--read-only-tmpfs=false", "--tmpfs=/work:mode=1777", "--cap-drop=ALL",
+		"--security-opt=no-new-privileges", "--pids-limit=200", "--health-interval=disable", "--volume=" + hooks + ":/etc/initbox/pre-start.d:ro",
+	}, args...)...))
+	lab.Eventually(t, "it serves", func() bool { return strings.Contains(engine.Podman(t, "logs", id), "serving") })
+	return id
+}
+
+func inside(t *testing.T, id string, args ...string) lab.Result {
+	return lab.Host(t, append([]string{"podman", "exec", id}, args...)...)
+}
+
+func failClones(t *testing.T, id string) {
+	inside(t, id, "sh", "-c", "for i in 1 2 3 4 5 6 7 8 9 10; do git clone ssh://git@127.0.0.1:1/x /work/x; done").Exits(128).Says("Connection refused")
+}
+
+func zombies(t *testing.T, id string) int {
+	return strings.Count(inside(t, id, "ps", "-o", "stat").Exits(0).Stdout, "Z")
+}
+
+func TestRecipes(t *testing.T) {
+	engine.Setup(t)
+	for name, u := range upstreams {
+		t.Run(name, func(t *testing.T) {
+			u.build(t, name)
+			const config = "--format={{.Config.User}} {{.Config.Entrypoint}} {{.Config.Cmd}}"
+			if got, want := engine.Podman(t, "inspect", config, name), engine.Podman(t, "inspect", config, "upstream-"+name); got != want {
+				t.Errorf("ours runs as %s, and upstream as %s", got, want)
+			}
+
+			sick := startLockedDown(t, "--entrypoint=actor", "upstream-"+name, "say serving", "sleep")
+			if failClones(t, sick); zombies(t, sick) == 0 {
+				t.Error("without an init, the clones left no zombie")
+			}
+			for _, command := range u.commands {
+				id := startLockedDown(t, slices.Concat(strings.Fields(command[0]), []string{name}, strings.Fields(command[1]))...)
+				checkLife(t, id)
+				if logs := lab.Host(t, "podman", "logs", id).Prints(u.greeting + "\nserving\n"); logs.Stderr != "the hook ran\n" {
+					t.Errorf("stderr: %q", logs.Stderr)
+				}
+			}
+		})
+	}
+}
+
+func checkLife(t *testing.T, id string) {
+	failClones(t, id)
+	lab.Eventually(t, "no zombie is left", func() bool { return zombies(t, id) == 0 })
+	inside(t, id, "initbox", "health").Exits(0).Shows("of 200 tasks")
+	lab.Host(t, "podman", "healthcheck", "run", id).Exits(0)
+
+	engine.Podman(t, "exec", "--detach", id, "actor", "zombies 101 git", "sleep")
+	lab.Eventually(t, "a living parent has its zombies", func() bool { return zombies(t, id) == 101 })
+	inside(t, id, "initbox", "health").Exits(1).Shows("101 git under PID")
+	lab.Host(t, "podman", "healthcheck", "run", id).Exits(1)
+	lab.Contains(t, engine.Podman(t, "inspect", id), "unhealthy: 101 zombies")
+
+	// Were the stop not prompt, podman would end it with SIGKILL, and status 137.
+	engine.Podman(t, "stop", "--time=3", id)
+	if status := engine.Podman(t, "inspect", "--format={{.State.ExitCode}}", id); status != "0\n" {
+		t.Errorf("status %s", status)
+	}
+}
+
+func TestCarrier(t *testing.T) {
+	engine.Setup(t)
+	lab.Contains(t, engine.Podman(t, "run", "--rm", "initbox", "--version"), "initbox ")
+	lab.Contains(t, engine.Podman(t, "inspect", "--format={{.Labels}}", "initbox"), "org.opencontainers.image.title:initbox", "org.opencontainers.image.version:")
+	root := strings.TrimSpace(engine.Podman(t, "image", "mount", "initbox"))
+	lab.Host(t, "ls", root).Prints("NOTICES\ninitbox\n")
+	engine.Podman(t, "image", "unmount", "initbox")
+
+	// A runtime's own init, as "docker run --init" mounts it.
+	engine.Base(t, "plain", nil, nil, "")
+	lab.Contains(t, engine.Podman(t, "run", "--rm", "--volume="+lab.Bin+"/initbox:/sbin/docker-init:ro", "plain", "/sbin/docker-init", "--", "cat", "/proc/1/comm"), "docker-init")
+
+	// The first lines that a new user tries.
+	_, snippet, _ := strings.Cut(lab.Read(t, lab.Source("README.md")), "```dockerfile\n")
+	snippet, _, _ = strings.Cut(snippet, "```")
+	engine.Podman(t, "build", "--format=docker", "-t", "readme", lab.Dir(t, map[string]string{"Dockerfile": "FROM plain\n" + snippet}))
+	if name := engine.Podman(t, "run", "--rm", "--health-interval=disable", "readme", "cat", "/proc/1/comm"); name != "initbox\n" {
+		t.Errorf("PID 1 is %s", name)
+	}
+}
+
+func expect(t *testing.T, document any, want map[string]any) {
+	t.Helper()
+	for path, value := range want {
+		if got := engine.At(document, path); fmt.Sprint(got) != fmt.Sprint(value) {
+			t.Errorf("%s is %v, want %v", path, got, value)
+		}
+	}
+}
