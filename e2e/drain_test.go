@@ -43,6 +43,15 @@ func TestLeftoversGetSIGKILLAfterGrace(t *testing.T) {
 	box.IsEmpty()
 }
 
+func TestFiltersGetToPassOnTheLastLines(t *testing.T) {
+	lab.Need(t, "bash")
+	cases(t, map[string]string{"init": "init", "wrap": "wrap"}, func(t *testing.T, command string) {
+		// sort writes nothing until its input ends, which the leftover holds open.
+		const script = `mkfifo set; exec 2> >(exec >&2; echo >set; exec sort); read _ <set; sleep 1000 >/dev/null & echo last words >&2`
+		lab.Run(t, lab.Spec{Args: argv("initbox "+command+" bash -c", script), Dir: lab.Dir(t, nil)}).Exits(0).Says("last words")
+	})
+}
+
 func TestNoLeftoversNoWait(t *testing.T) {
 	bothRoles(t, func(t *testing.T, nested bool) {
 		lab.Run(t, lab.Spec{Args: argv("initbox init --grace "+forever, "actor", "orphans 20"), Nested: nested}).Exits(0)

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"runtime"
 	"strings"
 	"testing"
@@ -85,4 +86,17 @@ func TestNoPIDFreeForOurThreads(t *testing.T) {
 	t.Parallel()
 	setup, _ := lab.Limited(t, 6, false)
 	lab.Run(t, lab.Spec{Args: argv("initbox init true"), Setup: setup, Env: argv("GOMAXPROCS=1")}).Exits(126).Says("no PID is free")
+}
+
+func TestTooFewDescriptors(t *testing.T) {
+	cases(t, map[string]string{"init": "init", "hook": "entrypoint --hooks /bin/true", "wrap": "wrap"}, func(t *testing.T, command string) {
+		for limit := 5; limit <= 12; limit++ {
+			result := run(t, shell("", fmt.Sprintf("ulimit -n %d; exec initbox %s echo ran", limit, command))).Never("goroutine")
+			if result.Status != 0 && limit < 12 {
+				result.Says("initbox: cannot ", "too many open files")
+			} else {
+				result.Exits(0).Prints("ran\n")
+			}
+		}
+	})
 }

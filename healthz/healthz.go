@@ -18,7 +18,7 @@ import (
 const (
 	// Off disables a threshold.
 	Off = values.Off
-	// Auto, as MinFreePIDs, is 32, or a tenth of a known limit if that is less.
+	// Auto makes MinFreePIDs 32, or a tenth of a known limit if that is less.
 	Auto = -2
 )
 

@@ -32,9 +32,7 @@ func v1Mounts(root string) string {
 		"703 700 0:32 / /sys/fs/cgroup/unified ro - cgroup2 cgroup2 rw\n"
 }
 
-func v2Mount(root string) string {
-	return "700 690 0:27 " + root + " /sys/fs/cgroup ro,nosuid - cgroup2 cgroup rw,nsdelegate\n"
-}
+const v2Mount = "700 690 0:27 / /sys/fs/cgroup ro,nosuid - cgroup2 cgroup rw,nsdelegate\n"
 
 const (
 	pod       = "/kubepods/burstable/pod1"
@@ -52,11 +50,11 @@ var layouts = map[string]layout{
 		map[string]string{"pids": "30 100"}, "30 of 100 tasks in use (30%)",
 	},
 	"Docker, v2": {
-		v2("/"), v2("/../docker-bbb.scope"), v2Mount("/"),
+		v2("/"), v2("/../docker-bbb.scope"), v2Mount,
 		map[string]string{"": "30 100"}, "30 of 100 tasks in use (30%)",
 	},
 	"Docker, v2, the host's cgroup namespace": {
-		v2("/system.slice/docker-aaa.scope"), v2("/system.slice/docker-bbb.scope"), v2Mount("/"),
+		v2("/system.slice/docker-aaa.scope"), v2("/system.slice/docker-bbb.scope"), v2Mount,
 		map[string]string{"system.slice": "900 max", "system.slice/docker-aaa.scope": "30 100"}, "30 of 100 tasks in use (30%)",
 	},
 	"containerd, v1": {
@@ -64,11 +62,11 @@ var layouts = map[string]layout{
 		map[string]string{"pids": "30 max"}, "30 tasks in use, limit unknown",
 	},
 	"containerd, v2": {
-		v2("/"), v2("/../bbb"), v2Mount("/"),
+		v2("/"), v2("/../bbb"), v2Mount,
 		map[string]string{"": "30 max"}, "30 tasks in use, limit unknown",
 	},
 	"containerd, v2, privileged": {
-		v2(pod + "/aaa"), v2(pod + "/bbb"), v2Mount("/"),
+		v2(pod + "/aaa"), v2(pod + "/bbb"), v2Mount,
 		map[string]string{"kubepods": "5000 4194304", pod: "45 60", pod + "/aaa": "30 1000"}, "45 of 60 tasks in use (75%)",
 	},
 	"CRI-O, v1": {
@@ -76,11 +74,11 @@ var layouts = map[string]layout{
 		map[string]string{"pids": "30 1024"}, "30 of 1024 tasks in use (3%)",
 	},
 	"CRI-O, v2, with systemd's TasksMax": {
-		v2("/"), v2("/../../crio-bbb.scope/container"), v2Mount("/"),
+		v2("/"), v2("/../../crio-bbb.scope/container"), v2Mount,
 		map[string]string{"": "30 204459"}, "30 of 204459 tasks in use (0.1%)",
 	},
 	"v2, without the pids controller": {
-		v2("/"), v2("/../bbb"), v2Mount("/"), nil, "6 tasks in use, limit unknown",
+		v2("/"), v2("/../bbb"), v2Mount, nil, "6 tasks in use, limit unknown",
 	},
 	"a mount of another cgroup": {
 		v1("/docker/aaa"), v1("/docker/bbb"), v1Mounts("/docker/a"),

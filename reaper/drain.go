@@ -17,6 +17,9 @@ import (
 const (
 	// lookInterval paces the search for changes that no SIGCHLD announces.
 	lookInterval = 20 * time.Millisecond
+	// flushTime delays the SIGTERM of a filter such as >(tee log). It ends by itself once its
+	// writers have, and would otherwise lose the workload's last lines.
+	flushTime = 500 * time.Millisecond
 	// killPatience is how long we wait for a process that SIGKILL does not end, as on a hung mount.
 	killPatience = 3 * time.Second
 )
@@ -48,7 +51,7 @@ type sweep struct {
 
 // sentence is how far the ending of one process has come.
 type sentence struct {
-	killAt time.Time
+	termAt, killAt time.Time
 	// cleanup marks a process that a doomed parent started, such as the rm in its trap. It gets no
 	// SIGTERM of its own while that parent lives.
 	cleanup        bool
@@ -114,7 +117,10 @@ func (s *sweep) sentence(left []procfs.Process) {
 		}
 	}
 	for _, p := range fresh {
-		verdict := &sentence{killAt: s.killAt}
+		verdict := &sentence{termAt: time.Now(), killAt: s.killAt}
+		if s.tree.IsFilter(p) {
+			verdict.termAt = verdict.termAt.Add(min(flushTime, time.Until(s.killAt)/2))
+		}
 		if earlier[p.Parent] != nil {
 			verdict.cleanup, earlier[p.PID] = true, verdict
 		}
@@ -126,6 +132,9 @@ func (s *sweep) sentence(left []procfs.Process) {
 func (s *sweep) carryOut(p procfs.Process, sentence *sentence) time.Time {
 	if p.Zombie() {
 		return never
+	}
+	if !passed(sentence.termAt) {
+		return sentence.termAt
 	}
 	if !sentence.termed && (!sentence.cleanup || s.tree.IsChild(p)) {
 		// A stopped process acts on SIGTERM only once it is continued.

@@ -50,6 +50,9 @@ func (r *Reaper) keep(cmd Command, options WrapOptions, front front) (int, error
 	if front.stderr != unix.Stderr && unix.Dup3(front.stderr, unix.Stderr, 0) == nil {
 		_ = unix.Close(front.stderr)
 	}
+	if front.gone() {
+		return exit.BySignal(unix.SIGKILL), nil
+	}
 	self.Rename(keeperName)
 	output := r.tree.Output()
 	if err := r.startScript(cmd, front.group); err != nil {

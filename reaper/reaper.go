@@ -116,10 +116,12 @@ func checkRoomForThreads(total int) error {
 
 // checkDescriptors does the same for the two that timers take and the two that a fork takes.
 func checkDescriptors() error {
-	const need = 4
-	var limit unix.Rlimit
-	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit); err == nil && limit.Cur < 3+need {
-		return fmt.Errorf("cannot start with a limit of %d open files; raise it to %d or more (ulimit -n)", limit.Cur, 3+need)
+	for range 4 {
+		fd, _, errno := unix.RawSyscall(unix.SYS_FCNTL, uintptr(unix.Stderr), unix.F_DUPFD_CLOEXEC, 0)
+		if errno == unix.EMFILE {
+			return fmt.Errorf("cannot start: %w; raise the limit (ulimit -n)", errno)
+		}
+		defer unix.RawSyscall(unix.SYS_CLOSE, fd, 0, 0) //nolint:errcheck // Nothing was written.
 	}
 	return nil
 }

@@ -16,28 +16,16 @@ type terminal struct {
 	ours bool
 }
 
-func findTerminal() terminal { return terminal{ours: inForeground(unix.Stdin)} }
-
-func inForeground(fd int) bool {
-	var group int32
-	return ioctl(fd, unix.TIOCGPGRP, &group) && int(group) == unix.Getpgrp()
-}
-
-// keyboardReachesUs reports whether Ctrl-C goes to our process group, wherever our streams lead.
-func keyboardReachesUs() bool {
-	tty, err := unix.Open("/dev/tty", unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return false
-	}
-	defer unix.Close(tty)
-	return inForeground(tty)
+func findTerminal() terminal {
+	var foreground int32
+	return terminal{ours: ioctl(unix.TIOCGPGRP, &foreground) && int(foreground) == unix.Getpgrp()}
 }
 
 // takeBack puts our process group in the foreground again, for a calling script that reads on.
 func (t terminal) takeBack() {
 	if t.ours {
 		group := int32(unix.Getpgrp())
-		signals.Quietly(func() { ioctl(unix.Stdin, unix.TIOCSPGRP, &group) })
+		signals.Quietly(func() { ioctl(unix.TIOCSPGRP, &group) })
 	}
 }
 
@@ -48,10 +36,10 @@ func (t terminal) giveUp() bool {
 		return false
 	}
 	defer signals.Override(signals.Ignore, unix.SIGHUP, unix.SIGCONT)()
-	return ioctl(unix.Stdin, unix.TIOCNOTTY, nil)
+	return ioctl(unix.TIOCNOTTY, nil)
 }
 
-func ioctl(fd int, request uintptr, value *int32) bool {
-	_, _, errno := unix.RawSyscall(unix.SYS_IOCTL, uintptr(fd), request, uintptr(unsafe.Pointer(value)))
+func ioctl(request uintptr, value *int32) bool {
+	_, _, errno := unix.RawSyscall(unix.SYS_IOCTL, uintptr(unix.Stdin), request, uintptr(unsafe.Pointer(value)))
 	return errno == 0
 }

@@ -43,13 +43,12 @@ func (r *Reaper) Wrap(cmd Command, options WrapOptions) (int, error) {
 	if wrapsItself() {
 		return 0, fmt.Errorf("cannot wrap %s: that is the shim which runs wrap; give the real program's full path in it", cmd.Args[0])
 	}
-	keyboard := keyboardReachesUs()
 	crashLog, err := r.startKeeper(cmd)
 	if err != nil {
 		return 0, err
 	}
 	for !r.child.ended {
-		r.relay(r.wait(never, nil), keyboard)
+		r.relay(r.wait(never, nil))
 	}
 	if r.child.killedBy != 0 { // By the OOM killer, say. Its children are ours now.
 		(&sweep{Reaper: r, grace: options.Grace, keep: r.keeps(options.Keep)}).run()
@@ -61,10 +60,10 @@ func (r *Reaper) Wrap(cmd Command, options WrapOptions) (int, error) {
 }
 
 // relay passes sig to the keeper, which passes it to the script.
-func (r *Reaper) relay(sig syscall.Signal, keyboard bool) {
+func (r *Reaper) relay(sig syscall.Signal) {
 	// The script is in our process group, so it has had what the keyboard sends. Many programs
 	// take a second Ctrl-C as an order to quit without cleaning up.
-	typed := keyboard && (sig == unix.SIGINT || sig == unix.SIGQUIT || sig == unix.SIGTSTP)
+	typed := r.terminal.ours && (sig == unix.SIGINT || sig == unix.SIGQUIT || sig == unix.SIGTSTP)
 	if sig != 0 && !typed {
 		r.child.send(sig, false)
 	}

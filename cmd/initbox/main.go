@@ -1,5 +1,4 @@
-// Both save reading the cgroup's CPU limit, at the start and then every second: we use one processor.
-//go:debug containermaxprocs=0
+// We choose our number of processors once, so the runtime need not watch the CPU limit for us.
 //go:debug updatemaxprocs=0
 
 // Initbox keeps a container from running out of PIDs, and says who is to blame when it starts to.

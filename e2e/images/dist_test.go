@@ -32,7 +32,7 @@ func TestDist(t *testing.T) {
 			binary := dist + "/initbox-linux-" + architecture
 			file, err := elf.Open(binary)
 			lab.Must(t, err)
-			defer file.Close()
+			lab.Must(t, file.Close())
 			if slices.ContainsFunc(file.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }) {
 				t.Error("it is not static")
 			}

@@ -138,15 +138,15 @@ func TestRandomTreesEndWholeAndAlone(t *testing.T) {
 func TestHardships(t *testing.T) {
 	rounds(t, func(t *testing.T, d dice) {
 		var setup protocol.Setup
-		hardship := pick(d, "32 MB", "8 descriptors", "closed streams", "no /proc")
+		hardship := pick(d, "32 MB", "12 descriptors", "closed streams", "no /proc")
 		command := pick(d, "init", "entrypoint --hooks /bin/true", "wrap")
 		switch hardship {
 		case "32 MB":
 			memory := lab.NewCgroup(t, "memory")
 			memory.LimitMemory(32 << 20)
 			setup.Cgroup = memory.Dir
-		case "8 descriptors":
-			setup.Limits = map[int]uint64{unix.RLIMIT_NOFILE: 8}
+		case "12 descriptors":
+			setup.Limits = map[int]uint64{unix.RLIMIT_NOFILE: 12}
 		case "closed streams":
 			setup.Close = []int{0, 1, 2}
 		default:

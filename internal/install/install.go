@@ -49,10 +49,10 @@ func Into(dir string, links []string, force bool) error {
 }
 
 func checkReplaceable(path string, force bool) error {
-	info, err := os.Lstat(path)
+	info, _ := os.Lstat(path)
 	target, _ := os.Readlink(path)
 	switch {
-	case err != nil:
+	case info == nil:
 		return nil // If that is not for want of a file, writing will say so.
 	case info.IsDir():
 		return fmt.Errorf("cannot replace %s: it is a directory; remove it, or name another place", path)

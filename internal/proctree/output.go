@@ -95,6 +95,16 @@ func (o *Output) filesOf(p procfs.Process) (files openFiles) {
 	return files
 }
 
+// IsFilter reports whether p reads from a pipe that was made below the caller.
+func (t *Tree) IsFilter(p procfs.Process) bool {
+	theirs, _ := t.fs.Target(p.PID, unix.Stdin)
+	if p.State == 0 || !strings.HasPrefix(theirs, "pipe:") {
+		return false
+	}
+	ours, _ := t.fs.Target(procfs.Self, unix.Stdin)
+	return theirs != ours
+}
+
 // Freeze stops processes until thaw is called, and waits briefly for that to take effect.
 func (t *Tree) Freeze(processes []procfs.Process) (thaw func()) {
 	const patience = 100 * time.Millisecond

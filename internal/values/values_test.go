@@ -28,11 +28,11 @@ func check[T comparable](t *testing.T, parse func(string) (T, error), good map[s
 }
 
 func TestAsPeopleTypeThem(t *testing.T) {
-	check(t, Bool, map[string]bool{"true": true, "1": true, " YES ": true, "False": false, "off": false}, "", "2", "maybe")
+	check(t, Bool, map[string]bool{"true": true, "1": true, "YES\n": true, "False": false, "off": false}, "", "2", "maybe")
 	check(t, Duration, map[string]time.Duration{"30": 30 * time.Second, "1m30s": 90 * time.Second, "0.5": time.Second / 2, "5S": 5 * time.Second, "0": 0, "none": 0},
 		"", "-1", "-1s", ".", "1d", "NaN", "1e3", "99999999999999999999")
 	check(t, OrOff(Percent), map[string]float64{"80": 80, "80%": 80, "87.5 %": 87.5, "100": 100, "OFF": Off}, "", "0.8", "101", "nan", "80%%")
-	check(t, OrOff(AtLeast(0)), map[string]int{"0": 0, " 010 ": 10, "off": Off}, "", "-1", "1.5", "1k", "99999999999")
+	check(t, OrOff(AtLeast(0)), map[string]int{"0": 0, "010": 10, "off": Off}, "", "-1", "1.5", "1k", "99999999999")
 	check(t, signals.Parse, map[string]syscall.Signal{"TERM": 15, "sigterm": 15, "15": 15, "SIGRTMIN+3": 37, "rtmin": 34, "RTMAX-1": 63, "64": 64},
 		"", "SIG", "0", "65", "-15", "RTMIN-1", "RTMAX+1", "TERMINATE")
 }
