@@ -62,7 +62,7 @@ func (s *sweep) run() {
 	s.doomed, s.killAt = map[identity]*sentence{}, time.Now().Add(s.holdOff+s.grace)
 	begin := time.Now().Add(s.holdOff)
 	for s.reap(); proctree.HasChildren(); {
-		left := s.tree.Descendants(s.spares)
+		left := s.list()
 		if len(left) == 0 {
 			return
 		}
@@ -84,6 +84,8 @@ func (s *sweep) run() {
 		}
 	}
 }
+
+func (s *sweep) list() []procfs.Process { return s.tree.Descendants(s.spares) }
 
 func (s *sweep) spares(p procfs.Process) bool {
 	if s.untouchable[identify(p)] || s.keep != nil && s.keep(p) {
@@ -112,7 +114,7 @@ func (s *sweep) sentence(left []procfs.Process) {
 	}
 	if s.linger != nil {
 		var reprieved bool
-		if fresh, reprieved = s.linger.sift(fresh); reprieved {
+		if fresh, reprieved = s.linger.sift(fresh, s.list); reprieved {
 			s.killAt = time.Now().Add(lookInterval + s.grace)
 		}
 	}

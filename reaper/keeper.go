@@ -70,7 +70,7 @@ func (r *Reaper) keep(cmd Command, options WrapOptions, front front) (int, error
 	s := &sweep{Reaper: r, grace: options.Grace, keep: r.keeps(options.Keep)}
 	if !r.child.ended {
 		if !front.gone() {
-			log.Errorf("%s did not finish in %v (--timeout); ending %s", cmd.Args[0], options.Timeout, describe(r.tree.Descendants(s.spares)))
+			log.Errorf("%s did not finish in %v (--timeout); ending %s", cmd.Args[0], options.Timeout, describe(s.list()))
 		}
 		s.run()
 		return exit.Timeout, nil

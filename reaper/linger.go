@@ -28,7 +28,7 @@ func (l *linger) notice(sig syscall.Signal) {
 }
 
 // sift returns those of processes that are to be ended now, and whether any other got a reprieve.
-func (l *linger) sift(processes []procfs.Process) (toEnd []procfs.Process, reprieved bool) {
+func (l *linger) sift(processes []procfs.Process, relist func() []procfs.Process) (toEnd []procfs.Process, reprieved bool) {
 	over := passed(l.until)
 	suspects := slices.DeleteFunc(slices.Clone(processes), procfs.Process.Zombie)
 	living := len(suspects)
@@ -40,9 +40,10 @@ func (l *linger) sift(processes []procfs.Process) (toEnd []procfs.Process, repri
 		return nil, living > 0
 	}
 	// A running shell moves its descriptors about faster than they can be read, so only a look
-	// at a stopped one proves that it does not hold the output.
+	// at a stopped one proves that it does not hold the output. And a suspect may be feeding a
+	// writer that has started since the list was made.
 	defer l.tree.Freeze(suspects)()
-	writers := l.output.Writers(processes)
+	writers := l.output.Writers(slices.Concat(suspects, relist()))
 	for _, p := range suspects {
 		if writers[p.PID] && over {
 			l.cut = append(l.cut, p)

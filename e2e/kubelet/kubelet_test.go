@@ -25,14 +25,15 @@ var probe = object{
 	"initialDelaySeconds": 10, "periodSeconds": 6, "timeoutSeconds": 30, "failureThreshold": 2,
 }
 
-// The limit is 120 (boot.sh), so the probe trips at 89.
-var workloads = map[string]object{
-	"slow":      {"livenessProbe": probe, "command": []string{"actor", "say started", "zombies 62", "leak 4 12000"}},
-	"unwatched": {"livenessProbe": probe, "command": []string{"initbox", "init", "--", "actor", "say started", "fill", "sleep"}},
-	"watched":   {"command": []string{"initbox", "init", "--watch=2s", "--", "actor", "say started", "fill", "sleep"}},
-	"busy": {"livenessProbe": probe, "command": []string{
-		"initbox", "init", "--watch=2s", "--", "sh", "-c", `echo started; while :; do actor "orphans 20" "zombies 20" "nap 500"; done`,
-	}},
+// workloads are a command line each. The limit is 120 (boot.sh), so the probe trips at 89 tasks.
+var workloads = map[string]struct {
+	probed  bool
+	command string
+}{
+	"slow":      {true, `actor "zombies 66" "leak 4 12000"`},
+	"unwatched": {true, `initbox init -- actor fill sleep`},
+	"watched":   {false, `initbox init --watch=2s -- actor fill sleep`},
+	"busy":      {true, `initbox init --watch=2s -- sh -c 'while :; do actor "orphans 20" "zombies 20" "nap 500"; done'`},
 }
 
 // cmpServer stands in for Argo CD's binary. As the plugin server, it runs the plugin of the recipe.
@@ -78,9 +79,17 @@ func sidecarPod(t *testing.T) (manifest, pluginConfig string) {
 func prepareGuest(t *testing.T) (dir string) {
 	files := map[string]string{"run": lab.Read(t, "run.sh")}
 	files["pods/sidecar.json"], files["config/plugin.yaml"] = sidecarPod(t)
-	for name, container := range workloads {
-		container["name"], container["image"] = "app", "app"
-		files["pods/"+name+".json"] = pod(t, name, object{"containers": []any{container}})
+	for name, w := range workloads {
+		// kubelet removes a dead container's log, so the output of all its lives goes to the host.
+		container := object{
+			"name": "app", "image": "app", "volumeMounts": []object{{"name": "out", "mountPath": "/out"}},
+			"command": []string{"sh", "-c", fmt.Sprintf("exec >>/out/%s 2>&1; echo started; exec %s", name, w.command)},
+		}
+		if w.probed {
+			container["livenessProbe"] = probe
+		}
+		volumes := []object{{"name": "out", "hostPath": object{"path": "/tmp"}}}
+		files["pods/"+name+".json"] = pod(t, name, object{"containers": []any{container}, "volumes": volumes})
 	}
 	dir = lab.Dir(t, files)
 
