@@ -50,7 +50,7 @@ func TestZombieThreshold(t *testing.T) {
 	box.Do("zombies 1 git")
 	health(box, "").Exits(1).Quietly().
 		Prints(`unhealthy: 101 zombies (limit 100): 98 git, 3 ssh under PID 1 actor, which does not reap; start it with "initbox init --"` + "\n")
-	health(box, "--max-zombies off").Exits(0)
+	health(box, "--max-zombies off --verbose").Exits(0).Says("101 of them zombies")
 	box.Call(protocol.Call{Args: argv("initbox health"), Env: argv("INITBOX_MAX_ZOMBIES=101")}).Exits(0)
 
 	r := decode(t, health(box, "--json").Exits(1))

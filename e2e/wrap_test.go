@@ -242,11 +242,15 @@ func TestWrapWithFewPIDsFree(t *testing.T) {
 	bothLimits(t, func(t *testing.T, hidden bool) {
 		for free := 1; free <= 14; free++ {
 			setup, _ := lab.Limited(t, free, hidden)
-			result := lab.Run(t, lab.Spec{Setup: setup, Args: argv("initbox wrap echo ran"), Env: argv("GOMAXPROCS=1")}).Prints("")
-			// With fewer, the runtime may abort before any of our code can speak.
-			if result.Status == 0 || free >= 8 {
-				result.Exits(126).Says("no PID is free")
-			}
+			spec := lab.Spec{Setup: setup, Args: argv("initbox wrap echo ran"), Env: argv("GOMAXPROCS=1")}
+			// The runtime may abort before our code can speak: always with few, and now and then with more.
+			lab.Eventually(t, fmt.Sprint("it says why with ", free), func() bool {
+				result := lab.Run(t, spec).Prints("")
+				if result.Status == 0 {
+					t.Fatalf("status 0 with %d free", free)
+				}
+				return free < 7 || result.Status == 126 && strings.Contains(result.Stderr, "no PID is free")
+			})
 		}
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"initbox/internal/cgroup"
+	"initbox/internal/log"
 	"initbox/internal/procfs"
 )
 
@@ -50,6 +51,13 @@ func (c *checker) measure() {
 	}
 	if c.userLimit != Off {
 		c.limits = append(c.limits, usage{c.userTasks(c.live) + c.userTasks(c.zombies), c.userLimit, "RLIMIT_NPROC", "rlimit"})
+	}
+}
+
+func (c *checker) logMeasures() {
+	log.Infof("read %d processes; this container has %d tasks, %d of them zombies", len(c.pids), c.tasks, len(c.zombies))
+	for _, known := range c.limits {
+		log.Infof("%d tasks count against %s of %d", known.tasks, known.source, known.limit)
 	}
 }
 

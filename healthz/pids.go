@@ -37,7 +37,9 @@ func (c *checker) checkPIDs() {
 func (c *checker) judgePIDs() (problems []string) {
 	c.turn.take()
 	defer c.turn.end()
-	c.measure()
+	if c.measure(); log.Verbose() {
+		c.logMeasures()
+	}
 	if fullest, known := c.fullest(); known && c.MaxPIDPercent != Off && fullest.percent() > c.MaxPIDPercent {
 		problems = append(problems, fmt.Sprintf("%d of %d tasks in use, %g%% of %s (limit %g%%)",
 			fullest.tasks, fullest.limit, fullest.shownPercent(), fullest.source, c.MaxPIDPercent))

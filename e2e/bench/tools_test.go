@@ -30,7 +30,11 @@ func health(b *testing.B) {
 		row(fmt.Sprintf("`health` with %d zombies; without its second look; `ps`", zombies),
 			fmt.Sprintf("%.0f ms (%.1f× as fast as `ps`); %.0f ms (%.1f×); %.0f ms", ms[0], ms[2]/ms[0], ms[1], ms[2]/ms[1], ms[2]))
 	}
-	box.Do("reap")
+	box.Do("reap", "sleepers 10000")
+	ms := timeInside(box, 11, []int{1}, []string{"initbox", "health", "--max-pids", "100"})
+	row("`health` that fails on 10,000 live processes, and names them", fmt.Sprintf("%.0f ms", ms[0]))
+	box.CloseInput()
+	box.Wait().Exits(0)
 }
 
 func wrap(b *testing.B) {

@@ -122,7 +122,7 @@ func TestRandomTreesEndWholeAndAlone(t *testing.T) {
 		if d.IntN(3) == 0 {
 			status, kills, ending = 143, []protocol.Kill{{Signal: int(unix.SIGTERM)}}, "echo ready >&2; exec sleep 1000"
 		}
-		script := "{ " + tree(d, 3) + "; } >/dev/null 2>&1; echo whole; " + ending
+		script := "(exec >/dev/null 2>&1; " + tree(d, 3) + "); echo whole; " + ending
 		command := pick(d, "init", "entrypoint", "wrap --linger 1h")
 		// The stranger shares the process group, and tells of any signal.
 		const beside = `{ actor report "say set" sleep >stranger 2>&1 & }; until [ -s stranger ]; do :; done; exec "$@"`

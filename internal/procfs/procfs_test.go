@@ -11,8 +11,8 @@ import (
 )
 
 func statLine(p Process) []byte {
-	return fmt.Appendf(nil, "%d (%s) %c %d 7 %d 0 -1 4194560 0 0 0 0 0 0 0 0 20 -5 %d 0 %d 0 0 18446744073709551615 17\n",
-		p.PID, p.Name, p.State, p.Parent, p.Session, p.Threads, p.Started)
+	return fmt.Appendf(nil, "%d (%s) %s %d 7 %d 0 -1 4194560 0 0 0 0 0 0 0 0 20 -5 %d 0 %d 0 0 18446744073709551615 17\n",
+		p.PID, p.Name, []byte{p.State}, p.Parent, p.Session, p.Threads, p.Started)
 }
 
 // awkward returns a short string of the bytes that trouble a parser.
