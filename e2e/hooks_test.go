@@ -160,8 +160,9 @@ func TestEntrypointNamedTwice(t *testing.T) {
 		ranInOrder(t, run(t, args, env...).Exits(0).Prints("later s\n"), "hook")
 	}
 
-	// Nor may a signal be rewritten twice.
-	box := start(t, reporter(tini+" -- "+inner), "INITBOX_REWRITE=HUP:USR1,USR1:USR2")
+	// Nor may a signal be rewritten twice, though the two are separate copies, as in an image.
+	copied := lab.Dir(t, map[string]string{"entrypoint.sh*": lab.Read(t, inner)}) + "/entrypoint.sh"
+	box := start(t, reporter(tini+" -- "+copied), "INITBOX_REWRITE=HUP:USR1,USR1:USR2")
 	box.Signal(unix.SIGHUP)
 	box.Await(got(unix.SIGUSR1))
 }
@@ -198,6 +199,15 @@ func TestEntrypointExecsUnlessItIsNeeded(t *testing.T) {
 	box = lab.Serve(t, lab.Spec{Args: argv("initbox init -- actor -- initbox entrypoint --hooks /bin/true")})
 	box.Do("orphans 5")
 	box.Until("the init has reaped", func() bool { return box.Count(lab.Zombie) == 0 })
+}
+
+func TestParentDeathSignalSurvivesTheExec(t *testing.T) {
+	t.Parallel()
+	lab.Need(t, "setpriv")
+	for range 10 { // Which thread makes the exec is a matter of chance.
+		spec := lab.Spec{Args: argv("setpriv --pdeathsig USR1 initbox entrypoint --hooks /bin/true setpriv --dump"), Env: argv("GOMAXPROCS=64"), Nested: true}
+		lab.Run(t, spec).Exits(0).Shows("Parent death signal: USR1")
+	}
 }
 
 func TestDryRun(t *testing.T) {

@@ -119,9 +119,7 @@ func (s *startup) prepare(tell func(format string, args ...any)) ([]hook, error)
 // keepFromInnerInit handles a chart whose args name initbox again after the image's ENTRYPOINT.
 // Both would read the same variables, and these must not take effect twice.
 func (s *startup) keepFromInnerInit() {
-	path, _ := program.Find(s.args[0], s.env)
-	workload, err := os.Stat(path)
-	if own, ownErr := os.Stat(self.Executable); err != nil || ownErr != nil || !os.SameFile(own, workload) {
+	if path, err := program.Find(s.args[0], s.env); err != nil || !program.Same(path, self.Executable) {
 		return
 	}
 	for _, name := range []string{"INITBOX_WATCH", "INITBOX_STOP_DELAY", "INITBOX_REWRITE"} {

@@ -123,8 +123,9 @@ func (c *checker) check() {
 	if err := c.takeCensus(); err != nil {
 		c.fail("%s (%v)", noProc, err)
 	} else {
+		problems := c.checkPIDs() // While the zombies get their time to be reaped.
 		c.checkZombies()
-		c.checkPIDs()
+		c.blameFor(problems)
 	}
 	c.answers = c.client.Wait()
 	for _, answer := range c.answers {

@@ -15,7 +15,8 @@ import (
 
 const defaultMinFree = 32
 
-func (c *checker) checkPIDs() {
+// checkPIDs returns a sentence for each threshold that stays crossed.
+func (c *checker) checkPIDs() []string {
 	// A probe that has only just started, or that runs in another container of the pod, can fail
 	// us for a moment. So a failure must repeat, as far as kubelet's one second allows.
 	const attempts, budget, longestPause = 3, 300 * time.Millisecond, 60 * time.Millisecond
@@ -25,12 +26,7 @@ func (c *checker) checkPIDs() {
 			problems = c.judgePIDs()
 		}
 	}
-	if len(problems) > 0 {
-		c.users = c.largestUsers()
-	}
-	for _, problem := range problems {
-		c.fail("%s: %s", problem, blame(c.users))
-	}
+	return problems
 }
 
 // judgePIDs returns a sentence for each threshold that is crossed.

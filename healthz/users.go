@@ -46,6 +46,16 @@ func (c *checker) largestUsers() []user {
 	return users[:min(len(users), mostNamed)]
 }
 
+// blameFor records each problem with PIDs as a failure, with the largest users of tasks.
+func (c *checker) blameFor(problems []string) {
+	if len(problems) > 0 {
+		c.users = c.largestUsers()
+	}
+	for _, problem := range problems {
+		c.fail("%s: %s", problem, blame(c.users))
+	}
+}
+
 // blame names the users, with advice on the first.
 func blame(users []user) string {
 	if len(users) == 0 {

@@ -11,6 +11,7 @@ import (
 	"initbox/internal/exit"
 	"initbox/internal/log"
 	"initbox/internal/program"
+	"initbox/internal/self"
 	"initbox/internal/signals"
 )
 
@@ -87,7 +88,7 @@ func (r *Reaper) Exec(cmd Command) error {
 		return err
 	}
 	return program.Launch(cmd.Args, cmd.Env, func(path string, args []string) (err error) {
-		r.asInherited(func() { err = syscall.Exec(path, args, cmd.Env) })
+		r.asInherited(func() { err = self.Exec(path, args, cmd.Env) })
 		return err
 	})
 }

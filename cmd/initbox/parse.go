@@ -73,7 +73,7 @@ func (s syntax) collect(args []string) (operands []string, err error) {
 		Flags:                 []cli.Flag{&cli.BoolFlag{Name: "version", Hidden: true}},
 		HideHelpCommand:       true, // Or it would run a workload named help.
 		ExitErrHandler:        func(*cli.Context, error) {},
-		OnUsageError:          func(_ *cli.Context, err error, _ bool) error { return s.explain(err) },
+		OnUsageError:          func(_ *cli.Context, err error, _ bool) error { return s.explain(err, args) },
 		Action: func(c *cli.Context) error {
 			if operands = c.Args().Slice(); c.Bool("version") {
 				return answer(versionLine())
@@ -94,8 +94,9 @@ func (s syntax) collect(args []string) (operands []string, err error) {
 	return operands, err
 }
 
-// explain rewords an error of package flag.
-func (s syntax) explain(err error) error {
+// explain rewords an error of package flag. That stops at an unknown flag, so we go on after it,
+// to report the other errors too.
+func (s syntax) explain(err error, args []string) error {
 	if name, ok := strings.CutPrefix(err.Error(), "flag needs an argument: -"); ok {
 		return fmt.Errorf(`--%s needs a value; see "initbox %s --help"`, name, s.name)
 	}
@@ -103,6 +104,25 @@ func (s syntax) explain(err error) error {
 	if !ok {
 		return fmt.Errorf(`%w; see "initbox %s --help"`, err, s.name)
 	}
+	rest := args[1+slices.IndexFunc(args, func(arg string) bool {
+		typed, _, _ := strings.Cut(arg, "=")
+		return typed == "-"+name || typed == "--"+name
+	}):]
+	if len(rest) > 0 && !strings.HasPrefix(rest[0], "-") {
+		rest = rest[1:] // Its value, or else the program.
+	}
+	var others error
+	// Without a "--" to end our flags, what follows may be the program's.
+	if len(rest) < len(args) && (s.operands != workloadOperands || slices.Contains(rest, "--")) {
+		_, others = s.collect(rest)
+	}
+	if errors.Is(others, errAnswered) {
+		return others
+	}
+	return multierror.Append(s.unknownFlag(name), others)
+}
+
+func (s syntax) unknownFlag(name string) error {
 	var names []string
 	for _, o := range s.options {
 		names = append(names, o.name)

@@ -16,7 +16,6 @@ import (
 
 var steps = map[string]func(words){
 	"say":   func(w words) { fmt.Println(strings.Join(w, " ")) },
-	"warn":  func(w words) { fmt.Fprintln(os.Stderr, strings.Join(w, " ")) },
 	"exit":  func(w words) { os.Exit(w.number(0)) },
 	"nap":   func(w words) { time.Sleep(time.Duration(w.number(0)) * time.Millisecond) },
 	"sleep": func(words) { time.Sleep(24 * time.Hour) },
@@ -41,7 +40,6 @@ var steps = map[string]func(words){
 	"hop":         func(words) { mustFork(hops) },
 	"storm":       storm,
 	"report":      func(words) { reportSignals() },
-	"ignore":      func(w words) { signal.Ignore(syscall.Signal(w.number(0))) },
 	"exit-on":     exitOn,
 	"lose-leader": func(words) { _, _, _ = unix.RawSyscall(unix.SYS_EXIT, 0, 0, 0) },
 	"export":      export,

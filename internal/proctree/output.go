@@ -3,7 +3,6 @@ package proctree
 import (
 	"slices"
 	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -103,31 +102,4 @@ func (t *Tree) IsFilter(p procfs.Process) bool {
 	}
 	ours, _ := t.fs.Target(procfs.Self, unix.Stdin)
 	return theirs != ours
-}
-
-// Freeze stops processes until thaw is called, and waits briefly for that to take effect.
-func (t *Tree) Freeze(processes []procfs.Process) (thaw func()) {
-	const patience = 100 * time.Millisecond
-	var frozen []procfs.Process
-	for _, p := range processes {
-		if t.Signal(p, unix.SIGSTOP) == nil {
-			frozen = append(frozen, p)
-		}
-	}
-	start := time.Now()
-	for _, p := range frozen {
-		for t.mayRun(p) && time.Since(start) < patience {
-			time.Sleep(time.Millisecond)
-		}
-	}
-	return func() {
-		for _, p := range frozen {
-			_ = t.Signal(p, unix.SIGCONT) // If it has gone since, all is well.
-		}
-	}
-}
-
-func (t *Tree) mayRun(p procfs.Process) bool {
-	now, err := t.fs.Process(p.PID)
-	return err == nil && (now.State == 'R' || now.State == 'S')
 }

@@ -6,7 +6,6 @@ package proctree
 
 import (
 	"slices"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -107,38 +106,4 @@ func HasChildren() bool { return waitable(unix.P_ALL, 0) }
 func waitable(kind, pid int) bool {
 	_, _, errno := unix.RawSyscall6(unix.SYS_WAITID, uintptr(kind), uintptr(pid), 0, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, 0, 0)
 	return errno == 0
-}
-
-func (t *Tree) stillThere(p procfs.Process) bool {
-	now, err := t.fs.Process(p.PID)
-	return err == nil && now.Started == p.Started
-}
-
-// Signal sends sigs to p, and never to a later process with its PID. A child's PID is safe until we
-// reap it; any other is pinned by a pidfd and then checked. Where the kernel or a seccomp filter
-// denies pidfds, this fails until p has become our child.
-func (t *Tree) Signal(p procfs.Process, sigs ...syscall.Signal) error {
-	send := func(sig syscall.Signal) error { return unix.Kill(p.PID, sig) }
-	if !t.IsChild(p) {
-		pidfd, _, errno := unix.RawSyscall(unix.SYS_PIDFD_OPEN, uintptr(p.PID), 0, 0)
-		if errno != 0 {
-			return errno
-		}
-		defer func() { _, _, _ = unix.RawSyscall(unix.SYS_CLOSE, pidfd, 0, 0) }()
-		if !t.stillThere(p) {
-			return unix.ESRCH
-		}
-		send = func(sig syscall.Signal) error {
-			if _, _, errno := unix.RawSyscall6(unix.SYS_PIDFD_SEND_SIGNAL, pidfd, uintptr(sig), 0, 0, 0, 0); errno != 0 {
-				return errno
-			}
-			return nil
-		}
-	}
-	for _, sig := range sigs {
-		if err := send(sig); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -27,6 +27,14 @@ func readAt(path string, offset, length int64) []byte {
 	return content
 }
 
+// Same reports whether two files are one program, or copies of it. The headers give the size of
+// each part, so that they and the whole size match only then, for any practical purpose.
+func Same(a, b string) bool {
+	first, err := os.Stat(a)
+	second, otherErr := os.Stat(b)
+	return err == nil && otherErr == nil && first.Size() == second.Size() && bytes.Equal(readHead(a), readHead(b))
+}
+
 const elfHeaderSize = 64
 
 func (h head) isELF() bool    { return len(h) >= elfHeaderSize && bytes.HasPrefix(h, []byte("\x7fELF")) }

@@ -41,7 +41,7 @@ func Shrink() {
 	// Without /proc, or if the exec fails, we carry on as we are.
 	if name, err := os.ReadFile("/proc/self/comm"); err == nil {
 		env := EnvironFor(restartedRole, strings.TrimSuffix(string(name), "\n"), os.Environ())
-		_ = syscall.Exec(Executable, os.Args, env)
+		_ = Exec(Executable, os.Args, env)
 	}
 }
 
