@@ -79,3 +79,11 @@ func TestWatchdogThatCannotWorkIsRefusedBeforeTheStart(t *testing.T) {
 	t.Parallel()
 	lab.Run(t, lab.Spec{Args: argv("initbox init --watch 1 echo ran"), Setup: protocol.Setup{NoProc: true}}).Exits(125).Prints("").Says("/proc")
 }
+
+// Here the log's writer holds one of the spare threads as well.
+func TestWatchdogWorksWithNoPIDFreeAndAStalledLog(t *testing.T) {
+	t.Parallel()
+	setup, _ := lab.Limited(t, 60, true)
+	args := argv("initbox init --verbose --watch 50ms --grace 100ms actor report", "leak 100 1")
+	lab.Run(t, lab.Spec{Setup: setup, Args: args, Stderr: stalledPipe(t)}).Exits(123)
+}

@@ -271,3 +271,19 @@ func TestThousandRunsLeaveTheTaskCountWhereItBegan(t *testing.T) {
 		t.Errorf("%d tasks, %d before: %v", cgroup.Tasks(), before, box.Processes())
 	}
 }
+
+func TestWrapEndsATreeThatHasTakenEveryPID(t *testing.T) {
+	t.Parallel()
+	setup, _ := lab.Limited(t, 100, true)
+	box := lab.Serve(t, lab.Spec{Setup: setup})
+	box.Run(argv("initbox wrap --grace 50ms actor", "fill siblings", "exit 3")...).Exits(3).Quietly()
+	box.IsEmpty()
+}
+
+// Under unshare or nsenter, the caller's process group has no number in our PID namespace.
+func TestWrapWhenTheCallersGroupIsOutOfSight(t *testing.T) {
+	t.Parallel()
+	lab.Need(t, "unshare")
+	const script = `setsid sleep 1000 >/dev/null & cut -d' ' -f5 /proc/$$/stat`
+	run(t, append(shell("unshare --pid --fork --mount-proc", `initbox wrap sh -c "$0"; grep -ls sleep /proc/[0-9]*/comm; :`), script)).Exits(0).Quietly().Prints("0\n")
+}

@@ -69,7 +69,7 @@ func (u upstream) build(t *testing.T, name string) {
 func startLockedDown(t *testing.T, args ...string) (id string) {
 	hooks := lab.Dir(t, map[string]string{"10-hook.sh": `echo the hook ran; echo FROM_HOOK=hooked >>"$INITBOX_ENV"`})
 	id = strings.TrimSpace(engine.Podman(t, append([]string{
-		"run", "--detach", "--read-only", "--read-only-tmpfs=false", "--tmpfs=/work:mode=1777", "--cap-drop=ALL",
+		"run", "--detach", "--read-only", "--read-only-tmpfs=false", "--tmpfs=/scratch:mode=1777", "--cap-drop=ALL",
 		"--security-opt=no-new-privileges", "--pids-limit=200", "--health-interval=disable", "--volume=" + hooks + ":/etc/initbox/pre-start.d:ro",
 	}, args...)...))
 	lab.Eventually(t, "it serves", func() bool { return strings.Contains(engine.Podman(t, "logs", id), "serving") })
@@ -81,7 +81,7 @@ func inside(t *testing.T, id string, args ...string) lab.Result {
 }
 
 func failClones(t *testing.T, id string) {
-	inside(t, id, "sh", "-c", "for i in 1 2 3 4 5 6 7 8 9 10; do git clone ssh://git@127.0.0.1:1/x /work/x; done").Exits(128).Says("Connection refused")
+	inside(t, id, "sh", "-c", "for i in 1 2 3 4 5 6 7 8 9 10; do git clone ssh://git@127.0.0.1:1/x /scratch/x; done").Exits(128).Says("Connection refused")
 }
 
 func zombies(t *testing.T, id string) int {
