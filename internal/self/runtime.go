@@ -51,36 +51,49 @@ func Threads() int {
 	return n
 }
 
-// HoldThreads brings the process to exactly total threads. The runtime aborts when it cannot create
-// one, which is just what a full cgroup causes; but it never ends an idle one, and uses those first.
+// HoldThreads brings the process to total threads. The runtime aborts when it cannot create one,
+// which is just what a full cgroup causes; but it never ends an idle one, and uses those first.
 func HoldThreads(total int) {
-	for Threads() != total {
-		adjustThreads(total)
+	addThreads(total)
+	// The runtime may have made more, and may replace one that we end. It gets its way in the end:
+	// a thread too many is harmless, and an init that never starts is not.
+	const spareAttempts = 8
+	for attempts := Threads() - total + spareAttempts; attempts > 0 && Threads() > total; attempts-- {
+		endThread()
 	}
 }
 
-// adjustThreads may itself leave the runtime with one more than it asked for.
-//
-// A goroutine that is locked to its thread keeps others off it, which makes the runtime create
-// more. If it returns while still locked, the thread ends.
-func adjustThreads(total int) {
+// addThreads parks goroutines that are locked to their threads, which makes the runtime create more.
+func addThreads(total int) {
 	var unlocked sync.WaitGroup
-	release, locked := make(chan struct{}), make(chan int)
-	for have := Threads(); have != total; have = Threads() {
+	release, locked := make(chan struct{}), make(chan struct{})
+	for Threads() < total {
 		unlocked.Go(func() {
 			runtime.LockOSThread()
-			if thread := syscall.Gettid(); have > total && thread != os.Getpid() {
-				locked <- thread
-				return
-			}
-			locked <- 0
+			defer runtime.UnlockOSThread()
+			locked <- struct{}{}
 			<-release
-			runtime.UnlockOSThread()
 		})
-		for ending := <-locked; ending != 0 && syscall.Tgkill(os.Getpid(), ending, 0) == nil; {
-			runtime.Gosched()
-		}
+		<-locked
 	}
 	close(release)
 	unlocked.Wait()
+}
+
+// endThread has a goroutine return while it is locked to its thread, which ends that.
+func endThread() {
+	ending := make(chan int)
+	go func() {
+		runtime.LockOSThread()
+		thread := syscall.Gettid()
+		if thread == os.Getpid() { // The main thread cannot end. While we hold it, another is picked.
+			endThread()
+			runtime.UnlockOSThread()
+			thread = 0
+		}
+		ending <- thread
+	}()
+	for thread := <-ending; thread != 0 && syscall.Tgkill(os.Getpid(), thread, 0) == nil; {
+		runtime.Gosched()
+	}
 }
