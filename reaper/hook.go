@@ -27,10 +27,10 @@ func (r *Reaper) RunHook(hook Hook) error {
 	if err := r.CheckInterrupted(); err != nil {
 		return err
 	}
+	defer r.terminal.takeBack() // A start that fails may have taken it too.
 	if err := r.startHook(hook); err != nil {
 		return err
 	}
-	defer r.terminal.takeBack()
 
 	var stop syscall.Signal
 	for deadline := after(hook.Timeout); !r.child.ended && !passed(deadline); {
@@ -62,10 +62,7 @@ func (r *Reaper) startHook(hook Hook) error {
 	defer unix.Close(input)
 	where := r.ownGroup()
 	where.streams = []uintptr{uintptr(input), uintptr(unix.Stderr), uintptr(unix.Stderr)}
-	if err = r.start(hook.Name, hook.Command, where); err != nil {
-		r.terminal.takeBack()
-	}
-	return err
+	return r.start(hook.Name, hook.Command, where)
 }
 
 // noInput opens /dev/null, or in a root without it a pipe that nobody writes to.
