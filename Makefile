@@ -12,13 +12,13 @@ GOLANGCI_LINT = bin/golangci-lint-v2.15.0
 # These leave out urfave/cli's man page generator, and with it three more dependencies.
 TAGS = urfave_cli_no_docs,urfave_cli_no_suggest
 # These guard the tests that need more than Go and make.
-TEST_TAGS = images,kubelet,stress
+TEST_TAGS = arch,images,kubelet,monitoring,stress,upstream
 GO_BUILD = CGO_ENABLED=0 GOOS=linux go build -trimpath -buildvcs=false -tags $(TAGS) \
 	-ldflags '-s -w -buildid= -X main.version=$(VERSION)'
 # The tests build the binary themselves, which Go's cache of results cannot see.
 GO_TEST = go test -count=1 -timeout 30m
 
-.PHONY: build install demo image dist test test-race test-images test-kubelet stress fuzz bench lint clean
+.PHONY: build install demo image dist test test-race test-arch test-images test-monitoring test-kubelet test-upstream stress fuzz bench lint clean
 
 build:
 	$(GO_BUILD) -o $(OUTPUT) ./cmd/initbox
@@ -48,6 +48,16 @@ NOT_WITH_CGO = EachMomentOfStartUp|ThreadsAreFew|NoPIDFree|FewPIDsFree|PIDThresh
 test-race:
 	go build -race -tags $(TAGS) -ldflags '-linkmode external -extldflags -static' -o bin/initbox-race ./cmd/initbox
 	E2E_BINARY=$(CURDIR)/bin/initbox-race GORACE='atexit_sleep_ms=0 halt_on_error=1' $(GO_TEST) -race -skip '$(NOT_WITH_CGO)' ./...
+
+test-arch:
+	$(GO_TEST) -tags arch -v ./e2e/arch
+
+test-monitoring:
+	$(GO_TEST) -tags monitoring ./e2e/monitoring
+
+test-upstream:
+	ARGO_CHART=$(abspath $(ARGO_CHART)) ARGO_MANIFESTS=$(abspath $(ARGO_MANIFESTS)) KARGO_CHART=$(abspath $(KARGO_CHART)) \
+		$(GO_TEST) -tags upstream -v ./e2e/upstream
 
 test-images:
 	$(GO_TEST) -tags images ./e2e/images

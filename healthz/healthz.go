@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"initbox/healthz/internal/trial"
 	"initbox/internal/cgroup"
 	"initbox/internal/httpget"
 	"initbox/internal/procfs"
@@ -20,6 +21,8 @@ const (
 	Off = values.Off
 	// Auto makes MinFreePIDs 32, or a tenth of a known limit if that is less.
 	Auto = -2
+	// MostFreePIDs is the highest MinFreePIDs.
+	MostFreePIDs = trial.Most
 )
 
 // Options are the thresholds. Start from Defaults.

@@ -7,10 +7,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"initbox/healthz/internal/trial"
 	"initbox/internal/log"
 	"initbox/internal/procfs"
 	"initbox/internal/text"
-	"initbox/internal/trial"
 )
 
 const defaultMinFree = 32

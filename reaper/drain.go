@@ -11,7 +11,7 @@ import (
 
 	"initbox/internal/log"
 	"initbox/internal/procfs"
-	"initbox/internal/proctree"
+	"initbox/reaper/internal/proctree"
 )
 
 const (

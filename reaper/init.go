@@ -21,13 +21,18 @@ type Options struct {
 	Rewrites map[syscall.Signal]syscall.Signal
 	// OKExits are statuses to report as 0.
 	OKExits []int
+	// StopSignal, unless it is 0, is a request to stop as SIGTERM is, and is what the watchdog sends.
+	StopSignal syscall.Signal
 	// StopDelay holds the first SIGTERM back.
 	StopDelay time.Duration
 	// StopTimeout, unless it is 0, is the time from forwarding SIGTERM to sending SIGKILL.
 	StopTimeout time.Duration
 	// Grace is the time from SIGTERM to SIGKILL when initbox itself ends a process.
-	Grace    time.Duration
-	Watchdog Watchdog
+	Grace time.Duration
+	// MaxOrphanAge, unless it is 0, is how long an orphan may live as one. Keep names those to spare.
+	MaxOrphanAge time.Duration
+	Keep         []string
+	Watchdog     Watchdog
 
 	// The rest let Run stand in for other inits.
 
@@ -50,6 +55,12 @@ type Options struct {
 	StartFailure func(error) int
 	// ParentDeathSignal, unless it is 0, is sent to this process when its parent dies.
 	ParentDeathSignal syscall.Signal
+}
+
+// NeedsInit reports whether a setting works only while this process stays beside the workload.
+func (o Options) NeedsInit() bool {
+	return o.Group || len(o.Rewrites) > 0 || len(o.OKExits) > 0 || o.StopDelay > 0 || o.StopTimeout > 0 ||
+		o.MaxOrphanAge > 0 || o.Watchdog.Interval > 0
 }
 
 // Leftovers is a way to treat the processes that outlive the workload.

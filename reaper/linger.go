@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"initbox/internal/procfs"
-	"initbox/internal/proctree"
+	"initbox/reaper/internal/proctree"
 )
 
 // linger keeps a sweep from ending, for a while, the leftovers that may still be writing the output.

@@ -78,10 +78,12 @@ func (r *Reaper) reap() (count int) {
 			// A child that asked to be traced has stopped.
 		case pid == r.child.pid && !r.child.ended:
 			r.child.end(ended)
-		case r.warnOfOrphans:
-			log.Warnf("reaped orphan PID %d", pid)
-		case log.Verbose():
-			log.Infof("reaped orphan PID %d", pid)
+		default:
+			if r.reaped.Add(1); r.warnOfOrphans {
+				log.Warnf("reaped orphan PID %d", pid)
+			} else if log.Verbose() {
+				log.Infof("reaped orphan PID %d", pid)
+			}
 		}
 	}
 	r.lookAgain()

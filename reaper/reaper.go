@@ -6,23 +6,20 @@
 package reaper
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"os/signal"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"initbox/internal/cgroup"
-	"initbox/internal/exit"
 	"initbox/internal/log"
 	"initbox/internal/procfs"
-	"initbox/internal/proctree"
-	"initbox/internal/program"
 	"initbox/internal/self"
 	"initbox/internal/signals"
+	"initbox/reaper/internal/proctree"
 )
 
 // The runtime aborts when it wants a thread and no PID is free, so all are made beforehand. With one
@@ -49,6 +46,8 @@ type Reaper struct {
 	child       child
 	// warnOfOrphans is Options.WarnOfOrphans.
 	warnOfOrphans bool
+	stopSignal    syscall.Signal
+	reaped, ended atomic.Uint64
 }
 
 // identity tells a process from a later one with the same PID.
@@ -66,7 +65,7 @@ func NewForWrap() (*Reaper, error) { return newReaper(wrapThreads) }
 
 func newReaper(threads int) (*Reaper, error) {
 	self.Shrink()
-	if err := cmp.Or(checkDescriptors(), checkRoomForThreads(threads)); err != nil {
+	if err := checkDescriptors(); err != nil {
 		return nil, err
 	}
 	r := &Reaper{
@@ -103,17 +102,6 @@ func (r *Reaper) subscribe() {
 	signal.Notify(r.deaths, unix.SIGCHLD)
 }
 
-// checkRoomForThreads turns the runtime's abort into a clear error, where the limit is visible.
-func checkRoomForThreads(total int) error {
-	need := total - self.Threads()
-	for level := range cgroup.Find(&procfs.FS{KeepThread: true}).Levels {
-		if level.Limit != cgroup.Unlimited && level.Tasks+need > level.Limit {
-			return exit.With(exit.CannotRun, fmt.Errorf("cannot start with %d of %d tasks in use: %s", level.Tasks, level.Limit, program.NoPIDFree))
-		}
-	}
-	return nil
-}
-
 // checkDescriptors does the same for the two that timers take and the two that a fork takes.
 func checkDescriptors() error {
 	for range 4 {
@@ -134,5 +122,30 @@ func adoptOrphans(adopt bool) {
 	}
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, value, 0, 0, 0); err != nil && adopt && os.Getpid() != 1 {
 		log.Warnf("cannot become a subreaper: %v; orphans will go to PID 1", err)
+	}
+}
+
+// StopOn makes sig a request to stop before the workload starts, as Options.StopSignal does after.
+func (r *Reaper) StopOn(sig syscall.Signal) { r.stopSignal = sig }
+
+// Orphans counts those that were reaped, and those ended for their age. Any goroutine may call it.
+func (r *Reaper) Orphans() (reaped, ended uint64) { return r.reaped.Load(), r.ended.Load() }
+
+// Await runs work beside the loop, and returns its error. At a request to stop it returns that as
+// an error at once, and leaves work running: exit then. Work may block, one call at a time, and
+// must not use the Reaper.
+func (r *Reaper) Await(work func() error) (err error) {
+	done := make(chan struct{})
+	var result error
+	go func() { result = work(); close(done) }()
+	for {
+		if sig := r.wait(never, done); asksToStop(sig) || sig != 0 && sig == r.stopSignal {
+			return stoppedEarly(sig)
+		}
+		select {
+		case <-done:
+			return result
+		default:
+		}
 	}
 }

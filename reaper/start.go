@@ -102,8 +102,12 @@ func (r *Reaper) CheckInterrupted() error {
 	signal.Stop(barrier)
 	for sig := r.queuedSignal(); sig != nil; sig = r.queuedSignal() {
 		if received, _ := sig.(syscall.Signal); asksToStop(received) {
-			return exit.With(exit.BySignal(received), fmt.Errorf("stopped by %s before the workload started", signals.Name(received)))
+			return stoppedEarly(received)
 		}
 	}
 	return nil
+}
+
+func stoppedEarly(sig syscall.Signal) error {
+	return exit.With(exit.BySignal(sig), fmt.Errorf("stopped by %s before the workload started", signals.Name(sig)))
 }

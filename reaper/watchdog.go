@@ -2,11 +2,11 @@ package reaper
 
 import (
 	"fmt"
+	"math/bits"
 	"sync/atomic"
 	"time"
 
 	"initbox/internal/log"
-	"initbox/internal/termlog"
 	"initbox/internal/text"
 )
 
@@ -14,8 +14,10 @@ import (
 type Watchdog struct {
 	// Interval is the pause before each check.
 	Interval time.Duration
-	// Failures is how many in a row it takes.
+	// Failures is how many in a row it takes. If it is negative, the watchdog only warns.
 	Failures int
+	// Begin, if set, runs once before the first pause, when the workload has started.
+	Begin func()
 	// Check runs beside the loop and may block, but must start no goroutine that does.
 	Check func() error
 	// TerminationLog is the file that gets the reason.
@@ -39,6 +41,9 @@ func (w Watchdog) start() *watch {
 func (w *watch) stop() { w.stopped.Store(true) }
 
 func (w Watchdog) run(state *watch) {
+	if w.Begin != nil {
+		w.Begin()
+	}
 	for failures := 0; ; {
 		time.Sleep(w.Interval)
 		if state.stopped.Load() {
@@ -52,17 +57,30 @@ func (w Watchdog) run(state *watch) {
 			log.Warnf("watchdog: healthy again after %s", text.Count(failures, "failed check"))
 			failures = 0
 		case err == nil:
-		case failures+1 >= w.Failures:
+		case w.Failures >= 0 && failures+1 >= w.Failures:
 			reason := fmt.Sprintf("watchdog: stopping the workload after %s: %v", text.Count(failures+1, "failed check"), err)
 			log.Errorf("%s", reason)
-			termlog.Write(w.TerminationLog, reason)
+			log.WriteTermination(w.TerminationLog, reason)
 			state.tripped.Store(true)
 			state.wake <- struct{}{}
 			return
 		default:
-			if failures++; failures == 1 {
-				log.Warnf("watchdog: check failed (1 of %d): %v", w.Failures, err)
-			}
+			failures++
+			w.warn(failures, err)
 		}
+	}
+}
+
+// warn tells of the first failure. A watchdog that will never act tells again each time that their
+// number has doubled.
+func (w Watchdog) warn(failures int, err error) {
+	switch {
+	case w.Failures >= 0 && failures == 1:
+		log.Warnf("watchdog: check failed (1 of %d): %v", w.Failures, err)
+	case w.Failures >= 0:
+	case failures == 1:
+		log.Warnf("watchdog: check failed: %v", err)
+	case bits.OnesCount(uint(failures)) == 1:
+		log.Warnf("watchdog: still failing after %d checks: %v", failures, err)
 	}
 }

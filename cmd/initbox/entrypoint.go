@@ -8,7 +8,7 @@ import (
 	"initbox/entrypoint"
 	"initbox/internal/accounts"
 	"initbox/internal/envfile"
-	"initbox/internal/termlog"
+	"initbox/internal/log"
 	"initbox/internal/values"
 	"initbox/reaper"
 )
@@ -73,10 +73,10 @@ func (s *entrypointSettings) syntax() syntax {
 }
 
 func (s *entrypointSettings) run(r *reaper.Reaper, workload reaper.Command) (int, error) {
-	if err := s.init.armWatchdog(); err != nil {
+	if err := s.init.armWatchdog(r); err != nil {
 		return 0, err
 	}
-	s.Init, s.Stay = s.init.Options, s.Stay || s.init.needResident()
+	s.Init, s.Stay = s.init.Options, s.Stay || s.init.NeedsInit() || s.init.grace.IsSet()
 	if s.dryRun {
 		return 0, entrypoint.DryRun(os.Stdout, workload, s.Options)
 	}
@@ -86,7 +86,7 @@ func (s *entrypointSettings) run(r *reaper.Reaper, workload reaper.Command) (int
 		for _, problem := range problemsIn(err) {
 			reasons = append(reasons, problem.Error())
 		}
-		termlog.Write(s.Init.Watchdog.TerminationLog, strings.Join(reasons, " | "))
+		log.WriteTermination(s.Init.Watchdog.TerminationLog, strings.Join(reasons, " | "))
 	}
 	return status, err
 }

@@ -12,7 +12,6 @@ import (
 	"initbox/healthz"
 	"initbox/internal/httpget"
 	"initbox/internal/self"
-	"initbox/internal/trial"
 	"initbox/internal/values"
 )
 
@@ -94,7 +93,7 @@ func parseMinFree(s string) (int, error) {
 	if strings.EqualFold(s, "auto") {
 		return healthz.Auto, nil
 	}
-	return values.OrOff(values.Between(0, trial.Most))(s)
+	return values.OrOff(values.Between(0, healthz.MostFreePIDs))(s)
 }
 
 func checkURL(url string) error {

@@ -9,27 +9,6 @@ import (
 	"initbox/internal/text"
 )
 
-const overview = `initbox keeps a container from running out of PIDs, and says who is to blame.
-
-Usage: initbox COMMAND [FLAGS] [-- PROGRAM [ARGUMENT...]]
-
-Commands:
-  init        be PID 1: reap orphans and forward signals
-                initbox init -- argocd-repo-server
-  entrypoint  run pre-start hooks, then the workload
-                initbox entrypoint --hooks /hooks --user app -- kargo controller
-  health      fail on too many zombies or too few PIDs, and name the culprit
-                initbox health --max-zombies 50
-  wrap        run a script and leave nothing behind
-                initbox wrap --timeout 50s -- ./generate.sh
-  install     copy this binary into a directory
-                initbox install --link tini /shared
-
-"initbox COMMAND --help" lists a command's flags, and "initbox --version" the version.
-Under the names tini, tini-static, docker-init, dumb-init, entrypoint.sh and
-uid_entrypoint.sh, it stands in for those programs.
-`
-
 // helpTemplate is for urfave/cli.
 const helpTemplate = `{{.Usage}}
 

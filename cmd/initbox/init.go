@@ -4,8 +4,7 @@ import (
 	"slices"
 	"syscall"
 
-	"initbox/healthz"
-	"initbox/internal/termlog"
+	"initbox/internal/log"
 	"initbox/internal/values"
 	"initbox/reaper"
 )
@@ -20,7 +19,7 @@ func runInit(args []string) (int, error) {
 		options:  settings.options(),
 	}.parseWorkload(args, reaper.New)
 	if err == nil {
-		err = settings.armWatchdog()
+		err = settings.armWatchdog(r)
 	}
 	if err != nil {
 		return 0, err
@@ -31,18 +30,20 @@ func runInit(args []string) (int, error) {
 // initSettings are what init shares with entrypoint and the drop-in names.
 type initSettings struct {
 	reaper.Options
-	health healthz.Options
+	watch watchSettings
 	// group and grace are the options whose default a drop-in name has a view on.
 	group, grace *option
 }
 
-func (s *initSettings) options() []*option {
+func (s *initSettings) options() []*option { return slices.Concat(s.ownOptions(), s.watchOptions()) }
+
+func (s *initSettings) ownOptions() []*option {
 	s.group = &option{name: "group", help: "signal the workload's whole process group", set: into(&s.Group, values.Bool)}
 	s.grace = &option{
 		name: "grace", placeholder: "D", byDefault: "5s", set: into(&s.Grace, values.Duration),
 		help: "time from SIGTERM to SIGKILL for what outlives the workload",
 	}
-	return slices.Concat([]*option{
+	return []*option{
 		s.group,
 		{
 			name: "rewrite", placeholder: "FROM:TO", split: values.Words, set: s.addRewrite,
@@ -62,18 +63,10 @@ func (s *initSettings) options() []*option {
 		},
 		s.grace,
 		{
-			name: "watch", placeholder: "D", byDefault: "off", set: into(&s.Watchdog.Interval, values.Duration),
-			help: "run the checks of health every D, with the thresholds below",
-		},
-		{
-			name: "watch-failures", placeholder: "N", byDefault: "3", set: into(&s.Watchdog.Failures, values.AtLeast(1)),
-			help: "stop the workload and exit 123 after N failed checks in a row",
-		},
-		{
-			name: "termination-log", placeholder: "FILE", byDefault: termlog.DefaultPath, set: into(&s.Watchdog.TerminationLog, anyText),
+			name: "termination-log", placeholder: "FILE", byDefault: log.DefaultTermination, set: into(&s.Watchdog.TerminationLog, anyText),
 			help: "write why the container ends to FILE",
 		},
-	}, thresholdOptions(&s.health))
+	}
 }
 
 func (s *initSettings) addRewrite(value string) error {
@@ -93,17 +86,4 @@ func (s *initSettings) rewriteByDefault(from, to syscall.Signal) {
 	if _, chosen := s.Rewrites[from]; !chosen {
 		s.rewrite(from, to)
 	}
-}
-
-// needResident reports whether a setting works only while initbox stays beside the workload.
-func (s *initSettings) needResident() bool {
-	return s.Group || len(s.Rewrites) > 0 || len(s.OKExits) > 0 || s.StopDelay > 0 || s.StopTimeout > 0 ||
-		s.grace.IsSet() || s.Watchdog.Interval > 0
-}
-
-func (s *initSettings) armWatchdog() (err error) {
-	if s.Watchdog.Interval > 0 {
-		s.Watchdog.Check, err = healthz.Watch(s.health)
-	}
-	return err
 }

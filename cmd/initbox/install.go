@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"initbox/internal/install"
+	"initbox/cmd/initbox/internal/install"
 	"initbox/internal/values"
 )
 

@@ -29,24 +29,6 @@ var version = "devel"
 // it to that error to choose one.
 type runner func(args []string) (status int, err error)
 
-var commands = map[string]runner{
-	"init":       runInit,
-	"entrypoint": runEntrypoint,
-	"health":     runHealth,
-	"wrap":       runWrap,
-	"install":    runInstall,
-}
-
-// dropIns are the other programs that a link or a copy can stand in for.
-var dropIns = map[string]runner{
-	"tini":              runTini,
-	"tini-static":       runTini,
-	"docker-init":       runTini,
-	"dumb-init":         runDumbInit,
-	"entrypoint.sh":     runEntrypointScript,
-	"uid_entrypoint.sh": runEntrypointScript,
-}
-
 func main() {
 	status, err := dispatch(os.Args)
 	if err != nil && !errors.Is(err, errAnswered) {

@@ -1,9 +1,6 @@
 package procfs
 
 import (
-	"bytes"
-	"errors"
-	"strconv"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -37,25 +34,3 @@ func (fs *FS) CommandLine(pid int) (string, error) {
 
 // Cgroups returns the content of /proc/PID/cgroup.
 func (fs *FS) Cgroups(pid int) ([]byte, error) { return fs.at(pid, "/cgroup").readAll(unix.SYS_READ) }
-
-// Children lists the children of a process. It needs a kernel with CONFIG_PROC_CHILDREN.
-func (fs *FS) Children(pid int) ([]int, error) {
-	threads, err := fs.at(pid, "/task").readNumbers(nil)
-	if err != nil {
-		return nil, err
-	}
-	var children []int
-	for _, thread := range threads {
-		list, err := fs.at(pid, "/task/"+strconv.Itoa(thread)+"/children").readAll(unix.SYS_READ)
-		// Any thread but the first may have gone since it was listed.
-		if err != nil && (thread == pid || !errors.Is(err, unix.ENOENT)) {
-			return nil, err
-		}
-		for field := range bytes.FieldsSeq(list) {
-			if child, ok := number(field); ok {
-				children = append(children, child)
-			}
-		}
-	}
-	return children, nil
-}

@@ -11,8 +11,8 @@ import (
 )
 
 func statLine(p Process) []byte {
-	return fmt.Appendf(nil, "%d (%s) %s %d 7 %d 0 -1 4194560 0 0 0 0 0 0 0 0 20 -5 %d 0 %d 0 0 18446744073709551615 17\n",
-		p.PID, p.Name, []byte{p.State}, p.Parent, p.Session, p.Threads, p.Started)
+	return fmt.Appendf(nil, "%d (%s) %s %d %d %d 0 -1 4194560 0 0 0 0 0 0 0 0 20 -5 %d 0 %d 0 0 18446744073709551615 17\n",
+		p.PID, p.Name, []byte{p.State}, p.Parent, p.Group, p.Session, p.Threads, p.Started)
 }
 
 // awkward returns a short string of the bytes that trouble a parser.
@@ -29,7 +29,7 @@ func TestStatSurvivesAnyName(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 10_000 {
 		want := Process{
-			PID: random.IntN(1 << 22), Parent: random.IntN(1 << 22), Session: random.IntN(9), Name: awkward(random),
+			PID: random.IntN(1 << 22), Parent: random.IntN(1 << 22), Group: random.IntN(9), Session: random.IntN(9), Name: awkward(random),
 			State: "RSDZT"[random.IntN(5)], Threads: random.IntN(999), Started: random.IntN(1 << 40),
 		}
 		if got, err := new(FS).parseStat(statLine(want)); got != want || err != nil {

@@ -13,10 +13,10 @@ const NameLength = 15
 
 // Process is what initbox uses of /proc/PID/stat.
 type Process struct {
-	PID, Parent, Session int
-	Name                 string
-	State                byte
-	Threads              int
+	PID, Parent, Group, Session int
+	Name                        string
+	State                       byte
+	Threads                     int
 	// Started, in clock ticks since boot, tells a process from a later one with its PID.
 	Started int
 }
@@ -59,7 +59,7 @@ func (fs *FS) parseStat(line []byte) (Process, error) {
 		return Process{}, errBadStat
 	}
 	// The fields are numbered as in proc_pid_stat(5).
-	const pid, state, parent, session, threads, started = 1, 3, 4, 6, 20, 22
+	const pid, state, parent, group, session, threads, started = 1, 3, 4, 5, 6, 20, 22
 	var fields [started + 1][]byte
 	fields[pid] = line[:nameStart]
 	for i, rest := state, line[nameEnd+2:]; i < len(fields); i++ {
@@ -72,7 +72,7 @@ func (fs *FS) parseStat(line []byte) (Process, error) {
 		return n
 	}
 	p := Process{
-		PID: field(pid), Parent: field(parent), Session: field(session),
+		PID: field(pid), Parent: field(parent), Group: field(group), Session: field(session),
 		Threads: field(threads), Started: field(started),
 	}
 	if !valid {

@@ -1,0 +1,36 @@
+package log
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"syscall"
+
+	"initbox/internal/text"
+)
+
+// DefaultTermination is where kubelet mounts the termination log. It is never created.
+const DefaultTermination = "/dev/termination-log"
+
+// kubelet keeps the end of a longer message, and the start of ours matters most.
+const capacity = 4096
+
+// WriteTermination leaves the reason for a container's end where Kubernetes shows it. An empty
+// path is no log.
+func WriteTermination(path, message string) {
+	if path == "" {
+		return
+	}
+	flags := os.O_WRONLY | os.O_TRUNC | syscall.O_NONBLOCK | syscall.O_NOCTTY
+	if path != DefaultTermination {
+		flags |= os.O_CREATE
+	}
+	file, err := os.OpenFile(path, flags, 0o644)
+	if err == nil {
+		_, err = file.WriteString(text.Truncate("initbox: "+text.Printable(message), capacity-1) + "\n")
+		err = errors.Join(err, file.Close())
+	}
+	if err != nil && (path != DefaultTermination || !errors.Is(err, fs.ErrNotExist)) {
+		Warnf("cannot write the termination log %s: %v", path, text.Cause(err))
+	}
+}

@@ -1,0 +1,99 @@
+package raw
+
+import (
+	"os"
+	"sync/atomic"
+	"syscall"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Poller waits on descriptors and a deadline, for one goroutine, and allocates nothing.
+//
+// It holds no thread while it waits: it is an epoll set that the runtime's own poller watches. A
+// blocking ppoll would make the runtime hand its processor to another thread at every wait, and
+// create one whenever the last has not yet gone back to sleep.
+type Poller struct {
+	fd          int
+	file        *os.File
+	conn        syscall.RawConn
+	events      [16]unix.EpollEvent
+	ready       int
+	interrupted atomic.Bool
+	// look is p.collect, bound once.
+	look func(uintptr) bool
+	// busy counts the looks in a row that found something.
+	busy int
+}
+
+// NewPoller returns an empty Poller.
+func NewPoller() (*Poller, error) {
+	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return nil, err
+	}
+	// Package os gives only a non-blocking descriptor to the runtime's poller.
+	if _, _, errno := unix.RawSyscall(unix.SYS_FCNTL, uintptr(fd), unix.F_SETFL, unix.O_NONBLOCK); errno != 0 {
+		Close(fd)
+		return nil, errno
+	}
+	p := &Poller{fd: fd, file: os.NewFile(uintptr(fd), "epoll")}
+	p.look = p.collect
+	if err = p.file.SetReadDeadline(time.Time{}); err == nil {
+		p.conn, err = p.file.SyscallConn()
+	}
+	return p, err
+}
+
+// Watch sets the events, such as unix.EPOLLIN, that fd is watched for.
+func (p *Poller) Watch(fd int, events uint32) error {
+	event := unix.EpollEvent{Events: events, Fd: int32(fd)}
+	err := unix.EpollCtl(p.fd, unix.EPOLL_CTL_ADD, fd, &event)
+	if err == unix.EEXIST {
+		err = unix.EpollCtl(p.fd, unix.EPOLL_CTL_MOD, fd, &event)
+	}
+	return err
+}
+
+// Drop stops watching fd, and closes it. Closing alone is not enough while a fork holds a copy.
+func (p *Poller) Drop(fd int) {
+	_ = unix.EpollCtl(p.fd, unix.EPOLL_CTL_DEL, fd, nil) // It may not have been watched.
+	Close(fd)
+}
+
+// Wait returns what is ready, which lasts until the next call. That is nothing after the deadline,
+// where the zero time is none, or after Interrupt.
+func (p *Poller) Wait(deadline time.Time) []unix.EpollEvent {
+	// The runtime polls for the other goroutines only when this one sleeps.
+	const longestTurn = 64
+	if p.busy >= longestTurn {
+		p.busy = 0
+		time.Sleep(100 * time.Microsecond)
+	}
+	p.ready = 0
+	if p.file.SetReadDeadline(deadline) != nil || p.conn.Read(p.look) != nil {
+		p.collect(0)
+	}
+	return p.events[:p.ready]
+}
+
+// Interrupt ends the present Wait, or else the next. Any goroutine may call it.
+func (p *Poller) Interrupt() {
+	p.interrupted.Store(true)
+	_ = p.file.SetReadDeadline(time.Unix(1, 0)) // It fails only on a closed file.
+}
+
+func (p *Poller) collect(uintptr) (done bool) {
+	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.fd), uintptr(unsafe.Pointer(&p.events)), uintptr(len(p.events)), 0, 0, 0)
+	if errno == 0 {
+		p.ready = int(n)
+	}
+	if done = p.interrupted.Swap(false) || p.ready > 0 || errno != 0; done {
+		p.busy++
+	} else {
+		p.busy = 0
+	}
+	return done
+}
