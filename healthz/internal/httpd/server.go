@@ -1,0 +1,163 @@
+// Package httpd is an HTTP server that is safe to run inside PID 1.
+//
+// It answers GET and HEAD, one request for each connection, on one goroutine that holds no thread
+// while it waits. Clients decide nothing of what it uses: it has a fixed number of connections and
+// of buffers, and when either runs out, the oldest gives way.
+package httpd
+
+import (
+	"fmt"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/internal/raw"
+)
+
+const (
+	mostConnections = 64
+	// A connection may last as long as Prometheus waits for a scrape by default.
+	connectionLifetime = 10 * time.Second
+	acceptPause        = 100 * time.Millisecond
+)
+
+// Server is a socket that listens, and the memory to serve it.
+type Server struct {
+	listener int
+	poller   *raw.Poller
+	handler  Handler
+	lifetime time.Duration
+	// resume is when to accept again, or zero while we do.
+	resume      time.Time
+	connections []connection
+	input       [4 << 10]byte
+	output      []byte
+	held        [mostHeld]heldReply
+}
+
+// Listen opens the port. Clients wait from then until Serve is called.
+func Listen(address Address) (*Server, error) {
+	listener, err := address.open()
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen on %v: %w", address, err)
+	}
+	poller, err := raw.NewPoller()
+	if err == nil {
+		err = poller.Watch(listener, unix.EPOLLIN)
+	}
+	if err != nil {
+		unix.Close(listener)
+		return nil, fmt.Errorf("cannot listen on %v: %w", address, err)
+	}
+	return &Server{listener: listener, poller: poller, lifetime: connectionLifetime, connections: make([]connection, affordableConnections())}, nil
+}
+
+// affordableConnections leaves most of a low limit on descriptors to the rest of the process.
+func affordableConnections() int {
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil {
+		return mostConnections
+	}
+	return int(max(1, min(limit.Cur/4, mostConnections)))
+}
+
+// Serve answers requests for as long as the process lives.
+func (s *Server) Serve(handler Handler) {
+	s.handler = handler
+	for {
+		for _, event := range s.poller.Wait(s.expire(time.Now())) {
+			if socket := int(event.Fd); socket == s.listener {
+				s.accept()
+			} else if c := s.find(socket); c != nil {
+				s.advance(c)
+			}
+		}
+	}
+}
+
+// expire does what is due, and returns when the next thing will be, or zero.
+func (s *Server) expire(now time.Time) (next time.Time) {
+	if !s.resume.IsZero() && !now.Before(s.resume) {
+		s.resume = time.Time{}
+		_ = s.poller.Watch(s.listener, unix.EPOLLIN) // Changing a watch takes no memory, so it cannot fail.
+	}
+	next = s.resume
+	for i := range s.connections {
+		switch c := &s.connections[i]; {
+		case c.state == unused:
+		case !now.Before(c.deadline):
+			s.drop(c)
+		case next.IsZero() || c.deadline.Before(next):
+			next = c.deadline
+		}
+	}
+	return next
+}
+
+func (s *Server) accept() {
+	socket, err := raw.Accept(s.listener)
+	switch err {
+	case nil:
+	case unix.EAGAIN, unix.ECONNABORTED:
+		return
+	default:
+		// Such as EMFILE. The client stays queued, so trying again as we are would spin.
+		if c := s.leastNeeded(); c != nil {
+			s.drop(c)
+		} else {
+			s.resume = time.Now().Add(acceptPause)
+			_ = s.poller.Watch(s.listener, 0) // As in expire.
+		}
+		return
+	}
+	c := s.vacancy()
+	*c = connection{socket: socket, deadline: time.Now().Add(s.lifetime)}
+	if s.enter(c, receiving) {
+		s.advance(c)
+	}
+}
+
+func (s *Server) find(socket int) *connection {
+	for i := range s.connections {
+		if c := &s.connections[i]; c.state != unused && c.socket == socket {
+			return c
+		}
+	}
+	return nil
+}
+
+func (s *Server) vacancy() *connection {
+	for i := range s.connections {
+		if c := &s.connections[i]; c.state == unused {
+			return c
+		}
+	}
+	c := s.leastNeeded()
+	s.drop(c)
+	return c
+}
+
+// leastNeeded returns the oldest of the connections that we are sending to, or of the others,
+// whichever are more. So idle clients cannot cut a long scrape short, nor slow readers keep a request out.
+func (s *Server) leastNeeded() *connection {
+	var readers, others struct {
+		count  int
+		oldest *connection
+	}
+	for i := range s.connections {
+		c, kind := &s.connections[i], &others
+		switch c.state {
+		case unused:
+			continue
+		case sending:
+			kind = &readers
+		}
+		if kind.count++; kind.oldest == nil || c.deadline.Before(kind.oldest.deadline) {
+			kind.oldest = c
+		}
+	}
+	if readers.count > others.count {
+		return readers.oldest
+	}
+	return others.oldest
+}
