@@ -13,12 +13,11 @@ import (
 	"initbox/internal/httpget"
 	"initbox/internal/procfs"
 	"initbox/internal/self"
-	"initbox/internal/values"
 )
 
 const (
 	// Off disables a threshold.
-	Off = values.Off
+	Off = -1
 	// Auto makes MinFreePIDs 32, or a tenth of a known limit if that is less.
 	Auto = -2
 	// MostFreePIDs is the highest MinFreePIDs.

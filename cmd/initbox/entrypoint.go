@@ -5,11 +5,11 @@ import (
 	"os"
 	"strings"
 
+	"initbox/cmd/initbox/internal/values"
 	"initbox/entrypoint"
 	"initbox/internal/accounts"
 	"initbox/internal/envfile"
 	"initbox/internal/log"
-	"initbox/internal/values"
 	"initbox/reaper"
 )
 

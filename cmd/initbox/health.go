@@ -9,10 +9,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"initbox/cmd/initbox/internal/values"
 	"initbox/healthz"
 	"initbox/internal/httpget"
 	"initbox/internal/self"
-	"initbox/internal/values"
 )
 
 // unhealthy is health's only status but 0, since Docker reserves 2 and does not define the others.

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"syscall"
 
+	"initbox/cmd/initbox/internal/values"
 	"initbox/internal/log"
-	"initbox/internal/values"
 	"initbox/reaper"
 )
 

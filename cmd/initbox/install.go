@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"initbox/cmd/initbox/internal/install"
-	"initbox/internal/values"
+	"initbox/cmd/initbox/internal/values"
 )
 
 func runInstall(args []string) (int, error) {

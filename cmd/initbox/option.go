@@ -7,8 +7,8 @@ import (
 	"os"
 	"strings"
 
+	"initbox/cmd/initbox/internal/values"
 	"initbox/internal/log"
-	"initbox/internal/values"
 )
 
 // option is a flag with its variable. As a cli.Flag it only collects what was typed. The values are

@@ -9,11 +9,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"initbox/cmd/initbox/internal/values"
 	"initbox/internal/exit"
 	"initbox/internal/log"
 	"initbox/internal/notices"
 	"initbox/internal/signals"
-	"initbox/internal/values"
 	"initbox/reaper"
 )
 

@@ -1,8 +1,8 @@
 package main
 
 import (
+	"initbox/cmd/initbox/internal/values"
 	"initbox/healthz"
-	"initbox/internal/values"
 	"initbox/reaper"
 )
 

@@ -3,7 +3,7 @@ package main
 import (
 	"path/filepath"
 
-	"initbox/internal/values"
+	"initbox/cmd/initbox/internal/values"
 	"initbox/reaper"
 )
 

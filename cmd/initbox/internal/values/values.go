@@ -13,7 +13,7 @@ import (
 	"initbox/internal/signals"
 )
 
-// Off is what a threshold of "off" reads as.
+// Off is what a threshold of "off" reads as, which is what healthz and reaper take for it.
 const Off = -1
 
 func normal(s string) string { return strings.ToLower(strings.TrimSpace(s)) }
