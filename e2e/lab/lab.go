@@ -25,7 +25,8 @@ func Source(path string) string {
 	return filepath.Join(filepath.Dir(here), "..", "..", path)
 }
 
-// Main is the TestMain of a package that uses the lab. E2E_BINARY names another build to test.
+// Main is the TestMain of a package that uses the lab. E2E_BINARY names another build to test. With
+// E2E_ACTOR naming a build of the actor too, the tests need neither Go nor the source.
 func Main(m *testing.M) {
 	if err := build(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -44,9 +45,13 @@ func build() (err error) {
 	if other := os.Getenv("E2E_BINARY"); other != "" {
 		initbox = []string{"cp", other, Bin + "/initbox"}
 	}
-	for _, args := range [][]string{initbox, {"go", "build", "-o", Bin, "./e2e/actor"}, {"chmod", "-R", "a+rX", Bin}} {
+	actor, dir := []string{"go", "build", "-o", Bin, "./e2e/actor"}, Source(".")
+	if other := os.Getenv("E2E_ACTOR"); other != "" {
+		actor, dir = []string{"cp", other, Bin + "/actor"}, ""
+	}
+	for _, args := range [][]string{initbox, actor, {"chmod", "-R", "a+rX", Bin}} {
 		cmd := exec.Command(args[0], args[1:]...)
-		cmd.Dir, cmd.Env = Source("."), append(os.Environ(), "CGO_ENABLED=0")
+		cmd.Dir, cmd.Env = dir, append(os.Environ(), "CGO_ENABLED=0")
 		if output, err := cmd.CombinedOutput(); err != nil {
 			return fmt.Errorf("cannot %s: %w\n%s", strings.Join(args, " "), err, output)
 		}

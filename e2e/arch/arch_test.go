@@ -1,0 +1,63 @@
+//go:build arch
+
+// Package arch runs the end-to-end tests on the other architectures' own kernels, under qemu.
+// The signal handler and the forks are written for each, and qemu-user would emulate them away.
+//
+// E2E_ARCH picks architectures, as in E2E_ARCH=arm64,s390x. E2E_RUN picks other tests of package e2e,
+// as "go test -run" does.
+package arch
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"initbox/e2e/lab"
+)
+
+// files hold the tests of what depends on the architecture.
+var files = []string{"init", "signal*", "stop", "wrap*", "health", "watchdog"}
+
+// tooSlow repeat the same thing hundreds of times, or need a machine that keeps pace with the clock.
+var tooSlow = []string{
+	"TestThousandRunsLeaveTheTaskCountWhereItBegan",
+}
+
+var chatter = regexp.MustCompile(`(?m)^(=== (RUN|PAUSE|CONT)| +--- PASS).*\n`)
+
+func TestOnEachKernel(t *testing.T) {
+	pattern := cmp.Or(os.Getenv("E2E_RUN"), defaultTests(t))
+	for name := range strings.SplitSeq(cmp.Or(os.Getenv("E2E_ARCH"), "ppc64le,s390x,arm64"), ",") {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			m, known := machines[name]
+			if !known {
+				t.Fatalf("E2E_ARCH has %q; use arm64, ppc64le or s390x", name)
+			}
+			console := m.boot(t, name, pattern)
+			t.Log(chatter.ReplaceAllString(console, ""))
+			if !strings.Contains(console, "guest: exit status 0\n") || !strings.Contains(console, "--- PASS") || strings.Contains(console, "--- SKIP") {
+				t.Error("a test failed or skipped, or none ran")
+			}
+		})
+	}
+}
+
+func defaultTests(t *testing.T) string {
+	var names []string
+	for _, file := range files {
+		paths, _ := filepath.Glob(lab.Source("e2e/" + file + "_test.go"))
+		for _, path := range paths {
+			for _, match := range regexp.MustCompile(`(?m)^func (Test\w+)\(`).FindAllStringSubmatch(lab.Read(t, path), -1) {
+				if !slices.Contains(tooSlow, match[1]) {
+					names = append(names, match[1])
+				}
+			}
+		}
+	}
+	return "^(" + strings.Join(names, "|") + ")$"
+}

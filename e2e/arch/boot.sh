@@ -1,0 +1,21 @@
+#!/bin/sh
+# The guest's PID 1: runs the tests that /lab/pattern names, on cgroup v2, and powers off.
+export PATH=/usr/sbin:/usr/bin
+mount -t proc proc /proc
+mount -t sysfs sys /sys
+mount -t devtmpfs dev /dev
+mount -t tmpfs tmp /tmp
+mount -t cgroup2 cgroup2 /sys/fs/cgroup
+mkdir /dev/pts
+mount -t devpts devpts /dev/pts
+ln -s /proc/self/fd /dev/fd
+ln -s fd/0 /dev/stdin
+ln -s fd/1 /dev/stdout
+ln -s fd/2 /dev/stderr
+echo '+pids +memory' >/sys/fs/cgroup/cgroup.subtree_control
+busybox ip link set lo up
+
+echo "guest: Linux $(uname -rm)"
+E2E_NO_SKIP=1 E2E_BINARY=/lab/initbox E2E_ACTOR=/lab/actor /lab/e2e.test -test.v -test.run "$(cat /lab/pattern)"
+echo "guest: exit status $?"
+busybox poweroff -f
