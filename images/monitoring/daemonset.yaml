@@ -1,0 +1,51 @@
+# Exports the tasks, zombies and PID limits of every container on each node, with or without initbox.
+# It needs no root, capability, host namespace, API access or runtime socket.
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: initbox-inspect
+  labels: {app.kubernetes.io/name: initbox-inspect}
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/name: initbox-inspect}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: initbox-inspect}
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      nodeSelector: {kubernetes.io/os: linux}
+      tolerations:
+        - operator: Exists
+      containers:
+        - name: inspect
+          image: initbox
+          args: [inspect, --root=/host, "--listen=:9100"]
+          ports:
+            - {name: metrics, containerPort: 9100}
+          readinessProbe:
+            httpGet: {path: /healthz, port: metrics}
+          resources:
+            requests: {cpu: 10m, memory: 16Mi}
+            limits: {memory: 128Mi}
+          securityContext:
+            runAsNonRoot: true
+            # Keep this unlike any workload's: /proc opens a process's files and variables to its own user.
+            runAsUser: 64913
+            runAsGroup: 64913
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+          volumeMounts:
+            - {name: proc, mountPath: /host/proc, readOnly: true}
+            - {name: cgroup, mountPath: /host/sys/fs/cgroup, readOnly: true}
+            - {name: names, mountPath: /host/var/log/containers, readOnly: true}
+      volumes:
+        - name: proc
+          hostPath: {path: /proc, type: Directory}
+        - name: cgroup
+          hostPath: {path: /sys/fs/cgroup, type: Directory}
+        # These links are named for the pods. The logs that they lead to are not mounted.
+        - name: names
+          hostPath: {path: /var/log/containers}
