@@ -10,7 +10,7 @@ import (
 
 	"initbox/healthz/internal/trial"
 	"initbox/internal/cgroup"
-	"initbox/internal/httpget"
+	"initbox/internal/endpoint"
 	"initbox/internal/procfs"
 	"initbox/internal/self"
 )
@@ -93,21 +93,21 @@ type checker struct {
 	// userLimit is RLIMIT_NPROC, or Off.
 	userLimit int
 	turn      turn
-	client    *httpget.Client
+	client    *endpoint.Client
 
 	census
 	// tasks are this container's, and limits the state of each one that is known to apply.
 	tasks    int
 	limits   []usage
 	users    []user
-	answers  []httpget.Result
+	answers  []endpoint.Result
 	failures []string
 }
 
 func newChecker(options Options, fs *procfs.FS) (*checker, error) {
-	var targets []httpget.Target
+	var targets []endpoint.Target
 	for _, url := range options.URLs {
-		target, err := httpget.Parse(url)
+		target, err := endpoint.ParseURL(url)
 		if err != nil {
 			return nil, fmt.Errorf("cannot use a URL: %w", err)
 		}
@@ -115,7 +115,7 @@ func newChecker(options Options, fs *procfs.FS) (*checker, error) {
 	}
 	return &checker{
 		Options: options, fs: fs, cgroup: cgroup.Find(fs), userLimit: findUserLimit(fs), turn: newTurn(fs),
-		client: httpget.NewClient(targets, options.HTTPTimeout), census: census{inContainer: map[int]bool{}},
+		client: endpoint.NewClient(targets, endpoint.InHosts, options.HTTPTimeout), census: census{inContainer: map[int]bool{}},
 	}, nil
 }
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"initbox/internal/httpget"
+	"initbox/internal/endpoint"
 	"initbox/internal/text"
 )
 
@@ -74,7 +74,7 @@ func (c *checker) report() Report {
 	return r
 }
 
-func shortURL(result httpget.Result) string { return text.Truncate(result.URL, 200) }
+func shortURL(result endpoint.Result) string { return text.Truncate(result.Name, 200) }
 
 // String is one line when healthy, and one for each failure when not.
 func (r Report) String() string {

@@ -11,7 +11,7 @@ import (
 
 	"initbox/cmd/initbox/internal/values"
 	"initbox/healthz"
-	"initbox/internal/httpget"
+	"initbox/internal/endpoint"
 	"initbox/internal/self"
 )
 
@@ -97,8 +97,11 @@ func parseMinFree(s string) (int, error) {
 }
 
 func checkURL(url string) error {
-	_, err := httpget.Parse(url)
-	return err
+	target, err := endpoint.ParseURL(url)
+	if err != nil {
+		return err
+	}
+	return target.CheckHost(endpoint.InHosts)
 }
 
 func parseHTTPTimeout(s string) (time.Duration, error) {

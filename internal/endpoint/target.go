@@ -1,0 +1,122 @@
+// Package endpoint asks servers whether they are alive, as kubelet's HTTP and TCP probes do.
+//
+// It does without net and net/http, which would double the binary and start goroutines that block.
+// The watchdog can afford neither. So there is no TLS, no proxy, and no DNS but the caller's.
+package endpoint
+
+import (
+	"cmp"
+	"encoding/base64"
+	"errors"
+	"net/url"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Target is a URL to get, or an address to connect to.
+type Target struct {
+	// Name is for messages, and holds no password.
+	Name string
+	// host and port are a TCP server's. Otherwise path is a Unix socket's.
+	host, path string
+	port       int
+	// url and request are nil for an address.
+	url     *url.URL
+	request []byte
+}
+
+// Parse takes what has "http://" or "https://" in front for a URL, and all else for an address.
+func Parse(s string) (Target, error) {
+	if scheme, _, found := strings.Cut(strings.ToLower(strings.TrimSpace(s)), "://"); found && strings.HasPrefix(scheme, "http") {
+		return ParseURL(s)
+	}
+	return ParseAddress(s)
+}
+
+var errNoURL = errors.New("not an HTTP URL; use one such as http://localhost:8080/healthz")
+
+// ParseURL checks the form of a URL, which may lack "http://".
+func ParseURL(s string) (Target, error) {
+	if s = strings.TrimSpace(s); !strings.Contains(s, "://") {
+		s = "http://" + s
+	}
+	u, err := url.Parse(s)
+	if err != nil {
+		return Target{}, errNoURL
+	}
+	return targetAt(u)
+}
+
+func targetAt(u *url.URL) (Target, error) {
+	switch {
+	case u.Scheme == "https":
+		return Target{}, errors.New("https is not supported; use the server's plain HTTP port")
+	case u.Scheme != "http" || u.Host == "" || strings.Contains(u.RequestURI(), " "):
+		return Target{}, errNoURL
+	}
+	name := u.Redacted()
+	if u.Hostname() == "" {
+		u.Host = "localhost" + u.Host
+	}
+	port, err := parsePort(cmp.Or(u.Port(), "80"))
+	return Target{Name: name, host: u.Hostname(), port: port, url: u, request: request(u)}, err
+}
+
+func request(u *url.URL) []byte {
+	lines := "GET " + u.RequestURI() + " HTTP/1.1\r\nHost: " + u.Host + "\r\nUser-Agent: initbox\r\nAccept: */*\r\nConnection: close\r\n"
+	if u.User != nil {
+		password, _ := u.User.Password()
+		lines += "Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte(u.User.Username()+":"+password)) + "\r\n"
+	}
+	return []byte(lines + "\r\n")
+}
+
+// ParseAddress checks the form of HOST:PORT, a port of localhost, or the path of a Unix socket.
+// "tcp://" or "unix:" may come first, and @NAME is an abstract socket.
+func ParseAddress(s string) (Target, error) {
+	s = strings.TrimSpace(s)
+	if path, marked := strings.CutPrefix(s, "unix:"); marked && !isNumber(path) {
+		return socketAt(strings.TrimPrefix(path, "//"))
+	}
+	if strings.HasPrefix(s, "@") || strings.HasPrefix(s, "/") || strings.Contains(s, "/") && !strings.Contains(s, ":") {
+		return socketAt(s)
+	}
+	if s = strings.TrimPrefix(s, "tcp://"); isNumber(s) {
+		s = ":" + s
+	}
+	u, err := url.Parse("tcp://" + s)
+	if err != nil || u.Port() == "" || u.Host != s {
+		return Target{}, errors.New("not an address; use HOST:PORT such as localhost:6379, or a socket's path such as /run/app.sock")
+	}
+	if u.Hostname() == "" {
+		u.Host = "localhost" + u.Host
+	}
+	port, err := parsePort(u.Port())
+	return Target{Name: u.Host, host: u.Hostname(), port: port}, err
+}
+
+func socketAt(path string) (target Target, err error) {
+	if path == "" {
+		return Target{}, errors.New("the socket's path is missing")
+	}
+	if path[0] != '@' { // The init may leave its directory later.
+		path, err = filepath.Abs(path)
+	}
+	if len(path) >= len(unix.RawSockaddrUnix{}.Path) {
+		err = errors.New("a socket's whole path may have at most 107 bytes; use a link with a shorter one")
+	}
+	return Target{Name: path, path: path}, err
+}
+
+func isNumber(s string) bool { return s != "" && strings.Trim(s, "0123456789") == "" }
+
+func parsePort(s string) (int, error) {
+	port, err := strconv.ParseUint(s, 10, 16)
+	if err != nil || port == 0 {
+		return 0, errors.New("use a port from 1 to 65535")
+	}
+	return int(port), nil
+}
