@@ -12,7 +12,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -24,21 +23,30 @@ var files = []string{"init", "signal*", "stop", "wrap*", "health", "watchdog"}
 
 // tooSlow repeat the same thing hundreds of times, or need a machine that keeps pace with the clock.
 var tooSlow = []string{
+	"TestHealthCountsThousandsWhileProcessesComeAndGo",
+	"TestOrphansAreReaped$",
+	"TestProbesAtOnceDoNotFailEachOther",
+	"TestSIGTERMAtEachMomentOfStartUp",
 	"TestThousandRunsLeaveTheTaskCountWhereItBegan",
+	"TestWhatIsNoLingeringZombie",
+	"TestWrapWithFewPIDsFree",
+	"TestWritersGetToFinish",
 }
 
-var chatter = regexp.MustCompile(`(?m)^(=== (RUN|PAUSE|CONT)| +--- PASS).*\n`)
+var chatter = regexp.MustCompile(`(?m)^=== (RUN|PAUSE|CONT).*\n`)
 
 func TestOnEachKernel(t *testing.T) {
-	pattern := cmp.Or(os.Getenv("E2E_RUN"), defaultTests(t))
+	flags := []string{"-test.run=" + defaultTests(t), "-test.skip=" + strings.Join(tooSlow, "|")}
+	if pattern := os.Getenv("E2E_RUN"); pattern != "" {
+		flags = []string{"-test.run=" + pattern}
+	}
 	for name := range strings.SplitSeq(cmp.Or(os.Getenv("E2E_ARCH"), "ppc64le,s390x,arm64"), ",") {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
 			m, known := machines[name]
 			if !known {
 				t.Fatalf("E2E_ARCH has %q; use arm64, ppc64le or s390x", name)
 			}
-			console := m.boot(t, name, pattern)
+			console := m.boot(t, name, flags)
 			t.Log(chatter.ReplaceAllString(console, ""))
 			if !strings.Contains(console, "guest: exit status 0\n") || !strings.Contains(console, "--- PASS") || strings.Contains(console, "--- SKIP") {
 				t.Error("a test failed or skipped, or none ran")
@@ -53,9 +61,7 @@ func defaultTests(t *testing.T) string {
 		paths, _ := filepath.Glob(lab.Source("e2e/" + file + "_test.go"))
 		for _, path := range paths {
 			for _, match := range regexp.MustCompile(`(?m)^func (Test\w+)\(`).FindAllStringSubmatch(lab.Read(t, path), -1) {
-				if !slices.Contains(tooSlow, match[1]) {
-					names = append(names, match[1])
-				}
+				names = append(names, match[1])
 			}
 		}
 	}

@@ -1,5 +1,5 @@
 #!/bin/sh
-# The guest's PID 1: runs the tests that /lab/pattern names, on cgroup v2, and powers off.
+# The guest's PID 1: runs the tests with the flags in /lab/flags, on cgroup v2, and powers off.
 export PATH=/usr/sbin:/usr/bin
 mount -t proc proc /proc
 mount -t sysfs sys /sys
@@ -16,6 +16,7 @@ echo '+pids +memory' >/sys/fs/cgroup/cgroup.subtree_control
 busybox ip link set lo up
 
 echo "guest: Linux $(uname -rm)"
-E2E_NO_SKIP=1 E2E_BINARY=/lab/initbox E2E_ACTOR=/lab/actor /lab/e2e.test -test.v -test.run "$(cat /lab/pattern)"
+export E2E_NO_SKIP=1 E2E_BINARY=/lab/initbox E2E_ACTOR=/lab/actor
+xargs -a /lab/flags -d '\n' /lab/e2e.test -test.v
 echo "guest: exit status $?"
 busybox poweroff -f
