@@ -10,7 +10,8 @@ ARCHITECTURES = amd64 arm64 ppc64le s390x
 GOLANGCI_LINT = bin/golangci-lint-v2.15.0
 
 # These leave out urfave/cli's man page generator, and with it three more dependencies.
-TAGS = urfave_cli_no_docs,urfave_cli_no_suggest
+# netgo keeps a build with cgo on the resolver that we ship.
+TAGS = urfave_cli_no_docs,urfave_cli_no_suggest,netgo
 # These guard the tests that need more than Go and make.
 TEST_TAGS = arch,images,kubelet,monitoring,stress,upstream
 GO_BUILD = CGO_ENABLED=0 GOOS=linux go build -trimpath -buildvcs=false -tags $(TAGS) \

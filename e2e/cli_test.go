@@ -50,7 +50,7 @@ func TestBadUsage(t *testing.T) {
 		"bad variable":          {"init echo ran", "INITBOX_GRACE=soon", argv("", `"soon" for INITBOX_GRACE`, "30s")},
 		"wrap's variable":       {"wrap echo ran", "INITBOX_WRAP_LINGER=-1", argv("INITBOX_WRAP_LINGER")},
 		"uncatchable":           {"init --rewrite KILL:TERM echo ran", "", argv("", "SIGKILL cannot be forwarded")},
-		"the runtime's":         {"init --rewrite PROF:1 --rewrite 34:1 --rewrite URG:1 echo ran", "", argv("SIGPROF SIGRTMIN+0 SIGURG")},
+		"the runtime's":         {"init --rewrite 32:1 --stop-signal 33 echo ran", "", argv("", "signal 32 cannot", "signal 33 cannot")},
 		"after an unknown flag": {"init --nope 1 --grace soon --nor=this -- echo ran", "", argv("--nope --grace --nor")},
 		"all at once": {
 			"init --ok-exit 256 --rewrite TERM --log-format xml --watch-failures 0 --nope echo ran", "INITBOX_GROUP=maybe",

@@ -28,7 +28,6 @@ func TestLeftoversGetSIGTERMAndTime(t *testing.T) {
 			leaving("./tidy", "exit 3"),
 			leaving("setsid ./tidy", "exit 3"),
 			leaving("./tidy", "kill -STOP $!; exit 3"),
-			leaving("./parent", "exit 3"),
 		} {
 			spec := lab.Spec{Args: shell("initbox init --grace "+forever, script), Dir: lab.Dir(t, leftovers), Nested: nested}
 			lab.Run(t, spec).Exits(3).Prints("done\n")
@@ -39,7 +38,7 @@ func TestLeftoversGetSIGTERMAndTime(t *testing.T) {
 func TestLeftoversGetSIGKILLAfterGrace(t *testing.T) {
 	t.Parallel()
 	box := lab.Serve(t, lab.Spec{Dir: lab.Dir(t, leftovers)})
-	box.Run(shell("initbox init --grace 100ms", leaving("./stuck", "exit 3"))...).Exits(3).Quietly()
+	box.Run(shell("initbox init --grace 100ms", leaving("./stuck", "exit 3"))...).Exits(3).Says("warning: sent SIGKILL to PID ", " sleep: still running after SIGTERM")
 	box.IsEmpty()
 }
 

@@ -54,7 +54,7 @@ func talks(args, variable string) scenario {
 }
 
 // receivesHUP sends SIGHUP to the init, and returns whether the workload got any signal, and which
-// its child got. SIGXCPU follows to mark the end, since signals are taken in the order of their numbers.
+// its child got. SIGXCPU follows to mark the end.
 func receivesHUP(flags, variable string) scenario {
 	return func(t *testing.T, path string) any {
 		const family = `trap 'echo parent' HUP USR1; trap 'kill -64 $!' XCPU; actor report "say ready" sleep & while :; do wait; done`
@@ -104,7 +104,6 @@ func TestTini(t *testing.T) {
 		"other exec failure":   with(argv("./loop")),
 		"no #! line":           with(argv("./bare")),
 		"-- after the program": with(argv("echo a -- -n b -- c")),
-		"option after it":      with(argv("echo -g a")),
 		"-v":                   talks("-v true", ""),
 		"-w":                   with(shell("-w --", "actor 'orphans 1'; while grep -qs '^State:.Z' /proc/[0-9]*/status; do :; done")),
 		"TINI_VERBOSITY":       talks("true", "TINI_VERBOSITY=2"),
@@ -127,7 +126,11 @@ func TestTini(t *testing.T) {
 		"no subreaper":         nested(shell("--", adopter)),
 		"-s":                   nested(shell("-s --", adopter)),
 		"TINI_SUBREAPER":       nested(shell("--", adopter), "TINI_SUBREAPER="),
-		"leftovers stay":       leftoverAtExit("-s --"),
+		"inherited subreaper": func(t *testing.T, path string) any {
+			result := lab.Run(t, lab.Spec{Args: append(argv("actor subreaper exec "+path), shell("--", adopter)...), Nested: true}).Prints("the init\n")
+			return outcome{result.Status, result.Stdout, result.Stderr != ""}
+		},
+		"leftovers stay": leftoverAtExit("-s --"),
 		"-p": func(t *testing.T, path string) any {
 			box := start(t, shell("", `sh -c '`+path+` -s -p SIGUSR1 -- actor report "say ready" sleep & read _'; sleep 1000`))
 			box.Type("\n")
@@ -179,19 +182,29 @@ func TestDumbInit(t *testing.T) {
 
 func TestTiniSaysWhatItIs(t *testing.T) {
 	t.Parallel()
-	for _, name := range argv("tini tini-static docker-init") {
+	for _, name := range argv("tini tini-static docker-init podman-init") {
 		run(t, argv(lab.Link(t, name)+" --version")).Exits(0).Shows("tini version 0.19.0 - initbox ")
 	}
 	tini := lab.Link(t, "tini")
 	run(t, argv(tini+" -l")).Exits(0).Shows("golang.org/x/sys", "urfave/cli", "go-multierror", "errwrap", "Mozilla Public License")
-	// Debian's tini refuses this, and Alpine's runs it.
-	run(t, argv(tini+" echo -n x")).Exits(0).Prints("x")
+}
+
+// Debian's tini takes or refuses these flags, and Alpine's passes them on.
+func TestFlagsAfterTheProgramAreItsOwnUnderTini(t *testing.T) {
+	t.Parallel()
+	tini, app := lab.Link(t, "tini"), lab.Dir(t, map[string]string{"app*": script + `echo "$*"`})+"/app"
+	for given, passed := range map[string]string{
+		"APP -h 0.0.0.0": "-h 0.0.0.0", "-g APP -w 4": "-w 4", "APP --version": "--version", "APP -x": "-x",
+		"APP -- -h": "-h", "APP a - -- -v -- b": "a - -v -- b", "APP -v -- b": "-v -- b", "-- APP -- b": "-- b",
+	} {
+		run(t, argv(tini+" "+strings.Replace(given, "APP", app, 1))).Exits(0).Quietly().Prints(passed + "\n")
+	}
 }
 
 func TestDropInNamesTakeEntrypointsVariables(t *testing.T) {
 	t.Parallel()
 	hooks := lab.Dir(t, map[string]string{"1.env": "A=set"})
-	for _, name := range argv("tini tini-static docker-init dumb-init entrypoint.sh uid_entrypoint.sh") {
+	for _, name := range argv("tini tini-static docker-init podman-init dumb-init entrypoint.sh docker-entrypoint.sh uid_entrypoint.sh") {
 		link := lab.Link(t, name)
 		run(t, argv(link+" printenv A"), "INITBOX_HOOKS="+hooks).Exits(0).Prints("set\n")
 		run(t, argv(link+" true"), "INITBOX_WATCH=often").Exits(125).Says("INITBOX_WATCH")

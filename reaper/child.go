@@ -7,46 +7,72 @@ import (
 
 	"initbox/internal/exit"
 	"initbox/internal/log"
+	"initbox/internal/procfs"
+	"initbox/internal/program"
+	"initbox/internal/raw"
 	"initbox/internal/signals"
 )
 
-// child is the command that was started last.
+// child is a command that we started.
 type child struct {
-	name string
-	pid  int
-	// pidfd is -1, which poll ignores, once it has ended or if the kernel has none to give.
-	pidfd  int
+	// name is what the log calls it.
+	name, path string
+	pid        int
+	// group sends signals to its whole process group.
+	group  bool
 	ended  bool
 	status int
 	// killedBy is the signal that ended it, or 0.
 	killedBy syscall.Signal
 }
 
-func newChild(name string, pid int) child {
-	log.Infof("started %s as PID %d", name, pid)
-	pidfd, _, _ := unix.RawSyscall(unix.SYS_PIDFD_OPEN, uintptr(pid), 0, 0)
-	return child{name: name, pid: pid, pidfd: int(pidfd)}
-}
-
 func (c *child) end(how syscall.WaitStatus) {
-	_, _, _ = unix.RawSyscall(unix.SYS_CLOSE, uintptr(c.pidfd), 0, 0)
-	c.pidfd, c.ended, c.status, c.killedBy = -1, true, exit.Of(how), max(how.Signal(), 0)
-	log.Infof("%s ended with status %d", c.name, c.status)
+	c.ended, c.status, c.killedBy = true, exit.Of(how), max(how.Signal(), 0)
+	if c.name != raw.KeeperName && raw.StartFailure() == nil {
+		log.Infof("%s ended with status %d", c.name, c.status)
+	}
 }
 
-// send signals the child, or its whole process group. Its PID is ours until we have reaped it.
-func (c *child) send(sig syscall.Signal, group bool) {
-	if c.ended {
+// startFailure returns why a child that has ended never ran, or nil.
+func (c *child) startFailure() error {
+	if err := raw.StartFailure(); err != nil {
+		return program.Explain(c.path, err)
+	}
+	return nil
+}
+
+// send signals the child, or its whole process group.
+func (c *child) send(sig raw.Signal) {
+	if c.ended || sig.Number == 0 {
 		return
 	}
 	if log.Verbose() {
-		log.Infof("sending %s to %s", signals.Name(sig), c.name)
+		log.Infof("sending %s to %s", signals.Name(sig.Number), c.name)
 	}
-	// An interactive shell, for one, may have left the group that we gave it.
-	if own, _ := unix.Getpgid(c.pid); group && unix.Kill(-c.pid, sig) == nil && own == c.pid {
-		return
+	if c.group {
+		// An interactive shell, for one, may have left the group that we gave it.
+		if own, _ := unix.Getpgid(c.pid); sig.Send(-c.pid) == nil && own == c.pid {
+			return
+		}
 	}
-	if err := unix.Kill(c.pid, sig); err != nil {
-		log.Warnf("cannot send %s to %s: %v; run both as one user, or grant CAP_KILL", signals.Name(sig), c.name, err)
+	if err := sig.Send(c.pid); err != nil && err != unix.ESRCH {
+		log.Warnf("cannot send %s to %s: %v; run both as one user, or grant CAP_KILL", signals.Name(sig.Number), c.name, err)
 	}
+}
+
+// asked records the first request to stop that went to a child, so that nobody gets it twice.
+type asked struct {
+	signal syscall.Signal
+	pid    int
+	group  bool
+	// at is in the ticks of Process.Started.
+	at int
+}
+
+// signalTo returns the request that p has had, or 0.
+func (a asked) signalTo(p procfs.Process) syscall.Signal {
+	if p.Started <= a.at && (p.PID == a.pid || a.group && p.Group == a.pid) {
+		return a.signal
+	}
+	return 0
 }

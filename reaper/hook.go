@@ -2,11 +2,7 @@ package reaper
 
 import (
 	"fmt"
-	"os"
-	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"initbox/internal/exit"
 	"initbox/internal/signals"
@@ -27,52 +23,42 @@ func (r *Reaper) RunHook(hook Hook) error {
 	if err := r.CheckInterrupted(); err != nil {
 		return err
 	}
-	defer r.terminal.takeBack() // A start that fails may have taken it too.
-	if err := r.startHook(hook); err != nil {
+	c, err := r.startHook(hook)
+	if err != nil {
 		return err
 	}
-
-	var stop syscall.Signal
-	for deadline := after(hook.Timeout); !r.child.ended && !passed(deadline); {
-		sig := r.wait(deadline, nil)
-		if sig != 0 {
-			r.child.send(sig, true)
-		}
-		if asksToStop(sig) && stop == 0 {
-			stop, deadline = sig, earliest(deadline, after(hook.StopTimeout))
-		}
+	defer r.terminal.takeBack()
+	s := supervisor{Reaper: r, child: c, reaps: c, stop: r.earlyStop()}
+	s.stop.timeout = hook.StopTimeout
+	for deadline := after(time.Now(), hook.Timeout); !c.ended && !passed(deadline); {
+		s.turn(deadline)
 	}
-	switch {
-	case stop != 0:
-		return exit.With(exit.BySignal(stop), fmt.Errorf("stopped by %s during %s; the workload was not started", signals.Name(stop), hook.Name))
-	case !r.child.ended:
+	switch request := s.stop.requested; {
+	case request != 0:
+		return exit.With(exit.BySignal(request), fmt.Errorf("stopped by %s during %s; the workload was not started", signals.Name(request), hook.Name))
+	case !c.ended:
 		return exit.With(exit.Timeout, fmt.Errorf("%s did not finish in %v; make it faster, or raise --hook-timeout", hook.Name, hook.Timeout))
-	case r.child.status != 0:
-		return exit.With(r.child.status, fmt.Errorf("%s failed with status %d; the workload was not started", hook.Name, r.child.status))
+	case c.status == 0:
+		return nil
 	}
-	return nil
+	if err := c.startFailure(); err != nil {
+		return err
+	}
+	return exit.With(c.status, fmt.Errorf("%s failed with status %d; the workload was not started", hook.Name, c.status))
 }
 
-func (r *Reaper) startHook(hook Hook) error {
-	adoptOrphans(true)
-	input, err := noInput()
+func (r *Reaper) startHook(hook Hook) (*child, error) {
+	p, err := r.prepare(hook.Command)
 	if err != nil {
-		return fmt.Errorf("cannot run %s: %w", hook.Name, err)
+		return nil, err
 	}
-	defer unix.Close(input)
 	where := r.ownGroup()
-	where.streams = []uintptr{uintptr(input), uintptr(unix.Stderr), uintptr(unix.Stderr)}
-	return r.start(hook.Name, hook.Command, where)
-}
-
-// noInput opens /dev/null, or in a root without it a pipe that nobody writes to.
-func noInput() (int, error) {
-	if null, err := unix.Open(os.DevNull, unix.O_RDONLY|unix.O_CLOEXEC, 0); err == nil {
-		return null, nil
+	where.Aside = true
+	adoptOrphans()
+	keepParentDeathSignal(0)
+	c, err := r.start(hook.Name, p, where)
+	if err == nil {
+		c.group, r.hookGroups = true, append(r.hookGroups, c.pid)
 	}
-	var ends [2]int
-	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
-		return 0, err
-	}
-	return ends[0], unix.Close(ends[1])
+	return c, err
 }

@@ -2,55 +2,70 @@ package reaper
 
 import (
 	"slices"
-	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"initbox/internal/procfs"
 	"initbox/reaper/internal/proctree"
 )
 
-// linger keeps a sweep from ending, for a while, the leftovers that may still be writing the output.
-type linger struct {
-	tree   *proctree.Tree
-	output *proctree.Output
-	until  time.Time
-	// abandoned reports that the caller has killed wrap, and waits for no output.
-	abandoned func() bool
-	// cut are the writers that had to be ended.
-	cut []procfs.Process
+// linger waits while any leftover holds standard output, since any other may be feeding that one,
+// in a way that nobody can follow. It returns those that still hold it when the time is over, or
+// when a request to stop has interrupted it.
+func (f *front) linger(until time.Time) (holders []procfs.Process, interrupted bool) {
+	output := procfs.OwnFile(unix.Stdout)
+	if output.Type == unix.S_IFCHR { // Nothing is cut short on a terminal or /dev/null.
+		return nil, false
+	}
+	stream := proctree.Streams{Written: []procfs.File{output}, Session: f.sparing.streams.Session}
+	holds := func(p procfs.Process) bool { return f.tree.Holds(p, stream) }
+	for began := time.Now(); ; {
+		left, spared, whole := f.survey()
+		if len(left) == 0 && whole {
+			return nil, interrupted
+		}
+		over := interrupted || passed(until)
+		if over || !slices.ContainsFunc(slices.Concat(left, spared), holds) {
+			if holders = f.holdersAtRest(holds); over || len(holders) == 0 {
+				return holders, interrupted
+			}
+		}
+		interrupted = f.stop.isRequest(f.wait(f.reaps, earliest(until, nextLook(began))).Number)
+	}
 }
 
-// notice ends the lingering early if sig, or the caller's leaving, asks for that.
-func (l *linger) notice(sig syscall.Signal) {
-	if asksToStop(sig) || l.abandoned() {
-		l.until = time.Now()
-	}
-}
-
-// sift returns those of processes that are to be ended now, and whether any other got a reprieve.
-func (l *linger) sift(processes []procfs.Process, relist func() []procfs.Process) (toEnd []procfs.Process, reprieved bool) {
-	over := passed(l.until)
-	suspects := slices.DeleteFunc(slices.Clone(processes), procfs.Process.Zombie)
-	living := len(suspects)
-	if !over {
-		writers := l.output.Writers(processes)
-		suspects = slices.DeleteFunc(suspects, func(p procfs.Process) bool { return writers[p.PID] })
-	}
-	if len(suspects) == 0 {
-		return nil, living > 0
-	}
-	// A running shell moves its descriptors about faster than they can be read, so only a look
-	// at a stopped one proves that it does not hold the output. And a suspect may be feeding a
-	// writer that has started since the list was made.
-	defer l.tree.Freeze(suspects)()
-	writers := l.output.Writers(slices.Concat(suspects, relist()))
-	for _, p := range suspects {
-		if writers[p.PID] && over {
-			l.cut = append(l.cut, p)
+// holdersAtRest looks while all leftovers are stopped. A running shell moves its descriptors about,
+// and forks, faster than that can be read, so nothing else proves that none holds the output.
+func (f *front) holdersAtRest(holds func(procfs.Process) bool) []procfs.Process {
+	const patience = 100 * time.Millisecond
+	stopped := map[proctree.Identity]procfs.Process{}
+	defer func() {
+		for _, p := range stopped {
+			_ = f.tree.Signal(p, unix.SIGCONT) // If it has gone since, all is well.
 		}
-		if !writers[p.PID] || over {
-			toEnd = append(toEnd, p)
+	}()
+	var lastNew []procfs.Process
+	for deadline, first := time.Now().Add(patience), true; ; first = false {
+		left, spared, atRest := f.survey()
+		running := false
+		for _, p := range alive(left) {
+			if id := proctree.Identify(p); stopped[id].PID == 0 {
+				_ = f.tree.Signal(p, unix.SIGSTOP) // One that cannot be stopped is looked at as it is.
+				atRest, lastNew = false, []procfs.Process{p}
+			}
+			stopped[proctree.Identify(p)], running = p, running || p.State == 'R' || p.State == 'S'
+		}
+		late := passed(deadline) && !first
+		switch {
+		case atRest && (!running || late):
+			return slices.DeleteFunc(slices.Concat(left, spared), func(p procfs.Process) bool { return !holds(p) })
+		case late && len(lastNew) > 0: // It may have passed the output on to a process that we never saw.
+			return lastNew
+		case late:
+			return []procfs.Process{{Name: "(a process that keeps changing its PID)"}}
+		case atRest:
+			time.Sleep(100 * time.Microsecond)
 		}
 	}
-	return toEnd, len(toEnd) < living
 }

@@ -1,66 +1,71 @@
 package reaper
 
 import (
-	"runtime"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
-	"initbox/internal/signals"
+	"initbox/internal/raw"
 )
 
 const (
-	// napLength is how long an orphan's death or a signal may go unnoticed during a storm.
+	// napLength is how long an orphan's death may go unnoticed during a storm.
 	napLength = 5 * time.Millisecond
-	// stormLength is how many of them, each within napLength of the last, make a storm.
+	// stormLength is how many deaths, each within napLength of the last, make a storm.
 	stormLength = 8
 	// calmLength is how long a quiet ends it.
 	calmLength = 3 * napLength
 )
 
-// pacer makes a storm of orphans or signals cheap, as a network driver does a storm of packets.
-// Waking for each SIGCHLD costs far more than the reaping, so during a storm that signal is left at
-// its default, which discards it, and the loop polls between naps.
-//
-// It also makes a storm safe. Each wake-up passes the runtime's processor to another thread, and
-// when that outruns the threads' return to idleness, the runtime wants a new one.
+// pacer makes a storm of orphans cheap, as a network driver does a storm of packets. Waking for each
+// SIGCHLD costs far more than the reaping, so during a storm that signal is muted, and the loop looks
+// after each nap. Other signals, and the end of the child, still wake it at once.
 type pacer struct {
-	lastEvent time.Time
-	streak    int
-	// handler is the runtime's action for SIGCHLD while it is set aside.
-	handler signals.Action
+	storming            bool
+	lastLook, lastDeath time.Time
+	streak              int
+	// pidfd, unless it is 0, is the child's during a storm.
+	pidfd int
 }
 
-func (p *pacer) storming() bool { return p.handler != signals.Default }
-
-// nap sleeps without giving up the processor, and then lets the other goroutines have a turn.
-// It ends early when the process behind pidfd does.
-func nap(pidfd int) {
-	left, death := unix.NsecToTimespec(int64(napLength)), unix.PollFd{Fd: int32(pidfd), Events: unix.POLLIN}
-	for errno := unix.EINTR; errno == unix.EINTR; { // The kernel counts left down.
-		_, _, errno = unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&death)), 1, uintptr(unsafe.Pointer(&left)), 0, 0, 0)
+func (p *pacer) nextLook() time.Time {
+	if !p.storming {
+		return never
 	}
-	runtime.Gosched()
+	return p.lastLook.Add(napLength)
 }
 
-// record takes the number of events since the last call. It returns true when a storm has just
-// ended, since a death in its last moment was never announced.
-func (p *pacer) record(events int) (calmed bool) {
-	quiet := time.Since(p.lastEvent)
-	if events == 0 {
-		if calmed = p.storming() && quiet > calmLength; calmed {
-			signals.Swap(unix.SIGCHLD, p.handler)
-			p.handler = signals.Default
-		}
-		return calmed
+// record takes the number of deaths that a look has found, and decides whether there is a storm.
+func (p *pacer) record(deaths int, now time.Time) {
+	quiet := now.Sub(p.lastDeath)
+	if p.lastLook = now; deaths == 0 {
+		p.storming = p.storming && quiet <= calmLength
+		return
 	}
 	if quiet > napLength {
 		p.streak = 0
 	}
-	p.lastEvent, p.streak = time.Now(), p.streak+events
-	if p.streak >= stormLength && !p.storming() {
-		p.handler = signals.Swap(unix.SIGCHLD, signals.Default)
+	p.lastDeath, p.streak = now, p.streak+deaths
+	p.storming = p.storming || p.streak >= stormLength
+}
+
+// pace carries out what the pacer makes of a look.
+func (r *Reaper) pace(c *child, deaths int) {
+	p, was := &r.pacer, r.pacer.storming
+	p.record(deaths, time.Now())
+	running := c != nil && !c.ended
+	if p.pidfd != 0 && (!p.storming || !running) {
+		r.poller.Drop(p.pidfd)
+		p.pidfd = 0
 	}
-	return false
+	if p.storming == was {
+		return
+	}
+	raw.MuteDeaths(p.storming)
+	r.mayHaveDeaths = true // One in the last moment of a storm was never announced.
+	if p.storming && running {
+		if p.pidfd, _ = raw.OpenProcess(c.pid); p.pidfd != 0 {
+			_ = r.poller.Watch(p.pidfd, unix.EPOLLIN|unix.EPOLLONESHOT) // Without it, we notice after the nap.
+		}
+	}
 }

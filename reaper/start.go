@@ -1,17 +1,18 @@
 package reaper
 
 import (
-	"fmt"
 	"os"
-	"os/signal"
+	"slices"
+	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
-	"initbox/internal/exit"
+	"initbox/internal/environ"
 	"initbox/internal/log"
+	"initbox/internal/procfs"
 	"initbox/internal/program"
-	"initbox/internal/self"
+	"initbox/internal/raw"
 	"initbox/internal/signals"
 )
 
@@ -21,93 +22,73 @@ type Command struct {
 	Env  []string
 }
 
-// placement is how a child differs from us.
-type placement struct {
-	syscall.SysProcAttr
-	// streams replace our own three.
-	streams []uintptr
-	// cleanSignals starts it with no signal blocked or ignored, whatever we were started with.
-	cleanSignals bool
+func (r *Reaper) prepare(cmd Command) (raw.Program, error) {
+	p, err := program.Prepare(cmd.Args, cmd.Env)
+	p.Limits = r.limits
+	return p, err
+}
+
+// start makes p our child, which the log calls name. Whether its exec worked shows when it has ended.
+func (r *Reaper) start(name string, p raw.Program, where raw.Placement) (*child, error) {
+	pid, err := raw.Start(p, where)
+	if err != nil {
+		return nil, program.Explain(p.Path, err)
+	}
+	log.Infof("started %s as PID %d", name, pid)
+	return &child{name: name, path: p.Path, pid: pid}, nil
 }
 
 // ownGroup is a new process group, which gets the terminal if that is ours to give.
-func (r *Reaper) ownGroup() placement {
-	return placement{SysProcAttr: syscall.SysProcAttr{Setpgid: true, Foreground: r.terminal.ours}}
+func (r *Reaper) ownGroup() raw.Placement {
+	return raw.Placement{NewGroup: true, Terminal: r.terminal.ours}
 }
 
-// ownSession is a new session, likewise.
-func (r *Reaper) ownSession() placement {
-	return placement{SysProcAttr: syscall.SysProcAttr{Setsid: true, Setctty: r.terminal.giveUp()}, cleanSignals: true}
-}
-
-// start makes cmd our child, which the log calls name.
-func (r *Reaper) start(name string, cmd Command, where placement) error {
-	return program.Launch(cmd.Args, cmd.Env, func(path string, args []string) error {
-		return r.fork(name, path, Command{args, cmd.Env}, where)
-	})
-}
-
-func (r *Reaper) fork(name, path string, cmd Command, where placement) (err error) {
-	attributes := &syscall.ProcAttr{Env: cmd.Env, Files: where.streams, Sys: &where.SysProcAttr}
-	if where.streams == nil {
-		attributes.Files = []uintptr{0, 1, 2} // Any others that we inherited pass on by themselves.
+// passSockets keeps socket activation working. Its variable names the one process that may use the
+// descriptors, and that is to be the child and not us.
+func passSockets(p *raw.Program, where *raw.Placement) {
+	const variable = "LISTEN_PID"
+	if env := environ.Env(p.Env); env.Get(variable) == strconv.Itoa(os.Getpid()) {
+		env = slices.Clone(env)
+		env.Unset(variable)
+		env.Unset("LISTEN_PIDFDID") // It names us too, and is checked only if it is there.
+		p.Env, where.PIDVariable = env, variable
 	}
-	var pid int
-	forkExec := func() { pid, err = syscall.ForkExec(path, cmd.Args, attributes) }
-	if where.cleanSignals {
-		signals.WithMask(unix.SIG_SETMASK, 0, forkExec)
-	} else {
-		r.asInherited(forkExec)
-	}
+}
+
+// inheritedDescriptors lists those after the three streams. All of our own are closed by an exec.
+func (r *Reaper) inheritedDescriptors() []int {
+	fds, err := r.tree.FS().Descriptors(procfs.Self)
 	if err != nil {
-		return err
-	}
-	r.child = newChild(name, pid)
-	r.lookAgain() // For zombies from before our exec.
-	return nil
-}
-
-// asInherited runs a fork or an exec with the signals ignored that were ignored when we started.
-// Go resets the handlers of the child, except for signals that it was told to ignore.
-func (r *Reaper) asInherited(launch func()) {
-	for _, sig := range r.ignored {
-		signal.Ignore(sig)
-		defer signal.Notify(r.others, sig)
-	}
-	launch()
-}
-
-// Exec replaces this process with cmd. It returns only with an error.
-func (r *Reaper) Exec(cmd Command) error {
-	adoptOrphans(false) // The setting would outlive the exec, and cmd may not reap.
-	log.Infof("becoming %s", cmd.Args[0])
-	log.Flush()
-	// From here a request to stop ends us at once. One that our handler caught would be lost.
-	signals.Override(signals.Default, unix.SIGTERM, unix.SIGINT, unix.SIGQUIT)
-	if err := r.CheckInterrupted(); err != nil {
-		return err
-	}
-	return program.Launch(cmd.Args, cmd.Env, func(path string, args []string) (err error) {
-		r.asInherited(func() { err = self.Exec(path, args, cmd.Env) })
-		return err
-	})
-}
-
-// CheckInterrupted returns an error if a request to stop has arrived while no command was running.
-// It drops any other signal from that time, which nobody was there to take.
-func (r *Reaper) CheckInterrupted() error {
-	// Stop returns once every signal that was caught has reached its channels.
-	barrier := make(chan os.Signal, 1)
-	signal.Notify(barrier, unix.SIGCHLD)
-	signal.Stop(barrier)
-	for sig := r.queuedSignal(); sig != nil; sig = r.queuedSignal() {
-		if received, _ := sig.(syscall.Signal); asksToStop(received) {
-			return stoppedEarly(received)
+		const usualLimit = 1024
+		for fd := range usualLimit {
+			fds = append(fds, fd)
 		}
 	}
-	return nil
+	return slices.DeleteFunc(fds, func(fd int) bool {
+		flags, err := raw.Fcntl(fd, unix.F_GETFD, 0)
+		return fd <= unix.Stderr || err != nil || flags&unix.FD_CLOEXEC != 0
+	})
 }
 
-func stoppedEarly(sig syscall.Signal) error {
-	return exit.With(exit.BySignal(sig), fmt.Errorf("stopped by %s before the workload started", signals.Name(sig)))
+// release closes descriptors that the workload has now. While we held a socket it could not close
+// and rebind that, and the reader of a pipe would see no end.
+func (r *Reaper) release(inherited []int) {
+	for _, fd := range inherited {
+		r.callersFiles = append(r.callersFiles, procfs.OwnFile(fd))
+		raw.Close(fd)
+	}
+}
+
+// adoptOrphans makes us the parent of every orphan below us, as PID 1 is anyway.
+func adoptOrphans() {
+	if err := raw.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1); err != nil && os.Getpid() != 1 {
+		log.Warnf("cannot become a subreaper: %v; orphans will go to PID 1", err)
+	}
+}
+
+// keepParentDeathSignal comes before each start, since a change of user may have cleared it.
+func keepParentDeathSignal(instead syscall.Signal) {
+	if err := raw.KeepParentDeathSignal(instead); err != nil {
+		log.Warnf("cannot ask for %s on the parent's death: %v", signals.Name(instead), err)
+	}
 }

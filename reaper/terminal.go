@@ -2,11 +2,10 @@ package reaper
 
 import (
 	"os"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
-	"initbox/internal/signals"
+	"initbox/internal/raw"
 )
 
 // terminal is our controlling terminal, if standard input is that.
@@ -18,28 +17,35 @@ type terminal struct {
 
 func findTerminal() terminal {
 	var foreground int32
-	return terminal{ours: ioctl(unix.TIOCGPGRP, &foreground) && int(foreground) == unix.Getpgrp()}
+	return terminal{ours: raw.Ioctl(unix.Stdin, unix.TIOCGPGRP, &foreground) && int(foreground) == unix.Getpgrp()}
 }
 
 // takeBack puts our process group in the foreground again, for a calling script that reads on.
 func (t terminal) takeBack() {
 	if t.ours {
 		group := int32(unix.Getpgrp())
-		signals.Quietly(func() { ioctl(unix.TIOCSPGRP, &group) })
+		raw.Ioctl(unix.Stdin, unix.TIOCSPGRP, &group)
 	}
 }
 
 // giveUp frees the terminal for a new session, which only the leader of ours can do. The kernel
 // answers with SIGHUP and SIGCONT to the foreground, which is us.
-func (t terminal) giveUp() bool {
+func (t terminal) giveUp() (freed bool) {
 	if session, _ := unix.Getsid(0); !t.ours || session != os.Getpid() {
 		return false
 	}
-	defer signals.Override(signals.Ignore, unix.SIGHUP, unix.SIGCONT)()
-	return ioctl(unix.TIOCNOTTY, nil)
+	raw.Ignoring(unix.SIGHUP, func() {
+		raw.Ignoring(unix.SIGCONT, func() { freed = raw.Ioctl(unix.Stdin, unix.TIOCNOTTY, nil) })
+	})
+	return freed
 }
 
-func ioctl(request uintptr, value *int32) bool {
-	_, _, errno := unix.RawSyscall(unix.SYS_IOCTL, uintptr(unix.Stdin), request, uintptr(unsafe.Pointer(value)))
-	return errno == 0
+// hasTerminal reports whether we have a controlling terminal, on which git or ssh may ask for a
+// password whatever the three streams are.
+func (r *Reaper) hasTerminal() bool {
+	fd, err := unix.Open("/dev/tty", unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err == nil {
+		raw.Close(fd)
+	}
+	return err == nil || r.terminal.ours
 }

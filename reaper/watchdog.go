@@ -4,9 +4,13 @@ import (
 	"fmt"
 	"math/bits"
 	"sync/atomic"
+	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"initbox/internal/log"
+	"initbox/internal/signals"
 	"initbox/internal/text"
 )
 
@@ -16,7 +20,9 @@ type Watchdog struct {
 	Interval time.Duration
 	// Failures is how many in a row it takes. If it is negative, the watchdog only warns.
 	Failures int
-	// Begin, if set, runs once before the first pause, when the workload has started.
+	// Prepare, if set, runs just before the workload starts. Its error ends Run.
+	Prepare func() error
+	// Begin, if set, runs once before the first pause, when the workload has started. It may block.
 	Begin func()
 	// Check runs beside the loop and may block, but must start no goroutine that does.
 	Check func() error
@@ -24,21 +30,51 @@ type Watchdog struct {
 	TerminationLog string
 }
 
+func (r *Reaper) prepareWatchdog(w Watchdog) error {
+	if w.Interval == 0 {
+		return nil
+	}
+	if w.Prepare != nil {
+		if err := w.Prepare(); err != nil {
+			return err
+		}
+	}
+	return r.reserveThreads(baseWorkers + watchdogWorkers)
+}
+
 // watch is a Watchdog at work.
 type watch struct {
 	stopped, tripped atomic.Bool
-	wake             chan struct{}
+	// doubtful is the last signal that was forwarded, of those that some images stop on.
+	doubtful atomic.Int32
+	// wake tells the loop that tripped is set.
+	wake func()
 }
 
-func (w Watchdog) start() *watch {
-	state := &watch{wake: make(chan struct{}, 1)}
+func (w Watchdog) start(wake func()) *watch {
+	state := &watch{wake: wake}
 	if w.Interval > 0 {
 		go w.run(state)
 	}
 	return state
 }
 
-func (w *watch) stop() { w.stopped.Store(true) }
+func (w *watch) standDown() { w.stopped.Store(true) }
+
+func (w *watch) notice(sig syscall.Signal) {
+	if sig == unix.SIGINT || sig == unix.SIGQUIT || sig == unix.SIGWINCH || sig == unix.SIGUSR1 {
+		w.doubtful.Store(int32(sig))
+	}
+}
+
+// doubt is for a workload that may have been failing because it was shutting down.
+func (w *watch) doubt() string {
+	sig := syscall.Signal(w.doubtful.Load())
+	if sig == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" | it had been sent %s; if that is the image's STOPSIGNAL, give it to --stop-signal", signals.Name(sig))
+}
 
 func (w Watchdog) run(state *watch) {
 	if w.Begin != nil {
@@ -58,11 +94,11 @@ func (w Watchdog) run(state *watch) {
 			failures = 0
 		case err == nil:
 		case w.Failures >= 0 && failures+1 >= w.Failures:
-			reason := fmt.Sprintf("watchdog: stopping the workload after %s: %v", text.Count(failures+1, "failed check"), err)
+			reason := fmt.Sprintf("watchdog: stopping the workload after %s: %v%s", text.Count(failures+1, "failed check"), err, state.doubt())
 			log.Errorf("%s", reason)
 			log.WriteTermination(w.TerminationLog, reason)
 			state.tripped.Store(true)
-			state.wake <- struct{}{}
+			state.wake()
 			return
 		default:
 			failures++

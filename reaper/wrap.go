@@ -1,8 +1,6 @@
 package reaper
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
 	"os"
 	"syscall"
@@ -10,10 +8,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"initbox/internal/exit"
+	"initbox/internal/log"
 	"initbox/internal/procfs"
 	"initbox/internal/program"
+	"initbox/internal/raw"
 	"initbox/internal/self"
-	"initbox/internal/signals"
 )
 
 // WrapOptions say how Wrap ends what a command leaves.
@@ -22,62 +22,54 @@ type WrapOptions struct {
 	Timeout time.Duration
 	// Grace is the time from SIGTERM to SIGKILL.
 	Grace time.Duration
-	// Linger is how long a leftover that holds standard output may go on writing.
+	// Linger is how long leftovers may go on while one of them holds standard output.
 	Linger time.Duration
-	// AllowCut keeps the command's status even when such a leftover had to be ended.
+	// AllowCut keeps the command's status even when they had to be ended.
 	AllowCut bool
 	// Keep names the processes to spare, with their children.
 	Keep []string
 }
 
-// Wrap runs cmd, ends all that it leaves, and returns the status to exit with.
-//
-// A process that gets SIGKILL can clean up nothing, so it takes two. The front is the one that the
-// caller started, and only forwards signals. It starts this program again, with the same arguments,
-// as the keeper: the parent of cmd, outside the caller's process group. Both call Wrap.
-func (r *Reaper) Wrap(cmd Command, options WrapOptions) (int, error) {
-	adoptOrphans(true)
-	if front, ok := frontOfKeeper(); ok {
-		return r.keep(cmd, options, front)
-	}
-	if wrapsItself() {
-		return 0, fmt.Errorf("cannot wrap %s: that is the shim which runs wrap; give the real program's full path in it", cmd.Args[0])
-	}
-	crashLog, err := r.startKeeper(cmd)
-	if err != nil {
-		return 0, err
-	}
-	for !r.child.ended {
-		r.relay(r.wait(never, nil))
-	}
-	if r.child.killedBy != 0 { // By the OOM killer, say. Its children are ours now.
-		(&sweep{Reaper: r, grace: options.Grace, keep: r.keeps(options.Keep)}).run()
-	}
-	if err := explainCrash(cmd, crashLog); err != nil {
-		return 0, err
-	}
-	return r.child.status, nil
+// front is the state of one Wrap.
+type front struct {
+	supervisor
+	options WrapOptions
+	keeper  raw.Keeper
+	sparing *sparing
+	// group is the script's process group.
+	group int
 }
 
-// relay passes sig to the keeper, which passes it to the script.
-func (r *Reaper) relay(sig syscall.Signal) {
-	// The script is in our process group, so it has had what the keyboard sends. Many programs
-	// take a second Ctrl-C as an order to quit without cleaning up.
-	typed := r.terminal.ours && (sig == unix.SIGINT || sig == unix.SIGQUIT || sig == unix.SIGTSTP)
-	if sig != 0 && !typed {
-		r.child.send(sig, false)
+// Wrap runs cmd, ends all that it leaves, and returns the status to exit with.
+//
+// A process that gets SIGKILL can clean up nothing, so it takes two. This one, the front, makes the
+// decisions. The keeper is the parent of cmd, outside the caller's process group. If the front dies,
+// the keeper starts this program again with the same arguments, and that must call Wrap too.
+func (r *Reaper) Wrap(cmd Command, options WrapOptions) (int, error) {
+	if succession, ok := self.AsSuccessor(); ok {
+		return r.succeed(succession, options), nil
 	}
-	if stopsJobs(sig) { // The caller's shell waits for us to stop, not for the script.
-		defer signals.Override(signals.Default, sig)()
-		signals.WithMask(unix.SIG_BLOCK, 0, func() { _ = unix.Tgkill(os.Getpid(), unix.Gettid(), sig) })
+	if r.wrapsItself() {
+		return 0, fmt.Errorf("cannot wrap %s: that is the shim which runs wrap; give the real program's full path in it", cmd.Args[0])
 	}
+	f := &front{supervisor: supervisor{Reaper: r, stop: stop{interrupts: true}}, options: options}
+	deadline := after(time.Now(), options.Timeout)
+	if err := f.startScript(cmd); err != nil {
+		return 0, err
+	}
+	defer f.dismissKeeper()
+	f.superviseScript(deadline)
+	if err := f.child.startFailure(); err != nil {
+		return 0, err
+	}
+	return f.conclude(deadline), nil
 }
 
 // wrapsItself detects a shim named git that says "wrap -- git", which would fork until no PID is
 // left. The front that it makes has the same arguments as the keeper above it.
-func wrapsItself() bool {
-	var fs procfs.FS
-	if parent, err := fs.Process(os.Getppid()); err != nil || parent.Name != keeperName {
+func (r *Reaper) wrapsItself() bool {
+	fs := r.tree.FS()
+	if parent, err := fs.Process(os.Getppid()); err != nil || parent.Name != raw.KeeperName {
 		return false
 	}
 	theirs, _ := fs.CommandLine(os.Getppid())
@@ -85,42 +77,110 @@ func wrapsItself() bool {
 	return theirs == ours
 }
 
-// startKeeper returns the file that is the keeper's standard error until its threads exist, or nil.
-// When no PID is free for them, what the Go runtime writes there is for us to put more clearly.
-func (r *Reaper) startKeeper(cmd Command) (crashLog *os.File, err error) {
-	link := front{pid: os.Getpid(), group: unix.Getpgrp(), stderr: unix.Stderr}
-	// SIGCHLD is the one signal that the keeper hears and does not forward.
-	where := placement{SysProcAttr: syscall.SysProcAttr{Pdeathsig: unix.SIGCHLD, Setpgid: link.group != 0}}
-	if stderr, err := unix.Dup(unix.Stderr); err == nil {
-		defer unix.Close(stderr)
-		if memory, err := unix.MemfdCreate("initbox-keeper", unix.MFD_CLOEXEC); err == nil {
-			link.stderr, crashLog = stderr, os.NewFile(uintptr(memory), "")
-			where.streams = []uintptr{0, 1, uintptr(memory)}
-		} else {
-			unix.CloseOnExec(stderr)
-		}
+func (f *front) startScript(cmd Command) error {
+	script, err := f.prepare(cmd)
+	if err == nil {
+		err = f.collectEarly(f.stop)
 	}
-	keeper := Command{os.Args, self.EnvironFor(keeperRole, link.String(), cmd.Env)}
-	if err = r.fork("the keeper", self.Executable, keeper, where); errors.Is(err, unix.ENOENT) {
-		err = r.fork("the keeper", self.Path(), keeper, where)
+	if err != nil {
+		return err
 	}
-	if errors.Is(err, unix.EAGAIN) {
-		return nil, program.Explain(cmd.Args[0], err)
-	} else if err != nil {
-		return nil, fmt.Errorf("cannot start a second initbox to watch over %s: %w", cmd.Args[0], err)
+	adoptOrphans() // For when the keeper dies.
+	f.sparing = f.newSparing(f.options.Keep, os.Getppid())
+	// In a group of its own, the script gets from us alone what the caller sends to ours. But only
+	// the caller's group may use the terminal, and one that we cannot even see is not ours to leave.
+	plan := raw.KeeperPlan{Script: script, Grace: f.options.Grace, Close: f.inheritedDescriptors()}
+	plan.Placement.NewGroup = unix.Getpgrp() != 0 && !f.hasTerminal()
+	passSockets(&plan.Script, &plan.Placement)
+	plan.Successor = raw.Program{Path: self.Executable, Args: os.Args, CleanSignals: true}
+	plan.Successor.Env, plan.HandoverPrefix = self.SuccessorEnviron(os.Getppid())
+	if f.keeper, err = raw.StartKeeper(plan); err != nil {
+		return program.Explain(script.Path, err)
 	}
-	return crashLog, nil
+	f.release(plan.Close)
+	f.child, f.reaps = &child{name: cmd.Args[0], path: script.Path}, &child{name: raw.KeeperName, pid: f.keeper.PID}
+	f.tree.Root, f.afterWait = f.keeper.PID, f.readBoard
+	for f.readBoard(); f.child.pid == 0 && !f.reaps.ended; f.readBoard() {
+		f.keepEarly(f.wait(f.reaps, never))
+	}
+	if f.group = unix.Getpgrp(); plan.Placement.NewGroup {
+		f.group = f.child.pid
+	}
+	return nil
 }
 
-func explainCrash(cmd Command, crashLog *os.File) error {
-	written := make([]byte, 256)
-	n, _ := crashLog.ReadAt(written, 0)
-	firstLine, _, _ := bytes.Cut(written[:n], []byte{'\n'})
-	switch {
-	case n == 0:
-		return nil
-	case bytes.Contains(firstLine, []byte("failed to create new OS thread")), bytes.Contains(written, []byte("no PID is free")):
-		return program.Explain(cmd.Args[0], unix.EAGAIN)
+// readBoard takes the keeper's news of the script.
+func (f *front) readBoard() {
+	pid, how, ended := f.keeper.Script()
+	if pid != f.child.pid {
+		f.child.pid, f.sparing.script = pid, pid
+		log.Infof("started %s as PID %d", f.child.name, pid)
 	}
-	return fmt.Errorf("cannot start a second initbox to watch over %s: %s", cmd.Args[0], firstLine)
+	if ended && !f.child.ended {
+		f.sparing.script = 0
+		f.child.end(how)
+	}
+	if f.reaps.ended { // Any children that it had are ours now.
+		f.tree.Root = os.Getpid()
+	}
+}
+
+func (f *front) superviseScript(deadline time.Time) {
+	f.suspend = raw.Suspend // The caller's shell waits for us to stop, not for the script.
+	if f.terminal.ours {
+		// The script is in our process group, so it has had what the keyboard sends. Many programs
+		// take a second Ctrl-C as an order to quit without cleaning up.
+		f.drops = func(sig syscall.Signal) bool { return sig == unix.SIGINT || sig == unix.SIGQUIT || sig == unix.SIGTSTP }
+	}
+	for !f.child.ended && !f.reaps.ended && !passed(deadline) {
+		if f.turn(deadline); f.asked.signal == unix.SIGTERM {
+			f.keeper.Note(raw.AskedScript)
+		}
+	}
+}
+
+// conclude ends what is left, and returns wrap's status.
+func (f *front) conclude(deadline time.Time) int {
+	script := f.child
+	switch {
+	case !script.ended && f.reaps.ended: // The OOM killer has taken the keeper, say.
+		f.endTree(true)
+		return f.reaps.status
+	case !script.ended:
+		f.sparing.strict = true
+		left, _, _ := f.survey()
+		log.Errorf("%s did not finish in %v (--timeout); ending %s", script.name, f.options.Timeout, describe(left))
+		f.endTree(true)
+		return exit.Timeout
+	case f.stop.requested != 0 && script.status != 0, isInterrupt(script.killedBy):
+		// Nobody waits for the rest of the output of a script that was told to stop, and failed.
+		f.endTree(true)
+		return script.status
+	}
+	until := earliest(deadline, time.Now().Add(f.options.Linger))
+	holders, interrupted := f.linger(until)
+	timedOut := until.Equal(deadline) && passed(deadline)
+	f.endTree(timedOut || interrupted)
+	return judgeCut(script.status, holders, f.options, timedOut)
+}
+
+// judgeCut returns wrap's status. A caller such as Argo CD takes status 0 to mean that the output
+// is whole, and prunes what is missing from it.
+func judgeCut(status int, holders []procfs.Process, options WrapOptions, timedOut bool) int {
+	switch {
+	case len(holders) == 0:
+		return status
+	case timedOut:
+		log.Errorf("the output may be cut short: after %v (--timeout) it was still held by %s", options.Timeout, describe(holders))
+		return exit.Timeout
+	case options.AllowCut:
+		log.Warnf("ended the leftovers while standard output was still held by %s", describe(holders))
+		return status
+	}
+	log.Errorf("the output may be cut short: ended the leftovers while it was still held by %s; "+
+		"wait for that in the script or redirect its output, or see --linger and --allow-cut", describe(holders))
+	if status == 0 {
+		return exit.Timeout
+	}
+	return status
 }

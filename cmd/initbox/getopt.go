@@ -11,8 +11,6 @@ type getopt struct {
 	short string
 	// long gives the letter of each long option. Any prefix that is not ambiguous will do.
 	long map[string]byte
-	// permute looks for options among the operands too, up to a "--", as glibc does by default.
-	permute bool
 }
 
 // letterOption is an option that was given.
@@ -29,13 +27,11 @@ func (g getopt) parse(args []string) (options []letterOption, operands []string,
 		var needsValue bool
 		switch {
 		case arg == "--":
-			return options, append(operands, args...), nil
+			return options, args, nil
 		case strings.HasPrefix(arg, "--"):
 			found, needsValue, err = g.parseLong(arg)
 		case strings.HasPrefix(arg, "-") && arg != "-":
 			found, needsValue, err = g.parseCluster(arg)
-		case g.permute:
-			operands = append(operands, arg)
 		default:
 			return options, append([]string{arg}, args...), nil
 		}
@@ -49,7 +45,7 @@ func (g getopt) parse(args []string) (options []letterOption, operands []string,
 		}
 		options = append(options, found...)
 	}
-	return options, operands, nil
+	return options, nil, nil
 }
 
 func (g getopt) parseCluster(arg string) (found []letterOption, needsValue bool, err error) {

@@ -6,6 +6,7 @@ import (
 
 	"initbox/cmd/initbox/internal/values"
 	"initbox/internal/log"
+	"initbox/internal/signals"
 	"initbox/reaper"
 )
 
@@ -54,19 +55,39 @@ func (s *initSettings) ownOptions() []*option {
 			help: "report the workload's status N as 0",
 		},
 		{
+			name: "stop-signal", placeholder: "SIG", byDefault: "TERM", set: into(&s.StopSignal, parseStopSignal),
+			help: "the image's STOPSIGNAL: it asks to stop as SIGTERM does, and the watchdog sends it",
+		},
+		{
 			name: "stop-delay", placeholder: "D", byDefault: "0", set: into(&s.StopDelay, values.Duration),
-			help: "hold SIGTERM back for D; a second one goes at once",
+			help: "hold a request to stop back for D; a second one goes at once",
 		},
 		{
 			name: "stop-timeout", placeholder: "D", byDefault: "none", set: into(&s.StopTimeout, values.Duration),
-			help: "send SIGKILL this long after forwarding SIGTERM",
+			help: "send SIGKILL this long after forwarding a request to stop",
 		},
 		s.grace,
+		{
+			name: "max-orphan-age", placeholder: "D", byDefault: "off", set: into(&s.MaxOrphanAge, values.Duration),
+			help: "end an orphan and its children once it has been an orphan for D",
+		},
+		{
+			name: "keep", placeholder: "NAME", split: values.Paths, set: onto(&s.Keep, processName),
+			help: "spare orphans of this name from that",
+		},
 		{
 			name: "termination-log", placeholder: "FILE", byDefault: log.DefaultTermination, set: into(&s.Watchdog.TerminationLog, anyText),
 			help: "write why the container ends to FILE",
 		},
 	}
+}
+
+func parseStopSignal(name string) (syscall.Signal, error) {
+	sig, err := signals.Parse(name)
+	if err != nil {
+		return 0, err
+	}
+	return sig, signals.CheckForwardable(sig)
 }
 
 func (s *initSettings) addRewrite(value string) error {

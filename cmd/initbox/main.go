@@ -18,6 +18,7 @@ import (
 	"initbox/internal/exit"
 	"initbox/internal/log"
 	"initbox/internal/program"
+	"initbox/internal/raw"
 	"initbox/internal/self"
 	"initbox/internal/text"
 )
@@ -40,7 +41,7 @@ func main() {
 		}
 	}
 	log.Flush()
-	os.Exit(status)
+	raw.Exit(status)
 }
 
 func problemsIn(err error) []error {
@@ -51,7 +52,7 @@ func problemsIn(err error) []error {
 }
 
 func dispatch(argv []string) (int, error) {
-	if _, ok := self.Role(self.DumpRole); ok {
+	if self.IsDump() {
 		return 0, self.Dump()
 	}
 	if len(argv) == 0 {

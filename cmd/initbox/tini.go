@@ -13,6 +13,7 @@ import (
 	"initbox/internal/exit"
 	"initbox/internal/log"
 	"initbox/internal/notices"
+	"initbox/internal/raw"
 	"initbox/internal/signals"
 	"initbox/reaper"
 )
@@ -85,7 +86,7 @@ func (d *dropIn) configureTini(args []string) ([]string, error) {
 		d.log.Level = min(log.Error+log.Level(max(level, 0)), log.Info)
 	}
 	d.init.Leftovers, d.init.StartFailure = reaper.Abandon, d.tiniStartFailure
-	if d.init.NoSubreaper = !subreaper; !subreaper && os.Getpid() != 1 && len(operands) > 0 {
+	if d.init.NoSubreaper = !subreaper; !subreaper && os.Getpid() != 1 && !raw.IsSubreaper() && len(operands) > 0 {
 		log.Configure(d.log)
 		log.Warnf("not PID 1 and not a subreaper, so orphans will not be reaped here; use -s or set TINI_SUBREAPER")
 	}
@@ -94,14 +95,16 @@ func (d *dropIn) configureTini(args []string) ([]string, error) {
 	return operands, nil
 }
 
-// parseTiniArguments follows tini on glibc, which takes options from after the program's name too,
-// and so drops the "--" in "tini PROGRAM -- ARGUMENTS". What that refuses, it reads as tini on musl
-// does, where all after the name is the program's.
+// parseTiniArguments leaves the flags after the program's name to the program, as tini on musl does.
+// tini on glibc drops the "--" in "tini PROGRAM -- ARGUMENTS", and images rely on that too.
 func parseTiniArguments(args []string) ([]letterOption, []string, error) {
-	const letters = "p:hvwgle:s"
-	options, operands, err := getopt{short: letters, permute: true}.parse(args)
-	if err != nil {
-		return getopt{short: letters}.parse(args)
+	options, operands, err := getopt{short: "p:hvwgle:s"}.parse(args)
+	if own := args[:len(args)-len(operands)]; err != nil || slices.Contains(own, "--") {
+		return options, operands, err
+	}
+	first := slices.IndexFunc(operands, func(arg string) bool { return len(arg) > 1 && arg[0] == '-' })
+	if first >= 0 && operands[first] == "--" {
+		operands = slices.Delete(operands, first, first+1)
 	}
 	return options, operands, nil
 }

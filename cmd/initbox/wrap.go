@@ -26,18 +26,18 @@ func runWrap(args []string) (int, error) {
 			},
 			{
 				name: "linger", placeholder: "D", byDefault: "5s", set: into(&o.Linger, values.Duration),
-				help: "how long a leftover that holds standard output may go on writing",
+				help: "how long leftovers may go on while one of them holds standard output",
 			},
 			{
 				name: "allow-cut", set: into(&o.AllowCut, values.Bool),
-				help: "keep the program's status even when such a leftover had to be ended",
+				help: "keep the program's status even when they had to be ended",
 			},
 			{
 				name: "keep", placeholder: "NAME", split: values.Paths, set: onto(&o.Keep, processName),
 				help: "spare processes of this name, and their children",
 			},
 		},
-	}.parseWorkload(args, reaper.NewForWrap)
+	}.parseWorkload(args, reaper.New)
 	if err != nil {
 		return 0, err
 	}

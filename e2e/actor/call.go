@@ -77,6 +77,12 @@ func runChild(args []string) int {
 	return statusOf(cmd)
 }
 
+func become(args []string) {
+	path, err := exec.LookPath(args[0])
+	must(err)
+	must(syscall.Exec(path, args, os.Environ()))
+}
+
 func statusOf(cmd *exec.Cmd) int {
 	ended, _ := cmd.ProcessState.Sys().(syscall.WaitStatus)
 	return exit.Of(ended)

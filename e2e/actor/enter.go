@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"initbox/e2e/protocol"
-	"initbox/internal/signals"
+	"initbox/internal/raw"
 )
 
 // enter does a container runtime's work, in namespaces that our parent has made.
@@ -70,17 +70,17 @@ func mountAll(setup protocol.Setup) {
 
 // setSignals leaves nothing ignored or blocked by chance, as under nohup.
 func setSignals(ignore, block []int) {
-	for _, sig := range signals.Forwardable() {
-		signals.Swap(sig, signals.Default)
+	for sig := syscall.Signal(1); sig <= 64; sig++ {
+		raw.Swap(sig, raw.Default)
 	}
 	for _, sig := range ignore {
-		signals.Swap(syscall.Signal(sig), signals.Ignore)
+		raw.Swap(syscall.Signal(sig), raw.Ignore)
 	}
-	var mask signals.Mask
+	var mask raw.Mask
 	for _, sig := range block {
 		mask |= 1 << (sig - 1)
 	}
-	signals.SetMask(unix.SIG_SETMASK, mask)
+	raw.SetMask(unix.SIG_SETMASK, mask)
 }
 
 func denyCalls(calls []uint32) {

@@ -1,6 +1,7 @@
 // Actor plays the workloads, the careless PID 1 and the container runtime of the tests.
 //
 //	actor STEP...    takes each step in turn, as in: actor "zombies 5 git" "say ready" sleep
+//	                 After the step exec, the rest is a command that takes its place.
 //	actor -- ARGS... runs ARGS as its child, reaps no other, and exits as that does
 //
 // With protocol.SetupVariable set, it prepares its namespace and replaces itself with its arguments.
@@ -36,7 +37,10 @@ func main() {
 		take(step) // As a hook, our arguments are the workload's.
 		return
 	}
-	for _, step := range os.Args[1:] {
+	for i, step := range os.Args[1:] {
+		if step == "exec" {
+			become(os.Args[i+2:])
+		}
 		take(step)
 	}
 }

@@ -42,6 +42,7 @@ var steps = map[string]func(words){
 	"report":      func(words) { reportSignals() },
 	"exit-on":     exitOn,
 	"lose-leader": func(words) { _, _, _ = unix.RawSyscall(unix.SYS_EXIT, 0, 0, 0) },
+	"subreaper":   func(words) { must(unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)) },
 	"export":      export,
 }
 

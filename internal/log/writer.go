@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"initbox/internal/signals"
+	"initbox/internal/raw"
 )
 
 const (
@@ -20,13 +20,18 @@ var (
 	unwritten atomic.Int32
 )
 
-// Detach hands all later writes to a goroutine, so that a stalled standard error holds up nobody.
-// Lines that do not fit in its queue are dropped. It needs a thread, which the caller reserves.
+// Detach makes sure that a stalled standard error holds up nobody. What cannot be written at once
+// is left to a goroutine, and lines that do not fit in its queue are dropped. The caller has taken
+// the signals, and reserved a thread.
 func Detach() {
 	queue = make(chan []byte, queueLength)
 	go func() {
 		for line := range queue {
-			signals.Quietly(func() { write(line) })
+			if awaitRoom(); raw.IsTerminal(unix.Stderr) {
+				raw.Ignoring(unix.SIGTTOU, func() { write(line) }) // Which a write from the background may raise.
+			} else {
+				write(line)
+			}
 			unwritten.Add(-1)
 		}
 	}()
@@ -44,12 +49,25 @@ func emit(line []byte) {
 		write(line)
 		return
 	}
+	if unwritten.Load() == 0 && !raw.IsTerminal(unix.Stderr) {
+		n, _ := raw.WriteNow(unix.Stderr, line)
+		if line = line[n:]; len(line) == 0 {
+			return
+		}
+	}
 	unwritten.Add(1)
 	select {
 	case queue <- line:
 		runtime.Gosched() // Let the line out ahead of what the next step prints.
 	default:
 		unwritten.Add(-1)
+	}
+}
+
+// awaitRoom holds no thread, as a write that blocks would.
+func awaitRoom() {
+	for pause := time.Millisecond; raw.Stalled(unix.Stderr); pause = min(2*pause, flushLimit/4) {
+		time.Sleep(pause)
 	}
 }
 
@@ -62,7 +80,7 @@ func write(line []byte) {
 			line = line[n:]
 		case unix.EINTR:
 		case unix.EAGAIN: // The workload made the stream that we share non-blocking.
-			_, _ = unix.Poll([]unix.PollFd{{Fd: int32(unix.Stderr), Events: unix.POLLOUT}}, -1)
+			awaitRoom()
 		default:
 			return
 		}

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -86,10 +87,10 @@ func TestRealProc(t *testing.T) {
 		pid := child.Process.Pid
 		p, err := fs.Process(pid)
 		pids, _ := fs.PIDs(nil)
-		target, _ := fs.Target(pid, 0)
+		target, _ := fs.File(pid, 0)
 		read, write, _ := fs.Access(pid, 0)
-		if err != nil || p.Parent != os.Getpid() || !slices.Contains(pids, pid) || !strings.HasPrefix(target, "pipe:") || !read || write {
-			t.Errorf("%#v, %v; input %s, read %v, write %v", p, err, target, read, write)
+		if err != nil || p.Parent != os.Getpid() || !slices.Contains(pids, pid) || target.Type != syscall.S_IFIFO || !read || write {
+			t.Errorf("%#v, %v; input %v, read %v, write %v", p, err, target, read, write)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-// Package program finds and starts a program as execvp(3) does, and says why when that fails.
+// Package program finds a program as execvp(3) does, and says why it cannot be run.
 package program
 
 import (
@@ -11,6 +11,7 @@ import (
 
 	"initbox/internal/environ"
 	"initbox/internal/exit"
+	"initbox/internal/raw"
 )
 
 // Shell runs the scripts that name no interpreter.
@@ -28,30 +29,24 @@ type startError struct {
 func (e startError) Error() string { return "cannot run " + e.name + ": " + e.why }
 func (e startError) Unwrap() error { return e.errno }
 
-// Launch finds args[0] on the PATH of env and hands it to exec, which forks or replaces us.
-func Launch(args []string, env environ.Env, exec func(path string, args []string) error) error {
+// Prepare finds args[0] on the PATH of env. If the exec then fails, Explain says why.
+func Prepare(args []string, env environ.Env) (raw.Program, error) {
 	path, err := Find(args[0], env)
 	if err != nil {
-		return err
+		return raw.Program{}, err
 	}
-	head := readHead(path)
+	p, head := raw.Program{Path: path, Args: args, Env: env}, readHead(path)
 	if head.isScript() && diagnoseLineEnd(head) != "" {
 		// The exec may well succeed, and leave it to env or the shell to fail obscurely.
-		return Explain(path, unix.ENOENT)
+		return p, Explain(path, unix.ENOENT)
 	}
-	err = exec(path, args)
-	if errors.Is(err, unix.ENOEXEC) && !head.isBinary() && !head.isScript() {
-		if err = exec(Shell, append([]string{Shell, path}, args[1:]...)); errors.Is(err, unix.ENOENT) {
-			err = unix.ENOEXEC
-		}
+	if !head.isBinary() && !head.isScript() {
+		p.Fallback = append([]string{Shell, path}, args[1:]...)
 	}
-	if err != nil {
-		return Explain(path, err)
-	}
-	return nil
+	return p, nil
 }
 
-// Check reports what would keep Launch from starting name, as far as can be told without trying.
+// Check reports what would keep name from starting, as far as can be told without trying.
 func Check(name string, env environ.Env) error {
 	path, err := Find(name, env)
 	if err != nil {

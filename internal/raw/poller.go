@@ -24,7 +24,7 @@ type Poller struct {
 	interrupted atomic.Bool
 	// look is p.collect, bound once.
 	look func(uintptr) bool
-	// busy counts the looks in a row that found something.
+	// busy counts the turns since the last sleep.
 	busy int
 }
 
@@ -35,9 +35,9 @@ func NewPoller() (*Poller, error) {
 		return nil, err
 	}
 	// Package os gives only a non-blocking descriptor to the runtime's poller.
-	if _, _, errno := unix.RawSyscall(unix.SYS_FCNTL, uintptr(fd), unix.F_SETFL, unix.O_NONBLOCK); errno != 0 {
+	if _, err := Fcntl(fd, unix.F_SETFL, unix.O_NONBLOCK); err != nil {
 		Close(fd)
-		return nil, errno
+		return nil, err
 	}
 	p := &Poller{fd: fd, file: os.NewFile(uintptr(fd), "epoll")}
 	p.look = p.collect
@@ -66,17 +66,22 @@ func (p *Poller) Drop(fd int) {
 // Wait returns what is ready, which lasts until the next call. That is nothing after the deadline,
 // where the zero time is none, or after Interrupt.
 func (p *Poller) Wait(deadline time.Time) []unix.EpollEvent {
-	// The runtime polls for the other goroutines only when this one sleeps.
-	const longestTurn = 64
-	if p.busy >= longestTurn {
-		p.busy = 0
-		time.Sleep(100 * time.Microsecond)
-	}
+	p.Yield()
 	p.ready = 0
 	if p.file.SetReadDeadline(deadline) != nil || p.conn.Read(p.look) != nil {
 		p.collect(0)
 	}
 	return p.events[:p.ready]
+}
+
+// Yield is for a turn that needs no Wait. After many such it sleeps for an instant, since the
+// runtime polls for the other goroutines only then.
+func (p *Poller) Yield() {
+	const longestRun = 256
+	if p.busy++; p.busy >= longestRun {
+		p.busy = 0
+		time.Sleep(100 * time.Microsecond)
+	}
 }
 
 // Interrupt ends the present Wait, or else the next. Any goroutine may call it.
@@ -90,9 +95,7 @@ func (p *Poller) collect(uintptr) (done bool) {
 	if errno == 0 {
 		p.ready = int(n)
 	}
-	if done = p.interrupted.Swap(false) || p.ready > 0 || errno != 0; done {
-		p.busy++
-	} else {
+	if done = p.interrupted.Swap(false) || p.ready > 0 || errno != 0; !done {
 		p.busy = 0
 	}
 	return done

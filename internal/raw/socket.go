@@ -18,3 +18,8 @@ func Send(socket int, data []byte) (int, error) {
 		uintptr(unsafe.Pointer(unsafe.SliceData(data))), uintptr(len(data)), unix.MSG_NOSIGNAL|unix.MSG_DONTWAIT, 0, 0)
 	return result(n, errno)
 }
+
+// EndSending tells a socket's peer that nothing follows what has been sent.
+func EndSending(socket int) {
+	_, _, _ = unix.RawSyscall(unix.SYS_SHUTDOWN, uintptr(socket), unix.SHUT_WR, 0) // It fails only if the peer has gone.
+}

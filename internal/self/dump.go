@@ -5,9 +5,6 @@ import (
 	"strings"
 )
 
-// DumpRole is that of a copy which only writes out its environment, for ParseDumps.
-const DumpRole = "dump"
-
 // Dump plays DumpRole: each entry ends in a NUL, and an empty one ends the dump.
 func Dump() error {
 	var out strings.Builder

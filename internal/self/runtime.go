@@ -5,43 +5,19 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
-	"strings"
 	"sync"
 	"syscall"
+
+	"initbox/internal/raw"
 )
 
-const (
-	restartedRole = "restarted"
-	// A runtime that starts with more processors than this keeps their memory for good.
-	mostProcessors = 8
-)
-
-// Untune makes the runtime use one processor and its default settings. With one processor, it
-// needs a thread only for each goroutine that is inside a system call, and one more.
+// Untune makes the runtime use one processor and its default settings. Whoever set GOGC or
+// GOMEMLIMIT meant the workload.
 func Untune() {
 	runtime.GOMAXPROCS(1)
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		debug.SetGCPercent(100)
 		debug.SetMemoryLimit(math.MaxInt64)
-	}
-}
-
-// Shrink is Untune for a process that will stay. When the runtime's start has done what cannot be
-// undone, such as making a thread for each of 256 processors, the program starts again in place.
-func Shrink() {
-	if name, ok := Role(restartedRole); ok {
-		Rename(name)
-	}
-	processors := runtime.GOMAXPROCS(0)
-	Untune()
-	swollen := processors > mostProcessors || os.Getenv("GODEBUG") != ""
-	if !swollen || os.Getenv(RoleVariable) != "" {
-		return
-	}
-	// Without /proc, or if the exec fails, we carry on as we are.
-	if name, err := os.ReadFile("/proc/self/comm"); err == nil {
-		env := EnvironFor(restartedRole, strings.TrimSuffix(string(name), "\n"), os.Environ())
-		_ = Exec(Executable, os.Args, env)
 	}
 }
 
@@ -51,12 +27,35 @@ func Threads() int {
 	return n
 }
 
-// HoldThreads brings the process to total threads. The runtime aborts when it cannot create one,
-// which is just what a full cgroup causes; but it never ends an idle one, and uses those first.
+// These threads of the runtime run no goroutine: its monitor, and the template for new threads
+// that it makes at the first LockOSThread.
+const mostHelpers = 2
+
+var helpers = 1
+
+// ReserveWorkers gives the runtime that many threads for goroutines, and at most two more in all.
+// It aborts when it cannot create one, which is just what a full cgroup causes; but it never ends
+// an idle one, and uses those first. The error is EAGAIN when there are not PIDs enough.
+func ReserveWorkers(workers int) error {
+	have, total := Threads(), workers+mostHelpers
+	if have-helpers >= workers && have <= total {
+		return nil
+	}
+	if lacking := total - have; lacking > 0 {
+		if got, err := raw.TryTasks(lacking); err == nil && got < lacking {
+			return syscall.EAGAIN
+		}
+	}
+	HoldThreads(total)
+	return nil
+}
+
+// HoldThreads brings the process to total threads.
 func HoldThreads(total int) {
+	helpers = mostHelpers
 	addThreads(total)
-	// The runtime may have made more, and may replace one that we end. It gets its way in the end:
-	// a thread too many is harmless, and an init that never starts is not.
+	// The runtime starts with more on a large machine, and may replace one that we end. It gets its
+	// way in the end: a thread too many is harmless, and an init that never starts is not.
 	const spareAttempts = 8
 	for attempts := Threads() - total + spareAttempts; attempts > 0 && Threads() > total; attempts-- {
 		endThread()
@@ -82,18 +81,13 @@ func addThreads(total int) {
 
 // endThread has a goroutine return while it is locked to its thread, which ends that.
 func endThread() {
-	ending := make(chan int)
-	go func() {
+	var ending sync.WaitGroup
+	ending.Go(func() {
 		runtime.LockOSThread()
-		thread := syscall.Gettid()
-		if thread == os.Getpid() { // The main thread cannot end. While we hold it, another is picked.
+		if syscall.Gettid() == os.Getpid() { // The main thread cannot end. While we hold it, another is picked.
 			endThread()
 			runtime.UnlockOSThread()
-			thread = 0
 		}
-		ending <- thread
-	}()
-	for thread := <-ending; thread != 0 && syscall.Tgkill(os.Getpid(), thread, 0) == nil; {
-		runtime.Gosched()
-	}
+	})
+	ending.Wait()
 }

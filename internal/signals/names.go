@@ -1,4 +1,4 @@
-// Package signals names signals, and reaches the parts of their state that os/signal does not.
+// Package signals names signals.
 package signals
 
 import (
@@ -55,25 +55,14 @@ func CheckForwardable(sig syscall.Signal) error {
 	return nil
 }
 
-// Forwardable lists the signals that initbox passes on.
-func Forwardable() []syscall.Signal {
-	all := make([]syscall.Signal, 0, rtMax)
-	for sig := syscall.Signal(1); sig <= rtMax; sig++ {
-		if whyNotForwardable(sig) == "" {
-			all = append(all, sig)
-		}
-	}
-	return all
-}
-
 func whyNotForwardable(sig syscall.Signal) string {
 	switch sig {
 	case unix.SIGKILL, unix.SIGSTOP:
 		return "no process can catch it"
 	case unix.SIGCHLD:
 		return "it tells initbox of its own children"
-	case unix.SIGURG, unix.SIGPROF, 32, 33, rtMin:
-		return "the Go runtime keeps it for itself"
+	case 32, 33:
+		return "C libraries and the Go runtime keep it for themselves"
 	}
 	return ""
 }

@@ -1,6 +1,5 @@
-// Package proctree finds the caller's descendants, and signals them and nobody else.
+// Package proctree finds the descendants of a subreaper, and signals them and nobody else.
 //
-// The caller must be their subreaper, and must not reap while it uses what Descendants returned.
 // All system calls here keep their thread, so they are safe when no PID is free.
 package proctree
 
@@ -10,64 +9,102 @@ import (
 	"golang.org/x/sys/unix"
 
 	"initbox/internal/procfs"
+	"initbox/internal/raw"
 )
 
-// Tree is the tree of processes below the caller.
+// Tree is the tree of processes below Root.
 type Tree struct {
-	fs   procfs.FS
-	self int
+	// Root is the caller at first.
+	Root int
+	// Helper, unless it is 0, is a child of Root that belongs to initbox. Its children are listed,
+	// and it is not.
+	Helper int
+
+	fs     procfs.FS
+	self   int
+	buffer []int
+	// scanned holds every process by its parent, on a kernel that has no list of children.
+	scanned map[int][]procfs.Process
 }
 
 // New returns the caller's Tree.
-func New() *Tree { return &Tree{fs: procfs.FS{KeepThread: true}, self: unix.Getpid()} }
+func New() *Tree {
+	return &Tree{Root: unix.Getpid(), fs: procfs.FS{KeepThread: true}, self: unix.Getpid()}
+}
 
-// IsChild reports whether p is the caller's own child.
-func (t *Tree) IsChild(p procfs.Process) bool { return p.Parent == t.self }
+// FS reads /proc through the tree's buffers.
+func (t *Tree) FS() *procfs.FS { return &t.fs }
+
+// HasProc reports whether /proc is there, and numbers processes as our system calls do.
+func (t *Tree) HasProc() bool {
+	pid, err := t.fs.OwnPID()
+	return err == nil && pid == t.self
+}
+
+// IsTop reports whether p is a child of initbox.
+func (t *Tree) IsTop(p procfs.Process) bool {
+	return p.Parent == t.Root || t.Helper != 0 && p.Parent == t.Helper
+}
 
 // Descendants lists them, zombies too, each parent before its children. It leaves out those that
 // spare picks, with all that is below them. A process that moves meanwhile may be missed, but then
-// one of its former ancestors is listed, so an empty list is true.
+// one of its former ancestors is listed. So an empty list is true, unless Root or Helper has reaped.
 func (t *Tree) Descendants(spare func(procfs.Process) bool) []procfs.Process {
-	childrenOf := t.childLister()
-	var found []procfs.Process
-	visit := func(parent procfs.Process) {
-		found = append(found, slices.DeleteFunc(childrenOf(parent), spare)...)
+	if !t.HasProc() {
+		return slices.DeleteFunc(t.childrenWithoutProc(), spare)
 	}
-	visit(procfs.Process{PID: t.self})
+	t.chooseSource()
+	var found []procfs.Process
+	add := func(p procfs.Process) {
+		if p.PID != t.Helper && !spare(p) {
+			found = append(found, p)
+		}
+	}
+	t.eachChild(procfs.Process{PID: t.Root}, add)
+	if t.Helper != 0 {
+		t.eachChild(procfs.Process{PID: t.Helper}, add)
+	}
 	for i := 0; i < len(found); i++ {
-		visit(found[i])
+		before := len(found)
+		if t.eachChild(found[i], add); len(found) > before && !t.stillThere(found[i]) {
+			found = found[:before] // They may be the children of a stranger who got its PID.
+		}
 	}
 	return found
 }
 
-// childLister picks the best way that this kernel and this /proc offer.
-func (t *Tree) childLister() func(parent procfs.Process) []procfs.Process {
-	if pid, err := t.fs.OwnPID(); err != nil || pid != t.self {
-		return t.childrenWithoutProc
+// EachChild visits the children of Root. On most kernels it allocates nothing.
+func (t *Tree) EachChild(visit func(procfs.Process)) {
+	if t.HasProc() {
+		t.chooseSource()
+		t.eachChild(procfs.Process{PID: t.Root}, visit)
 	}
-	if _, err := t.fs.Children(t.self); err != nil {
-		byParent := t.scanAll()
-		return func(parent procfs.Process) []procfs.Process { return byParent[parent.PID] }
-	}
-	return t.children
 }
 
-func (t *Tree) children(parent procfs.Process) []procfs.Process {
-	pids, _ := t.fs.Children(parent.PID)
-	var children []procfs.Process
-	for _, pid := range pids {
+func (t *Tree) chooseSource() {
+	t.scanned = nil
+	if _, err := t.fs.Children(t.self, t.buffer); err != nil {
+		t.scanned = t.scanAll()
+	}
+}
+
+func (t *Tree) eachChild(parent procfs.Process, visit func(procfs.Process)) {
+	if t.scanned != nil {
+		for _, child := range t.scanned[parent.PID] {
+			visit(child)
+		}
+		return
+	}
+	t.buffer, _ = t.fs.Children(parent.PID, t.buffer)
+	for _, pid := range t.buffer {
 		child, err := t.fs.Process(pid)
-		if err != nil && parent.PID == t.self {
-			child = procfs.Process{PID: pid, Parent: t.self} // Hidden by hidepid, but surely ours.
+		if unseen := (procfs.Process{PID: pid, Parent: parent.PID}); err != nil && t.IsTop(unseen) && unix.Kill(pid, 0) != unix.ESRCH {
+			child = unseen // Hidden by hidepid, but surely ours.
 		}
-		if child.Parent == parent.PID {
-			children = append(children, child)
+		if child.Parent == parent.PID && (child.Threads <= 1 || !t.fs.IsThread(pid)) {
+			visit(child)
 		}
 	}
-	if len(children) > 0 && parent.PID != t.self && !t.stillThere(parent) {
-		return nil // They may be the children of a stranger who got its PID.
-	}
-	return children
 }
 
 func (t *Tree) scanAll() map[int][]procfs.Process {
@@ -83,27 +120,19 @@ func (t *Tree) scanAll() map[int][]procfs.Process {
 
 // childrenWithoutProc finds only the caller's own children. The others become such as their
 // parents die.
-func (t *Tree) childrenWithoutProc(parent procfs.Process) []procfs.Process {
-	const everyoneElse, highestPID = -1, 1 << 22
-	if parent.PID != t.self {
+func (t *Tree) childrenWithoutProc() []procfs.Process {
+	const everyoneElse = -1
+	if !raw.HasChildren() {
 		return nil
 	}
 	if t.self == 1 { // The whole namespace is ours, and kill(2) has a name for it.
 		return []procfs.Process{{PID: everyoneElse, Parent: t.self, Name: "(all that is left)"}}
 	}
 	var children []procfs.Process
-	for pid := 1; pid <= highestPID; pid++ {
-		if waitable(unix.P_PID, pid) {
+	for pid := 1; pid <= raw.HighestPID; pid++ {
+		if raw.IsChild(pid) {
 			children = append(children, procfs.Process{PID: pid, Parent: t.self})
 		}
 	}
 	return children
-}
-
-// HasChildren reports whether the caller has any child, dead or alive.
-func HasChildren() bool { return waitable(unix.P_ALL, 0) }
-
-func waitable(kind, pid int) bool {
-	_, _, errno := unix.RawSyscall6(unix.SYS_WAITID, uintptr(kind), uintptr(pid), 0, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, 0, 0)
-	return errno == 0
 }

@@ -29,16 +29,16 @@ func TestEachWayFindsTheSameChildren(t *testing.T) {
 	startFamily(t)
 	tree := New()
 	family := tree.Descendants(nobody)
-	if len(family) != 2 || !tree.IsChild(family[0]) || family[1].Parent != family[0].PID {
+	if len(family) != 2 || !tree.IsTop(family[0]) || family[1].Parent != family[0].PID {
 		t.Fatalf("descendants: %v", family)
 	}
 	if scanned := tree.scanAll()[family[0].PID]; len(scanned) != 1 || scanned[0].PID != family[1].PID {
 		t.Errorf("by a scan of /proc: %v", scanned)
 	}
-	if probed := tree.childrenWithoutProc(procfs.Process{PID: tree.self}); len(probed) != 1 || probed[0].PID != family[0].PID {
+	if probed := tree.childrenWithoutProc(); len(probed) != 1 || probed[0].PID != family[0].PID {
 		t.Errorf("without /proc: %v", probed)
 	}
-	if spared := tree.Descendants(tree.IsChild); len(spared) != 0 {
+	if spared := tree.Descendants(tree.IsTop); len(spared) != 0 {
 		t.Errorf("below a spared child: %v", spared)
 	}
 }

@@ -51,7 +51,12 @@ func TestLists(t *testing.T) {
 
 func TestWhatWePrintReadsBack(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	forwardable := signals.Forwardable()
+	var forwardable []syscall.Signal
+	for sig := syscall.Signal(1); sig <= 64; sig++ {
+		if signals.CheckForwardable(sig) == nil {
+			forwardable = append(forwardable, sig)
+		}
+	}
 	for range 10_000 {
 		d := time.Duration(random.Int64N(1 << random.IntN(50)))
 		check(t, Duration, map[string]time.Duration{d.String(): d})
@@ -76,7 +81,7 @@ func FuzzValues(f *testing.F) {
 		if n, err := Between(0, 255)(s); err == nil && n != n&255 {
 			t.Errorf("status %v", n)
 		}
-		if from, to, err := Rewrite(s); err == nil && (!slices.Contains(signals.Forwardable(), from) || to < 0 || to > 64) {
+		if from, to, err := Rewrite(s); err == nil && (from < 1 || from > 64 || signals.CheckForwardable(from) != nil || to < 0 || to > 64) {
 			t.Errorf("rewrite %d:%d", from, to)
 		}
 		if items := slices.Concat(Words(s), Paths(s), URLs(s)); slices.Contains(items, "") {

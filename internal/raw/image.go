@@ -1,0 +1,148 @@
+package raw
+
+import (
+	"errors"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Program is what to run. It gets the signal state and the limits that we were started with.
+type Program struct {
+	Path      string
+	Args, Env []string
+	// Fallback, a path and its arguments, is run if the kernel does not know the format of Path.
+	Fallback []string
+	// CleanSignals leaves no signal blocked or ignored, whatever we were started with.
+	CleanSignals bool
+	Limits       []Limit
+}
+
+// Limit is one of setrlimit(2).
+type Limit struct {
+	Resource int
+	unix.Rlimit
+}
+
+// image is a Program in the form that nosplit code can hand to the kernel.
+type image struct {
+	path                *byte
+	args, env, fallback []*byte
+	blocked, ignored    Mask
+	limits              []Limit
+	// number is the value of the variable that addNumber adds.
+	number *digits
+}
+
+func newImage(p Program) (*image, error) {
+	i := &image{limits: append(originalLimits(), p.Limits...)}
+	if !p.CleanSignals {
+		i.blocked, i.ignored = inherited.blocked, inherited.ignored
+	}
+	var errs [4]error
+	i.path, errs[0] = syscall.BytePtrFromString(p.Path)
+	i.args, errs[1] = syscall.SlicePtrFromStrings(p.Args)
+	i.env, errs[2] = syscall.SlicePtrFromStrings(p.Env)
+	i.fallback, errs[3] = syscall.SlicePtrFromStrings(p.Fallback)
+	return i, errors.Join(errs[:]...)
+}
+
+// originalLimits returns the limit on open files, if the runtime has raised it. It does not tell
+// from what, but it puts that back for an exec, even one that fails.
+func originalLimits() []Limit {
+	ours, original := Limit{Resource: unix.RLIMIT_NOFILE}, Limit{Resource: unix.RLIMIT_NOFILE}
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &ours.Rlimit) // If it fails, so does the next.
+	_ = syscall.Exec("", nil, nil)
+	if unix.Getrlimit(unix.RLIMIT_NOFILE, &original.Rlimit) != nil || original == ours {
+		return nil
+	}
+	ours.set()
+	return []Limit{original}
+}
+
+// set goes round package syscall, which would forget the original.
+//
+//go:nosplit
+//go:norace
+func (l *Limit) set() {
+	_, _, _ = syscall.RawSyscall6(unix.SYS_PRLIMIT64, 0, uintptr(l.Resource), uintptr(unsafe.Pointer(&l.Rlimit)), 0, 0, 0)
+}
+
+// digits has room for a number and its NUL.
+type digits [12]byte
+
+// addNumber adds an entry to the environment, which ends in a number that is known only after the fork.
+func (i *image) addNumber(prefix string) {
+	entry := append([]byte(prefix), make([]byte, len(digits{}))...)
+	i.env, i.number = append(i.env[:len(i.env)-1], &entry[0], nil), (*digits)(entry[len(prefix):])
+}
+
+//go:nosplit
+//go:norace
+func (d *digits) set(n uint32) {
+	last := uint(0)
+	for rest := n / 10; rest > 0; rest /= 10 {
+		last++
+	}
+	for ; last < uint(len(d)); last, n = last-1, n/10 {
+		d[last] = '0' + byte(n%10)
+	}
+}
+
+// exec returns only if it fails. The caller has reset the actions of signals.
+//
+//go:nosplit
+//go:norace
+func (i *image) exec() syscall.Errno {
+	for n := range i.limits {
+		i.limits[n].set()
+	}
+	SetMask(unix.SIG_SETMASK, i.blocked)
+	errno := execve(i.path, i.args, i.env)
+	if shell := *unsafe.SliceData(i.fallback); errno == unix.ENOEXEC && shell != nil {
+		if second := execve(shell, i.fallback, i.env); second != unix.ENOENT {
+			errno = second
+		}
+	}
+	return errno
+}
+
+//go:nosplit
+//go:norace
+func execve(path *byte, args, env []*byte) syscall.Errno {
+	_, _, errno := syscall.RawSyscall6(unix.SYS_EXECVE, uintptr(unsafe.Pointer(path)),
+		uintptr(unsafe.Pointer(unsafe.SliceData(args))), uintptr(unsafe.Pointer(unsafe.SliceData(env))), 0, 0, 0)
+	return errno
+}
+
+// Exec replaces this process with p, and returns only with an error.
+//
+// A signal that the handler records now would be lost. So the handler is removed first, and
+// lastLook is called when the Inbox holds all that it ever will. An error from that ends the attempt.
+func Exec(p Program, lastLook func() error) error {
+	i, err := newImage(p)
+	if err != nil {
+		return err
+	}
+	resetActions(i.ignored, runtimeSignals|MaskOf(deafen, allThreads))
+	defer catchAll()
+	// A thread takes part in this only when it has left the handler. It fails with cgo.
+	_, _, _ = syscall.AllThreadsSyscall(unix.SYS_GETPID, 0, 0, 0)
+	if err := lastLook(); err != nil {
+		return err
+	}
+	return i.replace()
+}
+
+// replace is nosplit to stay on one thread, whose settings are the ones that outlive the exec.
+//
+//go:nosplit
+//go:norace
+func (i *image) replace() syscall.Errno {
+	call(unix.SYS_PRCTL, unix.PR_SET_PDEATHSIG, uintptr(inherited.parentDeathSignal), 0)
+	mask := SetMask(unix.SIG_BLOCK, 0)
+	errno := i.exec()
+	SetMask(unix.SIG_SETMASK, mask)
+	return errno
+}

@@ -1,0 +1,90 @@
+package raw
+
+import (
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// killTicks is how long a keeper waits for what SIGKILL does not end, as on a hung mount.
+const killTicks = 3 * ticksPerSecond
+
+// takeOver ends the tree of a front that has died. A full initbox does that well, but it needs
+// threads. So it is a child, and the keeper is still there if it cannot start, crashes or hangs.
+//
+//go:nosplit
+//go:norace
+func (k *keeper) takeOver() {
+	pause := unix.Timespec{Nsec: 20e6}
+	killAt := Ticks() + k.grace
+	for successor := k.startSuccessor(); successor > 0 && Ticks() < killAt+2*killTicks; {
+		if pid, ended := k.reapOrSleep(&pause); pid == successor && ended == 0 {
+			return
+		} else if pid == successor {
+			break
+		}
+	}
+	if Asked(k.board.asked) == AskedNobody && Ticks() < killAt {
+		k.signalChildren(unix.SIGTERM)
+	}
+	for giveUpAt := max(killAt, Ticks()) + killTicks; Ticks() < giveUpAt; {
+		if pid, _ := k.reapOrSleep(&pause); pid == 0 && Ticks() >= killAt {
+			k.signalChildren(unix.SIGKILL)
+		}
+	}
+}
+
+//go:nosplit
+//go:norace
+func (k *keeper) startSuccessor() (pid int) {
+	script := k.board.script
+	if k.board.outcome != 0 {
+		script = 0
+	}
+	k.successor.number.set(script*uint32(askedValues) + k.board.asked)
+	if pid, _ = fork(uintptr(unix.SIGCHLD)); pid == 0 {
+		call(unix.SYS_DUP3, 2, SuccessorStderr, 0)
+		call(unix.SYS_CLOSE, 2, 0, 0)
+		resetActions(0, 0)
+		_ = k.successor.exec()
+		exit(127)
+	}
+	return pid
+}
+
+// signalChildren reaches only the keeper's own. The others become such as their parents die.
+//
+//go:nosplit
+//go:norace
+func (k *keeper) signalChildren(sig syscall.Signal) {
+	found, pid := !HasChildren(), 0
+	file := openToRead("/proc/thread-self/children\x00")
+	for {
+		n, _, _ := syscall.RawSyscall6(unix.SYS_READ, file, uintptr(unsafe.Pointer(&k.buffer)), uintptr(len(k.buffer)), 0, 0, 0)
+		if n == 0 || n == failed {
+			break
+		}
+		for i := uintptr(0); i < n && i < uintptr(len(k.buffer)); i++ {
+			if digit := k.buffer[i]; digit != ' ' {
+				pid = pid*10 + int(digit-'0')
+			} else {
+				found, pid = signalChild(pid, sig) || found, 0
+			}
+		}
+	}
+	call(unix.SYS_CLOSE, file, 0, 0)
+	// There is no /proc, or it is that of another PID namespace.
+	for pid := 1; !found && pid <= HighestPID; pid++ {
+		signalChild(pid, sig)
+	}
+}
+
+//go:nosplit
+//go:norace
+func signalChild(pid int, sig syscall.Signal) (isChild bool) {
+	if isChild = IsChild(pid); isChild {
+		call(unix.SYS_KILL, uintptr(pid), uintptr(sig), 0)
+	}
+	return isChild
+}

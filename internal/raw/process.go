@@ -1,0 +1,80 @@
+package raw
+
+import (
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Reap collects one dead child. It returns 0 if there is none.
+func Reap() (pid int, ended syscall.WaitStatus) {
+	for {
+		pid, ended, _ = reap()
+		if pid <= 0 || ended.Exited() || ended.Signaled() { // Else a child that asked to be traced has stopped.
+			return max(pid, 0), ended
+		}
+	}
+}
+
+//go:nosplit
+//go:norace
+func reap() (pid int, ended syscall.WaitStatus, errno syscall.Errno) {
+	const anyChild = ^uintptr(0)
+	n, _, errno := syscall.RawSyscall6(unix.SYS_WAIT4, anyChild, uintptr(unsafe.Pointer(&ended)), unix.WNOHANG, 0, 0, 0)
+	return int(n), ended, errno
+}
+
+// HighestPID is that of any Linux machine.
+const HighestPID = 1 << 22
+
+// IsChild reports whether pid is the caller's child, dead or alive.
+//
+//go:nosplit
+//go:norace
+func IsChild(pid int) bool { return waitable(unix.P_PID, uintptr(pid)) }
+
+// HasChildren reports whether the caller has any.
+//
+//go:nosplit
+//go:norace
+func HasChildren() bool { return waitable(unix.P_ALL, 0) }
+
+//go:nosplit
+//go:norace
+func waitable(kind, pid uintptr) bool {
+	_, _, errno := syscall.RawSyscall6(unix.SYS_WAITID, kind, pid, 0, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, 0, 0)
+	return errno == 0
+}
+
+// IsSubreaper reports whether the caller adopts the orphans below it.
+func IsSubreaper() bool {
+	var set int32
+	_, _, _ = unix.RawSyscall(unix.SYS_PRCTL, unix.PR_GET_CHILD_SUBREAPER, uintptr(unsafe.Pointer(&set)), 0)
+	return set != 0
+}
+
+// OpenProcess returns a pidfd, which goes on meaning this process when its PID is reused.
+func OpenProcess(pid int) (int, error) {
+	fd, _, errno := unix.RawSyscall(unix.SYS_PIDFD_OPEN, uintptr(pid), 0, 0)
+	return result(fd, errno)
+}
+
+// SignalProcess sends sig to the process behind a pidfd.
+func SignalProcess(pidfd int, sig syscall.Signal) error {
+	_, _, errno := unix.RawSyscall6(unix.SYS_PIDFD_SEND_SIGNAL, uintptr(pidfd), uintptr(sig), 0, 0, 0, 0)
+	_, err := result(0, errno)
+	return err
+}
+
+// Ticks returns the time since boot, as /proc/PID/stat gives the start of a process.
+//
+//go:nosplit
+//go:norace
+func Ticks() int {
+	var now unix.Timespec
+	_, _, _ = syscall.RawSyscall6(unix.SYS_CLOCK_GETTIME, unix.CLOCK_BOOTTIME, uintptr(unsafe.Pointer(&now)), 0, 0, 0, 0)
+	return int(now.Sec*ticksPerSecond + now.Nsec/(1e9/ticksPerSecond))
+}
+
+const ticksPerSecond = 100

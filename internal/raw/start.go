@@ -1,0 +1,116 @@
+package raw
+
+import (
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Placement is how a child differs from us.
+type Placement struct {
+	// NewGroup and NewSession make it the leader of one, which gets the terminal if Terminal is set.
+	NewGroup, NewSession, Terminal bool
+	// Aside gives it no input, and sends its output to standard error.
+	Aside bool
+	// PIDVariable, if set, is added to its environment with its PID as the value.
+	PIDVariable string
+}
+
+// launch is all that a child needs between its fork and its exec.
+type launch struct {
+	*image
+	Placement
+	board *board
+}
+
+// board is memory that we share with our forks, which have no other way to speak.
+type board struct {
+	// failure is the errno of a fork or an exec.
+	failure uint32
+	keeperBoard
+}
+
+var sharedBoard = sync.OnceValues(func() (*board, error) {
+	page, err := unix.Mmap(-1, 0, int(unsafe.Sizeof(board{})), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_ANONYMOUS)
+	return (*board)(unsafe.Pointer(unsafe.SliceData(page))), err
+})
+
+func newLaunch(p Program, where Placement) (l *launch, err error) {
+	l = &launch{Placement: where}
+	if l.board, err = sharedBoard(); err != nil {
+		return nil, err
+	}
+	*l.board = board{}
+	if l.image, err = newImage(p); err == nil && where.PIDVariable != "" {
+		l.addNumber(where.PIDVariable + "=")
+	}
+	return l, err
+}
+
+// Start forks a child that runs p. It does not wait for the exec, which a signal can stop and a
+// slow disk can hold up: ask StartFailure when the child has ended.
+func Start(p Program, where Placement) (pid int, err error) {
+	l, err := newLaunch(p, where)
+	if err != nil {
+		return 0, err
+	}
+	pid, errno := l.fork()
+	return result(uintptr(pid), errno)
+}
+
+// StartFailure returns why the program that was started last never ran, or nil.
+func StartFailure() error {
+	b, err := sharedBoard()
+	if err == nil {
+		_, err = result(0, syscall.Errno(atomic.LoadUint32(&b.failure)))
+	}
+	return err
+}
+
+//go:nosplit
+//go:norace
+func (l *launch) fork() (pid int, errno syscall.Errno) {
+	if pid, errno = fork(uintptr(unix.SIGCHLD)); pid == 0 {
+		l.place()
+		resetActions(l.ignored, 0)
+		l.board.failure = uint32(l.exec())
+		exit(127)
+	}
+	if errno == 0 && l.NewGroup { // So that the group exists whichever of the two runs first.
+		call(unix.SYS_SETPGID, uintptr(pid), uintptr(pid), 0)
+	}
+	return pid, errno
+}
+
+// place goes on after a step that fails: the program is better off running than not.
+//
+//go:nosplit
+//go:norace
+func (l *launch) place() {
+	pid := int32(call(unix.SYS_GETPID, 0, 0, 0))
+	switch {
+	case l.NewSession:
+		if call(unix.SYS_SETSID, 0, 0, 0); l.Terminal {
+			call(unix.SYS_IOCTL, 0, unix.TIOCSCTTY, 0)
+		}
+	case l.NewGroup:
+		if call(unix.SYS_SETPGID, 0, 0, 0); l.Terminal {
+			Ioctl(0, unix.TIOCSPGRP, &pid)
+		}
+	}
+	if l.Aside {
+		call(unix.SYS_DUP3, 2, 1, 0)
+		call(unix.SYS_CLOSE, 0, 0, 0)
+		if openToRead("/dev/null\x00") == failed { // A pipe that nobody writes to will do.
+			var ends [2]int32
+			_, _, _ = syscall.RawSyscall6(unix.SYS_PIPE2, uintptr(unsafe.Pointer(&ends)), 0, 0, 0, 0, 0)
+			call(unix.SYS_CLOSE, uintptr(ends[1]), 0, 0)
+		}
+	}
+	if l.number != nil {
+		l.number.set(uint32(pid))
+	}
+}

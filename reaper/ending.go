@@ -1,0 +1,196 @@
+package reaper
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/internal/log"
+	"initbox/internal/procfs"
+	"initbox/internal/signals"
+	"initbox/reaper/internal/proctree"
+)
+
+const (
+	// flushTime delays the SIGTERM of a filter such as >(tee log). It ends by itself once its
+	// writers have, and would otherwise lose the workload's last lines.
+	flushTime = 500 * time.Millisecond
+	// settleTime delays that of a process that is running, and may be about to become a filter.
+	settleTime = 100 * time.Millisecond
+	// killPatience is how long we wait for a process that SIGKILL does not end, as on a hung mount.
+	killPatience = 3 * time.Second
+)
+
+// standing is all that decides what is due to a process that is being ended.
+type standing struct {
+	// elapsed is the part of grace that has gone.
+	elapsed, grace time.Duration
+	// asked is the request to stop that it has had, or 0.
+	asked syscall.Signal
+	// parentLives says that its parent is being ended too, and may need it for that.
+	parentLives bool
+	// cleanup marks one that such a parent started meanwhile, as the rm in its trap.
+	cleanup         bool
+	running, filter bool
+}
+
+// due returns SIGTERM, SIGKILL or 0.
+func (s standing) due() syscall.Signal {
+	var notBefore time.Duration
+	switch {
+	case s.elapsed >= s.grace:
+		return unix.SIGKILL
+	case s.asked == unix.SIGTERM, s.cleanup && s.parentLives:
+		return 0
+	case s.parentLives, s.asked != 0:
+		notBefore = s.grace
+	case s.filter:
+		notBefore = flushTime
+	case s.running:
+		notBefore = settleTime
+	}
+	if s.elapsed < min(notBefore, s.grace/2) {
+		return 0
+	}
+	return unix.SIGTERM
+}
+
+// progress is how far the ending of one process has come.
+type progress struct {
+	began           time.Time
+	asked           syscall.Signal
+	cleanup, killed bool
+	// look is the last that found it, and askedIn the one that sent it SIGTERM.
+	look, askedIn int
+}
+
+// ending ends processes, parents first, a look at a time.
+type ending struct {
+	*Reaper
+	grace time.Duration
+	// began, unless it is zero, is one start for all, so that a tree that keeps forking gains no time.
+	began time.Time
+	// together, unless it is 0, is a process group whose members do not wait for their parents.
+	together int
+	// allAsked takes each process of the first look to have had SIGTERM.
+	allAsked bool
+	// onRequest, if set, hears of each process that gets its first signal.
+	onRequest func(procfs.Process)
+
+	known    map[proctree.Identity]*progress
+	looks    int
+	lastKill time.Time
+}
+
+func (r *Reaper) newEnding(grace time.Duration) *ending {
+	return &ending{Reaper: r, grace: grace, known: map[proctree.Identity]*progress{}}
+}
+
+// step sends each of left, where parents come before their children, what is due to it.
+func (e *ending) step(left []procfs.Process) {
+	now, living := time.Now(), map[int]*progress{}
+	e.looks++
+	var killed [lastSignal + 1][]procfs.Process
+	var waited time.Duration
+	for _, p := range left {
+		if p.Zombie() {
+			continue
+		}
+		state := e.track(p, living[p.Parent], now)
+		living[p.PID] = state
+		switch e.decide(p, state, living[p.Parent] != nil, now) {
+		case unix.SIGTERM:
+			// A stopped process acts on SIGTERM only once it is continued.
+			if e.signal(p, state, unix.SIGTERM, unix.SIGCONT) {
+				state.asked, state.askedIn = unix.SIGTERM, e.looks
+				log.Infof("sent SIGTERM to %v", p)
+			}
+		case unix.SIGKILL:
+			if e.signal(p, state, unix.SIGKILL) && !state.killed {
+				state.killed, e.lastKill = true, now
+				killed[state.asked], waited = append(killed[state.asked], p), now.Sub(state.began)
+			}
+		}
+	}
+	maps.DeleteFunc(e.known, func(_ proctree.Identity, state *progress) bool { return state.look < e.looks-1 })
+	for asked, processes := range killed {
+		warnOfKills(processes, syscall.Signal(asked), waited)
+	}
+}
+
+const lastSignal = 64
+
+func (e *ending) track(p procfs.Process, parent *progress, now time.Time) *progress {
+	state := e.known[proctree.Identify(p)]
+	if state == nil {
+		state = &progress{began: earliest(e.began, now), asked: e.asked.signalTo(p)}
+		if parent != nil {
+			state.began = parent.began
+			startedSince := parent.askedIn < e.looks && (e.looks > 1 || p.Started > e.asked.at)
+			state.cleanup = parent.cleanup || parent.asked != 0 && startedSince
+		}
+		if e.allAsked && e.looks == 1 {
+			state.asked = unix.SIGTERM
+		}
+		e.known[proctree.Identify(p)] = state
+	}
+	state.look = e.looks
+	return state
+}
+
+func (e *ending) decide(p procfs.Process, state *progress, parentLives bool, now time.Time) syscall.Signal {
+	together := e.together != 0 && p.Group == e.together && !state.cleanup
+	s := standing{
+		elapsed: now.Sub(state.began), grace: e.grace, asked: state.asked, cleanup: state.cleanup,
+		parentLives: parentLives && !together, running: (p.State == 'R' || p.State == 'D') && !together,
+	}
+	if s.due() == unix.SIGTERM && s.elapsed < flushTime && !together { // Only then is it worth the reads.
+		s.filter = e.tree.IsFilter(p, append(e.callersFiles, procfs.OwnFile(unix.Stdin)))
+	}
+	return s.due()
+}
+
+func (e *ending) signal(p procfs.Process, state *progress, sigs ...syscall.Signal) (sent bool) {
+	if sent = e.tree.Signal(p, sigs...) == nil; sent && state.asked == 0 && !state.killed && e.onRequest != nil {
+		e.onRequest(p)
+	}
+	return sent
+}
+
+// hopeless reports that SIGKILL has had its time.
+func (e *ending) hopeless() bool {
+	return passed(e.began.Add(e.grace+killPatience)) && passed(e.lastKill.Add(killPatience))
+}
+
+func warnOfKills(processes []procfs.Process, asked syscall.Signal, waited time.Duration) {
+	switch {
+	case len(processes) == 0:
+	case asked == 0:
+		log.Warnf("sent SIGKILL to %s: still running when the grace of %v was over", describe(processes), roughly(waited))
+	default:
+		log.Warnf("sent SIGKILL to %s: still running after %s and a grace of %v", describe(processes), signals.Name(asked), roughly(waited))
+	}
+}
+
+func alive(processes []procfs.Process) []procfs.Process {
+	return slices.DeleteFunc(slices.Clone(processes), procfs.Process.Zombie)
+}
+
+// describe names the first few live processes of a list.
+func describe(processes []procfs.Process) string {
+	const most = 10
+	live := alive(processes)
+	var names []string
+	for _, p := range live[:min(most, len(live))] {
+		names = append(names, p.String())
+	}
+	if len(live) > most {
+		names = append(names, fmt.Sprintf("and %d more", len(live)-most))
+	}
+	return strings.Join(names, ", ")
+}

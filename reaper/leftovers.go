@@ -1,0 +1,113 @@
+package reaper
+
+import (
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/internal/log"
+	"initbox/internal/procfs"
+	"initbox/internal/raw"
+	"initbox/internal/self"
+)
+
+// timeToTakeName is for a daemon that the script's last line started with &. Until its exec it has
+// the shell's name, and --keep could not tell it.
+const timeToTakeName = 100 * time.Millisecond
+
+// survey lists the script's tree. Unless whole is set, a process may have slipped through.
+func (f *front) survey() (left, spared []procfs.Process, whole bool) {
+	if !f.reaps.ended && !f.tree.HasProc() { // Then we can find only children of our own.
+		f.dismissKeeper()
+	}
+	f.reap(f.reaps)
+	if f.readBoard(); f.reaps.ended && f.reaps.killedBy == 0 {
+		return nil, nil, true // It exits when it has no child.
+	}
+	var all []procfs.Process
+	list := func() { all = f.tree.Descendants(f.isCallersChild) }
+	if f.reaps.ended {
+		list()
+		whole = true
+	} else {
+		whole = f.keeper.Undisturbed(list)
+		f.reap(f.reaps)
+		whole = whole && !f.reaps.ended
+	}
+	left, spared = f.sparing.divide(all)
+	return left, spared, whole
+}
+
+// endTree ends all that is not spared. The caller may have given up, and then no process is spared
+// that would keep it waiting.
+func (f *front) endTree(givenUp bool) {
+	f.sparing.strict = givenUp
+	e := f.newEnding(f.options.Grace)
+	if f.child.ended {
+		f.awaitNames()
+	} else if f.asked.signal == 0 {
+		// As the caller would do without wrap: a shell runs its trap only when its foreground child has ended.
+		e.together = f.group
+	}
+	var ended []procfs.Process
+	e.onRequest = func(p procfs.Process) {
+		f.keeper.Note(raw.AskedAll)
+		ended = append(ended, p)
+	}
+	e.run(func() ([]procfs.Process, bool) {
+		left, _, whole := f.survey()
+		return left, len(left) == 0 && whole
+	}, func(deadline time.Time) { f.wait(f.reaps, deadline) })
+	if len(ended) > 0 && !givenUp && raw.IsTerminal(unix.Stdout) {
+		log.Warnf("ended what %s left running: %s", f.child.name, describe(ended))
+	}
+}
+
+func (f *front) awaitNames() {
+	if len(f.options.Keep) == 0 {
+		return
+	}
+	for began := time.Now(); time.Since(began) < timeToTakeName; f.wait(f.reaps, nextLook(began)) {
+		if left, _, whole := f.survey(); len(left) == 0 && whole {
+			return
+		}
+	}
+}
+
+// dismissKeeper is for one that still has children, which are spared or cannot be ended.
+func (f *front) dismissKeeper() {
+	if f.reaps.ended {
+		return
+	}
+	_ = unix.Kill(f.keeper.PID, unix.SIGKILL) // It is our child, and not yet reaped.
+	for deadline := time.Now().Add(killPatience); !f.reaps.ended && !passed(deadline); {
+		f.keepEarly(f.wait(f.reaps, deadline))
+	}
+}
+
+// succeed ends the tree of a front that has died. It returns 0 if the keeper is to leave what is left.
+func (r *Reaper) succeed(succession self.Succession, options WrapOptions) (status int) {
+	if unix.Dup3(raw.SuccessorStderr, unix.Stderr, 0) == nil {
+		raw.Close(raw.SuccessorStderr)
+	}
+	keeper := os.Getppid()
+	r.tree.Root, r.tree.Helper = keeper, os.Getpid()
+	e, sparing := r.newEnding(options.Grace), r.newSparing(options.Keep, succession.Caller)
+	script, asked := raw.ParseHandover(succession.Handover)
+	sparing.script, sparing.strict, e.allAsked = script, true, asked == raw.AskedAll
+	if asked == raw.AskedScript {
+		r.asked.signal, r.asked.pid, r.asked.at = unix.SIGTERM, script, raw.Ticks()
+	} else if script != 0 {
+		e.together, _ = unix.Getpgid(script)
+	}
+	var left, spared []procfs.Process
+	e.run(func() ([]procfs.Process, bool) {
+		left, spared = sparing.divide(r.tree.Descendants(nobody))
+		return left, len(left) == 0 || os.Getppid() != keeper // Else its PID could be a stranger's.
+	}, func(deadline time.Time) { r.wait(nil, deadline) })
+	if len(spared)+len(left) == 0 {
+		return 1 // If one has slipped through, the keeper ends that.
+	}
+	return 0
+}

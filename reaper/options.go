@@ -1,0 +1,72 @@
+package reaper
+
+import (
+	"syscall"
+	"time"
+)
+
+// Options say how Run looks after the workload.
+type Options struct {
+	// Group sends signals to the workload's whole process group.
+	Group bool
+	// Rewrites forwards a signal as another, or drops it if that is 0.
+	Rewrites map[syscall.Signal]syscall.Signal
+	// OKExits are statuses to report as 0.
+	OKExits []int
+	// StopSignal, unless it is 0, is a request to stop as SIGTERM is, and is what the watchdog sends.
+	StopSignal syscall.Signal
+	// StopDelay holds the first request to stop back.
+	StopDelay time.Duration
+	// StopTimeout, unless it is 0, is the time from forwarding that request to sending SIGKILL.
+	StopTimeout time.Duration
+	// Grace is the time from SIGTERM to SIGKILL when initbox itself ends a process.
+	Grace time.Duration
+	// MaxOrphanAge, unless it is 0, is how long an orphan may live as one. Keep names those to spare.
+	MaxOrphanAge time.Duration
+	Keep         []string
+	Watchdog     Watchdog
+
+	// The rest let Run stand in for other inits.
+
+	// Leftovers says what becomes of the processes that outlive the workload.
+	Leftovers Leftovers
+	// NoSubreaper leaves orphans to PID 1, unless our caller has made us a subreaper.
+	NoSubreaper bool
+	// NewSession gives the workload a session, and no blocked or ignored signals.
+	NewSession bool
+	// SameGroup leaves the workload in our process group, with no blocked or ignored signals.
+	SameGroup bool
+	// StopAlong stops this process too, after it has forwarded SIGTSTP, SIGTTIN or SIGTTOU.
+	StopAlong bool
+	// LeaveDirectory changes to / once the workload has started.
+	LeaveDirectory bool
+	// WarnOfOrphans logs each orphan that is reaped.
+	WarnOfOrphans bool
+	// StartFailure, if set, picks the status for a workload that cannot be started. Its argument
+	// wraps the kernel's error.
+	StartFailure func(error) int
+	// ParentDeathSignal, unless it is 0, is sent to this process when its parent dies.
+	ParentDeathSignal syscall.Signal
+}
+
+// NeedsInit reports whether a setting works only while this process stays beside the workload.
+func (o Options) NeedsInit() bool {
+	return o.Group || len(o.Rewrites) > 0 || len(o.OKExits) > 0 || o.StopDelay > 0 || o.StopTimeout > 0 ||
+		o.MaxOrphanAge > 0 || o.Watchdog.Interval > 0
+}
+
+func (o Options) stop() stop {
+	return stop{signal: o.StopSignal, rewrites: o.Rewrites, delay: o.StopDelay, timeout: o.StopTimeout}
+}
+
+// Leftovers is a way to treat the processes that outlive the workload.
+type Leftovers int
+
+const (
+	// Drain sends them SIGTERM, waits for them, and sends SIGKILL after Options.Grace.
+	Drain Leftovers = iota
+	// Abandon leaves them alone.
+	Abandon
+	// TerminateGroup sends SIGTERM to the workload's process group, and does not wait.
+	TerminateGroup
+)
