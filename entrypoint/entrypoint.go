@@ -1,128 +1,100 @@
 // Package entrypoint prepares a container and starts its workload. In order: env files, secrets,
-// hooks, a passwd entry, the user; then an exec, or the reaper.
+// limits, waits, hooks, directories, templates, a passwd entry, the user, commands; then an exec,
+// or the reaper. The list is in steps.go, and each step has a file.
 package entrypoint
 
 import (
-	"os"
-	"slices"
+	"fmt"
+	"io"
+	"strings"
 	"time"
 
-	"github.com/hashicorp/go-multierror"
-
-	"initbox/internal/environ"
 	"initbox/internal/log"
-	"initbox/internal/program"
-	"initbox/internal/self"
+	"initbox/internal/text"
 	"initbox/reaper"
 )
 
 // DefaultHooks is used, if it exists, when Options names no hooks.
 const DefaultHooks = "/etc/initbox/pre-start.d"
 
-// Options say what to do before the workload starts.
+// Options say what to do before the workload starts. A text is written as for its flag.
 type Options struct {
 	// EnvFiles are loaded in order.
 	EnvFiles []string
-	// Secrets are variables to set from the file that NAME_FILE names.
+	// Secrets are variables to set from the file that NAME_FILE names, or patterns such as DB_*.
 	Secrets []string
+	// Program is the image's main program, with arguments. It goes in front of a workload that is
+	// empty or names no program. Any other program gets none of Waits, Hooks, Dirs, Templates and Commands.
+	Program string
+	// Umask is octal, and each of Ulimits is NAME=SOFT[:HARD].
+	Umask   string
+	Ulimits []string
+	// Waits are URLs and addresses that have to answer.
+	Waits []string
 	// Hooks are directories or single files.
 	Hooks []string
-	// HookTimeout, unless it is 0, limits each hook.
+	// HookTimeout, unless it is 0, limits each wait, hook and command.
 	HookTimeout time.Duration
+	// Dirs are PATH[:MODE], to create and to give to the user.
+	Dirs []string
+	// Templates are SRC:DST, to copy with ${} expanded.
+	Templates []string
 	// PasswdEntry is the name to give a uid that has none.
 	PasswdEntry string
-	// User is USER[:GROUP].
-	User string
+	// User is USER[:GROUP]. Without it, UserIfRoot takes its place for root.
+	User, UserIfRoot string
+	// Commands are run as that user, without a shell.
+	Commands []string
+	// Expand replaces ${} in the workload's arguments, and in all above but EnvFiles, Hooks and PasswdEntry.
+	Expand bool
 	// Stay makes this process the workload's init even when it is not PID 1.
 	Stay bool
-	// Init is how it then behaves.
+	// Exec has the workload take this process's place even when it is PID 1, whatever Stay says.
+	Exec bool
+	// Init is how it behaves when it stays.
 	Init reaper.Options
+	// Variables are those, such as INITBOX_DIR, that settings were taken from. Messages name them in
+	// place of the flags, and those that must not take effect twice are not passed on.
+	Variables []string
 }
 
-func (o Options) stays() bool { return o.Stay || os.Getpid() == 1 }
-
-// startup is the state that the steps work on.
-type startup struct {
-	Options
-	reaper *reaper.Reaper
-	args   []string
-	env    environ.Env
-	// ranHooks says that there may be processes to end if the start fails.
-	ranHooks bool
-}
-
-func newStartup(r *reaper.Reaper, workload reaper.Command, options Options) *startup {
-	return &startup{Options: options, reaper: r, args: workload.Args, env: slices.Clone(workload.Env)}
+// Validate reports the values that are malformed. Run and DryRun do so too, with the other problems.
+func (o Options) Validate() error {
+	s := newStartup(nil, reaper.Command{}, o)
+	for _, step := range s.steps() {
+		s.validValues(step)
+	}
+	return s.problems.ErrorOrNil()
 }
 
 // Run takes the steps and starts the workload. It returns the status to exit with, unless the
-// workload has replaced this process.
+// workload has replaced this process. An error is written to the termination log too.
 func Run(r *reaper.Reaper, workload reaper.Command, options Options) (status int, err error) {
+	r.StopOn(options.Init.StopSignal)
 	s := newStartup(r, workload, options)
-	defer func() {
-		if err != nil && s.ranHooks {
-			r.Drain(options.Init.Grace)
-		}
-	}()
-	hooks, err := s.prepare(log.Infof)
-	if err != nil {
-		return 0, err
+	if err = s.run(); err == nil {
+		return s.status, nil
 	}
-	for _, hook := range hooks {
-		log.Infof("%v", hook)
-		if err := s.runHook(hook); err != nil {
-			return 0, err
-		}
+	var reasons []string
+	for _, problem := range each(err) {
+		reasons = append(reasons, problem.Error())
 	}
-	if err := s.settleUser(); err != nil {
-		return 0, err
+	log.WriteTermination(options.Init.Watchdog.TerminationLog, strings.Join(reasons, " | "))
+	if s.startedOthers {
+		r.Drain(options.Init.Grace)
 	}
-	if !s.stays() {
-		return 0, r.Exec(reaper.Command{Args: s.args, Env: s.env})
-	}
-	if s.ranHooks {
-		if err := r.CheckInterrupted(); err != nil {
-			return 0, err
-		}
-	}
-	s.keepFromInnerInit()
-	return r.Run(reaper.Command{Args: s.args, Env: s.env}, options.Init)
+	return 0, err
 }
 
-// prepare does all that has no effect outside this process, and reports every problem in it.
-// It tells each step to tell, and returns the hooks.
-func (s *startup) prepare(tell func(format string, args ...any)) ([]hook, error) {
-	var problems *multierror.Error
-	for _, path := range s.EnvFiles {
-		if s.firstTime(path, tell) {
-			tell("load %s", path)
-			problems = multierror.Append(problems, s.loadEnvFile(path))
-		}
+// DryRun writes the steps that Run would take to out, runs nothing, and returns every problem that
+// it can find. It cannot know what a hook would install or export.
+func DryRun(out io.Writer, workload reaper.Command, options Options) error {
+	s := newStartup(nil, workload, options)
+	line := 0
+	s.dry, s.tell = true, func(format string, args ...any) {
+		line++
+		_, _ = fmt.Fprintf(out, "%d. %s\n", line, text.Printable(fmt.Sprintf(format, args...))) // The status is the verdict.
 	}
-	for _, name := range s.Secrets {
-		problems = multierror.Append(problems, s.loadSecret(name, tell))
-	}
-	paths := s.Hooks
-	if _, err := os.Lstat(DefaultHooks); len(paths) == 0 && err == nil {
-		paths = []string{DefaultHooks}
-	}
-	var hooks []hook
-	for _, path := range paths {
-		if s.firstTime(path, tell) {
-			found, err := findHooks(path)
-			hooks, problems = append(hooks, found...), multierror.Append(problems, err)
-		}
-	}
-	return hooks, problems.ErrorOrNil()
-}
-
-// keepFromInnerInit handles a chart whose args name initbox again after the image's ENTRYPOINT.
-// Both would read the same variables, and these must not take effect twice.
-func (s *startup) keepFromInnerInit() {
-	if path, err := program.Find(s.args[0], s.env); err != nil || !program.Same(path, self.Executable) {
-		return
-	}
-	for _, name := range []string{"INITBOX_WATCH", "INITBOX_STOP_DELAY", "INITBOX_REWRITE"} {
-		s.env.Unset(name)
-	}
+	_, err := s.plan()
+	return err
 }

@@ -17,25 +17,62 @@ import (
 
 // hook is a file, and what to do with it.
 type hook struct {
-	path   string
-	action action
+	path string
+	way  way
 	// interpreter goes before path on the command line of a script that cannot be executed itself.
 	interpreter []string
 }
 
-type action string
+type way string
 
 const (
-	load   action = "load"
-	source action = "source"
-	run    action = "run"
+	load   way = "load"
+	source way = "source"
+	run    way = "run"
 )
 
 func (h hook) String() string {
 	if len(h.interpreter) > 0 {
-		return fmt.Sprintf("%s %s with %s", h.action, h.path, strings.Join(h.interpreter, " "))
+		return fmt.Sprintf("%s %s with %s", h.way, h.path, strings.Join(h.interpreter, " "))
 	}
-	return fmt.Sprintf("%s %s", h.action, h.path)
+	return fmt.Sprintf("%s %s", h.way, h.path)
+}
+
+func hookPaths(o Options) []string {
+	if len(o.Hooks) == 0 {
+		if _, err := os.Lstat(DefaultHooks); err == nil {
+			return []string{DefaultHooks}
+		}
+	}
+	return o.Hooks
+}
+
+func planHooks(s *startup, path string) (actions []action, err error) {
+	if !s.firstTime(path) {
+		return nil, nil
+	}
+	hooks, err := findHooks(path)
+	for _, h := range hooks {
+		actions = append(actions, action{
+			describe:   h.String,
+			check:      func() error { return s.checkHook(h) },
+			do:         func() error { return s.runHook(h) },
+			runsOthers: true,
+		})
+	}
+	return actions, err
+}
+
+func (s *startup) checkHook(h hook) error {
+	switch {
+	case h.way == load && s.dry:
+		_ = s.loadEnvFile(h.path, h.path) // For the checks that follow. findHooks has reported its errors.
+	case h.way == run && h.interpreter == nil && !s.dry:
+		// A program gets its chance whatever we think of it: the kernel may know how to run it.
+	default:
+		return h.check()
+	}
+	return nil
 }
 
 // findHooks returns the hooks in a directory, in order, or the one hook that path is.
@@ -58,7 +95,7 @@ func findHooks(path string) ([]hook, error) {
 	for _, entry := range entries {
 		file := strings.TrimSuffix(path, "/") + "/" + entry.Name()
 		// Stat follows links, since every file of a ConfigMap is one.
-		if info, err := os.Stat(file); isIgnored(entry.Name()) || err == nil && info.IsDir() {
+		if info, err := os.Stat(file); isHiddenOrLeftover(entry.Name()) || err == nil && info.IsDir() {
 			log.Infof("ignore %s", file)
 		} else if found, runnable := classify(file); runnable {
 			hooks, problems = append(hooks, found), multierror.Append(problems, found.checkEarly())
@@ -69,25 +106,27 @@ func findHooks(path string) ([]hook, error) {
 	return hooks, problems.ErrorOrNil()
 }
 
-// isIgnored picks dotfiles, which include a ConfigMap's ..data, and what editors and package
-// managers leave.
-func isIgnored(name string) bool {
+// isHiddenOrLeftover picks dotfiles too, which include a ConfigMap's ..data.
+func isHiddenOrLeftover(name string) bool { return name[0] == '.' || isLeftover(name) }
+
+// isLeftover picks what editors and package managers leave.
+func isLeftover(name string) bool {
 	leftovers := []string{
 		".disabled", ".bak", ".old", ".orig", ".rej", ".save", ".swp", ".swo", ".tmp",
 		".dpkg-old", ".dpkg-new", ".dpkg-dist", ".rpmnew", ".rpmsave", ".apk-new",
 	}
-	return name[0] == '.' || name[0] == '#' || strings.HasSuffix(name, "~") || slices.Contains(leftovers, filepath.Ext(name))
+	return name[0] == '#' || strings.HasSuffix(name, "~") || slices.Contains(leftovers, filepath.Ext(name))
 }
 
 // classify decides what to do with a file. If it is not runnable, an attempt will say why.
 func classify(path string) (h hook, runnable bool) {
-	h = hook{path: path, action: run}
+	h = hook{path: path, way: run}
 	interpreter, argument, isScript := program.Shebang(path)
 	switch extension := filepath.Ext(path); {
 	case extension == ".env":
-		h.action = load
+		h.way = load
 	case extension == ".envsh":
-		h.action = source
+		h.way = source
 	case program.Executable(path):
 	case isScript && argument != "":
 		h.interpreter = []string{interpreter, argument}
@@ -104,7 +143,7 @@ func classify(path string) (h hook, runnable bool) {
 // checkEarly reports, before any hook runs, what none of them is going to mend. One may well
 // install the interpreter of the next.
 func (h hook) checkEarly() error {
-	if h.action != load {
+	if h.way != load {
 		return nil
 	}
 	_, err := readEnvFile(h.path, h.path)
@@ -114,9 +153,9 @@ func (h hook) checkEarly() error {
 // check reports what would keep a hook from running now.
 func (h hook) check() error {
 	switch {
-	case h.action == load:
+	case h.way == load:
 		return nil
-	case h.action == source:
+	case h.way == source:
 		return program.CheckShellScript(h.path)
 	case h.interpreter != nil:
 		return program.CheckScript(h.path)

@@ -11,53 +11,76 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"initbox/internal/accounts"
+	"initbox/entrypoint/internal/accounts"
+	"initbox/entrypoint/internal/envfile"
 	"initbox/internal/log"
 	"initbox/internal/program"
 )
 
+func validateUserName(_ expander, name string) error {
+	if !envfile.ValidName(name) {
+		return errors.New("use a user name of letters, digits, _ and -, such as default")
+	}
+	return nil
+}
+
+func planPasswdEntry(s *startup, _ string) ([]action, error) {
+	return []action{{describe: s.describePasswdEntry, do: func() error {
+		who, err := s.finalUser()
+		if err == nil {
+			s.ensurePasswdEntry(who)
+		}
+		return err
+	}}}, nil
+}
+
 // ensurePasswdEntry only warns if it fails, since most workloads need no entry.
-func (s *startup) ensurePasswdEntry(user accounts.User) {
+func (s *startup) ensurePasswdEntry(user identity) {
 	path := s.passwdFile()
 	if accounts.HasUID(path, user.UID) {
 		return
 	}
 	home := user.Home
+	if !user.changes {
+		home = s.env.Get("HOME")
+	}
 	if !filepath.IsAbs(home) || strings.ContainsAny(home, ":\n") {
 		home = "/"
 	}
 	entry := fmt.Sprintf("%s:x:%d:%d:%[1]s:%[4]s:%[5]s\n", s.PasswdEntry, user.UID, user.GID, home, program.Shell)
-	existing, _ := os.ReadFile(path) // A scratch image has none.
+	existing, readErr := os.ReadFile(path) // A scratch image has none.
 	if len(existing) > 0 && !bytes.HasSuffix(existing, []byte{'\n'}) {
 		entry = "\n" + entry
 	}
-	switch {
-	case appendTo(path, entry) == nil:
-		log.Infof("added %s to %s", s.PasswdEntry, path)
-	case s.useNSSWrapper(append(existing, entry...)) == nil:
-		log.Infof("added %s through nss_wrapper", s.PasswdEntry)
-	default:
-		warnOfNoEntry(user.UID)
+	if appendTo(path, entry) == nil {
+		if errors.Is(readErr, os.ErrNotExist) {
+			_ = os.Chmod(path, 0o644) // Whatever the umask. It is ours, since we made it.
+		}
+	} else if s.useNSSWrapper(append(existing, entry...)) != nil {
+		warnOfNoEntry(user)
 	}
 }
 
-// planPasswdEntry says what ensurePasswdEntry would do.
-func (s *startup) planPasswdEntry(user accounts.User, tell func(string, ...any)) {
+// describePasswdEntry says what ensurePasswdEntry would do.
+func (s *startup) describePasswdEntry() string {
+	user, userErr := s.finalUser()
 	path := s.passwdFile()
 	err := unix.Access(path, unix.W_OK)
 	if err == unix.ENOENT {
 		err = unix.Access(filepath.Dir(path), unix.W_OK)
 	}
 	switch {
+	case userErr != nil:
 	case accounts.HasUID(path, user.UID):
-		tell("add no passwd entry, since uid %d has one", user.UID)
+		return "add no passwd entry, since " + user.name() + " has one"
 	case err == nil:
-		tell("add %s to %s", s.PasswdEntry, path)
+		return "add " + s.PasswdEntry + " to " + path
 	case findNSSWrapper() != "":
-		tell("add %s through nss_wrapper", s.PasswdEntry)
-	default:
-		warnOfNoEntry(user.UID)
+		return "add " + s.PasswdEntry + " through nss_wrapper"
+	case s.dry:
+		warnOfNoEntry(user)
 	}
+	return ""
 }
 
 // passwdFile is the one that the workload will consult.
@@ -65,9 +88,9 @@ func (s *startup) passwdFile() string {
 	return cmp.Or(s.env.Get("NSS_WRAPPER_PASSWD"), accounts.PasswdFile)
 }
 
-func warnOfNoEntry(uid int) {
-	log.Warnf("uid %d has no passwd entry, so ssh will refuse to run; make %s writable (chmod g=u), or install nss_wrapper in the image",
-		uid, accounts.PasswdFile)
+func warnOfNoEntry(user identity) {
+	log.Warnf("%s has no passwd entry, so ssh will refuse to run; make %s writable (chmod g=u), or install nss_wrapper in the image",
+		user.name(), accounts.PasswdFile)
 }
 
 func appendTo(path, line string) error {
@@ -91,7 +114,11 @@ func (s *startup) useNSSWrapper(passwd []byte) error {
 			entries = append(entries, line...)
 		}
 	}
-	file, err := newScratchFile(onDisk, inMemory)
+	ways := []func() *scratchFile{onDisk}
+	if !s.Exec {
+		ways = append(ways, inMemory)
+	}
+	file, err := newScratchFile(ways...)
 	if err == nil {
 		err = cmp.Or(os.WriteFile(file.path, entries, 0), os.Chmod(file.path, 0o444))
 	}

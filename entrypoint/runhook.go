@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"initbox/internal/environ"
 	"initbox/internal/log"
 	"initbox/reaper"
 )
@@ -12,41 +13,43 @@ import (
 const exportsVariable = "INITBOX_ENV"
 
 func (s *startup) runHook(h hook) error {
-	if h.action == load {
-		return s.loadEnvFile(h.path)
+	if h.way == load {
+		return s.reaper.Await(func() error { return s.loadEnvFile(h.path, h.path) })
 	}
-	// A program gets its chance whatever we think of it: the kernel may know how to run it.
-	if h.action == source || h.interpreter != nil {
-		if err := h.check(); err != nil {
-			return err
-		}
-	}
-	env := slices.Clone(s.env)
-	exports, err := newScratchFile(inMemory, onDisk)
-	if err != nil {
-		log.Infof("hooks cannot export: %v", err)
-		env.Unset(exportsVariable)
-	} else {
-		defer exports.remove()
-		env.Set(exportsVariable, exports.path)
-	}
-	if h.action == source {
-		err = s.source(h, env)
-	} else {
-		err = s.execute(h, append(h.interpreter, h.path), env)
-	}
-	if err != nil || exports == nil {
+	if err := s.checkHook(h); err != nil {
 		return err
 	}
-	return s.export(readEnvFile(exports.path, fmt.Sprintf("the $%s of %s", exportsVariable, h.path)))
+	return s.withExports(h.path, func(env []string) error {
+		if h.way == source {
+			return s.source(h, env)
+		}
+		return s.execute("hook "+h.path, slices.Concat(h.interpreter, []string{h.path}, s.args), env)
+	})
 }
 
-// execute runs command, with the workload's command line as further arguments, on behalf of h.
-func (s *startup) execute(h hook, command, env []string) error {
-	s.ranHooks = true
+// withExports hands run an environment that names a file for exports, and then loads that.
+func (s *startup) withExports(name string, run func(env []string) error) error {
+	env := environ.NewTable(s.env.Env())
+	exports, err := newScratchFile(inMemory, onDisk)
+	if err != nil {
+		log.Infof("%s cannot export: %v", name, err)
+		env.Unset(exportsVariable)
+		return run(env.Env())
+	}
+	defer exports.remove()
+	env.Set(exportsVariable, exports.path)
+	if err := run(env.Env()); err != nil {
+		return err
+	}
+	return s.loadEnvFile(exports.path, fmt.Sprintf("the $%s of %s", exportsVariable, name))
+}
+
+// execute runs a program by the rules for hooks.
+func (s *startup) execute(name string, args, env []string) error {
+	s.startedOthers, s.identity = true, nil // It may create the user.
 	return s.reaper.RunHook(reaper.Hook{
-		Command:     reaper.Command{Args: slices.Concat(command, s.args), Env: env},
-		Name:        "hook " + h.path,
+		Command:     reaper.Command{Args: args, Env: env},
+		Name:        name,
 		Timeout:     s.HookTimeout,
 		StopTimeout: s.Init.StopTimeout,
 	})

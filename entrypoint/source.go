@@ -6,15 +6,21 @@ import (
 	"slices"
 	"strings"
 
+	"initbox/entrypoint/internal/envfile"
 	"initbox/internal/environ"
+	"initbox/internal/expand"
+	"initbox/internal/log"
 	"initbox/internal/program"
 	"initbox/internal/self"
 )
 
+// limitsVariable carries the shell's umask, on a line, and then its limits.
+const limitsVariable = "initbox_limits"
+
 // sourceScript sources $0, and has a copy of initbox write out the environment before and after.
 // No shell prints its exports in a form that all share, and an image may lack env(1). The trap is
 // for a hook that calls exit, and the call after it for one that sets a trap of its own.
-const sourceScript = `initbox_dump() { %s=%s: %s >>%s; }
+const sourceScript = `initbox_dump() { ` + limitsVariable + `=$(umask; ulimit -Sa; ulimit -Ha) %s=%s: %s >>%s; }
 initbox_dump || exit
 trap 'initbox_status=$?; initbox_dump; exit $initbox_status' EXIT
 . "$0"
@@ -24,14 +30,14 @@ exit $initbox_status`
 
 // source runs an .envsh hook, and applies what it changed. Taking only the changes keeps what a
 // shell would drop or add by itself, such as names with dots in them, as it was.
-func (s *startup) source(h hook, env environ.Env) error {
+func (s *startup) source(h hook, env []string) error {
 	dumps, err := newScratchFile(inMemory, onDisk)
 	if err != nil {
 		return fmt.Errorf("cannot source %s: %w", h.path, err)
 	}
 	defer dumps.remove()
-	script := fmt.Sprintf(sourceScript, self.RoleVariable, self.DumpRole, shellQuote(self.Path()), shellQuote(dumps.path))
-	if err := s.execute(h, []string{program.Shell, "-c", script, h.path}, env); err != nil {
+	script := fmt.Sprintf(sourceScript, self.RoleVariable, self.DumpRole, expand.Quote(self.Path()), expand.Quote(dumps.path))
+	if err := s.execute("hook "+h.path, append([]string{program.Shell, "-c", script, h.path}, s.args...), env); err != nil {
 		return err
 	}
 	content, err := os.ReadFile(dumps.path)
@@ -42,24 +48,35 @@ func (s *startup) source(h hook, env environ.Env) error {
 	if len(states) < 2 {
 		return fmt.Errorf("cannot read the exports of %s: it replaced or left the shell; use return, not exec or exit", h.path)
 	}
-	s.applyChanges(states[0], states[len(states)-1])
+	before, after := environ.NewTable(states[0]), environ.NewTable(states[len(states)-1])
+	warnOfLostLimits(h, before.Get(limitsVariable), after.Get(limitsVariable))
+	s.applyChanges(h, before, after)
 	return nil
 }
 
-func (s *startup) applyChanges(before, after environ.Env) {
-	for _, entry := range slices.Concat(before, after) {
-		name, _, _ := strings.Cut(entry, "=")
-		old, wasSet := before.Lookup(name)
-		value, isSet := after.Lookup(name)
-		switch {
-		case slices.Contains([]string{"PWD", "OLDPWD", "SHLVL", "_", exportsVariable}, name):
-			// These describe the hook's shell, not the workload.
-		case !isSet:
-			s.env.Unset(name)
-		case !wasSet || value != old:
-			s.env.Set(name, value)
-		}
+func warnOfLostLimits(h hook, before, after string) {
+	oldMask, oldLimits, _ := strings.Cut(before, "\n")
+	newMask, newLimits, _ := strings.Cut(after, "\n")
+	if newMask != oldMask {
+		log.Warnf("the umask that %s sets ends with its shell; use --umask %s or INITBOX_UMASK", h.path, newMask)
+	}
+	if newLimits != oldLimits {
+		log.Warnf("the ulimit that %s sets ends with its shell; use --ulimit NAME=SOFT[:HARD] or INITBOX_ULIMIT", h.path)
 	}
 }
 
-func shellQuote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
+func (s *startup) applyChanges(h hook, before, after *environ.Table) {
+	ofTheShell := []string{"PWD", "OLDPWD", "SHLVL", "_", exportsVariable, limitsVariable}
+	for _, entry := range slices.Concat(before.Env(), after.Env()) {
+		name, _, _ := strings.Cut(entry, "=")
+		old, wasSet := before.Lookup(name)
+		value, isSet := after.Lookup(name)
+		if wasSet == isSet && value == old || slices.Contains(ofTheShell, name) {
+			continue
+		}
+		s.export([]envfile.Variable{{Name: name, Value: value}}, h.path)
+		if !isSet {
+			s.env.Unset(name)
+		}
+	}
+}

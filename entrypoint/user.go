@@ -1,56 +1,141 @@
 package entrypoint
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
-	"initbox/internal/accounts"
+	"initbox/entrypoint/internal/accounts"
+	"initbox/entrypoint/internal/volume"
 	"initbox/internal/log"
 )
 
-// settleUser runs after the hooks, since one of them may have created the user.
-func (s *startup) settleUser() error {
-	user, changes, err := s.targetUser()
-	if err != nil {
-		return err
+// identity is who the workload is to be.
+type identity struct {
+	accounts.User
+	// spec is the USER[:GROUP] that asks for it, if any does, and flag the setting that it is from.
+	spec term
+	flag string
+	// changes says that we are someone else now.
+	changes bool
+}
+
+func (i identity) named() bool { return i.spec.written != "" }
+
+func (i identity) name() string {
+	if i.spec.hidden() {
+		return i.spec.written
 	}
-	if s.PasswdEntry != "" {
-		s.ensurePasswdEntry(user)
-	}
-	if !changes {
+	return fmt.Sprint("uid ", i.UID)
+}
+
+// owner is whom to give files to. If no user was named, root has no need of other people's.
+func (i identity) owner() *volume.Owner {
+	if !i.named() || os.Geteuid() != 0 {
 		return nil
 	}
-	log.Infof("become %s", describeUser(user))
-	shareStreams(user)
-	if err := become(user); err != nil {
-		return fmt.Errorf("cannot become %s: %w; %s", s.User, err, howToBecome)
+	return &volume.Owner{UID: i.UID, GID: i.GID}
+}
+
+func parseUser(x expander, value string) (term, error) {
+	spec, err := x.term(value)
+	if err == nil {
+		err = accounts.CheckSpec(spec.text)
 	}
-	s.env.Set("HOME", user.Home)
+	return spec, err
+}
+
+// planUser is there even when no user is set, since an env file or a hook may still name one.
+func planUser(s *startup, _ string) ([]action, error) {
+	return []action{{describe: s.describeUser, check: s.checkUser, do: s.changeUser}}, nil
+}
+
+func (s *startup) describeUser() string {
+	switch who, _ := s.finalUser(); {
+	case !who.changes:
+		return ""
+	case who.spec.hidden():
+		return "become " + who.spec.written
+	default:
+		return fmt.Sprintf("become %s: uid %d, gid %d, groups %v, HOME %s", who.spec, who.UID, who.GID, who.Groups, who.Home)
+	}
+}
+
+func (s *startup) checkUser() error {
+	who, err := s.finalUser()
+	if !who.changes {
+		return err
+	}
+	if s.foreseen.home = who.Home; os.Geteuid() != 0 && !capable(unix.CAP_SETGID) {
+		return s.cannotBecome(who, fmt.Errorf("this is uid %d", os.Geteuid()))
+	}
 	return nil
 }
 
-const howToBecome = "start as root with CAP_SETUID and CAP_SETGID and with those ids mapped, or drop --user"
-
-// targetUser returns who the workload is to be, and whether we are someone else now.
-func (s *startup) targetUser() (user accounts.User, changes bool, err error) {
-	current := accounts.User{UID: os.Geteuid(), GID: os.Getegid(), Home: s.env.Get("HOME")}
-	if s.User == "" {
-		return current, false, nil
+func (s *startup) changeUser() error {
+	who, err := s.finalUser()
+	if s.lateUser.over = true; !who.changes {
+		return err
 	}
-	if user, err = accounts.Resolve(s.User); err != nil {
-		return user, false, fmt.Errorf("cannot become %s: %w", s.User, err)
+	s.env.Set("HOME", who.Home)
+	nothingToHide := s.hideWithheld()
+	shareStreams(who.User)
+	if err = become(who.User); err == nil && nothingToHide {
+		// The change has made our /proc directory root's, where scripts look for /proc/1/fd/1.
+		err = unix.Prctl(unix.PR_SET_DUMPABLE, 1, 0, 0, 0)
 	}
-	if user.UID == current.UID && (!user.GroupGiven || user.GID == current.GID) {
-		return current, false, nil
+	if err != nil {
+		return s.cannotBecome(who, err)
 	}
-	return user, true, nil
+	return nil
 }
 
-func describeUser(user accounts.User) string {
-	return fmt.Sprintf("uid %d, gid %d, groups %v, HOME %s", user.UID, user.GID, user.Groups, user.Home)
+func (s *startup) cannotBecome(who identity, err error) error {
+	wayOut := "drop " + s.origin(who.flag)
+	if os.Geteuid() != 0 {
+		wayOut = "use --user-if-root (INITBOX_USER_IF_ROOT), or " + wayOut
+	}
+	return s.blame(who.flag, "", fmt.Errorf("cannot become %s: %w; start as root with CAP_SETUID and CAP_SETGID and with those ids mapped, or %s", who.spec, err, wayOut))
+}
+
+// finalUser looks the user up once, and again after each hook, which may have created or named it.
+func (s *startup) finalUser() (identity, error) {
+	if s.identity != nil {
+		return *s.identity, nil
+	}
+	who := identity{User: accounts.User{UID: os.Geteuid(), GID: os.Getegid()}, flag: "user"}
+	value, late := cmp.Or(s.User, s.lateUser.user), s.lateUser.user
+	if value == "" && who.UID == 0 {
+		who.flag, value, late = "user-if-root", cmp.Or(s.UserIfRoot, s.lateUser.ifRoot), s.lateUser.ifRoot
+	}
+	if late != "" {
+		s.Variables = append(s.Variables[:len(s.Variables):len(s.Variables)], variableOf(who.flag))
+	}
+	if value != "" {
+		if err := with(s, parseUser, value, who.resolve)(); err != nil {
+			return identity{spec: term{written: value}}, s.blame(who.flag, value, err)
+		}
+	}
+	s.identity = &who
+	return who, nil
+}
+
+// resolve turns who we are into who spec names.
+func (i *identity) resolve(spec term) error {
+	user, err := accounts.Resolve(spec.text)
+	if err != nil && spec.hidden() {
+		err = fmt.Errorf("what it expands to is not in %s and %s; add it to the image, or give ids", accounts.PasswdFile, accounts.GroupFile)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot become %s: %w", spec, err)
+	}
+	if i.spec, i.changes = spec, user.UID != i.UID || user.GroupGiven && user.GID != i.GID; i.changes {
+		i.User = user
+	}
+	return nil
 }
 
 // become changes this process, not just the workload. An init that stayed root would need CAP_KILL
@@ -65,8 +150,7 @@ func become(user accounts.User) error {
 	if err := syscall.Setresuid(user.UID, user.UID, user.UID); err != nil {
 		return fmt.Errorf("setuid: %w", err)
 	}
-	// The change has made our /proc directory root's, where scripts look for /proc/1/fd/1.
-	return unix.Prctl(unix.PR_SET_DUMPABLE, 1, 0, 0, 0)
+	return nil
 }
 
 // shareStreams lets user open /dev/stdout and its like. That opens the pipe or the terminal anew,

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"initbox/internal/log"
-	"initbox/internal/self"
 	"initbox/reaper"
 )
 
@@ -22,19 +22,20 @@ type dropIn struct {
 // badUsage is the status of both tini and dumb-init for it.
 const badUsage = 1
 
-// runDropIn reads the INITBOX_ variables, and lets configure apply the other program's arguments
-// over them and return the workload's.
-func runDropIn(args []string, configure func(*dropIn, []string) (operands []string, err error)) (int, error) {
-	r, cannotStart := reaper.New()
-	d := new(dropIn)
-	variables := d.syntax()
-	variables.addOptions(logOptions(&d.log))
-	badVariables := variables.resolve()
+// configurer applies another program's arguments over the INITBOX_ variables, and returns the workload's.
+type configurer = func(*dropIn, []string) (operands []string, err error)
 
-	d.Stay = true
+func runDropIn(args []string, configure configurer) (int, error) {
+	r, cannotStart := reaper.New()
+	d, badVariables := newDropIn()
 	operands, err := configure(d, args)
+	if err != nil && !errors.Is(err, errAnswered) && d.Program != "" {
+		// Options that are not the other program's are the main program's.
+		d, _ = newDropIn()
+		operands, err = configure(d, append([]string{"--"}, args...))
+	}
 	log.Configure(d.log)
-	if err == nil && len(operands) == 0 {
+	if err == nil && len(operands) == 0 && d.Program == "" {
 		err = errors.New("no program to run")
 	}
 	if err != nil && !errors.Is(err, errAnswered) {
@@ -43,10 +44,33 @@ func runDropIn(args []string, configure func(*dropIn, []string) (operands []stri
 	if err := cmp.Or(err, badVariables, cannotStart); err != nil {
 		return 0, err
 	}
+	if d.Exec && d.optionsNeedInit() {
+		return 0, d.cannotExec("the options of " + filepath.Base(os.Args[0]))
+	}
 	if d.init.grace.IsSet() {
 		d.init.Leftovers = reaper.Drain
 	}
-	return d.run(r, reaper.Command{Args: operands, Env: self.Environ()})
+	return d.run(r, reaper.Command{Args: operands, Env: os.Environ()})
+}
+
+// newDropIn reads the INITBOX_ variables.
+func newDropIn() (*dropIn, error) {
+	d := new(dropIn)
+	variables := d.syntax()
+	variables.addOptions(logOptions(&d.log))
+	d.Stay = true
+	return d, d.withOtherErrors(variables.resolve())
+}
+
+// optionsNeedInit leaves out what tini and dumb-init do by default: the signals of job control, and
+// the group that comes with a session.
+func (d *dropIn) optionsNeedInit() bool {
+	for from := range d.init.Rewrites {
+		if from != syscall.SIGTSTP && from != syscall.SIGTTIN && from != syscall.SIGTTOU {
+			return true
+		}
+	}
+	return len(d.init.OKExits) > 0 || d.init.ParentDeathSignal != 0 || d.init.Group && !d.init.NewSession
 }
 
 const dropInFooter = `

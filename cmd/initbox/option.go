@@ -9,6 +9,7 @@ import (
 
 	"initbox/cmd/initbox/internal/values"
 	"initbox/internal/log"
+	"initbox/internal/text"
 )
 
 // option is a flag with its variable. As a cli.Flag it only collects what was typed. The values are
@@ -18,6 +19,8 @@ type option struct {
 	// placeholder stands for the value in the help. An option without one is a switch.
 	placeholder string
 	help        string
+	// heading names its group in the help.
+	heading string
 	// byDefault is applied as if it had been typed, so the help cannot disagree with the code.
 	byDefault string
 	// split makes the option repeatable, and divides its variable into several values.
@@ -68,33 +71,27 @@ func (o *option) given() (given []string, source string) {
 	}
 }
 
+// effective is given, or else the default.
+func (o *option) effective() (values []string, source string) {
+	if values, source = o.given(); len(values) == 0 && o.byDefault != "" {
+		values = []string{o.byDefault}
+	}
+	return values, source
+}
+
 // resolve sets the option, and returns an error for each bad value.
 func (o *option) resolve() (problems []error) {
-	given, source := o.given()
-	if len(given) == 0 && o.byDefault != "" {
-		given = []string{o.byDefault}
-	}
+	given, source := o.effective()
 	for _, value := range given {
 		err := o.set(value)
 		if value == "--" {
 			err = errors.New("the value is missing")
 		}
 		if err != nil {
-			problems = append(problems, fmt.Errorf("bad value %q for %s: %w", withoutSecret(value), source, err))
+			problems = append(problems, fmt.Errorf("bad value %q for %s: %w", text.WithoutSecret(value), source, err))
 		}
 	}
 	return problems
-}
-
-// withoutSecret hides the password of a URL, and the value in NAME=VALUE.
-func withoutSecret(value string) string {
-	if at := strings.LastIndex(value, "@"); at >= 0 {
-		return "..." + value[at:]
-	}
-	if name, _, found := strings.Cut(value, "="); found {
-		return name + "=..."
-	}
-	return value
 }
 
 // Apply implements cli.Flag.
@@ -121,9 +118,6 @@ func (o *option) IsSet() bool {
 	return len(given) > 0
 }
 
-// IsVisible implements cli.VisibleFlag.
-func (o *option) IsVisible() bool { return true }
-
 // String is the option's entry in the help.
 func (o *option) String() string {
 	help := o.help
@@ -133,7 +127,7 @@ func (o *option) String() string {
 	if o.byDefault != "" {
 		help += " (default: " + o.byDefault + ")"
 	}
-	return fmt.Sprintf("  %-28s %s\n      %s", "--"+o.name+" "+o.placeholder, o.variable, help)
+	return fmt.Sprintf("  %-30s %s\n      %s", "--"+o.name+" "+o.placeholder, o.variable, help)
 }
 
 func logOptions(o *log.Options) []*option {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
+	"os"
 	"slices"
 	"strings"
 
@@ -11,7 +13,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"initbox/internal/log"
-	"initbox/internal/self"
 	"initbox/internal/text"
 	"initbox/reaper"
 )
@@ -21,6 +22,8 @@ type syntax struct {
 	name, summary, example string
 	// operands stand for what follows the flags, in the help. Empty means that nothing may.
 	operands string
+	// defaultProgram, if it is given, makes a program among the operands needless.
+	defaultProgram *option
 	// prefix begins the names of its variables, if that is not just INITBOX_.
 	prefix  string
 	options []*option
@@ -63,17 +66,15 @@ func (s syntax) resolve() error {
 
 // collect has urfave/cli hand each option what was typed for it.
 func (s syntax) collect(args []string) (operands []string, err error) {
-	var help strings.Builder
+	wantsHelp := false
+	cli.HelpPrinter = func(io.Writer, string, any) { wantsHelp = true }
 	cli.HelpFlag = &cli.BoolFlag{Name: "help", Aliases: []string{"h"}, Hidden: true}
 	app := &cli.App{
-		Name: "initbox", Usage: s.summary, Description: s.example,
-		UsageText:             strings.TrimSpace("initbox " + s.name + " [FLAGS] " + s.operands),
-		CustomAppHelpTemplate: helpTemplate,
-		Writer:                &help,
-		Flags:                 []cli.Flag{&cli.BoolFlag{Name: "version", Hidden: true}},
-		HideHelpCommand:       true, // Or it would run a workload named help.
-		ExitErrHandler:        func(*cli.Context, error) {},
-		OnUsageError:          func(_ *cli.Context, err error, _ bool) error { return s.explain(err, args) },
+		Name:            "initbox",
+		Flags:           []cli.Flag{&cli.BoolFlag{Name: "version", Hidden: true}},
+		HideHelpCommand: true, // Or it would run a workload named help.
+		ExitErrHandler:  func(*cli.Context, error) {},
+		OnUsageError:    func(_ *cli.Context, err error, _ bool) error { return s.explain(err, args) },
 		Action: func(c *cli.Context) error {
 			if operands = c.Args().Slice(); c.Bool("version") {
 				return answer(versionLine())
@@ -85,11 +86,9 @@ func (s syntax) collect(args []string) (operands []string, err error) {
 		app.Flags = append(app.Flags, o)
 	}
 	err = app.Run(append([]string{s.name}, args...))
-	if noSuchTopic := cli.ExitCoder(nil); errors.As(err, &noSuchTopic) { // Operands after --help.
-		return s.collect([]string{"--help"})
-	}
-	if help.Len() > 0 {
-		return nil, answer(help.String())
+	// It takes an operand after --help for a topic that it does not have.
+	if _, noSuchTopic := errors.AsType[cli.ExitCoder](err); wantsHelp || noSuchTopic {
+		return nil, answer(s.help())
 	}
 	return operands, err
 }
@@ -138,10 +137,10 @@ func (s syntax) unknownFlag(name string) error {
 
 func (s syntax) checkOperands(operands []string) error {
 	switch {
-	case s.operands == workloadOperands && len(operands) == 0:
+	case s.operands == workloadOperands && len(operands) == 0 && (s.defaultProgram == nil || !s.defaultProgram.IsSet()):
 		return fmt.Errorf("no program to run; name one, as in %q", s.example)
 	case s.operands == "" && len(operands) > 0:
-		return fmt.Errorf("unexpected argument %q; %s takes only flags, as in %q", withoutSecret(operands[0]), s.name, s.example)
+		return fmt.Errorf("unexpected argument %q; %s takes only flags, as in %q", text.WithoutSecret(operands[0]), s.name, s.example)
 	}
 	return nil
 }
@@ -151,5 +150,5 @@ func (s syntax) checkOperands(operands []string) error {
 func (s syntax) parseWorkload(args []string, newReaper func() (*reaper.Reaper, error)) (*reaper.Reaper, reaper.Command, error) {
 	r, cannotStart := newReaper()
 	operands, err := s.parse(args)
-	return r, reaper.Command{Args: operands, Env: self.Environ()}, cmp.Or(err, cannotStart)
+	return r, reaper.Command{Args: operands, Env: os.Environ()}, cmp.Or(err, cannotStart)
 }

@@ -1,4 +1,4 @@
-// Package environ edits an environment that is meant for another process.
+// Package environ reads and edits an environment that is meant for another process.
 package environ
 
 import (
@@ -6,13 +6,15 @@ import (
 	"strings"
 )
 
-// Env is a list of NAME=VALUE entries, whose order is kept.
+// Env is a list of NAME=VALUE entries.
 type Env []string
 
 // Lookup returns the value of name, and whether it is set at all.
 func (e Env) Lookup(name string) (string, bool) {
-	if i := e.index(name); i >= 0 {
-		return e[i][len(name)+1:], true
+	for _, entry := range e {
+		if len(entry) > len(name) && entry[len(name)] == '=' && strings.HasPrefix(entry, name) {
+			return entry[len(name)+1:], true
+		}
 	}
 	return "", false
 }
@@ -23,22 +25,84 @@ func (e Env) Get(name string) string {
 	return value
 }
 
+// Unset removes name.
+func (e *Env) Unset(name string) {
+	prefix := name + "="
+	*e = slices.DeleteFunc(*e, func(entry string) bool { return strings.HasPrefix(entry, prefix) })
+}
+
+// Table is an Env in which each look-up and each change takes constant time. It keeps the order.
+type Table struct {
+	// entries has "" in the place of one that was unset.
+	entries Env
+	// places is nil until it is needed, which in most starts is never.
+	places map[string]int
+	edited bool
+}
+
+// NewTable returns a Table that starts as env, and never changes env.
+func NewTable(env Env) *Table { return &Table{entries: env} }
+
+// Env returns the entries, which the caller must not change.
+func (t *Table) Env() Env {
+	if t.places == nil {
+		return t.entries
+	}
+	return slices.DeleteFunc(slices.Clone(t.entries), func(entry string) bool { return entry == "" })
+}
+
+// Edited reports whether anything has been set or unset.
+func (t *Table) Edited() bool { return t.edited }
+
+// Lookup returns the value of name, and whether it is set at all.
+func (t *Table) Lookup(name string) (string, bool) {
+	if i, set := t.place(name); set {
+		return t.entries[i][len(name)+1:], true
+	}
+	return "", false
+}
+
+// Get returns the value of name, or "".
+func (t *Table) Get(name string) string {
+	value, _ := t.Lookup(name)
+	return value
+}
+
 // Set gives name a value.
-func (e *Env) Set(name, value string) {
-	if i := e.index(name); i >= 0 {
-		(*e)[i] = name + "=" + value
+func (t *Table) Set(name, value string) {
+	t.edited = true
+	if i, set := t.place(name); set {
+		t.entries[i] = name + "=" + value
 	} else {
-		*e = append(*e, name+"="+value)
+		t.places[name], t.entries = len(t.entries), append(t.entries, name+"="+value)
 	}
 }
 
 // Unset removes name.
-func (e *Env) Unset(name string) {
-	if i := e.index(name); i >= 0 {
-		*e = slices.Delete(*e, i, i+1)
+func (t *Table) Unset(name string) {
+	if i, set := t.place(name); set {
+		t.entries[i], t.edited = "", true
+		delete(t.places, name)
 	}
 }
 
-func (e Env) index(name string) int {
-	return slices.IndexFunc(e, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
+func (t *Table) place(name string) (int, bool) {
+	if t.places == nil {
+		t.index()
+	}
+	i, set := t.places[name]
+	return i, set
+}
+
+// index keeps the first entry of a name, which is the one that getenv(3) finds.
+func (t *Table) index() {
+	t.entries, t.places = slices.Clone(t.entries), make(map[string]int, len(t.entries))
+	for i, entry := range t.entries {
+		name, _, assigns := strings.Cut(entry, "=")
+		if _, repeated := t.places[name]; assigns && repeated {
+			t.entries[i] = ""
+		} else if assigns {
+			t.places[name] = i
+		}
+	}
 }

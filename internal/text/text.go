@@ -44,6 +44,17 @@ func Count(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
+// WithoutSecret hides the password of a URL, and the value in NAME=VALUE.
+func WithoutSecret(s string) string {
+	if at := strings.LastIndex(s, "@"); at > 0 {
+		s = "..." + s[at:]
+	}
+	if name, _, found := strings.Cut(s, "="); found {
+		return name + "=..."
+	}
+	return s
+}
+
 // Cause strips the operation and the path from err, for a message that names them better.
 func Cause(err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {

@@ -3,6 +3,8 @@ package values
 import (
 	"strings"
 	"unicode"
+
+	"initbox/internal/expand"
 )
 
 // Words splits a variable that stands for a repeated flag, at commas and white space.
@@ -12,13 +14,7 @@ func Words(s string) []string {
 
 // Paths is Words for values that may hold spaces: it splits at commas and line ends only.
 func Paths(s string) []string {
-	var paths []string
-	for path := range strings.FieldsFuncSeq(s, func(r rune) bool { return r == ',' || r == '\n' }) {
-		if path = strings.TrimSpace(path); path != "" {
-			paths = append(paths, path)
-		}
-	}
-	return paths
+	return trimmed(strings.FieldsFunc(s, func(r rune) bool { return r == ',' || r == '\n' }))
 }
 
 // URLs is Words for values that may hold commas: one splits only where another URL follows.
@@ -34,4 +30,38 @@ func URLs(s string) []string {
 		}
 	}
 	return urls
+}
+
+// Terms is Words for values that may hold a ${}, in which nothing divides.
+func Terms(s string) []string { return trimmed(expand.Split(s, ", \t\r\n")) }
+
+// PathTerms is Paths, likewise.
+func PathTerms(s string) []string { return trimmed(expand.Split(s, ",\n")) }
+
+// Commands is PathTerms for command lines, in which nothing divides within quotes either.
+func Commands(s string) []string { return trimmed(expand.SplitCommands(s, ",\n")) }
+
+// Targets is Terms for a mix of URLs and addresses: a comma in a URL divides only where what
+// follows could be another.
+func Targets(s string) (targets []string) {
+	for _, word := range trimmed(expand.Split(s, " \t\r\n")) {
+		inURL := false
+		for _, part := range trimmed(expand.Split(word, ",")) {
+			if inURL && !strings.Contains(part, ":") && !strings.ContainsAny(part[:1], "/@$") {
+				targets[len(targets)-1] += "," + part
+			} else {
+				targets, inURL = append(targets, part), strings.Contains(part, "://")
+			}
+		}
+	}
+	return targets
+}
+
+func trimmed(parts []string) (kept []string) {
+	for _, part := range parts {
+		if part = strings.TrimSpace(part); part != "" {
+			kept = append(kept, part)
+		}
+	}
+	return kept
 }

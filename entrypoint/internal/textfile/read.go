@@ -1,8 +1,11 @@
-// Package smallfile reads a file that a user named, which may turn out to be /dev/zero or a FIFO.
-package smallfile
+// Package textfile reads a file that a user named, which may be in UTF-16, or turn out to be
+// /dev/zero or a FIFO.
+package textfile
 
 import (
 	"errors"
+	"fmt"
+	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -20,11 +23,22 @@ var (
 	errFolder   = errors.New("it is a directory; name a file (Docker makes a directory when the source of a mount is missing)")
 )
 
+// Advise adds the way out to the error of an open.
+func Advise(err error) error {
+	switch {
+	case errors.Is(err, unix.ENOENT), errors.Is(err, unix.ENOTDIR):
+		return fmt.Errorf("%w; check the path and its mount", err)
+	case errors.Is(err, unix.EACCES):
+		return fmt.Errorf("%w; make it readable by uid %d", err, os.Geteuid())
+	}
+	return err
+}
+
 // Read returns the content of the file at path. Its errors do not repeat the path.
 func Read(path string) ([]byte, error) {
 	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return nil, err
+		return nil, Advise(err)
 	}
 	defer unix.Close(fd)
 	var content []byte

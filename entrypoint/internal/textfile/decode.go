@@ -1,4 +1,4 @@
-package envfile
+package textfile
 
 import (
 	"bytes"
@@ -7,16 +7,16 @@ import (
 	"unicode/utf16"
 )
 
-// decode returns content with LF line ends, and in UTF-8 if it was the UTF-16 that Windows
-// PowerShell writes. Other bytes pass unchanged, since a variable need not be text.
-func decode(content []byte) string {
+// Decode returns content without its byte-order mark, and in UTF-8 if it was the UTF-16 that
+// Windows PowerShell writes. Other bytes pass unchanged, since they need not be UTF-8.
+func Decode(content []byte) string {
 	s := string(content)
 	if bytes.HasPrefix(content, []byte{0xff, 0xfe}) {
 		s = fromUTF16(content, binary.LittleEndian)
 	} else if bytes.HasPrefix(content, []byte{0xfe, 0xff}) {
 		s = fromUTF16(content, binary.BigEndian)
 	}
-	return strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n").Replace(s)
+	return strings.TrimPrefix(s, "\ufeff")
 }
 
 func fromUTF16(content []byte, order binary.ByteOrder) string {

@@ -25,6 +25,8 @@ func TestParse(t *testing.T) {
 		`A=' #\"\' # comment`:             ` #\"\`,
 		`A="C:\new \" \\ \$B $B"`:         `C:\new " \ $B $B`,
 		"A=\"one\r\n# two\r\n\r\nB=3\"\n": "one\n# two\n\nB=3",
+		"A=\"one\\\ntwo\\ three\"":        "one\\\ntwo\\ three",
+		"A=one\\ two\\\n":                 `one\ two\`,
 		"A=\xe9":                          "\xe9",
 	} {
 		if got, err := Parse("file", []byte(content)); !slices.Equal(got, []Variable{{"A", want}}) {

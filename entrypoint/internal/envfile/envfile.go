@@ -9,6 +9,8 @@ import (
 	"unicode"
 
 	"github.com/hashicorp/go-multierror"
+
+	"initbox/entrypoint/internal/textfile"
 )
 
 // Variable is one assignment.
@@ -19,7 +21,7 @@ func Parse(name string, content []byte) ([]Variable, error) {
 	const mostErrors = 10
 	var variables []Variable
 	var problems *multierror.Error
-	rest := decode(content)
+	rest := strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n").Replace(textfile.Decode(content))
 	for line := 1; rest != "" && len(problems.WrappedErrors()) < mostErrors; {
 		variable, after, err := parseEntry(rest)
 		if err == nil && variable.Name != "" {
@@ -86,7 +88,8 @@ func parseEntry(s string) (v Variable, rest string, err error) {
 }
 
 // unquote takes the quoted value at the start of s, and the rest of the line that it ends on.
-// Backslashes mean what they do in a shell, and nothing in single quotes.
+// In double quotes a backslash escapes ", \, $ and `. Every other one is kept: unlike in a shell,
+// so is one before a line end, and one outside quotes.
 func unquote(s string) (value, rest string, err error) {
 	quote := s[0]
 	var out []byte

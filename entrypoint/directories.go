@@ -1,0 +1,185 @@
+package entrypoint
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/entrypoint/internal/volume"
+	"initbox/internal/log"
+)
+
+type directory struct {
+	path    term
+	mode    uint32
+	hasMode bool
+}
+
+// madeDirectory is one that has had its step, and has yet to be tried as the final user.
+type madeDirectory struct {
+	directory
+	// refusal is the first thing that could not be done to it.
+	refusal error
+}
+
+var errRoot = errors.New("it is the root of the file system; name the directory that the workload writes to")
+
+func parseDirectory(x expander, value string) (d directory, err error) {
+	parts := x.split(value, ":")
+	if len(parts) > 2 || parts[0] == "" {
+		return d, errNoMode
+	}
+	if d.hasMode = len(parts) == 2; d.hasMode {
+		if d.mode, err = parseMode(x, parts[1]); err != nil {
+			return d, err
+		}
+	}
+	switch d.path, err = x.term(parts[0]); {
+	case err != nil:
+	case d.path.text == "":
+		err = errors.New("the path is empty; check its variables")
+	case filepath.Clean(d.path.text) == "/":
+		err = errRoot
+	}
+	return d, err
+}
+
+func planDirectory(s *startup, value string) ([]action, error) {
+	return []action{{
+		describe: func() string {
+			line := "create " + value
+			if parts := s.expander().split(value, ":"); len(parts) == 2 {
+				line = "create " + parts[0] + " with mode " + parts[1]
+			}
+			if who, _ := s.finalUser(); who.named() && os.Geteuid() == 0 {
+				line += ", and give it to " + who.spec.written
+			}
+			return line
+		},
+		check: with(s, parseDirectory, value, s.checkDirectory),
+		do: with(s, parseDirectory, value, func(d directory) error {
+			who, err := s.finalUser()
+			if err != nil {
+				return err
+			}
+			return s.reaper.Await(func() error {
+				refusal, err := d.make(who.owner())
+				if s.directories == nil {
+					s.directories = map[string]madeDirectory{}
+				}
+				s.directories[value] = madeDirectory{d, refusal}
+				return err
+			})
+		}),
+	}}, nil
+}
+
+func (s *startup) checkDirectory(d directory) error {
+	who, _ := s.finalUser() // Its own step reports that.
+	opened, err := d.open(false)
+	switch {
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrPermission) && who.changes:
+		return nil
+	case err != nil:
+		return d.cannotCreate(err)
+	}
+	opened.Close()
+	mayMend := os.Geteuid() == 0 || d.hasMode
+	if err := (madeDirectory{directory: d}).checkUsable(); errors.Is(err, unix.EROFS) || !mayMend {
+		return err
+	}
+	return nil
+}
+
+func (d directory) open(create bool) (*volume.Dir, error) {
+	opened, err := volume.Approach{Create: create}.Open(d.path.text)
+	if err == nil && opened.IsRoot() {
+		opened.Close()
+		return nil, errRoot
+	}
+	return opened, err
+}
+
+// make returns as a refusal what need not matter. On NFS, for one, root may do less than the user.
+func (d directory) make(owner *volume.Owner) (refusal, err error) {
+	opened, err := d.open(true)
+	if errors.Is(err, fs.ErrPermission) && owner != nil {
+		return err, nil
+	} else if err != nil {
+		return nil, d.cannotCreate(err)
+	}
+	defer opened.Close()
+	if d.hasMode {
+		refusal = opened.SetMode(d.mode)
+	}
+	if owner != nil {
+		refusal = cmp.Or(refusal, opened.Give(*owner))
+	}
+	return refusal, nil
+}
+
+func (d directory) cannotCreate(err error) error {
+	return fmt.Errorf("cannot create %s: %w%s", d.path, locate(err, d.path), adviceOnWriting(err))
+}
+
+func adviceOnWriting(err error) string {
+	switch {
+	case errors.Is(err, unix.EROFS):
+		return "; mount a writable volume there"
+	case errors.Is(err, fs.ErrPermission):
+		return fmt.Sprintf("; let uid %d write there, in the image or with the pod's fsGroup, or mount a volume there", os.Geteuid())
+	case errors.Is(err, unix.ENOTDIR), errors.Is(err, unix.EISDIR):
+		return "; check the path and its mount"
+	case errors.Is(err, unix.EBUSY):
+		return "; a mounted file cannot be replaced, so mount its directory"
+	case errors.Is(err, unix.ENOSPC), errors.Is(err, unix.EDQUOT):
+		return "; make room on the volume"
+	}
+	return ""
+}
+
+// planTrialOfDirectory comes after the change of user, since only the kernel can say what modes,
+// ACLs and a file server will allow that user.
+func planTrialOfDirectory(s *startup, value string) ([]action, error) {
+	return []action{{do: func() error { return s.reaper.Await(s.directories[value].try) }}}, nil
+}
+
+func (d madeDirectory) try() error {
+	if err := unix.Access(d.path.text, unix.F_OK); err == unix.ENOENT {
+		var failure error
+		if d.refusal, failure = d.make(nil); failure != nil {
+			return failure
+		}
+	}
+	err := d.checkUsable()
+	if err == nil && d.refusal != nil {
+		log.Warnf("cannot change the owner or mode of %s: %v; going on, since uid %d can use it", d.path, locate(d.refusal, d.path), os.Geteuid())
+	}
+	return err
+}
+
+func (d madeDirectory) checkUsable() error {
+	needs := uint32(unix.R_OK | unix.W_OK | unix.X_OK)
+	if d.hasMode {
+		needs &= d.mode >> 6 // The owner's bits.
+	}
+	err := unix.Access(d.path.text, needs)
+	if err == nil {
+		return nil
+	}
+	why := ""
+	if stat := (unix.Stat_t{}); unix.Stat(d.path.text, &stat) != nil {
+		why = ", at a directory above it"
+	} else if err != unix.EROFS {
+		why = fmt.Sprintf(", since it belongs to %d:%d with mode %04o", stat.Uid, stat.Gid, stat.Mode&^unix.S_IFMT)
+		if d.refusal != nil {
+			why += fmt.Sprintf(", and that cannot be changed (%v)", locate(d.refusal, d.path))
+		}
+	}
+	return fmt.Errorf("cannot use %s as uid %d: %w%s%s", d.path, os.Geteuid(), err, why, adviceOnWriting(err))
+}

@@ -1,0 +1,148 @@
+package entrypoint
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+func parseUmask(x expander, value string) (uint32, error) {
+	mask, err := parseMode(x, value)
+	if err == errNoMode || mask > 0o777 {
+		err = errors.New("use an octal mask, such as 027")
+	}
+	return mask, err
+}
+
+var errNoMode = errors.New("use PATH or PATH:MODE with an octal mode, such as /data:750")
+
+func parseMode(x expander, value string) (uint32, error) {
+	digits, err := x.term(value)
+	if err != nil {
+		return 0, err
+	}
+	mode, err := strconv.ParseUint(strings.TrimPrefix(strings.TrimSpace(digits.text), "0o"), 8, 12)
+	if err != nil {
+		return 0, errNoMode
+	}
+	return uint32(mode), nil
+}
+
+func planUmask(s *startup, value string) ([]action, error) {
+	return []action{{
+		describe: saying("set the umask to " + value),
+		check:    with(s, parseUmask, value, nothingMore),
+		do: with(s, parseUmask, value, func(mask uint32) error {
+			unix.Umask(int(mask))
+			return nil
+		}),
+	}}, nil
+}
+
+type resource struct {
+	name   string
+	number int
+}
+
+var resources = []resource{
+	{"as", unix.RLIMIT_AS}, {"core", unix.RLIMIT_CORE}, {"cpu", unix.RLIMIT_CPU}, {"data", unix.RLIMIT_DATA},
+	{"fsize", unix.RLIMIT_FSIZE}, {"locks", unix.RLIMIT_LOCKS}, {"memlock", unix.RLIMIT_MEMLOCK}, {"msgqueue", unix.RLIMIT_MSGQUEUE},
+	{"nice", unix.RLIMIT_NICE}, {"nofile", unix.RLIMIT_NOFILE}, {"nproc", unix.RLIMIT_NPROC}, {"rss", unix.RLIMIT_RSS},
+	{"rtprio", unix.RLIMIT_RTPRIO}, {"rttime", unix.RLIMIT_RTTIME}, {"sigpending", unix.RLIMIT_SIGPENDING}, {"stack", unix.RLIMIT_STACK},
+}
+
+type ulimit struct {
+	resource
+	syscall.Rlimit
+}
+
+func parseUlimit(x expander, value string) (limit ulimit, err error) {
+	errForm := errors.New("use NAME=SOFT or NAME=SOFT:HARD, each a number or unlimited, such as nofile=65535")
+	name, amounts, found := strings.Cut(value, "=")
+	if !found {
+		return limit, errForm
+	}
+	if limit.resource, err = resourceNamed(name); err != nil {
+		return limit, err
+	}
+	pair, err := x.term(amounts)
+	if err != nil {
+		return limit, err
+	}
+	soft, hard, hasHard := strings.Cut(pair.text, ":")
+	if !hasHard {
+		hard = soft
+	}
+	var softErr, hardErr error
+	limit.Cur, softErr = parseAmount(soft)
+	limit.Max, hardErr = parseAmount(hard)
+	switch {
+	case softErr != nil || hardErr != nil:
+		err = errForm
+	case limit.Cur > limit.Max:
+		err = errors.New("the soft limit is above the hard one; put the lower first")
+	}
+	return limit, err
+}
+
+func resourceNamed(name string) (resource, error) {
+	name = strings.TrimPrefix(strings.ToLower(strings.TrimSpace(name)), "rlimit_")
+	if i := slices.IndexFunc(resources, func(r resource) bool { return r.name == name }); i >= 0 {
+		return resources[i], nil
+	}
+	var names []string
+	for _, r := range resources {
+		names = append(names, r.name)
+	}
+	return resource{}, fmt.Errorf("no limit has that name; use one of %s", strings.Join(names, ", "))
+}
+
+func parseAmount(s string) (uint64, error) {
+	if s = strings.ToLower(strings.TrimSpace(s)); s == "unlimited" || s == "infinity" || s == "-1" {
+		return unix.RLIM_INFINITY, nil
+	}
+	return strconv.ParseUint(s, 10, 64)
+}
+
+func planUlimit(s *startup, value string) ([]action, error) {
+	return []action{{
+		describe: saying("set the limit " + value),
+		check: with(s, parseUlimit, value, func(limit ulimit) error {
+			if own := ownLimit(limit.number); limit.Max > own.Max && !capable(unix.CAP_SYS_RESOURCE) {
+				return cannotRaise(value, own, unix.EPERM)
+			}
+			return nil
+		}),
+		do: with(s, parseUlimit, value, func(limit ulimit) error {
+			// Our own limit only ever rises, while we may still raise it. The init could not live under
+			// every limit that a workload can, so each child sets it for itself.
+			if own := ownLimit(limit.number); limit.Max > own.Max {
+				if err := syscall.Setrlimit(limit.number, &syscall.Rlimit{Cur: own.Cur, Max: limit.Max}); err != nil {
+					return cannotRaise(value, own, err)
+				}
+			}
+			s.reaper.Limit(limit.number, limit.Rlimit)
+			return nil
+		}),
+	}}, nil
+}
+
+func ownLimit(resource int) (limit syscall.Rlimit) {
+	_ = syscall.Getrlimit(resource, &limit) // It fails only for a resource that does not exist.
+	return limit
+}
+
+func cannotRaise(value string, own syscall.Rlimit, err error) error {
+	return fmt.Errorf("cannot set the limit %s: %w, since the hard limit is %d; ask for no more, or have the runtime raise it", value, err, own.Max)
+}
+
+func capable(capability int) bool {
+	var sets [2]unix.CapUserData
+	err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0])
+	return err != nil || sets[0].Effective&(1<<capability) != 0 // If we cannot tell, the attempt will.
+}

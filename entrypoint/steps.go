@@ -1,0 +1,195 @@
+package entrypoint
+
+import (
+	"slices"
+
+	"github.com/hashicorp/go-multierror"
+
+	"initbox/internal/environ"
+	"initbox/internal/log"
+	"initbox/reaper"
+)
+
+// steps is the start, in order. It is walked twice: plan checks all that it can and has no effect
+// outside this process, and then run does what was planned. A dry run is the first walk alone.
+func (s *startup) steps() []step {
+	return []step{
+		{flag: "env-file", values: s.EnvFiles, plan: planEnvFile},
+		{flag: "secret", values: s.Secrets, validate: by(parseSecret), plan: planSecret},
+		{flag: "program", values: always(s.Program), validate: by(parseCommand), plan: planProgram},
+		{flag: "umask", values: ifSet(s.Umask), validate: by(parseUmask), plan: planUmask},
+		{flag: "ulimit", values: s.Ulimits, validate: by(parseUlimit), plan: planUlimit},
+		{flag: "wait-for", values: s.Waits, validate: by(parseWait), plan: planWait, forMain: true},
+		{flag: "hooks", values: s.hookPaths, plan: planHooks, forMain: true},
+		{flag: "dir", values: s.Dirs, validate: by(parseDirectory), plan: planDirectory, forMain: true},
+		{flag: "template", values: s.Templates, validate: by(parseTemplate), plan: planTemplate, forMain: true},
+		{flag: "passwd-entry", values: ifSet(s.PasswdEntry), validate: validateUserName, plan: planPasswdEntry},
+		{flag: "user-if-root", values: ifSet(s.UserIfRoot), validate: by(parseUser)},
+		{flag: "user", values: always(s.User), validate: by(parseUser), plan: planUser},
+		{flag: "dir", values: s.Dirs, plan: planTrialOfDirectory, forMain: true},
+		{flag: "run", values: s.Commands, validate: by(parseCommand), plan: planCommand, forMain: true},
+		{values: always(""), plan: planWorkload},
+	}
+}
+
+// A step is taken once for each value of its flag.
+type step struct {
+	flag   string
+	values []string
+	// forMain is set for what another program than the main one does without.
+	forMain bool
+	// validate looks at the value alone.
+	validate func(x expander, value string) error
+	// plan returns what is to be done. A step that changes only our own state does that at once.
+	plan func(s *startup, value string) ([]action, error)
+}
+
+func always(value string) []string { return []string{value} }
+
+func ifSet(value string) []string {
+	if value == "" {
+		return nil
+	}
+	return always(value)
+}
+
+// An action is a line of the plan. Only do is required.
+type action struct {
+	// describe returns the line, or "" for none. It shows a ${} as that was written.
+	describe func() string
+	// check reports what would make do fail, as things stand.
+	check func() error
+	do    func() error
+	// runsOthers says that anything may be different afterwards.
+	runsOthers bool
+
+	flag, value string
+}
+
+func saying(line string) func() string { return func() string { return line } }
+
+// startup is the state that the steps work on.
+type startup struct {
+	Options
+	reaper *reaper.Reaper
+	dry    bool
+	// tell prints a line of the plan.
+	tell func(format string, args ...any)
+	// args are the workload's, with each ${} still in them.
+	args      []string
+	env       *environ.Table
+	hookPaths []string
+	// otherProgram says that the workload is not the main program.
+	otherProgram bool
+
+	// What the first walk has learnt.
+	problems *multierror.Error
+	// setsUp says that there is more to do than to change user and start the workload.
+	setsUp bool
+	// unforeseeable says that a hook or a command comes earlier, and may mend what looks wrong now.
+	unforeseeable bool
+	foreseen      foreseen
+
+	// What the second has done.
+	lateUser    lateUser
+	identity    *identity
+	directories map[string]madeDirectory
+	// startedOthers says that there may be processes to end if the start fails.
+	startedOthers bool
+	status        int
+}
+
+// foreseen is what actions that are only planned yet will bring about.
+type foreseen struct {
+	home string
+	// files are the base names of those that templates write.
+	files []string
+}
+
+func newStartup(r *reaper.Reaper, workload reaper.Command, options Options) *startup {
+	return &startup{
+		Options: options, reaper: r, tell: log.Infof,
+		args: workload.Args, env: environ.NewTable(workload.Env), hookPaths: hookPaths(options),
+	}
+}
+
+func (s *startup) run() error {
+	var actions []action
+	plan := func() (err error) {
+		actions, err = s.plan()
+		return err
+	}
+	// A file that the user names may be on a volume that hangs. Without one, we save the detour.
+	if len(s.EnvFiles)+len(s.Secrets)+len(s.hookPaths)+len(s.Dirs)+len(s.Templates) > 0 {
+		if err := s.reaper.Await(plan); err != nil {
+			return err
+		}
+	} else if err := plan(); err != nil {
+		return err
+	}
+	for _, a := range actions {
+		if log.Verbose() {
+			s.announce(a)
+		}
+		if err := a.do(); err != nil {
+			return s.blame(a.flag, a.value, err)
+		}
+	}
+	return nil
+}
+
+// plan returns the actions, and every problem that is certain. A dry run also reports the likely ones.
+func (s *startup) plan() (all []action, err error) {
+	for _, step := range s.steps() {
+		values := s.validValues(step)
+		if step.plan == nil || step.forMain && s.otherProgram {
+			continue
+		}
+		for _, value := range values {
+			actions, err := step.plan(s, value)
+			s.report(step.flag, value, err)
+			for _, a := range actions {
+				a.flag, a.value = step.flag, value
+				s.rehearse(a)
+				all = append(all, a)
+			}
+		}
+	}
+	s.foreseen.home = ""
+	return all, s.problems.ErrorOrNil()
+}
+
+func (s *startup) rehearse(a action) {
+	if s.dry {
+		s.announce(a)
+	}
+	if a.check != nil && (s.dry || !s.unforeseeable) {
+		s.report(a.flag, a.value, a.check())
+	}
+	s.unforeseeable = s.unforeseeable || a.runsOthers
+	s.setsUp = s.setsUp || a.flag != "user" && a.flag != ""
+}
+
+func (s *startup) announce(a action) {
+	if a.describe == nil {
+		return
+	}
+	if line := a.describe(); line != "" {
+		s.tell("%s", line)
+	}
+}
+
+// validValues reports the others.
+func (s *startup) validValues(step step) []string {
+	if step.validate == nil {
+		return step.values
+	}
+	return slices.DeleteFunc(slices.Clone(step.values), func(value string) bool {
+		if value == "" {
+			return false
+		}
+		err := step.validate(expander{on: s.Expand}, value)
+		s.report(step.flag, value, asBadValue(err))
+		return err != nil
+	})
+}

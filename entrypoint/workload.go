@@ -1,0 +1,99 @@
+package entrypoint
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/go-multierror"
+
+	"initbox/internal/expand"
+	"initbox/reaper"
+)
+
+func (o Options) stays() bool { return !o.Exec && (o.Stay || os.Getpid() == 1) }
+
+func planWorkload(s *startup, _ string) ([]action, error) {
+	if len(s.args) == 0 && s.Program != "" {
+		return nil, nil // What is wrong with that has been reported.
+	} else if len(s.args) == 0 {
+		return nil, errors.New("no program to run")
+	}
+	if _, err := (expander{on: s.Expand}).terms(s.args...); err != nil && err != errNotYet {
+		return nil, cannotExpand(err)
+	}
+	start := action{describe: s.describeWorkload, do: s.startWorkload}
+	// When nothing comes before it, the attempt itself is the check.
+	if s.dry || s.setsUp || s.problems != nil {
+		start.check = s.checkWorkload
+	}
+	return []action{start}, nil
+}
+
+func (s *startup) checkWorkload() error {
+	args, err := s.expander().terms(s.args...)
+	if err != nil {
+		err = cannotExpand(err)
+	} else {
+		err = s.checkProgram(args[0])
+	}
+	// The watchdog looks its hosts up in /etc/hosts, to which a hook or a template may add.
+	if prepare := s.Init.Watchdog.Prepare; prepare != nil && !s.unforeseeable && !slices.Contains(s.foreseen.files, "hosts") {
+		return multierror.Append(err, prepare()).ErrorOrNil()
+	}
+	return err
+}
+
+func cannotExpand(err error) error {
+	return fmt.Errorf("cannot expand the workload's arguments: %w", err)
+}
+
+func (s *startup) describeWorkload() string {
+	shown := s.args
+	if !s.dry && len(shown) > 1 {
+		shown = []string{shown[0], "..."} // Logs are kept, and an argument may be a password.
+	}
+	if s.stays() {
+		return "stay as the init, and start " + strings.Join(shown, " ")
+	}
+	return "exec " + strings.Join(shown, " ")
+}
+
+func (s *startup) startWorkload() (err error) {
+	args, err := s.expander().terms(s.args...)
+	if err != nil {
+		return cannotExpand(err)
+	}
+	s.leaveProgramToInner(args[0].text)
+	if !s.stays() {
+		return s.reaper.Exec(reaper.Command{Args: texts(args), Env: s.env.Env()})
+	}
+	if s.isInitbox(args[0].text) {
+		s.keepWatchToOurselves()
+	}
+	s.hideWithheld()
+	if s.setsUp {
+		if err := s.reaper.CheckInterrupted(); err != nil {
+			return err
+		}
+	}
+	s.status, err = s.reaper.Run(reaper.Command{Args: texts(args), Env: s.env.Env()}, s.Init)
+	return err
+}
+
+// leaveProgramToInner gives an initbox that is the workload the main program with its ${} expanded.
+func (s *startup) leaveProgramToInner(workload string) {
+	variable := variableOf("program")
+	if !s.expander().applies(s.Program) || s.otherProgram || !slices.Contains(s.Variables, variable) || !s.isInitbox(workload) {
+		return
+	}
+	if words, err := parseCommand(s.expander(), s.Program); err == nil { // It may not need one.
+		var quoted []string
+		for _, word := range words {
+			quoted = append(quoted, expand.Quote(word.text))
+		}
+		s.env.Set(variable, strings.Join(quoted, " "))
+	}
+}

@@ -1,0 +1,153 @@
+// Package expand is the one ${} of initbox: ${NAME}, ${NAME:-default} and ${NAME:?message}, with
+// $${ for a literal ${. It also divides text in which those may stand.
+//
+// A value is only ever copied. It is not expanded again, and no error holds any part of one.
+package expand
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+const (
+	opening, escape = "${", "$${"
+	// deepest bounds the nesting of defaults, and with it the time that any source can take.
+	deepest = 8
+	// A short source can name a long value many times.
+	largestResult = 16 << 20
+	mostErrors    = 10
+)
+
+// Lookup returns the value of a variable, and whether it is set.
+type Lookup func(name string) (string, bool)
+
+// Problem is what is wrong with a ${} on one line.
+type Problem struct {
+	Line  int
+	Cause error
+}
+
+var (
+	errUnclosed = errors.New("a ${ is not closed on its line, or is nested too deeply; end it with }, or write $${ for a literal ${")
+	errForm     = errors.New("a ${} is none of ${NAME}, ${NAME:-default} and ${NAME:?message}; write $${ for a literal ${")
+	errTooLarge = errors.New("the result is over 16 MiB; have the program read the large values from files")
+)
+
+// Has reports whether Text could change source, or fail on it.
+func Has(source string) bool { return strings.Contains(source, opening) }
+
+// Text returns source with each ${} replaced, or its first few errors.
+func Text(source string, lookup Lookup) (string, []Problem) {
+	e := expansion{lookup: lookup}
+	var problems []Problem
+	for line, rest := 1, source; rest != "" && len(problems) < mostErrors; {
+		after, err := e.next(rest, lookup != nil)
+		line += strings.Count(rest[:len(rest)-len(after)], "\n") // No ${} spans lines.
+		if rest = after; err != nil {
+			problems = append(problems, Problem{line, err})
+		}
+		if err == errTooLarge {
+			break
+		}
+	}
+	if problems != nil {
+		return "", problems
+	}
+	return e.result.String(), nil
+}
+
+// Check returns the errors that source has whatever the variables are.
+func Check(source string) []Problem {
+	_, problems := Text(source, nil)
+	return problems
+}
+
+type expansion struct {
+	lookup Lookup
+	result strings.Builder
+}
+
+// next takes s up to the end of its first ${}. Unless that is used, it only checks the form.
+func (e *expansion) next(s string, used bool) (rest string, err error) {
+	at := strings.Index(s, opening)
+	switch {
+	case at < 0:
+		return "", e.write(s, used)
+	case strings.HasSuffix(s[:at+len(opening)], escape):
+		return s[at+len(opening):], e.write(s[:at]+"{", used)
+	}
+	length := referenceLength(s[at:])
+	if length == 0 {
+		return s[at+len(opening):], errUnclosed
+	}
+	if err = e.write(s[:at], used); err == nil {
+		err = e.replace(s[at+len(opening):at+length-1], used)
+	}
+	return s[at+length:], err
+}
+
+// replace writes what the inside of a ${} stands for.
+func (e *expansion) replace(inside string, used bool) (err error) {
+	name, operation, hasOperation := strings.Cut(inside, ":")
+	fallback, hasDefault := strings.CutPrefix(operation, "-")
+	message, demands := strings.CutPrefix(operation, "?")
+	if !isName(name) || hasOperation && !hasDefault && !demands {
+		return errForm
+	}
+	value, set := "", false
+	if used {
+		value, set = e.lookup(name)
+	}
+	for hasDefault && fallback != "" && err == nil {
+		fallback, err = e.next(fallback, used && value == "")
+	}
+	switch {
+	case err != nil || !used:
+		return err
+	case demands && value == "" && message != "":
+		return fmt.Errorf("%s is not set or is empty: %s", name, message)
+	case demands && value == "":
+		return fmt.Errorf("%s is not set or is empty; set it", name)
+	case !set && !hasDefault:
+		return fmt.Errorf("%s is not set; set it, give a default as in ${%[1]s:-value}, or write $${ for a literal ${", name)
+	}
+	return e.write(value, used)
+}
+
+func (e *expansion) write(s string, used bool) error {
+	if !used {
+		return nil
+	}
+	if e.result.Len()+len(s) > largestResult {
+		return errTooLarge
+	}
+	e.result.WriteString(s)
+	return nil
+}
+
+// referenceLength returns the length of the ${} that s begins with, or 0 if it begins with none.
+func referenceLength(s string) int {
+	if !strings.HasPrefix(s, opening) {
+		return 0
+	}
+	for i, depth := 0, 0; i < len(s) && s[i] != '\n' && s[i] != '\r' && depth <= deepest; i++ {
+		if strings.HasPrefix(s[i:], opening) {
+			depth++
+		} else if s[i] == '}' {
+			if depth--; depth == 0 {
+				return i + 1
+			}
+		}
+	}
+	return 0
+}
+
+func isName(s string) bool {
+	for i, c := range []byte(s) {
+		if letter := c == '_' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'; !letter && (i == 0 || c < '0' || c > '9') {
+			return false
+		}
+	}
+	return s != ""
+}
