@@ -114,13 +114,18 @@ func Eventually(t testing.TB, what string, condition func() bool) {
 	}
 }
 
+// holdsInTime rests for longer than it looks, or on a slow machine it would starve what it waits for.
 func holdsInTime(condition func() bool) bool {
-	for start := time.Now(); !condition(); time.Sleep(2 * time.Millisecond) {
+	for start := time.Now(); ; {
+		looked := time.Now()
+		if condition() {
+			return true
+		}
 		if time.Since(start) > Deadline {
 			return false
 		}
+		time.Sleep(min(2*time.Millisecond+2*time.Since(looked), 100*time.Millisecond))
 	}
-	return true
 }
 
 // Dir returns a temporary directory that any user may read, with files in it. A name that ends in
