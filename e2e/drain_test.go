@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -13,6 +14,9 @@ import (
 var leftovers = map[string]string{
 	"tidy*":  script + `trap 'sleep 0.1 && echo done; exit' TERM; echo >"$1"; while :; do sleep 0.01; done 2>/dev/null`,
 	"stuck*": script + `trap '' TERM; echo >"$1"; exec sleep 1000`,
+	// This one needs its child in order to shut down.
+	"app*":    script + `trap 'sleep 0.2; kill -0 $! && [ ! -e hit ] && echo helped; exit' TERM; ./helper "$1" & wait`,
+	"helper*": script + `trap 'mkdir hit; echo done; exit' TERM; echo >"$1"; while :; do sleep 0.01; done 2>/dev/null`,
 	// This one outlives SIGTERM, and leaves only when its child has.
 	"parent*": script + `trap : TERM; ./tidy "$1" & until wait; do :; done`,
 }
@@ -32,6 +36,30 @@ func TestLeftoversGetSIGTERMAndTime(t *testing.T) {
 			spec := lab.Spec{Args: shell("initbox init --grace "+forever, script), Dir: lab.Dir(t, leftovers), Nested: nested}
 			lab.Run(t, spec).Exits(3).Prints("done\n")
 		}
+	})
+}
+
+func TestParentsAreEndedFirst(t *testing.T) {
+	cases(t, map[string]string{"init": "init", "wrap": "wrap --linger 0 --allow-cut"}, func(t *testing.T, command string) {
+		lab.Run(t, lab.Spec{Args: shell("initbox "+command+" --grace "+forever, leaving("./app", "")), Dir: lab.Dir(t, leftovers)}).Exits(0).Prints("helped\ndone\n")
+	})
+}
+
+func TestChildOfAParentThatStaysGetsHalfTheGrace(t *testing.T) {
+	t.Parallel()
+	const grace = 8 * time.Second
+	began := time.Now()
+	lab.Run(t, lab.Spec{Args: shell("initbox init --grace "+grace.String(), leaving("./parent", "exit 3")), Dir: lab.Dir(t, leftovers)}).Exits(3).Prints("done\n")
+	if time.Since(began) < grace/2 {
+		t.Errorf("it ended after %v", time.Since(began))
+	}
+}
+
+func TestFilterIsKnownByWhatItReads(t *testing.T) {
+	// Each sort writes nothing until its input ends, which a leftover holds open.
+	cases(t, map[string]string{"as its input": "sort -n <f", "by name": "sort -n f"}, func(t *testing.T, filter string) {
+		script := "mkfifo f; " + filter + " & exec >f; sleep 1000 & seq 3"
+		lab.Run(t, lab.Spec{Args: shell("initbox init", script), Dir: lab.Dir(t, nil)}).Exits(0).Prints("1\n2\n3\n")
 	})
 }
 

@@ -1,13 +1,12 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
+	"net"
 	"os"
 	"slices"
-	"strings"
-	"syscall"
 	"testing"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -46,117 +45,6 @@ func TestZombiesFromBeforeTheExecAreReaped(t *testing.T) {
 	box.Until("no zombie is left", func() bool { return box.Count(lab.Zombie) == 0 })
 }
 
-// forwardable is spelled out here, since the product's own list is what is under test.
-func forwardable() (signals []syscall.Signal) {
-	for sig := syscall.Signal(1); sig <= 64; sig++ {
-		if !slices.Contains([]syscall.Signal{unix.SIGKILL, unix.SIGSTOP, unix.SIGCHLD, unix.SIGURG, unix.SIGPROF, 32, 33, 34}, sig) {
-			signals = append(signals, sig)
-		}
-	}
-	return signals
-}
-
-func got(sig syscall.Signal) string { return fmt.Sprintf("got %d.\n", sig) }
-
-// reporter is a workload that prints each signal.
-func reporter(words string) []string { return argv(words, "actor", "report", "say ready", "sleep") }
-
-func TestEverySignalIsForwardedOnce(t *testing.T) {
-	bothRoles(t, func(t *testing.T, nested bool) {
-		box := lab.Start(t, lab.Spec{Args: reporter("initbox init --"), Nested: nested}).Await("ready")
-		want := "ready\n"
-		for _, sig := range forwardable() {
-			box.Signal(sig)
-			box.Await(got(sig))
-			want += got(sig)
-		}
-		if box.Stdout() != want || box.Stderr() != "" {
-			t.Errorf("stdout: %s\nstderr: %s", box.Stdout(), box.Stderr())
-		}
-	})
-}
-
-func TestRewrite(t *testing.T) {
-	t.Parallel()
-	box := start(t, reporter("initbox init --rewrite TERM:quit --rewrite 1:0 --rewrite RTMIN+3:USR2 --"))
-	for _, sig := range []syscall.Signal{unix.SIGHUP, unix.SIGTERM} {
-		box.Signal(sig)
-	}
-	box.Await(got(unix.SIGQUIT)).Signal(37)
-	if box.Await(got(unix.SIGUSR2)); box.Stdout() != "ready\n"+got(unix.SIGQUIT)+got(unix.SIGUSR2) {
-		t.Errorf("stdout: %s", box.Stdout())
-	}
-}
-
-func TestGroup(t *testing.T) {
-	cases(t, map[string]bool{"on": true, "off": false}, func(t *testing.T, group bool) {
-		box := start(t, shell(fmt.Sprint("initbox init --group=", group), `trap 'kill -USR2 $!' USR1; actor report "say ready" sleep & while :; do wait; done`))
-		box.Signal(unix.SIGUSR1)
-		if box.Await(got(unix.SIGUSR2)); strings.Contains(box.Stdout(), got(unix.SIGUSR1)) != group {
-			t.Errorf("stdout: %s", box.Stdout())
-		}
-	})
-}
-
-func TestStopDelay(t *testing.T) {
-	t.Parallel()
-	box := start(t, reporter("initbox init --verbose --stop-delay "+forever))
-	box.Signal(unix.SIGTERM)
-	box.Await("holding SIGTERM back").Signal(unix.SIGUSR1)
-	if box.Await(got(unix.SIGUSR1)); strings.Contains(box.Stdout(), got(unix.SIGTERM)) {
-		t.Fatal("the first SIGTERM was not held back")
-	}
-	box.Signal(unix.SIGTERM)
-	box.Await(got(unix.SIGTERM))
-
-	const delay = 300 * time.Millisecond
-	box = start(t, argv("initbox init --stop-delay "+delay.String(), "actor", "say ready", "sleep"))
-	sent := time.Now()
-	box.Signal(unix.SIGTERM)
-	if box.Wait().Exits(143); time.Since(sent) < delay {
-		t.Errorf("it came after %v", time.Since(sent))
-	}
-}
-
-func TestStopTimeout(t *testing.T) {
-	cases(t, map[string]string{"alone": "", "after a delay": "--stop-delay 50ms", "after a rewrite": "--rewrite TERM:QUIT"}, func(t *testing.T, flags string) {
-		box := start(t, reporter("initbox init --stop-timeout 100ms "+flags))
-		box.Signal(unix.SIGTERM)
-		box.Wait().Exits(137).Says("sending SIGKILL")
-	})
-}
-
-// Until the runtime has installed its handlers, the kernel discards a signal to PID 1, as it does
-// for any init. From then on none may be lost. The sweep follows the start, however long it takes.
-func TestSIGTERMAtEachMomentOfStartUp(t *testing.T) {
-	cases(t, map[string]string{"init": "init", "entrypoint": "entrypoint --hooks /bin/true", "wrap": "wrap"}, func(t *testing.T, command string) {
-		statuses := map[int]int{}
-		for pause := time.Duration(0); statuses[0] < 5; pause += 20*time.Microsecond + pause/20 {
-			box := lab.Start(t, lab.Spec{Args: argv("initbox "+command, "actor", "exit-on 15 0", "sleep")})
-			for !catchesSIGTERM(box.PID()) && !box.Ended() {
-				continue
-			}
-			for from := time.Now(); time.Since(from) < pause; {
-				continue
-			}
-			box.Signal(unix.SIGTERM)
-			result := box.Wait()
-			// 2 is the runtime's own answer, in the instant before main.
-			if statuses[result.Status]++; !slices.Contains([]int{0, 2, 143}, result.Status) || strings.Contains(result.Stderr, "goroutine") {
-				t.Fatalf("after %v: status %d, %s", pause, result.Status, result.Stderr)
-			}
-		}
-		t.Log(statuses)
-	})
-}
-
-func catchesSIGTERM(pid int) bool {
-	var caught uint64
-	status := lab.Status(pid)
-	_, _ = fmt.Sscanf(status["SigCgt"], "%x", &caught)
-	return status["Name"] == "initbox" && caught&(1<<(unix.SIGTERM-1)) != 0
-}
-
 func TestWorkloadInheritsWhatItWouldWithoutUs(t *testing.T) {
 	cases(t, map[string]string{"init": "init", "entrypoint": "entrypoint", "wrap": "wrap"}, func(t *testing.T, command string) {
 		_, extra := pipe(t)
@@ -185,13 +73,51 @@ func TestWorkloadInheritsWhatItWouldWithoutUs(t *testing.T) {
 }
 
 func TestThreadsAreFewAndConstant(t *testing.T) {
-	cases(t, map[string]string{"one processor": "GOMAXPROCS=1", "256": "GOMAXPROCS=256", "eager collector": "GOGC=1"}, func(t *testing.T, variable string) {
-		box := lab.Serve(t, lab.Spec{Args: argv("initbox init --watch 5ms --"), Env: argv(variable)})
-		box.Do("orphans 500")
-		if status := lab.Status(box.PID()); status["Threads"] != "8" || status["Name"] != "initbox" {
-			t.Errorf("%s threads, named %s", status["Threads"], status["Name"])
+	cases(t, map[string]string{
+		"one processor": "GOMAXPROCS=1", "8": "GOMAXPROCS=8", "256": "GOMAXPROCS=256", "eager collector": "GOGC=1",
+	}, func(t *testing.T, variable string) {
+		for command, most := range map[string]int{"init": 5, "init --watch 5ms": 6, "wrap": 5} {
+			box := lab.Serve(t, lab.Spec{Args: argv("initbox " + command + " --"), Env: argv(variable)})
+			box.Until("the surplus has gone", func() bool { return len(threadIDs(t, box.PID())) <= most })
+			before := threadIDs(t, box.PID())
+			if box.Do("orphans 200"); !slices.Equal(before, threadIDs(t, box.PID())) {
+				t.Errorf("%s: the threads have changed", command)
+			}
 		}
 	})
+}
+
+func TestWorkloadAloneHoldsWhatWasPassed(t *testing.T) {
+	cases(t, map[string]string{
+		"init": "initbox init", "entrypoint": "initbox entrypoint --hooks /bin/true", "wrap": "initbox wrap", "tini": "tini", "dumb-init": "dumb-init",
+	}, func(t *testing.T, command string) {
+		if command == "tini" || command == "dumb-init" {
+			command = lab.Link(t, command)
+		}
+		listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+		lab.Must(t, err)
+		socket, err := listener.File()
+		lab.Must(t, err)
+		const workload = `[ "$LISTEN_PID" = $$ ] && exec 3<&- && echo ready; read _`
+		box := lab.Start(t, lab.Spec{Args: append(argv(command+" -- sh -c"), workload), Env: argv("LISTEN_PID=1 LISTEN_FDS=1"), Files: []*os.File{socket}})
+		lab.Must(t, errors.Join(listener.Close(), socket.Close()))
+		box.Await("ready").Until("the address is free", func() bool {
+			again, err := net.Listen("tcp", listener.Addr().String())
+			return err == nil && again.Close() == nil
+		})
+		run(t, argv(command+" -- printenv LISTEN_PID"), "LISTEN_PID=77").Exits(0).Prints("77\n")
+	})
+}
+
+func TestParentDeathSignalSurvivesAChangeOfUser(t *testing.T) {
+	t.Parallel()
+	lab.Need(t, "setpriv")
+	lab.NeedRoot(t)
+	box := start(t, shell("", `sh -c 'setpriv --pdeathsig USR1 initbox entrypoint --grace 1 --user 1234 actor report "say ready" sleep & read _'; sleep 1000`))
+	box.Type("\n")
+	if box.Await(got(unix.SIGUSR1)); box.Stdout() != "ready\n"+got(unix.SIGUSR1) {
+		t.Errorf("stdout: %s", box.Stdout())
+	}
 }
 
 func TestFullCgroup(t *testing.T) {

@@ -68,24 +68,22 @@ func TestProgramIsFoundAsExecvpDoes(t *testing.T) {
 	run(t, argv("env -i "+lab.Bin+"/initbox init echo default")).Exits(0).Prints("default\n")
 }
 
-func TestNoPIDFreeForTheWorkload(t *testing.T) {
+// With one processor the runtime starts with four threads at most, so with that many PIDs it is we
+// who speak. Each command needs a few more.
+func TestFewPIDsFree(t *testing.T) {
 	bothLimits(t, func(t *testing.T, hidden bool) {
-		setup, _ := lab.Limited(t, 8, hidden)
-		// Now and then the runtime's start takes a ninth thread for a moment, which it cannot have here.
-		lab.Eventually(t, "the start gets as far as the fork", func() bool {
-			result := lab.Run(t, lab.Spec{Args: argv("initbox init true"), Setup: setup})
-			if result.Status == 0 {
-				t.Fatal("it succeeded")
+		for command, enough := range map[string]int{"init": 6, "init --watch 1h": 7, "wrap": 7} {
+			for limit := 4; limit <= enough; limit++ {
+				setup, _ := lab.Limited(t, limit, hidden)
+				result := lab.Run(t, lab.Spec{Args: argv("initbox " + command + " echo ran"), Setup: setup, Env: argv("GOMAXPROCS=1")})
+				if limit == enough || limit > 4 && result.Status == 0 {
+					result.Exits(0).Prints("ran\n")
+				} else {
+					result.Exits(126).Prints("").Says("no PID is free")
+				}
 			}
-			return result.Status == 126 && strings.Contains(result.Stderr, "/true: no PID is free")
-		})
+		}
 	})
-}
-
-func TestNoPIDFreeForOurThreads(t *testing.T) {
-	t.Parallel()
-	setup, _ := lab.Limited(t, 6, false)
-	lab.Run(t, lab.Spec{Args: argv("initbox init true"), Setup: setup, Env: argv("GOMAXPROCS=1")}).Exits(126).Says("no PID is free")
 }
 
 func TestTooFewDescriptors(t *testing.T) {

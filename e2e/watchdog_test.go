@@ -80,10 +80,41 @@ func TestWatchdogThatCannotWorkIsRefusedBeforeTheStart(t *testing.T) {
 	lab.Run(t, lab.Spec{Args: argv("initbox init --watch 1 echo ran"), Setup: protocol.Setup{NoProc: true}}).Exits(125).Prints("").Says("/proc")
 }
 
-// Here the log's writer holds one of the spare threads as well.
+// The check is hung in its request, the log in a write, and a deadline is pending, all at once.
+func TestWorstCaseNeedsNoNewThread(t *testing.T) {
+	cases(t, map[string]string{"one processor": "GOMAXPROCS=1", "256": "GOMAXPROCS=256"}, func(t *testing.T, variable string) {
+		setup, cgroup := lab.Limited(t, 200, true)
+		server := lab.NewServer(t, lab.Hang)
+		args := argv("initbox init --verbose --watch 1ms --stop-delay 1h --grace 50ms --http-timeout 1h --http "+server.URL,
+			"actor", "report", "say ready", "read", "storm 300", "fill", "say full", "read", "exit 42")
+		box := lab.Start(t, lab.Spec{Setup: setup, Args: args, Env: argv(variable), Stderr: stalledPipe(t)}).Await("ready")
+		box.Until("a check is under way", func() bool { return server.Requests() == 1 })
+		box.Signal(unix.SIGTERM)
+		box.Type("\n")
+		box.Await("full")
+		cgroup.Set("pids.max", 1) // So that nothing that is given back can be had again.
+		for _, sig := range forwardable() {
+			box.Signal(sig)
+			box.Await(got(sig))
+		}
+		box.Type("\n")
+		box.Wait().Exits(42)
+	})
+}
+
 func TestWatchdogWorksWithNoPIDFreeAndAStalledLog(t *testing.T) {
 	t.Parallel()
 	setup, _ := lab.Limited(t, 60, true)
 	args := argv("initbox init --verbose --watch 50ms --grace 100ms actor report", "leak 100 1")
 	lab.Run(t, lab.Spec{Setup: setup, Args: args, Stderr: stalledPipe(t)}).Exits(123)
+}
+
+func TestExitInMidTrialLeavesNoZombies(t *testing.T) {
+	t.Parallel()
+	setup, _ := lab.Limited(t, 1000, true)
+	box := lab.Serve(t, lab.Spec{Setup: setup})
+	for range 5 { // Nearly all of the watchdog's time goes on the trial.
+		box.Run(argv("initbox init --watch 1ms --min-free-pids 300 sleep 0.05")...).Exits(0)
+		box.IsEmpty()
+	}
 }

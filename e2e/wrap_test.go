@@ -1,15 +1,8 @@
 package e2e
 
 import (
-	"fmt"
-	"io"
-	"net"
-	"os"
 	"strings"
 	"testing"
-	"time"
-
-	"golang.org/x/sys/unix"
 
 	"initbox/e2e/lab"
 	"initbox/e2e/protocol"
@@ -35,30 +28,9 @@ func TestWrapLeavesNothing(t *testing.T) {
 		"holds only stderr": "sleep 1000 >/dev/null &",
 	}, func(t *testing.T, script string) {
 		box := plugin(t)
-		box.Run(shell("initbox wrap --grace 100ms --linger "+forever, script+"\necho whole; exit 3")...).Exits(3).Prints("whole\n").Never("initbox")
+		box.Run(shell("initbox wrap --grace 100ms --linger "+forever, script+"\necho whole; exit 3")...).Exits(3).Prints("whole\n").Never("cut short")
 		box.IsEmpty()
 	})
-}
-
-func TestWrapEndsGPGAgentUnlessToldToKeepIt(t *testing.T) {
-	lab.Need(t, "gpg-agent")
-	cases(t, map[string]string{"without wrap": "", "wrap": "initbox wrap", "keep": "initbox wrap --keep other --keep gpg-agent"}, func(t *testing.T, wrap string) {
-		box := plugin(t)
-		box.Run(shell(wrap, gpgHome+"gpg-agent --daemon"+detached)...).Exits(0).Quietly()
-		if alive := box.Count(lab.Alive("gpg-agent")); (alive == 0) != (wrap == "initbox wrap") {
-			t.Errorf("left: %v", box.Processes())
-		}
-	})
-}
-
-func TestKeepSparesChildrenAndLongNamesButNeverTheScript(t *testing.T) {
-	t.Parallel()
-	box := lab.Serve(t, lab.Spec{Dir: lab.Dir(t, map[string]string{"a-daemon-with-a-long-name*": script + `sleep 1000 & echo >"$1"; wait`})})
-	box.Run(shell("initbox wrap --keep a-daemon-with-a-long-name", leaving("./a-daemon-with-a-long-name"+detached, "tail -f /dev/null"+detached+"&"))...).Exits(0)
-	if left := box.Processes(); len(left) != 2 || left[0].Name != "a-daemon-with-a" {
-		t.Errorf("left: %v", left)
-	}
-	box.Run(argv("initbox wrap --keep tail --timeout 100ms tail -f /dev/null")...).Exits(124)
 }
 
 func TestWrapIsTransparent(t *testing.T) {
@@ -105,115 +77,6 @@ func TestWrapAtATerminal(t *testing.T) {
 	}
 }
 
-func TestWritersGetToFinish(t *testing.T) {
-	lab.Need(t, "bash")
-	cases(t, map[string]string{
-		"background":           "(sleep 0.2; echo whole) &",
-		"process substitution": "exec > >(sleep 0.2; cat); echo whole",
-		"through a pipe":       "(exec 2>&-; sleep 0.2; echo whole) | cat &",
-		"a writer's helper":    "(sh -c 'sleep 0.2; echo whole' >file; cat file) &",
-		"another descriptor":   "(exec 9>&1 >/dev/null; sleep 0.2; echo whole >&9) &",
-		"busy redirecting":     "(for ((i = 0; i < 30000; i++)); do : >/dev/null; done; echo whole) &",
-		"under a non-writer":   "(sh -c 'sleep 0.2; echo whole' & exec sleep 1000 >/dev/null) &",
-		"beside a daemon":      "sleep 1000 >/dev/null & (while kill -0 $! 2>/dev/null; do sleep 0.01; done; echo whole) &",
-	}, func(t *testing.T, script string) {
-		box := plugin(t)
-		box.Run(argv("initbox wrap --linger "+forever+" bash -c", script)...).Exits(0).Prints("whole\n").Never("initbox")
-		box.Run(argv("bash -c", `initbox wrap --linger `+forever+` bash -c "$0" >out && cat out`, script)...).Exits(0).Prints("whole\n")
-		box.IsEmpty()
-	})
-}
-
-func TestCutOutputIsNeverASuccess(t *testing.T) {
-	t.Parallel()
-	const holder = "echo part; sleep 1000 &"
-	box := plugin(t)
-	if !box.Call(protocol.Call{Args: shell("", holder), Patience: 200 * time.Millisecond}).Hung {
-		t.Error("without wrap, the caller's pipe closed")
-	}
-	box = plugin(t)
-	box.Run(shell("initbox wrap --linger 300ms", holder)...).Exits(124).Prints("part\n").Says("cut short", " sleep;")
-	box.Run(shell("initbox wrap --linger 0", holder+" exit 3")...).Exits(3).Says("cut short")
-	box.Run(shell("initbox wrap --linger 0 --allow-cut", holder)...).Exits(0).Says("warning")
-	box.Run(shell("initbox wrap --linger "+forever+" --timeout 500ms --allow-cut", holder)...).Exits(124).Says("--timeout")
-	box.Run(shell("initbox wrap --linger 100ms --grace 0", "actor hop")...).Exits(124)
-	box.Run(shell("", "initbox wrap --linger "+forever+" sh -c '"+holder+"' >/dev/null")...).Exits(0).Quietly()
-	box.IsEmpty()
-}
-
-func TestDaemonThatHidesItsFilesIsNoWriter(t *testing.T) {
-	t.Parallel()
-	lab.Need(t, "ssh-agent")
-	lab.NeedRoot(t)
-	dir := lab.Dir(t, nil)
-	lab.Must(t, unix.Chmod(dir, 0o777))
-	box := lab.Serve(t, lab.Spec{Setup: protocol.Setup{UID: 1234}})
-	box.Run(shell("initbox wrap --linger "+forever, `eval "$(ssh-agent -a `+dir+`/agent)"`)...).Exits(0).Quietly()
-	box.IsEmpty()
-}
-
-// hangingGit is a script whose git has a remote helper that waits on a socket for ever.
-func hangingGit(t *testing.T) string {
-	lab.Need(t, "git")
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	lab.Must(t, err)
-	t.Cleanup(func() { _ = listener.Close() })
-	dir := lab.Dir(t, nil)
-	go func() {
-		if connection, err := listener.Accept(); err == nil {
-			_ = os.Mkdir(dir+"/connected", 0o700)
-			_, _ = io.Copy(io.Discard, connection)
-			_ = connection.Close()
-		}
-	}()
-	return fmt.Sprintf(`(until [ -e %s/connected ]; do sleep 0.01; done; echo ready >&2) &
-		exec git ls-remote http://%v/repo.git`, dir, listener.Addr())
-}
-
-func TestKilledWrapStillEndsTheTree(t *testing.T) {
-	kill, term := int(unix.SIGKILL), int(unix.SIGTERM)
-	cases(t, map[string][]protocol.Kill{
-		"alone":           {{Signal: kill}},
-		"with its group":  {{Signal: kill, Group: true}},
-		"as Argo CD does": {{Signal: kill}, {Signal: term, Group: true}, {Signal: kill, Group: true}},
-	}, func(t *testing.T, kills []protocol.Kill) {
-		script := func() string { return leaving("setsid ./stuck", hangingGit(t)) }
-		sick := plugin(t)
-		sick.Call(protocol.Call{Args: shell("", script()), Kill: kills, Patience: 200 * time.Millisecond})
-		sick.Until("something lives on without wrap", func() bool { return sick.Count(lab.Alive("sleep")) == 1 })
-
-		box := plugin(t)
-		// Call returns only once both pipes have closed.
-		box.Call(protocol.Call{Args: shell("initbox wrap --grace 100ms --linger "+forever, script()), Kill: kills}).Exits(137)
-		box.Until("only the dead keeper is left", func() bool { return fmt.Sprint(box.Processes()) == "[initbox-keeper(Z)]" })
-	})
-}
-
-func TestHungRemoteHelperHoldsThePipesWithoutWrap(t *testing.T) {
-	t.Parallel()
-	box := plugin(t)
-	box.Call(protocol.Call{Args: shell("", hangingGit(t)), Kill: []protocol.Kill{{Signal: int(unix.SIGKILL)}}, Patience: 200 * time.Millisecond})
-	if box.Count(lab.Alive("git-remote-http")) != 1 {
-		t.Errorf("left: %v", box.Processes())
-	}
-}
-
-func TestKilledKeeperLeavesTheTreeToTheFront(t *testing.T) {
-	t.Parallel()
-	box := plugin(t)
-	box.Run(shell("initbox wrap", "setsid sleep 1000 & kill -KILL $PPID; wait")...).Exits(137)
-	box.IsEmpty()
-}
-
-func TestScriptStaysInTheCallersGroup(t *testing.T) {
-	t.Parallel()
-	const group = `cut -d' ' -f5 /proc/$$/stat`
-	groups := strings.Fields(plugin(t).Run(shell("", group+`; initbox wrap sh -c "$(cat <<'END'`+"\n"+group+"\nEND\n)\"")...).Exits(0).Stdout)
-	if len(groups) != 2 || groups[0] != groups[1] {
-		t.Errorf("groups: %v", groups)
-	}
-}
-
 func TestWrapTimeoutNamesWhatRan(t *testing.T) {
 	t.Parallel()
 	box := plugin(t)
@@ -238,23 +101,6 @@ func TestWrapOnAShebangLineAndInAShim(t *testing.T) {
 	box.IsEmpty()
 }
 
-func TestWrapWithFewPIDsFree(t *testing.T) {
-	bothLimits(t, func(t *testing.T, hidden bool) {
-		for free := 1; free <= 14; free++ {
-			setup, _ := lab.Limited(t, free, hidden)
-			spec := lab.Spec{Setup: setup, Args: argv("initbox wrap echo ran"), Env: argv("GOMAXPROCS=1")}
-			// The runtime may abort before our code can speak: always with few, and now and then with more.
-			lab.Eventually(t, fmt.Sprint("it says why with ", free), func() bool {
-				result := lab.Run(t, spec).Prints("")
-				if result.Status == 0 {
-					t.Fatalf("status 0 with %d free", free)
-				}
-				return free < 7 || result.Status == 126 && strings.Contains(result.Stderr, "no PID is free")
-			})
-		}
-	})
-}
-
 func TestThousandRunsLeaveTheTaskCountWhereItBegan(t *testing.T) {
 	t.Parallel()
 	setup, cgroup := lab.Limited(t, 1000, false)
@@ -276,7 +122,7 @@ func TestWrapEndsATreeThatHasTakenEveryPID(t *testing.T) {
 	t.Parallel()
 	setup, _ := lab.Limited(t, 100, true)
 	box := lab.Serve(t, lab.Spec{Setup: setup})
-	box.Run(argv("initbox wrap --grace 50ms actor", "fill siblings", "exit 3")...).Exits(3).Quietly()
+	box.Run(argv("initbox wrap --grace 50ms actor", "fill siblings", "exit 3")...).Exits(3).Says("sent SIGKILL")
 	box.IsEmpty()
 }
 
@@ -286,4 +132,23 @@ func TestWrapWhenTheCallersGroupIsOutOfSight(t *testing.T) {
 	lab.Need(t, "unshare")
 	const script = `setsid sleep 1000 >/dev/null & cut -d' ' -f5 /proc/$$/stat`
 	run(t, append(shell("unshare --pid --fork --mount-proc", `initbox wrap sh -c "$0"; grep -ls sleep /proc/[0-9]*/comm; :`), script)).Exits(0).Quietly().Prints("0\n")
+}
+
+func TestScriptSharesTheCallersGroupOnlyAtATerminal(t *testing.T) {
+	cases(t, map[string]bool{"terminal": true, "none": false}, func(t *testing.T, terminal bool) {
+		// Only /dev/tty leads to the terminal, as when git asks for a password in a pipeline.
+		const script = `group='cut -d" " -f5 /proc/$$/stat'; sh -c "$group"; initbox wrap sh -c "$group" </dev/null 2>&1 | cat`
+		box := lab.Start(t, lab.Spec{Args: shell("", script), Terminal: terminal})
+		if groups := strings.Fields(box.Wait().Exits(0).Stdout); len(groups) != 2 || (groups[0] == groups[1]) != terminal {
+			t.Errorf("groups: %v", groups)
+		}
+	})
+}
+
+func TestKeeperIsOneTask(t *testing.T) {
+	t.Parallel()
+	box := start(t, argv("initbox wrap actor", "say ready", "sleep"))
+	if keeper := box.Processes()[0]; keeper.Name != "initbox-keeper" || keeper.Threads != 1 {
+		t.Errorf("%v has %d threads", keeper, keeper.Threads)
+	}
 }

@@ -5,7 +5,6 @@
 package stress
 
 import (
-	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -26,7 +25,7 @@ func TestMain(m *testing.M) {
 	lab.Main(m)
 }
 
-var seed = uint64(cmp.Or(lab.Number(os.Getenv("E2E_SEED")), 1+rand.IntN(1<<30)))
+var seed = lab.Seed(1 + rand.IntN(1<<30))
 
 // dice are the choices of one round.
 type dice struct{ *rand.Rand }
@@ -35,7 +34,7 @@ func pick[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))] 
 
 func rounds(t *testing.T, round func(*testing.T, dice)) {
 	t.Parallel()
-	for i := 0; i < cmp.Or(lab.Number(os.Getenv("E2E_ROUNDS")), 100) && !t.Failed(); i++ {
+	for i := 0; i < lab.Rounds(100) && !t.Failed(); i++ {
 		t.Run(fmt.Sprint(i), func(t *testing.T) { round(t, dice{rand.New(rand.NewPCG(seed, uint64(i)))}) })
 	}
 }
@@ -55,16 +54,17 @@ func TestForkAndSignalStormsInAFullCgroup(t *testing.T) {
 		args := append(strings.Fields("initbox init --grace 20ms "+flags+" actor report"), fmt.Sprint("exit-on 15 ", status),
 			"say ready", fmt.Sprint("storm ", 100+d.IntN(2000)), "say calm", "sleep")
 		box := lab.Start(t, lab.Spec{Args: args, Setup: setup}).Await("ready")
-		// The init and the workload hold 18. The storm and the watchdog's trial fight for the rest.
-		cgroup.Set("pids.max", 18+d.IntN(5))
+		// The workload holds 10. The storm and the watchdog's trial fight for the rest.
+		threads := lab.Status(box.PID())["Threads"]
+		cgroup.Set("pids.max", 10+lab.Number(threads)+d.IntN(5))
 		for range d.IntN(20_000) {
 			box.Signal(pick(d, noise...))
 		}
 		if d.IntN(2) == 0 && !strings.Contains(flags, "watch") {
 			noZombieIsLeft(box.Await("calm"))
 		}
-		if threads := lab.Status(box.PID())["Threads"]; threads != "8" {
-			t.Errorf("%s threads", threads)
+		if now := lab.Status(box.PID())["Threads"]; now != threads {
+			t.Errorf("%s threads, and %s at first", now, threads)
 		}
 		box.Signal(unix.SIGTERM)
 		for range d.IntN(1000) {
@@ -78,23 +78,18 @@ func TestForkAndSignalStormsInAFullCgroup(t *testing.T) {
 func TestStormsNeverWantAnotherThread(t *testing.T) {
 	rounds(t, func(t *testing.T, d dice) {
 		setup, _ := lab.Limited(t, 5000, false)
-		command, threads := pick(d, "init", "init --verbose", "init --watch 1ms --max-zombies off", "wrap --timeout 1h"), 8
+		command := pick(d, "init", "init --verbose", "init --watch 1ms --max-zombies off", "init --verbose --watch 1ms --max-zombies off --max-orphan-age 1s", "wrap --timeout 1h")
 		args := append(strings.Fields("initbox "+command+" actor report"), "say ready", "storm 1000000")
-		box := lab.Start(t, lab.Spec{Args: args, Setup: setup}).Await("ready")
-		pids := []int{box.PID()}
-		if strings.HasPrefix(command, "wrap") {
-			pids, threads = append(pids, box.Processes()[0].PID), 7
-		}
+		box := lab.Start(t, lab.Spec{Args: args, Setup: setup, Env: []string{"GOMAXPROCS=" + pick(d, "1", "2", "64")}}).Await("ready")
+		threads := lab.Number(lab.Status(box.PID())["Threads"])
 		for range 50 { // Bursts and pauses, to pass into and out of the pacing of storms.
 			for range 1 + d.IntN(1<<d.IntN(10)) {
 				box.Signal(pick(d, noise...))
 			}
 			time.Sleep(time.Duration(d.IntN(20)) * time.Millisecond)
 		}
-		for _, pid := range pids {
-			if got := lab.Number(lab.Status(pid)["Threads"]); got != threads {
-				t.Errorf("%s: %d threads", command, got)
-			}
+		if now := lab.Number(lab.Status(box.PID())["Threads"]); now > threads {
+			t.Errorf("%s: %d threads, and %d at first", command, now, threads)
 		}
 	})
 }
@@ -127,7 +122,7 @@ func TestRandomTreesEndWholeAndAlone(t *testing.T) {
 		// The stranger shares the process group, and tells of any signal.
 		const beside = `{ actor report "say set" sleep >stranger 2>&1 & }; until [ -s stranger ]; do :; done; exec "$@"`
 		args := slices.Concat([]string{"sh", "-c", beside, "sh"}, strings.Fields("initbox "+command+" --grace 30ms sh -c"), []string{script})
-		box.Call(protocol.Call{Args: args, Kill: kills}).Exits(status).Prints("whole\n").Never("initbox:")
+		box.Call(protocol.Call{Args: args, Kill: kills}).Exits(status).Prints("whole\n").Never("cut short", "leaving behind")
 		if left := box.Processes(); len(left) != 1 || left[0].State == 'Z' || left[0].State == 'T' {
 			t.Errorf("%s of %s\nleft %v", command, script, left)
 		}

@@ -75,16 +75,18 @@ func (k *keeper) signalChildren(sig syscall.Signal) {
 	}
 	call(unix.SYS_CLOSE, file, 0, 0)
 	// There is no /proc, or it is that of another PID namespace.
-	for pid := 1; !found && pid <= HighestPID; pid++ {
-		signalChild(pid, sig)
+	if !found {
+		for pid := NextChild(0); pid != 0; pid = NextChild(pid) {
+			signalChild(pid, sig)
+		}
 	}
 }
 
 //go:nosplit
 //go:norace
-func signalChild(pid int, sig syscall.Signal) (isChild bool) {
-	if isChild = IsChild(pid); isChild {
+func signalChild(pid int, sig syscall.Signal) (found bool) {
+	if found = isChild(pid); found {
 		call(unix.SYS_KILL, uintptr(pid), uintptr(sig), 0)
 	}
-	return isChild
+	return found
 }

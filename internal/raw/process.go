@@ -25,14 +25,27 @@ func reap() (pid int, ended syscall.WaitStatus, errno syscall.Errno) {
 	return int(n), ended, errno
 }
 
-// HighestPID is that of any Linux machine.
-const HighestPID = 1 << 22
-
-// IsChild reports whether pid is the caller's child, dead or alive.
+// NextChild finds the caller's children without /proc, by trying PIDs upward from after. It returns 0
+// at the end. Trying them all takes a second, so once it has found one it does not look far for the
+// next: that is found when the others have gone.
 //
 //go:nosplit
 //go:norace
-func IsChild(pid int) bool { return waitable(unix.P_PID, uintptr(pid)) }
+func NextChild(after int) int {
+	const highestPID, usualHighest = 1 << 22, 1 << 15
+	for pid := after + 1; pid <= highestPID && (after == 0 || pid <= after+usualHighest); pid++ {
+		if isChild(pid) {
+			return pid
+		}
+	}
+	return 0
+}
+
+// isChild reports whether pid is the caller's child, dead or alive.
+//
+//go:nosplit
+//go:norace
+func isChild(pid int) bool { return waitable(unix.P_PID, uintptr(pid)) }
 
 // HasChildren reports whether the caller has any.
 //

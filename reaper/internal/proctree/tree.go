@@ -129,10 +129,8 @@ func (t *Tree) childrenWithoutProc() []procfs.Process {
 		return []procfs.Process{{PID: everyoneElse, Parent: t.self, Name: "(all that is left)"}}
 	}
 	var children []procfs.Process
-	for pid := 1; pid <= raw.HighestPID; pid++ {
-		if raw.IsChild(pid) {
-			children = append(children, procfs.Process{PID: pid, Parent: t.self})
-		}
+	for pid := raw.NextChild(0); pid != 0; pid = raw.NextChild(pid) {
+		children = append(children, procfs.Process{PID: pid, Parent: t.self})
 	}
 	return children
 }

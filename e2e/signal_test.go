@@ -1,0 +1,192 @@
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/e2e/lab"
+	"initbox/e2e/protocol"
+)
+
+// forwardable is spelled out here, since the product's own list is what is under test. It
+// leaves out those that the actor, a Go program, cannot report.
+func forwardable() (signals []syscall.Signal) {
+	for sig := syscall.Signal(1); sig <= 64; sig++ {
+		if !slices.Contains([]syscall.Signal{unix.SIGKILL, unix.SIGSTOP, unix.SIGCHLD, unix.SIGURG, unix.SIGPROF, 32, 33, 34}, sig) {
+			signals = append(signals, sig)
+		}
+	}
+	return signals
+}
+
+func got(sig syscall.Signal) string { return fmt.Sprintf("got %d.\n", sig) }
+
+// reporter is a workload that prints each signal.
+func reporter(words string) []string { return argv(words, "actor", "report", "say ready", "sleep") }
+
+func TestEverySignalIsForwardedOnce(t *testing.T) {
+	bothRoles(t, func(t *testing.T, nested bool) {
+		box := lab.Start(t, lab.Spec{Args: reporter("initbox init --"), Nested: nested}).Await("ready")
+		want := "ready\n"
+		for _, sig := range forwardable() {
+			box.Signal(sig)
+			box.Await(got(sig))
+			want += got(sig)
+		}
+		if box.Stdout() != want || box.Stderr() != "" {
+			t.Errorf("stdout: %s\nstderr: %s", box.Stdout(), box.Stderr())
+		}
+	})
+}
+
+func TestRewrite(t *testing.T) {
+	t.Parallel()
+	box := start(t, reporter("initbox init --rewrite TERM:quit --rewrite 1:0 --rewrite RTMIN+3:USR2 --"))
+	for _, sig := range []syscall.Signal{unix.SIGHUP, unix.SIGTERM} {
+		box.Signal(sig)
+	}
+	box.Await(got(unix.SIGQUIT)).Signal(37)
+	if box.Await(got(unix.SIGUSR2)); box.Stdout() != "ready\n"+got(unix.SIGQUIT)+got(unix.SIGUSR2) {
+		t.Errorf("stdout: %s", box.Stdout())
+	}
+}
+
+func TestGroup(t *testing.T) {
+	cases(t, map[string]bool{"on": true, "off": false}, func(t *testing.T, group bool) {
+		box := start(t, shell(fmt.Sprint("initbox init --group=", group), `trap 'kill -USR2 $!' USR1; actor report "say ready" sleep & while :; do wait; done`))
+		box.Signal(unix.SIGUSR1)
+		if box.Await(got(unix.SIGUSR2)); strings.Contains(box.Stdout(), got(unix.SIGUSR1)) != group {
+			t.Errorf("stdout: %s", box.Stdout())
+		}
+	})
+}
+
+// trapping is a shell that prints each of the signals, which are numbers.
+func trapping(signals string) string {
+	return `for n in ` + signals + `; do trap "echo got $n." $n; done; echo ready; while :; do read _; done`
+}
+
+func TestSignalsThatGoKeepsAreForwardedToo(t *testing.T) {
+	cases(t, map[string]string{"init": "init", "wrap": "wrap"}, func(t *testing.T, command string) {
+		box := lab.Start(t, lab.Spec{Args: shell("initbox "+command, trapping("23 27 34")), Nested: true}).Await("ready")
+		for _, sig := range []syscall.Signal{unix.SIGURG, unix.SIGPROF, 34} {
+			// The shell may be between two reads, and then runs its trap after the next line.
+			box.Signal(sig)
+			box.Until("it arrives", func() bool { box.Type("\n"); return strings.Contains(box.Stdout(), got(sig)) })
+		}
+	})
+}
+
+// The runtime sends SIGURG to a goroutine that runs for 10 ms, as one does that tries 1,000 forks.
+// If that were swallowed, the check would keep the loop from running.
+func TestRuntimesOwnSIGURGIsNotForwarded(t *testing.T) {
+	t.Parallel()
+	setup, _ := lab.Limited(t, 1200, true)
+	server := lab.NewServer(t, 200)
+	args := shell("initbox init --watch 1ms --watch-failures 1000 --min-free-pids 1000 --http-timeout 1h --http "+server.URL, trapping("23 10"))
+	box := lab.Start(t, lab.Spec{Args: args, Setup: setup}).Await("ready")
+	box.Until("a check is over", func() bool { return server.Requests() >= 2 })
+	box.Signal(unix.SIGUSR1)
+	box.Until("it arrives", func() bool { box.Type("\n"); return strings.Contains(box.Stdout(), got(unix.SIGUSR1)) })
+	if strings.Contains(box.Stdout(), got(unix.SIGURG)) {
+		t.Errorf("stdout: %s", box.Stdout())
+	}
+}
+
+func TestRealTimeSignalsQueueInOrderWithTheirValues(t *testing.T) {
+	cases(t, map[string]string{"init": "init", "wrap": "wrap"}, func(t *testing.T, command string) {
+		const sig, count, fromSigqueue = 40, 1000, -1
+		args := argv("initbox "+command, "actor", "say ready", fmt.Sprint("dequeue ", sig, " ", count))
+		box := lab.Start(t, lab.Spec{Args: args, Setup: protocol.Setup{Block: []int{sig}}}).Await("ready")
+		var values []uint64
+		for value := range uint64(count) {
+			info := struct {
+				number, errno, code, _, pid, uid int32
+				value                            uint64
+				_                                [96]byte
+			}{number: sig, code: fromSigqueue, value: value}
+			if _, _, errno := unix.Syscall(unix.SYS_RT_SIGQUEUEINFO, uintptr(box.PID()), sig, uintptr(unsafe.Pointer(&info))); errno != 0 {
+				t.Fatal(errno)
+			}
+			values = append(values, value)
+		}
+		box.Wait().Exits(0).Prints(fmt.Sprintf("ready\n%v\n", values))
+	})
+}
+
+// Two threads that each took a signal could pass them on in either order.
+func TestOneThreadTakesTheSignals(t *testing.T) {
+	cases(t, map[string]string{"init": "init", "watchdog": "init --watch 1h", "wrap": "wrap"}, func(t *testing.T, command string) {
+		box := start(t, argv("initbox "+command, "actor", "say ready", "sleep"), "GOMAXPROCS=16")
+		box.Until("one thread has SIGTERM unblocked", func() bool {
+			takers := 0
+			for _, thread := range threadIDs(t, box.PID()) {
+				var blocked uint64
+				_, _ = fmt.Sscanf(lab.Status(lab.Number(thread))["SigBlk"], "%x", &blocked)
+				takers += 1 - int(blocked>>(unix.SIGTERM-1)&1)
+			}
+			return takers == 1
+		})
+	})
+}
+
+func TestFloodCrowdsOutNeitherAStopNorADeath(t *testing.T) {
+	t.Parallel()
+	const sig, count = 40, 5000
+	args := argv("initbox init actor", "exit-on 15 7", "orphans 1", "say ready", fmt.Sprint("dequeue ", sig, " ", count), "say all came", "sleep")
+	box := lab.Start(t, lab.Spec{Args: args, Setup: protocol.Setup{Block: []int{sig}}}).Await("ready")
+	// All of them wait in the kernel, and then reach the handler faster than they can be passed on.
+	flood := func(last syscall.Signal) {
+		box.Signal(unix.SIGSTOP)
+		for range count {
+			box.Signal(sig)
+		}
+		box.Signal(unix.SIGCONT)
+		box.Signal(last)
+	}
+	flood(0)
+	box.Await("all came")
+	flood(unix.SIGTERM)
+	box.Wait().Exits(7)
+}
+
+func TestSIGCONTCloseBehindSIGTSTPIsNeverOvertaken(t *testing.T) {
+	cases(t, map[string]string{"init": "initbox init", "wrap": "initbox wrap", "dumb-init": ""}, func(t *testing.T, command string) {
+		if command == "" {
+			command = lab.Link(t, "dumb-init")
+		}
+		// The job has a process group of its own under a living parent, or the kernel would not stop it.
+		box := lab.Start(t, lab.Spec{Args: argv("initbox init " + command + " cat")})
+		box.Type("ready\n")
+		job := box.Await("ready").Processes()[0].PID
+		for try := range 200 {
+			lab.Must(t, unix.Kill(job, unix.SIGTSTP))
+			for from := time.Now(); time.Since(from) < time.Duration(try%50)*2*time.Microsecond; {
+				continue
+			}
+			lab.Must(t, unix.Kill(job, unix.SIGCONT))
+			box.Type(fmt.Sprintf("<%d>\n", try))
+			box.Await(fmt.Sprintf("<%d>", try))
+		}
+		box.CloseInput()
+		box.Wait().Exits(0)
+	})
+}
+
+// "make stress" does the same 20,000 times.
+func TestSIGTERMAtEachMomentOfStartUp(t *testing.T) {
+	cases(t, lab.StartPaths, func(t *testing.T, path lab.StartPath) { path.Disturb(t, "interrupt-starts", 40) })
+}
+
+func TestSIGTSTPAndSIGCONTAtEachMomentOfStartUp(t *testing.T) {
+	cases(t, map[string]string{"init": "init", "wrap": "wrap"}, func(t *testing.T, name string) {
+		lab.StartPaths[name].Disturb(t, "suspend-starts", 100)
+	})
+}

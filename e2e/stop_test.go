@@ -1,0 +1,134 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/e2e/lab"
+)
+
+func TestStopDelay(t *testing.T) {
+	t.Parallel()
+	box := start(t, reporter("initbox init --verbose --stop-delay "+forever))
+	box.Signal(unix.SIGTERM)
+	box.Await("holding SIGTERM back").Signal(unix.SIGUSR1)
+	if box.Await(got(unix.SIGUSR1)); strings.Contains(box.Stdout(), got(unix.SIGTERM)) {
+		t.Fatal("the first SIGTERM was not held back")
+	}
+	box.Signal(unix.SIGTERM)
+	box.Await(got(unix.SIGTERM))
+
+	const delay = 300 * time.Millisecond
+	box = start(t, argv("initbox init --stop-delay "+delay.String(), "actor", "say ready", "sleep"))
+	sent := time.Now()
+	box.Signal(unix.SIGTERM)
+	if box.Wait().Exits(143); time.Since(sent) < delay {
+		t.Errorf("it came after %v", time.Since(sent))
+	}
+}
+
+func TestStopTimeout(t *testing.T) {
+	cases(t, map[string]string{"alone": "", "after a delay": "--stop-delay 50ms", "after a rewrite": "--rewrite TERM:QUIT"}, func(t *testing.T, flags string) {
+		box := start(t, reporter("initbox init --stop-timeout 100ms "+flags))
+		box.Signal(unix.SIGTERM)
+		box.Wait().Exits(137).Says("sending SIGKILL")
+	})
+}
+
+// stopSignals are those of nginx, httpd, haproxy, postgres and systemd.
+var stopSignals = map[string]syscall.Signal{"QUIT": unix.SIGQUIT, "WINCH": unix.SIGWINCH, "USR1": unix.SIGUSR1, "INT": unix.SIGINT, "RTMIN+3": 37}
+
+func TestStopSignalIsHeldBackAndTimed(t *testing.T) {
+	cases(t, stopSignals, func(t *testing.T, sig syscall.Signal) {
+		box := start(t, reporter(fmt.Sprintf("initbox init --verbose --stop-signal %d --stop-delay 1h --stop-timeout 100ms", sig)))
+		box.Signal(sig)
+		box.Await("holding SIG").Signal(unix.SIGHUP)
+		if box.Await(got(unix.SIGHUP)); strings.Contains(box.Stdout(), got(sig)) {
+			t.Fatal("it was not held back")
+		}
+		box.Signal(sig)
+		name := t.Name()[strings.LastIndex(t.Name(), "/")+1:]
+		box.Wait().Exits(137).Says("warning: actor (PID ", " of SIG"+name+"; sending SIGKILL")
+	})
+}
+
+// A server closes its port when it is told to stop, and then finishes its requests.
+func TestWatchdogLeavesAGracefulStopAlone(t *testing.T) {
+	cases(t, map[string]string{"told": "--stop-signal QUIT", "not told": ""}, func(t *testing.T, flag string) {
+		server := lab.NewServer(t, http.StatusOK)
+		words := "initbox init --watch 5ms --watch-failures 1 --http-timeout 1h --stop-timeout 1h --http " + server.URL + " " + flag
+		box := start(t, argv(words, "actor", "report", "say ready", "read", "nap 300", "exit 0"))
+		box.Signal(unix.SIGQUIT)
+		box.Await(got(unix.SIGQUIT))
+		if server.Answer(http.StatusServiceUnavailable); flag == "" {
+			box.Await(got(unix.SIGTERM)).Type("\n")
+			box.Wait().Exits(123).Says("it had been sent SIGQUIT", "--stop-signal")
+		} else {
+			box.Type("\n")
+			box.Wait().Exits(0).Quietly().Never(got(unix.SIGTERM))
+		}
+	})
+}
+
+func TestWatchdogSendsTheStopSignalOnceAndWaitsTheLongerTime(t *testing.T) {
+	cases(t, map[string]string{"timeout": "--grace 0 --stop-timeout 1h", "grace": "--grace 1h --stop-timeout 1ms"}, func(t *testing.T, flags string) {
+		const words = "initbox init --watch 10ms --watch-failures 1 --max-zombies 0 --stop-signal INT "
+		box := lab.Start(t, lab.Spec{Args: argv(words+flags, "actor", "report", "zombies 1", "read", "nap 200", "say clean")}).Await(got(unix.SIGINT))
+		box.Await(got(unix.SIGCONT))
+		box.Signal(unix.SIGINT) // As kubelet does when its own probe fails too.
+		box.Signal(unix.SIGWINCH)
+		box.Await(got(unix.SIGWINCH)).Type("\n")
+		box.Wait().Exits(123).Shows("clean").Never("SIGKILL", got(unix.SIGTERM))
+		if strings.Count(box.Stdout(), got(unix.SIGINT)) != 1 {
+			t.Errorf("stdout: %s", box.Stdout())
+		}
+	})
+}
+
+// slowWorker takes its time after the first SIGTERM, and tells of each.
+const slowWorker = `sh -c 'trap "echo TERM; n=30" TERM; n=-1; echo ready; while [ $n != 0 ]; do [ $n = -1 ] || n=$((n-1)); sleep 0.01; done 2>&-; echo clean'`
+
+func TestWorkerThatOutlivesItsMasterKeepsTheStopTimeout(t *testing.T) {
+	t.Parallel()
+	box := start(t, shell("initbox init --grace 1ms --stop-timeout 1h", slowWorker+" & wait"))
+	box.Signal(unix.SIGTERM)
+	box.Wait().Exits(143).Prints("ready\nTERM\nclean\n").Quietly()
+}
+
+func TestNobodyIsAskedTwice(t *testing.T) {
+	cases(t, map[string]func(*testing.T) []string{
+		"--group": func(*testing.T) []string { return shell("initbox init --group --grace 1h", slowWorker+" & wait") },
+		"hook": func(t *testing.T) []string {
+			return argv(withHooks(t, map[string]string{"1.sh": slowWorker + " & wait"}) + "--grace 1h true")
+		},
+		"dumb-init": func(t *testing.T) []string {
+			return shell("actor -- "+lab.Link(t, "dumb-init"), slowWorker+" & wait")
+		},
+	}, func(t *testing.T, args func(*testing.T) []string) {
+		// The reader at the end keeps the container until the worker has gone.
+		box := start(t, append(shell("", `"$@" 2>&1 | cat`), append([]string{"sh"}, args(t)...)...))
+		for _, p := range box.Processes() {
+			if p.Name == "initbox" || p.Name == "dumb-init" {
+				lab.Must(t, unix.Kill(p.PID, unix.SIGTERM))
+			}
+		}
+		if result := box.Wait().Shows("clean"); strings.Count(result.Stdout, "TERM\n") != 1 {
+			t.Errorf("stdout: %s", result.Stdout)
+		}
+	})
+}
+
+func TestAnyStopSignalEndsAHook(t *testing.T) {
+	cases(t, stopSignals, func(t *testing.T, sig syscall.Signal) {
+		hooks := withHooks(t, map[string]string{"1.sh": "echo ready; exec sleep 1000", "2.sh": "echo late"})
+		box := lab.Start(t, lab.Spec{Args: argv(fmt.Sprintf("%s --stop-signal %d echo late", hooks, sig)), Dir: lab.Dir(t, nil)}).Await("ready")
+		box.Signal(sig)
+		box.Wait().Exits(128 + int(sig)).Says("the workload was not started").Never("late")
+	})
+}

@@ -1,0 +1,136 @@
+package e2e
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/e2e/lab"
+	"initbox/e2e/protocol"
+)
+
+// hangingGit is a script whose git has a remote helper that waits on a socket for ever.
+func hangingGit(t *testing.T) string {
+	lab.Need(t, "git")
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	lab.Must(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	dir := lab.Dir(t, nil)
+	go func() {
+		if connection, err := listener.Accept(); err == nil {
+			_ = os.Mkdir(dir+"/connected", 0o700)
+			_, _ = io.Copy(io.Discard, connection)
+			_ = connection.Close()
+		}
+	}()
+	return fmt.Sprintf(`(until [ -e %s/connected ]; do sleep 0.01; done; echo ready >&2) &
+		exec git ls-remote http://%v/repo.git`, dir, listener.Addr())
+}
+
+func TestKilledWrapStillEndsTheTree(t *testing.T) {
+	kill, term := int(unix.SIGKILL), int(unix.SIGTERM)
+	cases(t, map[string][]protocol.Kill{
+		"alone":           {{Signal: kill}},
+		"with its group":  {{Signal: kill, Group: true}},
+		"as Argo CD does": {{Signal: kill}, {Signal: term, Group: true}, {Signal: kill, Group: true}},
+	}, func(t *testing.T, kills []protocol.Kill) {
+		script := func() string { return leaving("setsid ./stuck", hangingGit(t)) }
+		sick := plugin(t)
+		sick.Call(protocol.Call{Args: shell("", script()), Kill: kills, Patience: 200 * time.Millisecond})
+		sick.Until("something lives on without wrap", func() bool { return sick.Count(lab.Alive("sleep")) == 1 })
+
+		box := plugin(t)
+		// Call returns only once both pipes have closed.
+		box.Call(protocol.Call{Args: shell("initbox wrap --grace 100ms --linger "+forever, script()), Kill: kills}).Exits(137)
+		box.Until("only the dead keeper is left", func() bool { return fmt.Sprint(box.Processes()) == "[initbox-keeper(Z)]" })
+	})
+}
+
+func TestHungRemoteHelperHoldsThePipesWithoutWrap(t *testing.T) {
+	t.Parallel()
+	box := plugin(t)
+	box.Call(protocol.Call{Args: shell("", hangingGit(t)), Kill: []protocol.Kill{{Signal: int(unix.SIGKILL)}}, Patience: 200 * time.Millisecond})
+	if box.Count(lab.Alive("git-remote-http")) != 1 {
+		t.Errorf("left: %v", box.Processes())
+	}
+}
+
+func TestKilledKeeperLeavesTheTreeToTheFront(t *testing.T) {
+	t.Parallel()
+	box := plugin(t)
+	box.Run(shell("initbox wrap", "setsid sleep 1000 & kill -KILL $PPID; wait")...).Exits(137)
+	box.IsEmpty()
+}
+
+// atDeadline is what Argo CD's plugin server does when its time is up.
+var atDeadline = []protocol.Kill{{Signal: int(unix.SIGKILL)}, {Signal: int(unix.SIGTERM), Group: true}}
+
+func TestScriptGetsOneSIGTERMAndAllOfTheGrace(t *testing.T) {
+	type end struct {
+		flags string
+		kills []protocol.Kill
+	}
+	cases(t, map[string]end{"the caller's deadline": {kills: atDeadline}, "--timeout": {flags: "--timeout 3s"}}, func(t *testing.T, c end) {
+		// The trap runs only once the child in the foreground has ended, and half this grace is for ever too.
+		const script = `trap 'echo TERM; trap "echo again; exit" TERM; sleep 0.5 && echo clean; exit' TERM; sh -c 'echo ready >&2; exec sleep 1000'`
+		plugin(t).Call(protocol.Call{Args: shell("initbox wrap --grace "+forever+" "+c.flags, script), Kill: c.kills}).Prints("TERM\nclean\n")
+	})
+}
+
+func TestWrapThatIsKilledWhileItEndsTheTreeAsksNobodyAgain(t *testing.T) {
+	cases(t, map[string]string{"the script": "exec " + slowWorker, "a leftover": slowWorker + " & read _"}, func(t *testing.T, script string) {
+		box := start(t, append(shell("", `initbox wrap --grace 1h --linger 0 sh -c "$0" | cat`), script))
+		for _, p := range box.Processes() {
+			if p.Name != "initbox" {
+				continue
+			}
+			if strings.HasPrefix(script, "exec") {
+				lab.Must(t, unix.Kill(p.PID, unix.SIGTERM))
+			} else {
+				box.Type("\n")
+			}
+			box.Await("TERM")
+			_ = unix.Kill(p.PID, unix.SIGKILL) // On a slow machine it may be over.
+		}
+		box.Wait().Prints("ready\nTERM\nclean\n")
+	})
+}
+
+func TestTreeEndsWhicheverDiesWithNoPIDFree(t *testing.T) {
+	cases(t, map[string]string{"front": "initbox", "keeper": "initbox-keeper"}, func(t *testing.T, victim string) {
+		for _, noProc := range []bool{false, true} {
+			setup, cgroup := lab.Limited(t, 100, true)
+			setup.NoProc = noProc
+			script := leaving("setsid ./stuck", "exec actor 'sleepers 5' 'say ready' sleep")
+			args := append(shell("", `initbox wrap --grace 50ms sh -c "$0" 2>&1 | cat; echo closed; read _`), script)
+			box := lab.Start(t, lab.Spec{Args: args, Setup: setup, Dir: lab.Dir(t, leftovers)}).Await("ready")
+			cgroup.Set("pids.max", 1)
+			for _, p := range box.Processes() {
+				if p.Name == victim {
+					lab.Must(t, unix.Kill(p.PID, unix.SIGKILL))
+				}
+			}
+			box.Await("closed").Until("nothing lives", func() bool { return box.Count(lab.Zombie) == len(box.Processes()) })
+		}
+	})
+}
+
+// The successor can be forked, and its runtime then aborts for want of a thread.
+func TestSuccessorThatCannotStartShowsNoStackTrace(t *testing.T) {
+	t.Parallel()
+	setup, cgroup := lab.Limited(t, 100, true)
+	box := lab.Start(t, lab.Spec{Setup: setup, Args: shell("", `initbox wrap --grace 50ms actor "say ready" sleep 2>&1 | cat`)}).Await("ready")
+	for _, p := range box.Processes() {
+		if p.Name == "initbox" {
+			cgroup.Set("pids.max", cgroup.Tasks()-p.Threads+2)
+			lab.Must(t, unix.Kill(p.PID, unix.SIGKILL))
+		}
+	}
+	box.Wait().Prints("ready\n")
+}

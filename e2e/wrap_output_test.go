@@ -1,0 +1,135 @@
+package e2e
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/e2e/lab"
+	"initbox/e2e/protocol"
+)
+
+func TestWritersGetToFinish(t *testing.T) {
+	lab.Need(t, "bash")
+	cases(t, map[string]string{
+		"background":           "(sleep 0.2; echo whole) &",
+		"process substitution": "exec > >(sleep 0.2; cat); echo whole",
+		"through a pipe":       "(exec 2>&-; sleep 0.2; echo whole) | cat &",
+		"a writer's helper":    "(sh -c 'sleep 0.2; echo whole' >file; cat file) &",
+		"another descriptor":   "(exec 9>&1 >/dev/null; sleep 0.2; echo whole >&9) &",
+		"busy redirecting":     "(for ((i = 0; i < 30000; i++)); do : >/dev/null; done; echo whole) &",
+		"under a non-writer":   "(sh -c 'sleep 0.2; echo whole' & exec sleep 1000 >/dev/null) &",
+		"through a FIFO":       "rm -f f; mkfifo f; cat f & (sleep 0.2; echo whole) >f &",
+		"through a file":       "rm -f f; (exec >/dev/null; sleep 0.2; echo whole >g; mv g f) & (until cat f; do sleep 0.01; done 2>/dev/null) &",
+	}, func(t *testing.T, script string) {
+		box := plugin(t)
+		box.Run(argv("initbox wrap --linger "+forever+" bash -c", script)...).Exits(0).Prints("whole\n").Never("initbox")
+		box.Run(argv("bash -c", `initbox wrap --linger `+forever+` bash -c "$0" >out && cat out`, script)...).Exits(0).Prints("whole\n")
+		box.IsEmpty()
+	})
+}
+
+func TestCutOutputIsNeverASuccess(t *testing.T) {
+	t.Parallel()
+	const holder = "echo part; sleep 1000 &"
+	box := plugin(t)
+	if !box.Call(protocol.Call{Args: shell("", holder), Patience: 200 * time.Millisecond}).Hung {
+		t.Error("without wrap, the caller's pipe closed")
+	}
+	box = plugin(t)
+	box.Run(shell("initbox wrap --linger 300ms", holder)...).Exits(124).Prints("part\n").Says("cut short", " sleep;")
+	box.Run(shell("initbox wrap --linger 0", holder+" exit 3")...).Exits(3).Says("cut short")
+	box.Run(shell("initbox wrap --linger 0 --allow-cut", holder)...).Exits(0).Says("warning")
+	box.Run(shell("initbox wrap --linger "+forever+" --timeout 500ms --allow-cut", holder)...).Exits(124).Says("--timeout")
+	box.Run(shell("initbox wrap --linger 100ms --grace 0", "actor hop")...).Exits(124)
+	box.Run(shell("", "initbox wrap --linger "+forever+" sh -c '"+holder+"' >/dev/null")...).Exits(0).Quietly()
+	box.IsEmpty()
+}
+
+func TestDaemonThatHidesItsFilesIsNoWriter(t *testing.T) {
+	t.Parallel()
+	lab.Need(t, "ssh-agent")
+	lab.NeedRoot(t)
+	dir := lab.Dir(t, nil)
+	lab.Must(t, unix.Chmod(dir, 0o777))
+	box := lab.Serve(t, lab.Spec{Setup: protocol.Setup{UID: 1234}})
+	box.Run(shell("initbox wrap --linger "+forever, `eval "$(ssh-agent -a `+dir+`/agent)"`)...).Exits(0).Quietly()
+	box.IsEmpty()
+}
+
+func TestNoLeftoverIsEndedWhileAnotherHoldsTheOutput(t *testing.T) {
+	t.Parallel()
+	box := plugin(t)
+	box.Run(shell("initbox wrap --linger "+forever, "sleep 1000 >/dev/null & (sleep 0.3; kill -0 $! && echo alive) &")...).Exits(0).Prints("alive\n").Quietly()
+	box.IsEmpty()
+	box.Run(shell("initbox wrap --linger 200ms --keep cat", "mkfifo f; cat f & (exec >f; exec sleep 1000) & sleep 0.1")...).Exits(124).Says("cut short")
+}
+
+func TestOutputIsKnownUnderAnyName(t *testing.T) {
+	cases(t, map[string]string{"renamed": "mv out kept", "removed": "ln out kept; rm out"}, func(t *testing.T, change string) {
+		plugin(t).Run(shell("", "initbox wrap --linger "+forever+" sh -c '"+change+"; (sleep 0.2; echo whole) &' >out && cat kept")...).Exits(0).Prints("whole\n")
+	})
+}
+
+func TestWrapSaysWhatItEndedAtATerminal(t *testing.T) {
+	t.Parallel()
+	args := shell("initbox wrap --linger "+forever, leaving("./tidy", "exit 0"))
+	lab.Start(t, lab.Spec{Args: args, Terminal: true, Nested: true, Dir: lab.Dir(t, leftovers)}).Wait().Exits(0).Shows("warning: ended what sh left running: PID", " tidy")
+}
+
+// plumber makes random shell commands that pass some lines to their standard output.
+type plumber struct {
+	*rand.Rand
+	files int
+}
+
+func (p *plumber) pick(choices ...string) string { return choices[p.IntN(len(choices))] }
+
+func (p *plumber) command(depth int) string {
+	p.files++
+	if depth == 0 {
+		return fmt.Sprintf("for n in 1 2 3; do sleep 0.0%d; echo %d.$n; done", p.IntN(4), p.files)
+	}
+	file := fmt.Sprint("f", p.files)
+	plumbing := p.pick(
+		"(INNER) &",
+		"(INNER) | cat &",
+		"(INNER) | (exec 7>&1 >/dev/null; cat >&7) &",
+		"mkfifo FILE; cat FILE & (INNER) >FILE &",
+		"mkfifo FILE; setsid cat <FILE & (exec >FILE; INNER) &",
+		"(exec >/dev/null; (INNER) | cat >FILE.new; mv FILE.new FILE) & (until cat FILE; do sleep 0.01; done 2>/dev/null) &",
+		"actor 'relay-from FILE' & (exec >/dev/null; (INNER) | actor 'relay-to FILE') &",
+		"(echo \"$( INNER\n)\") &",
+		"( ( (INNER) & ) & ) &",
+		"sleep 0.3 >/dev/null & (INNER) &",
+	)
+	inner := p.command(p.IntN(depth))
+	if p.IntN(3) == 0 {
+		inner = "(" + inner + ") | cat; (" + p.command(p.IntN(depth)) + ") | cat"
+	}
+	return strings.NewReplacer("INNER", inner, "FILE", file).Replace(plumbing)
+}
+
+func TestOutputIsWholeOrTheStatusIsNotZero(t *testing.T) {
+	t.Parallel()
+	seed, rounds, statuses := lab.Seed(1), lab.Rounds(40), map[int]int{}
+	setup, _ := lab.Limited(t, 1000, false)
+	box := lab.Serve(t, lab.Spec{Setup: setup, Args: argv("initbox init --"), Dir: lab.Dir(t, nil)})
+	for round := range rounds {
+		p := &plumber{Rand: rand.New(rand.NewPCG(seed, uint64(round)))}
+		script := `cd "$(mktemp -d ./XXXXXX)"; ` + p.command(1+p.IntN(3)) + p.pick("", " sleep 0.02")
+		linger := []string{forever, "0", "50ms"}[round%3]
+		want := box.Run(shell("", script)...).Exits(0).Stdout
+		result := box.Run(shell("initbox wrap --linger "+linger, script)...)
+		if statuses[result.Status]++; want == "" || result.Status == 0 && result.Stdout != want || result.Status != 0 && linger == forever {
+			t.Fatalf("seed %d, round %d, --linger %s: %s\nstatus %d, stdout %q, want %q\n%s", seed, round, linger, script, result.Status, result.Stdout, want, result.Stderr)
+		}
+	}
+	if statuses[0] == 0 || statuses[124] == 0 {
+		t.Errorf("the cases were all alike: %v", statuses)
+	}
+}

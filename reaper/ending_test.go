@@ -1,0 +1,79 @@
+package reaper
+
+import (
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/internal/procfs"
+)
+
+func TestWhatIsDue(t *testing.T) {
+	const grace, none = 4 * time.Second, -1
+	for name, c := range map[string]struct {
+		standing
+		termAt time.Duration
+	}{
+		"an orphan":                        {standing{}, 0},
+		"one that is running":              {standing{running: true}, settleTime},
+		"a filter":                         {standing{filter: true, running: true}, flushTime},
+		"a child":                          {standing{parentLives: true}, grace / 2},
+		"a parent's clean-up":              {standing{parentLives: true, cleanup: true}, none},
+		"that, when the parent has gone":   {standing{cleanup: true}, 0},
+		"one that has had SIGTERM":         {standing{asked: unix.SIGTERM}, none},
+		"one that has had its stop signal": {standing{asked: unix.SIGQUIT}, grace / 2},
+	} {
+		for c.grace, c.elapsed = grace, 0; c.elapsed <= grace; c.elapsed += 10 * time.Millisecond {
+			var want syscall.Signal
+			if c.elapsed == grace {
+				want = unix.SIGKILL
+			} else if c.termAt != none && c.elapsed >= c.termAt {
+				want = unix.SIGTERM
+			}
+			if got := c.due(); got != want {
+				t.Fatalf("%s, after %v: %d, want %d", name, c.elapsed, got, want)
+			}
+		}
+	}
+	if short := (standing{filter: true, grace: 20 * time.Millisecond, elapsed: 10 * time.Millisecond}); short.due() != unix.SIGTERM {
+		t.Error("a filter gets no SIGTERM under a short grace")
+	}
+}
+
+func TestWhoHasBeenAsked(t *testing.T) {
+	for name, c := range map[string]struct {
+		group bool
+		p     procfs.Process
+		had   bool
+	}{
+		"the child":             {false, procfs.Process{PID: 7, Group: 7, Started: 1}, true},
+		"a member of its group": {false, procfs.Process{PID: 8, Group: 7, Started: 1}, false},
+		"that, under --group":   {true, procfs.Process{PID: 8, Group: 7, Started: 1}, true},
+		"one that came later":   {true, procfs.Process{PID: 8, Group: 7, Started: 101}, false},
+		"another group":         {true, procfs.Process{PID: 8, Group: 8, Started: 1}, false},
+	} {
+		if got := (asked{unix.SIGTERM, 7, c.group, 100}).signalTo(c.p); (got != 0) != c.had {
+			t.Errorf("%s: %d", name, got)
+		}
+	}
+}
+
+func TestPacer(t *testing.T) {
+	var p pacer
+	now := time.Unix(1, 0)
+	for i, look := range []struct {
+		after    time.Duration
+		deaths   int
+		storming bool
+	}{
+		{0, stormLength - 1, false}, {2 * napLength, 1, false}, {napLength, stormLength - 1, true},
+		{calmLength, 0, true}, {napLength, 0, false}, {0, 1, false},
+	} {
+		now = now.Add(look.after)
+		if p.record(look.deaths, now); p.storming != look.storming || p.nextLook().IsZero() == look.storming {
+			t.Fatalf("look %d: %+v", i, p)
+		}
+	}
+}
