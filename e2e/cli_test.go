@@ -115,3 +115,20 @@ func TestHelpThatCannotBeWrittenIsAnError(t *testing.T) {
 	defer full.Close()
 	lab.Run(t, lab.Spec{Args: argv("initbox --help"), Stdout: full}).Exits(125).Says("no space")
 }
+
+func TestHelpGroupsTheFlags(t *testing.T) {
+	t.Parallel()
+	for command, groups := range map[string]map[string]string{
+		"entrypoint": {"The workload": "--program", "Set-up, in this order": "--dir", "Signals and stopping": "--grace", "The watchdog": "--watch", "Checks": "--max-pids"},
+		"init":       {"Signals and stopping": "--grace", "The watchdog": "--watch", "Checks": "--max-pids"},
+		"health":     {"Checks": "--max-pids", "Flags": "--json"},
+		"wrap":       {"Flags": "--grace", "Logging": "--verbose"},
+	} {
+		help := run(t, argv("initbox "+command+" --help")).Exits(0).Stdout
+		for heading, flag := range groups {
+			_, group, _ := strings.Cut(help, "\n\n"+heading+":")
+			group, _, _ = strings.Cut(group, "\n\n")
+			lab.Contains(t, group, "\n  "+flag+" ")
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -54,4 +55,37 @@ func TestSecrets(t *testing.T) {
 	run(t, show, "S_FILE="+dir+"/binary").Exits(125).Says("NUL").Never("hunter2")
 	run(t, show, "S_FILE=hunter2").Exits(125).Says("S_FILE").Never("hunter2")
 	run(t, argv("initbox entrypoint --secret S=hunter2 true")).Exits(125).Says("--secret").Never("hunter2")
+}
+
+func TestSecretsByPrefix(t *testing.T) {
+	t.Parallel()
+	secret := lab.Dir(t, map[string]string{"secret": "s\n"}) + "/secret"
+	env := argv("DB_A_FILE=" + secret + " DB_B__FILE=" + secret + " DB_C_FILE= DB_FILE=/kept SSL_CERT_FILE=/kept")
+	run(t, shell("initbox entrypoint --secret DB_* --secret NONE_*", "env | grep ^[DS][BS] | LC_ALL=C sort"), env...).
+		Exits(0).Quietly().Prints("DB_A=s\nDB_B=s\nDB_C_FILE=\nDB_FILE=/kept\nSSL_CERT_FILE=/kept\n")
+	run(t, argv("initbox entrypoint --secret DB_* true"), append(env, "DB_B=hunter2", "DB_D_FILE=/absent")...).
+		Exits(125).Says("both it and DB_B__FILE", "/absent").Never("hunter2")
+}
+
+func TestSettingThatComesTooLateIsNotIgnoredInSilence(t *testing.T) {
+	t.Parallel()
+	hooks := withHooks(t, map[string]string{
+		"1.env": "INITBOX_WATCH=1s\nINITBOX_GRACE=1s\nINITBOX_WRAP_TIMEOUT=1s", "2.envsh": "export INITBOX_UMASK=077; unset INITBOX_OK_EXIT",
+	})
+	run(t, argv(hooks+"--run", "sh -c 'echo INITBOX_USER=1 >>$INITBOX_ENV'", "true"), "INITBOX_GRACE=1s", "INITBOX_OK_EXIT=1").Exits(0).
+		Says("warning: INITBOX_WATCH from", "1.env comes too late", "INITBOX_UMASK", "INITBOX_OK_EXIT", "INITBOX_USER").Never("GRACE", "WRAP")
+}
+
+// The benchmark shows how long these take.
+func TestThousandsOfVariables(t *testing.T) {
+	t.Parallel()
+	var inherited, loaded []string
+	for i := range 10_000 {
+		inherited, loaded = append(inherited, fmt.Sprintf("V%d=old", i)), append(loaded, fmt.Sprintf("V%d=new", 5000+i))
+	}
+	hooks := withHooks(t, map[string]string{"1.env": strings.Join(loaded, "\n"), "2.envsh": "unset V0 V14999"})
+	env := run(t, argv(hooks+"env"), inherited...).Exits(0).Stdout
+	if kept, set := strings.Count(env, "=old\n"), strings.Count(env, "=new\n"); kept != 4999 || set != 9999 {
+		t.Errorf("%d were kept and %d set", kept, set)
+	}
 }

@@ -136,3 +136,65 @@ func TestPasswdEntryThatCannotBeMadeWarnsOnce(t *testing.T) {
 		t.Errorf("stderr: %s", result.Stderr)
 	}
 }
+
+func TestUserIfRoot(t *testing.T) {
+	t.Parallel()
+	setup, _ := withAccounts(t)
+	lab.Run(t, lab.Spec{Setup: setup, Args: argv("initbox entrypoint --user-if-root app id -u")}).Exits(0).Quietly().Prints("999\n")
+	lab.Run(t, lab.Spec{Setup: setup, Args: argv("initbox entrypoint --user-if-root app --user 7 id -u")}).Exits(0).Quietly().Prints("7\n")
+	setup.UID = 1234
+	lab.Run(t, lab.Spec{Setup: setup, Args: argv("initbox entrypoint --user-if-root nobody-here id -u")}).Exits(0).Quietly().Prints("1234\n")
+	lab.Run(t, lab.Spec{Setup: setup, Env: argv("INITBOX_USER=app"), Args: argv("initbox entrypoint id -u")}).Exits(125).Says("INITBOX_USER_IF_ROOT", "drop INITBOX_USER")
+}
+
+func TestUserThatComesLateTakesEffect(t *testing.T) {
+	cases(t, map[string][3]string{
+		"env file":     {"--env-file", "file", "INITBOX_USER=app"},
+		"only if root": {"--env-file", "file", "INITBOX_USER_IF_ROOT=app"},
+		".env hook":    {"--hooks", "1.env", "INITBOX_USER=app"},
+		"sourced hook": {"--hooks", "1.envsh", "export INITBOX_USER=app"},
+		"hook":         {"--hooks", "1.sh", `echo INITBOX_USER=app >>"$INITBOX_ENV"`},
+	}, func(t *testing.T, c [3]string) {
+		setup, _ := withAccounts(t)
+		spec := lab.Spec{Setup: setup, Dir: lab.Dir(t, map[string]string{c[1]: c[2]})}
+		command := "initbox entrypoint " + c[0] + " " + c[1]
+		spec.Args = argv(command + " id -u")
+		lab.Run(t, spec).Exits(0).Quietly().Prints("999\n")
+		spec.Args = argv(command + " --dir data stat -c %u data")
+		lab.Run(t, spec).Exits(0).Prints("999\n")
+		spec.Args = argv(command + " --user 7 id -u")
+		lab.Run(t, spec).Exits(0).Prints("7\n").Says("warning: INITBOX_USER", c[1], "too late")
+	})
+}
+
+func TestBadUserThatComesLateStartsNothing(t *testing.T) {
+	t.Parallel()
+	for _, user := range argv(":1 nobody-here") {
+		run(t, argv(withHooks(t, map[string]string{"1.env": "INITBOX_USER=" + user})+"echo ran")).Exits(125).Prints("").Says("INITBOX_USER")
+	}
+}
+
+func TestWhatAHookUnsetIsNotInTheInitsEnviron(t *testing.T) {
+	t.Parallel()
+	setup, _ := withAccounts(t)
+	hooks := withHooks(t, map[string]string{"1.envsh": "unset GONE; export REPLACED=x"})
+	const snoop = `tr '\0' '\n' </proc/1/environ; cat /proc/1/task/*/environ /proc/1/cmdline >/proc/1/fd/1`
+	spec := lab.Spec{Setup: setup, Env: argv("FIRST=1 GONE=hunter2 REPLACED=hunter2 LAST=2")}
+	for _, flags := range []string{"--user app", "", "--exec --user app -- initbox init"} {
+		spec.Args = shell(hooks+flags, snoop)
+		lab.Run(t, spec).Exits(0).Quietly().Shows("\nFIRST=1\n", "\nLAST=2\n", "initbox\x00").Never("hunter2")
+	}
+	// A command runs as the user too, even where the workload then takes our place.
+	spec.Args, spec.Nested = argv(hooks+"--user app --run", `sh -c 'cat /proc/$PPID/environ'`, "true"), true
+	lab.Run(t, spec).Exits(0).Says("LAST=2").Never("hunter2")
+}
+
+func TestPasswdFileThatIsCreatedIsReadable(t *testing.T) {
+	t.Parallel()
+	lab.NeedRoot(t)
+	spec := scratchImage(t, map[string]string{"etc/.keep": ""})
+	spec.Args = argv("initbox entrypoint --umask 077 --passwd-entry app --user 1234 actor")
+	if lab.Run(t, spec).Exits(0); lstat(t, spec.Root+"/etc/passwd").Mode&0o777 != 0o644 {
+		t.Error("the user cannot read it")
+	}
+}

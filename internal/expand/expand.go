@@ -37,7 +37,8 @@ var (
 // Has reports whether Text could change source, or fail on it.
 func Has(source string) bool { return strings.Contains(source, opening) }
 
-// Text returns source with each ${} replaced, or its first few errors.
+// Text returns source with each ${} replaced, or its first few problems. With a nil lookup it only
+// returns the problems that source has whatever the variables are.
 func Text(source string, lookup Lookup) (string, []Problem) {
 	e := expansion{lookup: lookup}
 	var problems []Problem
@@ -55,12 +56,6 @@ func Text(source string, lookup Lookup) (string, []Problem) {
 		return "", problems
 	}
 	return e.result.String(), nil
-}
-
-// Check returns the errors that source has whatever the variables are.
-func Check(source string) []Problem {
-	_, problems := Text(source, nil)
-	return problems
 }
 
 type expansion struct {

@@ -1,0 +1,167 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/e2e/lab"
+	"initbox/e2e/protocol"
+)
+
+func lstat(t *testing.T, path string) (stat syscall.Stat_t) {
+	t.Helper()
+	lab.Must(t, syscall.Lstat(path, &stat))
+	return stat
+}
+
+// ownedBy checks the uid of each of the paths, which are relative to dir.
+func ownedBy(t *testing.T, uid int, dir, paths string) {
+	t.Helper()
+	for _, path := range argv(paths) {
+		if owner := lstat(t, dir+"/"+path).Uid; int(owner) != uid {
+			t.Errorf("%s belongs to %d, want %d", path, owner, uid)
+		}
+	}
+}
+
+func TestDirIsCreatedForTheUser(t *testing.T) {
+	t.Parallel()
+	lab.NeedRoot(t)
+	args := argv("initbox entrypoint --umask 077 --dir a/b/c --dir old:1750 --dir plain/ --user 1234:77 stat -c %u:%g:%a a/b a/b/c old plain")
+	lab.Run(t, lab.Spec{Dir: lab.Dir(t, map[string]string{"old/x": ""}), Args: args}).Exits(0).Quietly().Prints("0:0:755\n1234:77:700\n1234:77:1750\n1234:77:700\n")
+}
+
+func TestDirGivesWhatIsInItAndNothingElse(t *testing.T) {
+	cases(t, map[string][]uint32{"statx": nil, "an old kernel": {unix.SYS_STATX}}, func(t *testing.T, denied []uint32) {
+		lab.NeedRoot(t)
+		dir := lab.Dir(t, map[string]string{
+			"data/a/b/file": "", "data/own": "", "data/to-file": "-> ../outside/file", "data/to-dir": "-> ../outside", "data/tmpfs/.keep": "",
+			"data/bound/.keep": "", "data/bound-file": "", "outside/file": "", "outside/linked": "", "outside/dir/file": "",
+		})
+		lab.Must(t, unix.Mkfifo(dir+"/data/fifo", 0o600))
+		lab.Must(t, os.Link(dir+"/data/a/b/file", dir+"/data/twin"))
+		lab.Must(t, os.Link(dir+"/outside/linked", dir+"/data/stolen"))
+		lab.Must(t, os.Chown(dir+"/data/own", 1234, 5))
+		before := lstat(t, dir+"/data/own")
+		setup := protocol.Setup{DenyCalls: denied, Mounts: []protocol.Mount{{Source: "tmpfs", Target: dir + "/data/tmpfs", Type: "tmpfs"}}}
+		if denied == nil { // Only statx tells these.
+			setup.Mounts = append(setup.Mounts, bind(dir+"/outside/dir", dir+"/data/bound"), bind(dir+"/outside/file", dir+"/data/bound-file"))
+		}
+		lab.Run(t, lab.Spec{Setup: setup, Dir: dir, Args: argv("initbox entrypoint --dir data --user 1234 stat -c %u data/tmpfs")}).
+			Exits(0).Prints("0\n").Says("warning", "data/stolen", "hard link")
+		ownedBy(t, 1234, dir, "data data/a data/a/b data/a/b/file data/twin data/fifo data/to-file data/to-dir")
+		ownedBy(t, 0, dir, ". outside outside/file outside/linked outside/dir outside/dir/file")
+		if after := lstat(t, dir+"/data/own"); after.Gid != 5 || after.Ctim != before.Ctim {
+			t.Error("a file that was the user's has been touched")
+		}
+	})
+}
+
+func TestDirWithMoreFilesThanOneListingHolds(t *testing.T) {
+	t.Parallel()
+	lab.NeedRoot(t)
+	files := map[string]string{strings.Repeat("d/", 300) + "deep": ""}
+	for i := range 5000 {
+		files[fmt.Sprintf("%0250d", i)] = ""
+	}
+	lab.Run(t, lab.Spec{Dir: lab.Dir(t, files), Args: argv("initbox entrypoint --dir . --user 1234 find . ! -uid 1234")}).Exits(0).Quietly().Prints("")
+}
+
+func TestDirLeavesOwnersAloneWithoutAUser(t *testing.T) {
+	t.Parallel()
+	lab.NeedRoot(t)
+	dir := lab.Dir(t, map[string]string{"file": ""})
+	lab.Must(t, os.Chown(dir+"/file", 1234, 1234))
+	run(t, argv("initbox entrypoint --dir "+dir+" true")).Exits(0).Quietly()
+	ownedBy(t, 1234, dir, "file")
+}
+
+// The root is a scratch one, so that a guard which failed would harm nothing.
+func TestDirRefusesTheRootAndLinks(t *testing.T) {
+	t.Parallel()
+	lab.NeedRoot(t)
+	spec := scratchImage(t, map[string]string{"real/sub/.keep": "", "link": "-> real", "file": ""})
+	for path, says := range map[string]string{
+		"/": "root of", "//.": "root of", ".": "root of", "real/..": "root of",
+		"/link": "symbolic link", "/link/": "symbolic link", "/link/sub": "/link: it is a symbolic link", "/link/new": "symbolic link", "/file": "not a directory",
+	} {
+		spec.Args = argv("initbox entrypoint --user 1234 --dir "+path+" actor", "say ran")
+		lab.Run(t, spec).Exits(125).Prints("").Says(says, "--dir")
+	}
+	ownedBy(t, 0, spec.Root, ". real real/sub file")
+}
+
+func TestDirCannotBeRacedIntoFollowingALink(t *testing.T) {
+	t.Parallel()
+	lab.NeedRoot(t)
+	dir := lab.Dir(t, map[string]string{
+		"data/dir/sub/file": "", "data/to-dir": "-> ../outside", "data/file": "", "data/to-file": "-> ../outside/sub/file", "outside/sub/file": "",
+	})
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		for t.Context().Err() == nil {
+			for _, name := range argv("dir file") {
+				if err := unix.Renameat2(unix.AT_FDCWD, dir+"/data/"+name, unix.AT_FDCWD, dir+"/data/to-"+name, unix.RENAME_EXCHANGE); err != nil {
+					t.Error(err)
+					return
+				}
+			}
+		}
+	}()
+	t.Cleanup(func() { <-done })
+	box := lab.Serve(t, lab.Spec{Dir: dir})
+	for uid := 1000; uid < 1100; uid++ {
+		box.Run(argv(fmt.Sprint("initbox entrypoint --dir data --user ", uid, " true"))...).Exits(0)
+		box.Run(argv(fmt.Sprint("initbox entrypoint --dir data/dir/sub --user ", 1000+uid, " true"))...) // It may meet the link.
+	}
+	ownedBy(t, 1099, dir, "data")
+	ownedBy(t, 0, dir, "outside outside/sub outside/sub/file")
+}
+
+func TestDirThatCannotBeGivenAway(t *testing.T) {
+	type volume struct {
+		setup  protocol.Setup
+		mode   os.FileMode
+		path   string
+		status int
+		says   string
+	}
+	noChown := protocol.Setup{DropCapabilities: []int{unix.CAP_CHOWN}}
+	cases(t, map[string]volume{
+		"not root, usable":     {protocol.Setup{UID: 1234}, 0o777, ".", 0, ""},
+		"not root, new":        {protocol.Setup{UID: 1234}, 0o777, "a/b:700", 0, ""},
+		"not root, other mode": {protocol.Setup{UID: 1234}, 0o777, ".:700", 0, "going on"},
+		"not root, unusable":   {protocol.Setup{UID: 1234}, 0o755, ".", 125, "as uid 1234: permission denied, since it belongs to 0:0 with mode 0755"},
+		"not root, no room":    {protocol.Setup{UID: 1234}, 0o755, "new", 125, "cannot create new: permission denied; let uid 1234 write"},
+		"refused, usable":      {noChown, 0o777, ".", 0, "going on"},
+		"refused, unusable":    {noChown, 0o755, ".", 125, "that cannot be changed (operation not permitted)"},
+		"out of reach":         {protocol.Setup{}, 0o700, "new", 125, "a directory above it"},
+		"read-only":            {protocol.Setup{ReadOnly: true}, 0o777, ".", 125, "read-only file system; mount a writable volume"},
+	}, func(t *testing.T, c volume) {
+		lab.NeedRoot(t)
+		dir := lab.Dir(t, nil)
+		lab.Must(t, os.Chmod(dir, c.mode))
+		result := lab.Run(t, lab.Spec{Setup: c.setup, Dir: dir, Args: argv("initbox entrypoint --user-if-root 1234 --dir " + c.path + " true")}).Exits(c.status).Says(c.says)
+		if c.says == "" {
+			result.Quietly()
+		}
+	})
+}
+
+// As on NFS with root_squash, the user may do what root may not.
+func TestDirThatOnlyTheUserCanCreate(t *testing.T) {
+	t.Parallel()
+	lab.NeedRoot(t)
+	dir := lab.Dir(t, nil)
+	lab.Must(t, os.Chown(dir, 1234, 1234))
+	lab.Must(t, os.Chmod(dir, 0o700))
+	setup := protocol.Setup{DropCapabilities: []int{unix.CAP_DAC_OVERRIDE, unix.CAP_DAC_READ_SEARCH}}
+	lab.Run(t, lab.Spec{Setup: setup, Args: argv("initbox entrypoint --user 1234 --dir " + dir + "/new true")}).Exits(0).Quietly()
+	ownedBy(t, 1234, dir, "new")
+}

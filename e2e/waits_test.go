@@ -1,0 +1,93 @@
+package e2e
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/e2e/lab"
+)
+
+func TestWaitEndsWhenAllAnswer(t *testing.T) {
+	t.Parallel()
+	server, socket := lab.NewServer(t, 503), lab.Dir(t, nil)+"/socket"
+	targets := server.URL + "/?a,b," + strings.TrimPrefix(server.URL, "http://") + ", " + socket
+	box := lab.Start(t, lab.Spec{Args: argv("initbox entrypoint echo ran"), Env: []string{"INITBOX_WAIT_FOR=" + targets}})
+	box.Await("still waiting for " + server.URL + "/?a,b: status 503")
+	server.Answer(200)
+	box.Await("still waiting for " + socket + ": ")
+	if box.Stdout() != "" {
+		t.Error("the workload did not wait")
+	}
+	listener, err := net.Listen("unix", socket)
+	lab.Must(t, err)
+	defer listener.Close()
+	box.Wait().Exits(0).Prints("ran\n")
+}
+
+func TestWaitHasATimeLimit(t *testing.T) {
+	t.Parallel()
+	log := lab.Dir(t, nil) + "/log"
+	url := strings.Replace(lab.NewServer(t, lab.Hang).URL, "//", "//user:hunter2@", 1)
+	run(t, argv("initbox entrypoint --hook-timeout 100ms --termination-log "+log+" echo ran"), "INITBOX_WAIT_FOR="+url).Exits(124).Prints("").Never("hunter2")
+	lab.Contains(t, lab.Read(t, log), "gave up waiting for ...@127.0.0.1", "no answer", "--hook-timeout", "INITBOX_WAIT_FOR")
+}
+
+func TestWaitHearsARequestToStop(t *testing.T) {
+	cases(t, map[string]syscall.Signal{"TERM": unix.SIGTERM, "INT": unix.SIGINT, "the stop signal": unix.SIGWINCH}, func(t *testing.T, sig syscall.Signal) {
+		server := lab.NewServer(t, lab.Hang)
+		box := lab.Start(t, lab.Spec{Args: argv("initbox entrypoint --stop-signal WINCH --hook-timeout 0 --wait-for " + server.URL + " echo ran")})
+		box.Until("it has asked", func() bool { return server.Requests() > 0 })
+		box.Signal(sig)
+		box.Wait().Exits(128+int(sig)).Prints("").Says("stopped by", "--wait-for")
+	})
+}
+
+// nameServer answers on loopback that db.test is 127.0.0.1, once known is set, and knows no other name.
+func nameServer(t *testing.T, known *atomic.Bool) (address string) {
+	lab.NeedRoot(t) // resolv.conf cannot name another port than 53.
+	address = fmt.Sprintf("127.53.%d.%d", rand.IntN(256), 1+rand.IntN(254))
+	socket, err := net.ListenPacket("udp", address+":53")
+	if err != nil {
+		lab.Skip(t, "cannot be a name server: "+err.Error())
+	}
+	t.Cleanup(func() { _ = socket.Close() })
+	go func() {
+		const headerSize, noSuchName, typeA = 12, 3, 1
+		for query := make([]byte, 1500); ; {
+			n, from, err := socket.ReadFrom(query)
+			if err != nil {
+				return
+			}
+			name, kind, _ := bytes.Cut(query[headerSize:n], []byte{0})
+			reply := append([]byte{query[0], query[1], 0x85, 0x80, 0, 1, 0, 0, 0, 0, 0, 0}, query[headerSize:headerSize+len(name)+5]...)
+			if string(name) != "\x02db\x04test" || !known.Load() {
+				reply[3] |= noSuchName
+			} else if kind[1] == typeA {
+				reply[7] = 1 // One answer, which points back at the question's name.
+				reply = append(reply, 0xc0, headerSize, 0, typeA, 0, 1, 0, 0, 0, 0, 0, 4, 127, 0, 0, 1)
+			}
+			_, _ = socket.WriteTo(reply, from)
+		}
+	}()
+	return address
+}
+
+func TestWaitForANameThatAppearsInDNS(t *testing.T) {
+	t.Parallel()
+	var known atomic.Bool
+	spec := scratchImage(t, map[string]string{"etc/resolv.conf": "search test\nnameserver " + nameServer(t, &known) + "\n"})
+	url := strings.Replace(lab.NewServer(t, 200).URL, "127.0.0.1", "db", 1)
+	address := strings.TrimPrefix(url, "http://")
+	spec.Args = argv("initbox entrypoint --wait-for "+address+" --wait-for "+url+" actor", "say ran")
+	box := lab.Start(t, spec).Await("still waiting for " + address + ": cannot look the name up: no such host")
+	known.Store(true)
+	box.Wait().Exits(0).Prints("ran\n")
+}
