@@ -141,9 +141,11 @@ func TestFullestAncestorCounts(t *testing.T) {
 	pod := lab.NewCgroup(t, "pids")
 	container, sibling := pod.Child(), pod.Child()
 	pod.Set("pids.max", 100)
-	container.Set("pids.max", 50)
-	lab.Serve(t, lab.Spec{Setup: protocol.Setup{Cgroup: sibling.Dir}}).Do("sleepers 65")
-	health(lab.Serve(t, lab.Spec{Setup: protocol.Setup{Cgroup: container.Dir}}), "").Exits(1).Shows("85 of 100 tasks", "parent cgroup")
+	container.Set("pids.max", 90)
+	lab.Serve(t, lab.Spec{Setup: protocol.Setup{Cgroup: sibling.Dir}}).Do("sleepers 20")
+	box := lab.Serve(t, lab.Spec{Setup: protocol.Setup{Cgroup: container.Dir}})
+	box.Do("sleepers 45")
+	health(box, "").Exits(1).Shows("85 of 100 tasks", "parent cgroup")
 }
 
 func TestRLimitNPROCWhereItBinds(t *testing.T) {

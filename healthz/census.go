@@ -1,6 +1,7 @@
 package healthz
 
 import (
+	"cmp"
 	"os"
 	"runtime"
 	"slices"
@@ -13,127 +14,126 @@ import (
 	"initbox/internal/self"
 )
 
-// census is one pass over /proc.
+// settleTime is how long a parent has to reap a zombie before that counts as lingering.
+const settleTime = 100 * time.Millisecond
+
+// census is one pass over /proc, in buffers that serve the next.
 type census struct {
+	fs *procfs.FS
+	// alone says that this process exists only to measure. It is left out, and may use two processors.
+	alone bool
+
 	pids []int
-	// live are the processes of all containers that we can see, but for probes.
-	live []procfs.Process
-	// zombies are this container's.
-	zombies []procfs.Process
-	// otherProbes counts the threads of probes that run beside this check.
-	otherProbes int
-	// crossed is when the zombies passed their threshold.
-	began, crossed, ended time.Time
-	inContainer           map[int]bool
+	// live and zombies are those of every container in view, in the order of their PIDs.
+	live, zombies []procfs.Process
+	// denied counts the processes that we may not read.
+	denied       int
+	began, ended time.Time
+	// seen is when each of zombies was, counted from began.
+	seen []time.Duration
 	// nativePIDs says that /proc numbers processes as our system calls do.
 	nativePIDs bool
+	// liveParents is made when it is first needed.
+	liveParents map[int]bool
 }
 
-func (c *checker) takeCensus() error {
-	clear(c.inContainer)
-	c.census = census{pids: c.pids[:0], live: c.live[:0], zombies: c.zombies[:0], inContainer: c.inContainer, began: time.Now()}
-	own, err := c.fs.OwnPID()
-	if err == nil {
-		c.pids, err = c.fs.PIDs(c.pids)
-	}
-	if err != nil {
+func (c *census) take() (err error) {
+	*c = census{fs: c.fs, alone: c.alone, pids: c.pids[:0], live: c.live[:0], zombies: c.zombies[:0], seen: c.seen[:0], began: time.Now()}
+	if c.pids, err = c.fs.PIDs(c.pids); err != nil {
 		return err
 	}
-	if c.isProbe {
+	slices.Sort(c.pids)
+	own, _ := c.fs.OwnPID() // We may have none in that namespace.
+	if c.nativePIDs = own == os.Getpid() && c.fs.Root == ""; c.alone {
 		c.pids = slices.DeleteFunc(c.pids, func(pid int) bool { return pid == own })
 	}
-	c.nativePIDs = own == os.Getpid() && c.fs.Root == ""
 	if c.canReadInParallel() {
-		c.readInParallel()
+		err = c.readInParallel()
 	} else {
-		read(c.fs, c.pids, c.add)
+		err = c.read(c.pids)
 	}
 	c.ended = time.Now()
+	return err
+}
+
+func (c *census) read(pids []int) error {
+	for _, pid := range pids {
+		switch p, err := c.fs.Process(pid); {
+		case outOfDescriptors(err):
+			return err
+		case err == unix.EPERM, err == unix.EACCES:
+			c.denied++
+		case err != nil: // It has gone.
+		case p.Zombie():
+			c.zombies, c.seen = append(c.zombies, p), append(c.seen, time.Since(c.began))
+		default:
+			c.live = append(c.live, p)
+		}
+	}
 	return nil
 }
 
-func read(fs *procfs.FS, pids []int, add func(procfs.Process)) {
-	for _, pid := range pids {
-		// An error means that the process has gone, or that hidepid keeps it from us.
-		if p, err := fs.Process(pid); err == nil {
-			add(p)
-		}
-	}
-}
+func outOfDescriptors(err error) bool { return err == unix.EMFILE || err == unix.ENFILE }
 
 // canReadInParallel wants the threads to exist already, as there may be no PID for another: one for
 // each of two processors, one for timers, and the runtime's monitor.
-func (c *checker) canReadInParallel() bool {
+func (c *census) canReadInParallel() bool {
 	const worthwhile, threadsNeeded = 2000, 4
-	return c.isProbe && len(c.pids) >= worthwhile && runtime.NumCPU() >= 2 && self.Threads() >= threadsNeeded
+	return c.alone && len(c.pids) >= worthwhile && runtime.NumCPU() >= 2 && self.Threads() >= threadsNeeded
 }
 
 // readInParallel gives half to a second processor, since nearly all of the time is the kernel's.
-func (c *checker) readInParallel() {
+func (c *census) readInParallel() error {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
-	ours, theirs := c.pids[:len(c.pids)/2], c.pids[len(c.pids)/2:]
-	found := make([]procfs.Process, 0, len(theirs))
+	half := len(c.pids) / 2
+	second := census{fs: &procfs.FS{Root: c.fs.Root, KeepThread: true}, began: c.began}
 	var reading sync.WaitGroup
-	reading.Go(func() {
-		read(&procfs.FS{Root: c.fs.Root, KeepThread: true}, theirs, func(p procfs.Process) { found = append(found, p) })
-	})
-	read(c.fs, ours, c.add)
+	var secondErr error
+	reading.Go(func() { secondErr = second.read(c.pids[half:]) })
+	err := c.read(c.pids[:half])
 	reading.Wait()
-	for _, p := range found {
-		c.add(p)
+	c.live, c.zombies, c.seen = append(c.live, second.live...), append(c.zombies, second.zombies...), append(c.seen, second.seen...)
+	c.denied += second.denied
+	return cmp.Or(err, secondErr)
+}
+
+// find returns the live process with a PID.
+func (c *census) find(pid int) (procfs.Process, bool) {
+	if i, found := slices.BinarySearchFunc(c.live, pid, hasPID); found {
+		return c.live[i], true
 	}
+	return procfs.Process{PID: pid, Name: "(not visible)"}, false
+}
+
+func hasPID(p procfs.Process, pid int) int { return p.PID - pid }
+
+// lingering drops the zombies that are reaped within settleTime, unless no more than tolerated are left.
+func (c *census) lingering(zombies []procfs.Process, tolerated int) []procfs.Process {
+	if len(zombies) <= tolerated {
+		return zombies
+	}
+	var crossed time.Duration
+	for _, zombie := range zombies[:tolerated+1] {
+		i, _ := slices.BinarySearchFunc(c.zombies, zombie.PID, hasPID)
+		crossed = max(crossed, c.seen[i])
+	}
+	// If none has gone by the first of these, enough have lingered and we need not wait for the rest.
+	for _, seen := range []time.Time{c.began.Add(crossed), c.ended} {
+		before := len(zombies)
+		time.Sleep(time.Until(seen.Add(settleTime)))
+		if zombies = slices.DeleteFunc(zombies, c.gone); len(zombies) == before || len(zombies) <= tolerated {
+			break
+		}
+	}
+	return zombies
 }
 
 // gone reports whether a zombie has been reaped since it was seen.
-func (c *checker) gone(p procfs.Process) bool {
+func (c *census) gone(p procfs.Process) bool {
 	if c.nativePIDs { // Far cheaper than a look into /proc.
 		_, err := unix.Getsid(p.PID)
 		return err == unix.ESRCH
 	}
 	_, err := c.fs.Process(p.PID)
 	return err != nil
-}
-
-func (c *checker) add(p procfs.Process) {
-	switch {
-	case p.Zombie():
-		// On cgroup v1 a zombie has left its cgroup, so it counts where its parent is.
-		if c.isOurs(p.Parent) {
-			if c.zombies = append(c.zombies, p); len(c.zombies) == c.MaxZombies+1 {
-				c.crossed = time.Now()
-			}
-		}
-	case p.Name != probeName:
-		c.live = append(c.live, p)
-	case c.isOurs(p.PID):
-		c.otherProbes += p.Threads
-	}
-}
-
-// isOurs tells this container's processes from others in a shared PID namespace.
-func (c *checker) isOurs(pid int) bool {
-	ours, known := c.inContainer[pid]
-	if !known {
-		// PID 0 is the parent, outside our namespace, of what "kubectl exec" starts.
-		ours = pid == 0 || c.cgroup.Holds(pid)
-		c.inContainer[pid] = ours
-	}
-	return ours
-}
-
-// ourProcesses yields the live processes of this container. That costs a read for each.
-func (c *checker) ourProcesses(yield func(procfs.Process) bool) {
-	for _, p := range c.live {
-		if c.isOurs(p.PID) && !yield(p) {
-			return
-		}
-	}
-}
-
-// probeTasks counts the tasks that exist only because someone is measuring.
-func (c *checker) probeTasks() int {
-	if c.isProbe {
-		return c.otherProbes + self.Threads()
-	}
-	return c.otherProbes
 }

@@ -1,16 +1,17 @@
 // Package healthz measures how close a container is to running out of PIDs, judges that against
 // thresholds, and names who is to blame.
+//
+// Probe and Monitor measure the container that they run in, and Inspect each one in view. All
+// three hand plain values to the same judge, and put its findings into the same words.
 package healthz
 
 import (
-	"errors"
 	"fmt"
-	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"initbox/healthz/internal/trial"
-	"initbox/internal/cgroup"
-	"initbox/internal/endpoint"
 	"initbox/internal/procfs"
 	"initbox/internal/self"
 )
@@ -18,7 +19,8 @@ import (
 const (
 	// Off disables a threshold.
 	Off = -1
-	// Auto makes MinFreePIDs 32, or a tenth of a known limit if that is less.
+	// Auto makes MinFreePIDs 32, or a tenth of a known limit if that is less. Unlike a number, it
+	// only warns when other containers hold the PIDs.
 	Auto = -2
 	// MostFreePIDs is the highest MinFreePIDs.
 	MostFreePIDs = trial.Most
@@ -39,6 +41,11 @@ type Options struct {
 	// URLs must each answer a GET with a status from 200 to 399 within HTTPTimeout.
 	URLs        []string
 	HTTPTimeout time.Duration
+	// Addresses, each HOST:PORT or a Unix socket's path, must accept a connection in that time.
+	Addresses []string
+	// MinAge is how long after its start a process, dead or alive, is work in progress. Until then
+	// it counts toward no threshold, and its PIDs count as free.
+	MinAge time.Duration
 }
 
 // Defaults returns the thresholds that suit most containers.
@@ -54,92 +61,53 @@ const probeName = "initbox-health"
 
 // Probe checks once, in a process that exists for nothing else.
 func Probe(options Options) (Report, error) {
+	if err := needDescriptors(); err != nil {
+		return Report{}, err
+	}
 	self.Rename(probeName)
 	c, err := newChecker(options, &procfs.FS{KeepThread: true})
+	if err == nil {
+		err = c.checkHosts()
+	}
 	if err != nil {
 		return Report{}, err
 	}
 	c.isProbe = true
+	c.locate()
 	c.check()
 	return c.report(), nil
 }
 
-// Watch returns the check for a watchdog. It starts no goroutine, so it works when no PID is free.
-// While all is well it allocates nothing, since the first collection alone would cost 500 kB.
+// needDescriptors starts the runtime's poller, if that leaves a descriptor to read with. Otherwise
+// the first timer or os.Open would start it, and the runtime aborts if it then cannot have its two.
+func needDescriptors() error {
+	var held [3]int
+	var err error
+	for i := range held {
+		var failure error
+		if held[i], failure = unix.FcntlInt(uintptr(unix.Stderr), unix.F_DUPFD_CLOEXEC, 0); failure == unix.EMFILE || failure == unix.EINVAL {
+			err = fmt.Errorf("cannot start: %w; %s", unix.EMFILE, raiseDescriptors)
+		}
+	}
+	for _, fd := range held {
+		unix.Close(fd)
+	}
+	if err == nil {
+		time.AfterFunc(time.Hour, func() {}).Stop()
+	}
+	return err
+}
+
+const raiseDescriptors = "raise the limit (ulimit -n)"
+
+// Watch returns the check for a watchdog: that of a Monitor which serves nothing.
 func Watch(options Options) (check func() error, err error) {
-	c, err := newChecker(options, &procfs.FS{})
+	m, err := NewMonitor(options, Service{})
+	if err == nil {
+		err = m.Prepare()
+	}
 	if err != nil {
 		return nil, err
 	}
-	if _, err := c.fs.OwnPID(); err != nil {
-		return nil, errors.New("cannot watch: " + noProc)
-	}
-	return func() error {
-		if c.check(); len(c.failures) > 0 {
-			return errors.New(strings.Join(c.report().Failures, " | "))
-		}
-		return nil
-	}, nil
-}
-
-const noProc = "/proc cannot be read, so processes cannot be counted; mount it in the container"
-
-// checker holds what does not change, and what the last check found in buffers for the next.
-type checker struct {
-	Options
-	isProbe bool
-	fs      *procfs.FS
-	cgroup  cgroup.Cgroup
-	// userLimit is RLIMIT_NPROC, or Off.
-	userLimit int
-	turn      turn
-	client    *endpoint.Client
-
-	census
-	// tasks are this container's, and limits the state of each one that is known to apply.
-	tasks    int
-	limits   []usage
-	users    []user
-	answers  []endpoint.Result
-	failures []string
-}
-
-func newChecker(options Options, fs *procfs.FS) (*checker, error) {
-	var targets []endpoint.Target
-	for _, url := range options.URLs {
-		target, err := endpoint.ParseURL(url)
-		if err != nil {
-			return nil, fmt.Errorf("cannot use a URL: %w", err)
-		}
-		targets = append(targets, target)
-	}
-	return &checker{
-		Options: options, fs: fs, cgroup: cgroup.Find(fs), userLimit: findUserLimit(fs), turn: newTurn(fs),
-		client: endpoint.NewClient(targets, endpoint.InHosts, options.HTTPTimeout), census: census{inContainer: map[int]bool{}},
-	}, nil
-}
-
-func (c *checker) check() {
-	c.failures, c.users = nil, nil
-	c.client.Start()
-	if err := c.takeCensus(); err != nil {
-		c.fail("%s (%v)", noProc, err)
-	} else {
-		problems := c.checkPIDs() // While the zombies get their time to be reaped.
-		c.checkZombies()
-		c.blameFor(problems)
-	}
-	c.answers = c.client.Wait()
-	for _, answer := range c.answers {
-		const advice = "look at that server's log"
-		if answer.Err != nil {
-			c.fail("GET %s: %v; %s", shortURL(answer), answer.Err, advice)
-		} else if answer.Status < 200 || answer.Status > 399 {
-			c.fail("GET %s: status %d (need 200 to 399); %s", shortURL(answer), answer.Status, advice)
-		}
-	}
-}
-
-func (c *checker) fail(format string, args ...any) {
-	c.failures = append(c.failures, fmt.Sprintf(format, args...))
+	return m.Check, nil
 }

@@ -127,9 +127,10 @@ func TestLayouts(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			c.userLimit = Off // The real one is no part of the fixture.
+			c.userLimit = func(*procfs.FS) int { return Off } // The real one is no part of the fixture.
+			c.locate()
 			c.check()
-			if got, want := c.report().String(), "healthy: 2 zombies, "+l.want; got != want {
+			if got, want := c.report().String(), "healthy: 2 zombies, "+l.want+`; not counting 1 zombie of other containers, which "initbox inspect" shows`; got != want {
 				t.Errorf("got %q, want %q", got, want)
 			}
 		})

@@ -20,7 +20,7 @@ func answerForEver(t *testing.T) (port int) {
 	t.Cleanup(func() { _ = unix.Shutdown(listener, unix.SHUT_RDWR) })
 	go func() {
 		defer unix.Close(listener)
-		request, reply := make([]byte, 1024), []byte("HTTP/1.1 200 OK\r\n\r\n")
+		request, reply := make([]byte, 1024), []byte("HTTP/1.1 204 OK\r\n\r\n")
 		for {
 			connection, _, errno := unix.Syscall6(unix.SYS_ACCEPT4, uintptr(listener), 0, 0, 0, 0, 0)
 			if errno != 0 {
@@ -45,8 +45,9 @@ func TestHealthyRoundAllocatesNothing(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		c.userLimit = 1000
-		if allocations := testing.AllocsPerRun(20, c.check); allocations != 0 || c.failures != nil {
+		c.userLimit = func(*procfs.FS) int { return 1000 }
+		c.locate()
+		if allocations := testing.AllocsPerRun(20, c.check); allocations != 0 || len(c.findings) > 0 {
 			t.Errorf("%s: %v allocations; %v", name, allocations, c.report())
 		}
 	}

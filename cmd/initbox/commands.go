@@ -4,6 +4,7 @@ var commands = map[string]runner{
 	"init":       runInit,
 	"entrypoint": runEntrypoint,
 	"health":     runHealth,
+	"inspect":    runInspect,
 	"wrap":       runWrap,
 	"install":    runInstall,
 }
@@ -31,6 +32,8 @@ Commands:
                 initbox entrypoint --hooks /hooks --user app -- kargo controller
   health      fail on too many zombies or too few PIDs, and name the culprit
                 initbox health --max-zombies 50
+  inspect     find the container that leaks, from a node or a debug container
+                initbox inspect --root /host
   wrap        run a script and leave nothing behind
                 initbox wrap --timeout 50s -- ./generate.sh
   install     copy this binary into a directory

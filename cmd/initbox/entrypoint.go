@@ -168,7 +168,7 @@ func (s *entrypointSettings) cannotExec(needy string) error {
 func (s *initSettings) needsInit() bool { return s.NeedsInit() || s.grace.IsSet() }
 
 func (s *entrypointSettings) run(r *reaper.Reaper, workload reaper.Command) (int, error) {
-	if err := s.init.armWatchdog(r); err != nil {
+	if err := s.init.armWatchdog(r, &workload); err != nil {
 		return 0, err
 	}
 	s.Init, s.Stay = s.init.Options, s.Stay || s.init.needsInit()

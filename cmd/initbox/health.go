@@ -79,12 +79,20 @@ func thresholdOptions(o *healthz.Options) []*option {
 			help: "fail when N more tasks cannot be created; auto is 32, or a tenth of a small limit",
 		},
 		{
-			name: "http", placeholder: "URL", split: values.URLs, set: onto(&o.URLs, checked(checkURL)),
+			name: "min-age", placeholder: "D", byDefault: "0", set: into(&o.MinAge, values.Duration),
+			help: "take a process that started less than D ago for work in progress, and do not count it",
+		},
+		{
+			name: "http", placeholder: "URL", split: values.URLs, set: onto(&o.URLs, targetText(endpoint.ParseURL)),
 			help: "fail unless a GET of URL answers 200 to 399",
 		},
 		{
+			name: "connect", placeholder: "ADDR", split: values.Words, set: onto(&o.Addresses, targetText(endpoint.ParseAddress)),
+			help: "fail unless HOST:PORT, or the Unix socket at a path, accepts a connection",
+		},
+		{
 			name: "http-timeout", placeholder: "D", byDefault: defaults.HTTPTimeout.String(), set: into(&o.HTTPTimeout, parseHTTPTimeout),
-			help: "time limit for each GET",
+			help: "time limit for each GET and each connection",
 		},
 	}
 }
@@ -96,12 +104,12 @@ func parseMinFree(s string) (int, error) {
 	return values.OrOff(values.Between(0, healthz.MostFreePIDs))(s)
 }
 
-func checkURL(url string) error {
-	target, err := endpoint.ParseURL(url)
-	if err != nil {
-		return err
+// targetText checks only the form, since a hook may yet add the name to /etc/hosts.
+func targetText(parse func(string) (endpoint.Target, error)) func(string) (string, error) {
+	return func(s string) (string, error) {
+		_, err := parse(s)
+		return s, err
 	}
-	return target.CheckHost(endpoint.InHosts)
 }
 
 func parseHTTPTimeout(s string) (time.Duration, error) {

@@ -20,7 +20,7 @@ func runInit(args []string) (int, error) {
 		options:  settings.options(),
 	}.parseWorkload(args, reaper.New)
 	if err == nil {
-		err = settings.armWatchdog(r)
+		err = settings.armWatchdog(r, &workload)
 	}
 	if err != nil {
 		return 0, err

@@ -18,7 +18,7 @@ const Self = 0
 // bytes that a method returns last until the next call. The zero value reads the real files.
 // What the watchdog uses of it allocates nothing.
 type FS struct {
-	// Root is put before every path, for tests.
+	// Root is put before every path.
 	Root string
 	// KeepThread hides the system calls from Go's scheduler, which would otherwise answer a
 	// slow one with a new thread. No other goroutine runs meanwhile.
@@ -72,7 +72,7 @@ func (fs *FS) read(trap uintptr, onePiece bool) ([]byte, error) {
 			return nil, err
 		}
 		fs.data = fs.data[:len(fs.data)+int(n)]
-		if n == 0 || onePiece {
+		if n == 0 || onePiece && int(n) < len(free) {
 			return fs.data, nil
 		}
 	}

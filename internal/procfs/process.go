@@ -1,6 +1,8 @@
 package procfs
 
 import (
+	"bytes"
+	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -33,4 +35,23 @@ func (fs *FS) CommandLine(pid int) (string, error) {
 }
 
 // Cgroups returns the content of /proc/PID/cgroup.
-func (fs *FS) Cgroups(pid int) ([]byte, error) { return fs.at(pid, "/cgroup").readAll(unix.SYS_READ) }
+func (fs *FS) Cgroups(pid int) ([]byte, error) {
+	return fs.at(pid, "/cgroup").read(unix.SYS_READ, true)
+}
+
+// Executable returns the path of the program that a process runs, which only its owner may know.
+func (fs *FS) Executable(pid int) (string, error) {
+	target, err := fs.at(pid, "/exe").readLink()
+	return strings.TrimSuffix(string(target), " (deleted)"), err
+}
+
+// InnerPID returns the PID that a process has in its own namespace, or pid if that is unknown.
+func (fs *FS) InnerPID(pid int) int {
+	status, _ := fs.at(pid, "/status").readAll(unix.SYS_READ)
+	_, line, _ := bytes.Cut(status, []byte("\nNSpid:"))
+	line, _, _ = bytes.Cut(line, []byte{'\n'})
+	if inner, ok := number(line[bytes.LastIndexAny(line, "\t ")+1:]); ok {
+		return inner
+	}
+	return pid
+}

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -19,6 +21,8 @@ type Process struct {
 	Threads                     int
 	// Started, in clock ticks since boot, tells a process from a later one with its PID.
 	Started int
+	// HasReaped says that it has waited for a child, at some time in its life.
+	HasReaped bool
 }
 
 // Zombie reports whether p is dead and waits to be reaped. A live process whose main thread has
@@ -26,6 +30,14 @@ type Process struct {
 func (p Process) Zombie() bool { return p.State == 'Z' && p.Threads <= 1 }
 
 func (p Process) String() string { return fmt.Sprintf("PID %d %s", p.PID, p.Name) }
+
+// Ago returns what Started is for a process that started d ago.
+func Ago(d time.Duration) int {
+	const tick = time.Second / 100 // USER_HZ, whatever the kernel's own rate.
+	var now unix.Timespec
+	_, _, _ = unix.RawSyscall(unix.SYS_CLOCK_GETTIME, unix.CLOCK_BOOTTIME, uintptr(unsafe.Pointer(&now)), 0) // Linux 2.6.39 has it.
+	return int((time.Duration(now.Nano()) - d) / tick)
+}
 
 // Process reads /proc/PID/stat.
 func (fs *FS) Process(pid int) (Process, error) {
@@ -59,7 +71,7 @@ func (fs *FS) parseStat(line []byte) (Process, error) {
 		return Process{}, errBadStat
 	}
 	// The fields are numbered as in proc_pid_stat(5).
-	const pid, state, parent, group, session, threads, started = 1, 3, 4, 5, 6, 20, 22
+	const pid, state, parent, group, session, childFaults, threads, started = 1, 3, 4, 5, 6, 11, 20, 22
 	var fields [started + 1][]byte
 	fields[pid] = line[:nameStart]
 	for i, rest := state, line[nameEnd+2:]; i < len(fields); i++ {
@@ -74,6 +86,7 @@ func (fs *FS) parseStat(line []byte) (Process, error) {
 	p := Process{
 		PID: field(pid), Parent: field(parent), Group: field(group), Session: field(session),
 		Threads: field(threads), Started: field(started),
+		HasReaped: string(fields[childFaults]) != "0", // Reaping adds a child's page faults to these.
 	}
 	if !valid {
 		return Process{}, errBadStat

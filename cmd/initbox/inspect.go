@@ -1,0 +1,68 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"os/signal"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/cmd/initbox/internal/values"
+	"initbox/healthz"
+	"initbox/internal/self"
+)
+
+func runInspect(args []string) (int, error) {
+	self.Untune()
+	var all, asJSON bool
+	var root, listen string
+	_, err := syntax{
+		name:    "inspect",
+		summary: "Look at every process in view, and say which container leaks, which parent is to blame, and what to do.",
+		example: "initbox inspect --root /host",
+		// In a container with INITBOX_LISTEN for its init, that must not make this an exporter.
+		prefix: "INITBOX_INSPECT_",
+		options: []*option{
+			{name: "all", help: "show every container, not only the ten worst", set: into(&all, values.Bool)},
+			{name: "json", help: "print every container as JSON", set: into(&asJSON, values.Bool)},
+			{
+				name: "listen", placeholder: "ADDR", set: into(&listen, checked(healthz.CheckListenAddress)),
+				help: "stay, look every 10s, and serve what was seen on /metrics",
+			},
+			{name: "root", placeholder: "DIR", help: "where the node's /proc, /sys and /var/log are mounted", set: into(&root, anyText)},
+		},
+	}.parse(args)
+	if err != nil {
+		return 0, err
+	}
+	if listen != "" {
+		return 0, export(root, listen)
+	}
+	inspection, err := healthz.Inspect(root)
+	if err != nil {
+		return 0, err
+	}
+	if !asJSON {
+		return 0, answer(inspection.Table(terminalWidth(), all))
+	}
+	output, err := json.Marshal(inspection)
+	if err != nil {
+		return 0, err
+	}
+	return 0, answer(string(output) + "\n")
+}
+
+func export(root, address string) error {
+	running, stop := signal.NotifyContext(context.Background(), unix.SIGTERM, unix.SIGINT)
+	defer stop()
+	return healthz.Export(running, root, healthz.Service{Address: address, Version: version, Interval: listenInterval})
+}
+
+// terminalWidth is the usual one where there is no terminal to ask, as under "kubectl logs".
+func terminalWidth() int {
+	const usual = 80
+	if size, err := unix.IoctlGetWinsize(unix.Stdout, unix.TIOCGWINSZ); err == nil && size.Col > 0 {
+		return int(size.Col)
+	}
+	return usual
+}

@@ -1,0 +1,144 @@
+package healthz
+
+import (
+	"cmp"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"initbox/internal/procfs"
+	"initbox/internal/text"
+)
+
+// mostNamed is how many culprits of one kind a report lists.
+const mostNamed = 3
+
+// role is what a process does about orphans.
+type role int
+
+const (
+	// ordinary gets none.
+	ordinary role = iota
+	// firstProcess is PID 1 of its namespace, and so gets them all, but is no init that we know.
+	firstProcess
+	// anInit reaps them.
+	anInit
+)
+
+// Each "initbox wrap" is a front and its child, the keeper. Together they are one user, wrapName.
+const keeperName, wrapName = "initbox-keeper", "initbox wrap"
+
+var (
+	inits = []string{"tini", "tini-static", "docker-init", "podman-init", "dumb-init", "catatonit", "init", "systemd", "s6-svscan", "runit", "pause"}
+	// scripts are initbox's drop-in names that a process also has when a shell runs the original.
+	scripts = []string{"entrypoint.sh", "docker-entrypoint.sh", "uid_entrypoint.sh"}
+)
+
+func isInit(name string) bool {
+	return slices.Contains(inits, name) || strings.HasPrefix(name, "initbox") && name != keeperName
+}
+
+func (c *census) roleOf(pid int) role {
+	p, visible := c.find(pid)
+	var program string
+	if visible {
+		executable, _ := c.fs.Executable(pid) // Without it, the name has to do.
+		program = path.Base(executable)
+	}
+	switch {
+	case p.Name == keeperName:
+		return ordinary
+	case isInit(p.Name) || isInit(program) || slices.Contains(scripts, program):
+		return anInit
+	case pid == 1 || visible && c.fs.InnerPID(pid) == 1:
+		return firstProcess
+	}
+	return ordinary
+}
+
+// parents groups zombies by parent and name, and returns the few largest groups.
+func (c *census) parents(zombies []procfs.Process) []Parent {
+	counts := map[int]map[string]int{}
+	for _, zombie := range zombies {
+		if counts[zombie.Parent] == nil {
+			counts[zombie.Parent] = map[string]int{}
+		}
+		counts[zombie.Parent][zombie.Name]++
+	}
+	parents := []Parent{}
+	for pid, byName := range counts {
+		p := Parent{PID: pid}
+		for _, name := range slices.Sorted(maps.Keys(byName)) {
+			p.Count += byName[name]
+			p.Children = append(p.Children, Children{text.Printable(name), byName[name]})
+		}
+		slices.SortStableFunc(p.Children, func(a, b Children) int { return b.Count - a.Count })
+		p.Children = firstFew(p.Children)
+		parents = append(parents, p)
+	}
+	slices.SortFunc(parents, func(a, b Parent) int { return cmp.Or(b.Count-a.Count, a.PID-b.PID) })
+	parents = firstFew(parents)
+	for i := range parents {
+		p := &parents[i]
+		process, visible := c.find(p.PID)
+		p.Name, p.role, p.neverReaped, p.busy = text.Printable(process.Name), c.roleOf(p.PID), visible && !process.HasReaped, c.hasLiveChild(p.PID)
+	}
+	return parents
+}
+
+func firstFew[T any](all []T) []T { return all[:min(len(all), mostNamed)] }
+
+func (c *census) hasLiveChild(pid int) bool {
+	if c.liveParents == nil {
+		c.liveParents = map[int]bool{}
+		for _, p := range c.live {
+			c.liveParents[p.Parent] = c.liveParents[p.Parent] || p.Name != probeName
+		}
+	}
+	return c.liveParents[pid]
+}
+
+// users returns the few groups that hold the most of a container's tasks.
+func (c *census) users(live []procfs.Process, parents []Parent) []User {
+	var users []User
+	for _, p := range parents {
+		users = append(users, User{Name: p.Name, Tasks: p.Count, Processes: p.Count, Zombies: true, parent: p})
+	}
+	fronts := map[int]bool{}
+	for _, p := range live {
+		if p.Name == keeperName {
+			fronts[p.Parent] = true
+		}
+	}
+	groups := map[string][]procfs.Process{}
+	for _, p := range live {
+		if fronts[p.PID] && isInit(p.Name) || p.Name == keeperName {
+			p.Name = wrapName
+		}
+		groups[p.Name] = append(groups[p.Name], p)
+	}
+	for _, name := range slices.Sorted(maps.Keys(groups)) {
+		group := groups[name]
+		users = append(users, User{Name: name, Tasks: members{live: group}.tasks(), Processes: len(group), pid: group[0].PID})
+	}
+	slices.SortStableFunc(users, func(a, b User) int { return b.Tasks - a.Tasks })
+	users = firstFew(users)
+	for i := range users {
+		if u := &users[i]; !u.Zombies {
+			u.Name, u.parent.role = text.Printable(u.Name), c.roleOfMost(groups[u.Name])
+		}
+	}
+	return users
+}
+
+// roleOfMost returns the role of the process that is the parent of most of group, if one is.
+func (c *census) roleOfMost(group []procfs.Process) role {
+	children := map[int]int{}
+	for _, p := range group {
+		if children[p.Parent]++; children[p.Parent] > len(group)/2 {
+			return c.roleOf(p.Parent)
+		}
+	}
+	return ordinary
+}

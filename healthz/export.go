@@ -1,0 +1,84 @@
+package healthz
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"initbox/internal/log"
+)
+
+// mostExported bounds the series, at nine for each container.
+const mostExported = 500
+
+// Export inspects root at the service's interval, and serves the last inspection as metrics, until
+// ctx is done. /healthz tells whether it could look, and not what it saw.
+func Export(ctx context.Context, root string, service Service) error {
+	if err := needDescriptors(); err != nil {
+		return err
+	}
+	root, err := resolveRoot(root)
+	if err != nil {
+		return err
+	}
+	e := exporter{inspector: newInspector(root), service: service}
+	first, err := e.refresh()
+	if err == nil {
+		err = e.site.open(service.Address)
+	}
+	if err != nil {
+		return err
+	}
+	for _, note := range first.Notes {
+		log.Warnf("%s", note)
+	}
+	for failing := false; ; failing = err != nil {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(service.Interval):
+		}
+		if _, err = e.refresh(); err != nil && !failing {
+			log.Warnf("%v", err)
+		}
+	}
+}
+
+type exporter struct {
+	inspector *inspector
+	service   Service
+	site      site
+	metrics   page
+}
+
+// refresh leaves the last metrics when it cannot look, so that their time shows it.
+func (e *exporter) refresh() (Inspection, error) {
+	in, err := e.inspector.inspect()
+	if err != nil {
+		e.site.publish(false, []byte(unhealthy+printable(err.Error())), e.metrics.text)
+		return in, err
+	}
+	e.metrics.reset()
+	e.metrics.addCheck(e.service.Version, e.service.Interval)
+	e.metrics.addInspection(in)
+	e.site.publish(true, []byte(strings.Join(append([]string{in.Node.String()}, in.Notes...), "\nnote: ")), e.metrics.text)
+	return in, nil
+}
+
+func (p *page) addInspection(in Inspection) {
+	var subjects []subject
+	for i := range min(len(in.Containers), mostExported) {
+		c := &in.Containers[i]
+		labels := []label{{"namespace", c.Namespace}, {"pod", c.Pod}, {"container", c.Name}, {"container_id", c.ID}}
+		if c.ID == "" {
+			labels = append(labels, label{"cgroup", c.Cgroup})
+		}
+		subjects = append(subjects, subject{labels, &c.found, c.byParent})
+	}
+	var node measurement
+	if in.Node.Limit != nil {
+		node.addLimit(nodeLimit, *in.Node.Limit, in.Node.Tasks)
+	}
+	p.addSubjects(subjects, &node)
+	p.addPlain(omittedMetric, float64(len(in.Containers)-len(subjects)))
+}

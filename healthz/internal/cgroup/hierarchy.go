@@ -1,0 +1,109 @@
+package cgroup
+
+import (
+	"os"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"initbox/internal/procfs"
+)
+
+// Hierarchy finds the cgroups of other processes, below the Root of an FS.
+type Hierarchy struct {
+	fs    *procfs.FS
+	mount procfs.Mount
+	// origin is where in the mount our cgroup namespace begins, if the mount shows more than that.
+	origin string
+}
+
+// OpenHierarchy returns the hierarchy in which /proc gave these names.
+func OpenHierarchy(fs *procfs.FS, v1 bool, names []string) Hierarchy {
+	h := Hierarchy{fs: fs, mount: findMount(fs, v1, names)}
+	// The kernel names each cgroup from the root of the reader's namespace, as in /../../other, and
+	// does not tell where that root is.
+	if depth := climbs(h.mount.Root); depth > 0 {
+		h.mount.Root, h.origin = "/", h.findOrigin(depth)
+	}
+	return h
+}
+
+func findMount(fs *procfs.FS, v1 bool, names []string) procfs.Mount {
+	mounts, _ := fs.CgroupMounts()
+	for _, mount := range slices.Backward(mounts) {
+		if holdsPIDs(mount, v1) && within(fs.Root, []byte(mount.Point)) {
+			mount.Point = strings.TrimPrefix(mount.Point, fs.Root)
+			return mount
+		}
+	}
+	// Then the root is a copy of a node's files. Its kernel threads are in the topmost cgroup.
+	usual, depth := procfs.Mount{Point: "/sys/fs/cgroup"}, 0
+	for _, name := range names {
+		depth = max(depth, climbs(name))
+	}
+	if usual.Root = strings.Repeat("/..", depth); v1 {
+		usual.Point += "/pids"
+	}
+	return usual
+}
+
+// climbs counts the levels that a name goes up.
+func climbs(name string) (levels int) {
+	for name += "/"; strings.HasPrefix(name, "/../"); name = name[len("/.."):] {
+		levels++
+	}
+	return levels
+}
+
+// findOrigin looks for the cgroup that lists this process. Failing that, it returns a path of the
+// right depth that does not exist, from which the names that climb to the top still lead somewhere.
+func (h Hierarchy) findOrigin(depth int) string {
+	membership, _ := h.fs.Cgroups(procfs.Self)
+	name, _ := Name(membership)
+	own, pid := string(name), strconv.Itoa(os.Getpid())
+	for _, candidate := range h.at(depth) {
+		members, _ := h.fs.ReadFile(path.Join(h.mount.Point, candidate, own, "cgroup.procs"))
+		if slices.Contains(strings.Fields(string(members)), pid) {
+			return candidate
+		}
+	}
+	return strings.Repeat("/?", depth)
+}
+
+// at lists the cgroups that are so many levels down.
+func (h Hierarchy) at(depth int) (names []string) {
+	if depth == 0 {
+		return []string{"/"}
+	}
+	for _, parent := range h.at(depth - 1) {
+		entries, _ := os.ReadDir(h.fs.Root + path.Join(h.mount.Point, parent)) // It may have gone.
+		for _, entry := range entries {
+			if entry.IsDir() {
+				names = append(names, path.Join(parent, entry.Name()))
+			}
+		}
+	}
+	return names
+}
+
+// Absolute returns a name from the top of the hierarchy, if it can be known, and else as it is.
+func (h Hierarchy) Absolute(name string) string {
+	if absolute := path.Join(h.origin, name); h.origin != "" && !strings.HasPrefix(absolute, "/?") {
+		return absolute
+	}
+	return name
+}
+
+// Cgroup returns the cgroup of a name that /proc gave, and whether its directory can be seen.
+func (h Hierarchy) Cgroup(name string) (found Cgroup, visible bool) {
+	if h.origin != "" {
+		name = path.Join(h.origin, name)
+	}
+	found = Cgroup{fs: h.fs, name: name, dirs: dirsIn(h.mount, name)}
+	if len(found.dirs) == 0 {
+		return found, false
+	}
+	_, err := os.Stat(h.fs.Root + path.Dir(found.dirs[0].max))
+	return found, err == nil
+}

@@ -1,0 +1,205 @@
+package healthz
+
+import (
+	"errors"
+	"fmt"
+	"math/bits"
+	"slices"
+	"strings"
+	"time"
+
+	"initbox/internal/log"
+	"initbox/internal/procfs"
+)
+
+// Service says where a Monitor serves /healthz and /metrics. The zero value serves nothing.
+type Service struct {
+	// Address is one that passes CheckListenAddress.
+	Address string
+	// Version and Interval, the pause between checks, become metrics.
+	Version  string
+	Interval time.Duration
+	// Orphans, if set, returns how many the init has reaped, and how many it has ended for their age.
+	Orphans func() (reaped, ended uint64)
+}
+
+// Monitor checks the container of the init that it runs in. One goroutine calls Prepare, Begin, and
+// then Check again and again. It needs no thread but that one's, so it works when no PID is free.
+// While all is well it allocates nothing, since the first collection alone would cost 500 kB.
+type Monitor struct {
+	checker *checker
+	service Service
+	located bool
+	// first is where the present run of failures began.
+	first struct {
+		at             time.Time
+		zombies, tasks int
+	}
+	// warned counts the checks with something to warn of, and calm those since the last of them.
+	warned, calm uint
+
+	// site is nil unless it is served.
+	site    *site
+	verdict []byte
+	metrics page
+}
+
+// NewMonitor checks the form of its arguments, and that there is a /proc.
+func NewMonitor(options Options, service Service) (*Monitor, error) {
+	c, err := newChecker(options, &procfs.FS{})
+	if err != nil {
+		return nil, err
+	}
+	if service.Address != "" {
+		if err := CheckListenAddress(service.Address); err != nil {
+			return nil, fmt.Errorf("cannot listen on %q: %w", service.Address, err)
+		}
+	}
+	if _, err := c.fs.OwnPID(); err != nil {
+		return nil, errors.New("cannot watch: " + noProc)
+	}
+	return &Monitor{checker: c, service: service}, nil
+}
+
+// Prepare returns an error if a URL or an address names a host that is not in /etc/hosts. Call it
+// as late before the workload's start as can be, since a hook may add the name.
+func (m *Monitor) Prepare() error { return m.checker.checkHosts() }
+
+// Begin starts to serve, if there is an address, and only warns if it cannot. So that there is a
+// verdict from the start, it checks at once, in a way that cannot harm a workload that is starting:
+// it takes none of its PIDs, and does not expect it to answer yet.
+func (m *Monitor) Begin() {
+	if m.service.Address == "" {
+		return
+	}
+	m.locate()
+	m.site = new(site)
+	m.checker.glance()
+	m.conclude()
+	if err := m.site.open(m.service.Address); err != nil {
+		m.site = nil
+		log.Warnf("%v; running without /healthz and /metrics. The containers of a pod share their ports: give each its own", err)
+	}
+}
+
+func (m *Monitor) locate() {
+	if !m.located {
+		m.located = true
+		m.checker.locate()
+	}
+}
+
+// Check returns why the container is unhealthy, with the trend if it was so before. It logs what
+// only deserves a warning itself, at growing intervals.
+func (m *Monitor) Check() error {
+	m.locate()
+	m.checker.check()
+	report := m.conclude()
+	m.warn(report.Warnings)
+	found := &m.checker.found
+	if len(report.Failures) == 0 {
+		m.first.at = time.Time{}
+		return nil
+	}
+	reason := strings.Join(report.Failures, " | ")
+	if m.first.at.IsZero() {
+		m.first.at, m.first.zombies, m.first.tasks = time.Now(), found.zombies, found.tasks
+		return errors.New(reason)
+	}
+	return fmt.Errorf("%s | trend over %v: from %d to %d zombies, from %d to %d tasks",
+		reason, roughly(time.Since(m.first.at)), m.first.zombies, found.zombies, m.first.tasks, found.tasks)
+}
+
+func roughly(d time.Duration) time.Duration {
+	if d < 2*time.Second {
+		return d.Round(time.Millisecond)
+	}
+	return d.Round(time.Second)
+}
+
+// conclude publishes the last check. It returns a report only if there were findings.
+func (m *Monitor) conclude() (report Report) {
+	c := m.checker
+	for i, f := range c.findings { // Our own lack of descriptors is no reason to restart a workload.
+		c.findings[i].warns = f.warns || outOfDescriptors(f.answer.Err) || f.check == procCheck && outOfDescriptors(c.found.err)
+	}
+	if len(c.findings) > 0 {
+		report = c.report()
+	}
+	if m.site == nil {
+		return report
+	}
+	if len(c.findings) > 0 {
+		m.verdict = append(m.verdict[:0], report.String()...)
+	} else {
+		m.verdict = c.found.summary().appendTo(m.verdict[:0])
+	}
+	healthy := !slices.ContainsFunc(c.findings, finding.fails)
+	m.writeMetrics(healthy)
+	m.site.publish(healthy, m.verdict, m.metrics.text)
+	return report
+}
+
+func (m *Monitor) warn(warnings []string) {
+	c := m.checker
+	elsewhere := c.MaxZombies != Off && c.found.elsewhere > c.MaxZombies
+	if len(warnings) == 0 && !elsewhere {
+		// A shortage that comes and goes must not start the intervals afresh each time.
+		m.calm++
+		if m.calm > m.warned {
+			m.warned = 0
+		}
+		return
+	}
+	if m.warned, m.calm = m.warned+1, 0; bits.OnesCount(m.warned) > 1 {
+		return
+	}
+	if elsewhere {
+		warnings = append(warnings, string(appendElsewhere(nil, c.found.elsewhere)))
+	}
+	log.Warnf("watchdog: %s", strings.Join(warnings, " | "))
+}
+
+func (m *Monitor) writeMetrics(healthy bool) {
+	c, p := m.checker, &m.metrics
+	p.reset()
+	p.addCheck(m.service.Version, m.service.Interval)
+	if healthy {
+		p.addPlain(healthyMetric, 1)
+	} else {
+		p.addPlain(healthyMetric, 0)
+	}
+	if c.found.err == nil {
+		p.addSubjects([]subject{{found: &c.found, byParent: c.zombiesByParent()}}, nil)
+		p.addPlain(orphansMetric, float64(c.orphans()))
+	}
+	if m.service.Orphans != nil {
+		reaped, ended := m.service.Orphans()
+		p.addPlain(reapedMetric, float64(reaped))
+		p.addPlain(endedMetric, float64(ended))
+	}
+}
+
+func (c *checker) zombiesByParent() [mostNamed]Children {
+	clear(c.names)
+	for _, p := range c.counted.zombies {
+		c.census.tally(c.names, p)
+	}
+	for _, p := range c.census.zombies {
+		if p.Started > c.newest && c.isOurs(p.Parent) {
+			c.census.tally(c.names, p)
+		}
+	}
+	return largest(c.names)
+}
+
+// orphans counts our live children but one, which is the workload.
+func (c *checker) orphans() (children int) {
+	own, _ := c.fs.OwnPID() // The check has just read it.
+	for _, p := range c.census.live {
+		if p.Parent == own {
+			children++
+		}
+	}
+	return max(0, children-1)
+}

@@ -1,0 +1,49 @@
+package healthz
+
+import (
+	"bytes"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/internal/procfs"
+)
+
+// findUserLimit returns RLIMIT_NPROC, or Off. The host's root is exempt, as is a holder of either
+// of two capabilities in the host's user namespace.
+func findUserLimit(fs *procfs.FS) int {
+	var rlimit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_NPROC, &rlimit) != nil || rlimit.Cur > 1<<31 {
+		return Off
+	}
+	var capabilities [2]unix.CapUserData
+	_ = unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &capabilities[0]) // On failure we hold none.
+	privileged := unix.Getuid() == 0 || capabilities[0].Effective&(1<<unix.CAP_SYS_RESOURCE|1<<unix.CAP_SYS_ADMIN) != 0
+	if privileged && rootIsHosts(fs) {
+		return Off
+	}
+	return int(rlimit.Cur)
+}
+
+func rootIsHosts(fs *procfs.FS) bool {
+	uidMap, err := fs.ReadFile("/proc/self/uid_map")
+	inner, rest, _ := bytes.Cut(bytes.TrimSpace(uidMap), []byte{' '})
+	outer, _, _ := bytes.Cut(bytes.TrimSpace(rest), []byte{' '})
+	return err != nil || string(inner) == "0" && string(outer) == "0"
+}
+
+// userTasks counts the tasks that are our user's. The kernel adds those in other PID namespaces.
+func (c *checker) userTasks() (counted, young int) {
+	user := unix.Getuid()
+	for _, processes := range [][]procfs.Process{c.census.live, c.census.zombies} {
+		for _, p := range processes {
+			switch owner, err := c.fs.Owner(p.PID); {
+			case err != nil || owner != user || p.Name == probeName:
+			case p.Started > c.newest:
+				young += max(1, p.Threads)
+			default:
+				counted += max(1, p.Threads)
+			}
+		}
+	}
+	return counted, young
+}

@@ -1,0 +1,137 @@
+package healthz
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"initbox/internal/text"
+)
+
+// Table is the inspection for a person, in lines of at most width columns where that can be done.
+// Unless all is set, it has the ten worst containers, and advice on the three worst.
+func (in Inspection) Table(width int, all bool) string {
+	const mostRows = 10
+	shown := in.Containers
+	if !all {
+		shown = shown[:min(len(shown), mostRows)]
+	}
+	var out strings.Builder
+	out.WriteString(in.Node.String() + "\n\n")
+	writeRows(&out, shown, width)
+	if hidden := len(in.Containers) - len(shown); hidden > 0 {
+		fmt.Fprintf(&out, "and %d more; --all shows them\n", hidden)
+	}
+	for i, c := range shown {
+		if c.Advice != "" && i == mostNamed && !all {
+			out.WriteString("\n--all has advice on more.\n")
+			break
+		} else if c.Advice != "" {
+			out.WriteString("\n" + c.title() + "\n" + fold("  ", c.Advice, width))
+		}
+	}
+	joint := "\n"
+	for _, note := range in.Notes {
+		out.WriteString(joint + fold("note: ", note, width))
+		joint = ""
+	}
+	return out.String()
+}
+
+func (n Node) String() string {
+	if n.Limit == nil {
+		return "node: " + text.Count(n.Tasks, "task") + " in use, limit unknown"
+	}
+	return fmt.Sprintf("node: %d of %d tasks in use (%g%%)", n.Tasks, *n.Limit, usage{tasks: n.Tasks, limit: *n.Limit}.shownPercent())
+}
+
+// title is the best name that is known.
+func (c Container) title() string {
+	const shortID = 12 // As the runtimes' own tools print and take it.
+	id := c.ID[:min(len(c.ID), shortID)]
+	switch {
+	case c.Pod != "":
+		return strings.TrimSuffix(c.Namespace+"/"+c.Pod+"/"+cmp.Or(c.Name, id), "/")
+	case c.ID != "" && c.PodUID != "":
+		return "pod " + c.PodUID + "/" + id
+	}
+	return cmp.Or(id, c.Cgroup, "(no cgroup)")
+}
+
+func (c Container) cells() []string {
+	limit, user := "-", "-"
+	if c.Limit != nil {
+		limit = fmt.Sprintf("%d/%d", *c.Usage, *c.Limit)
+	}
+	// The parent of the zombies, if there are any; else whoever has the most tasks.
+	if len(c.Parents) > 0 {
+		user = c.Parents[0].Name
+	} else if len(c.users) > 0 {
+		user = c.users[0].Name
+	}
+	return []string{c.title(), strconv.Itoa(c.Tasks), strconv.Itoa(c.Zombies), limit, user}
+}
+
+// writeRows gives the names what the other columns leave.
+func writeRows(out *strings.Builder, containers []Container, width int) {
+	const gap, narrowestName = 2, 16
+	rows := [][]string{{"CONTAINER", "TASKS", "ZOMBIES", "USED/LIMIT", "PROCESS"}}
+	for _, c := range containers {
+		rows = append(rows, c.cells())
+	}
+	widths := make([]int, len(rows[0]))
+	for _, row := range rows {
+		for i, cell := range row {
+			widths[i] = max(widths[i], utf8.RuneCountInString(cell))
+		}
+	}
+	widths[4] = min(widths[4], narrowestName)
+	widths[0] = min(widths[0], max(narrowestName, width-widths[1]-widths[2]-widths[3]-widths[4]-4*gap))
+	for _, row := range rows {
+		fmt.Fprintf(out, "%-*s  %*s  %*s  %*s  %s\n",
+			widths[0], shorten(row[0], widths[0]), widths[1], row[1], widths[2], row[2], widths[3], row[3], shorten(row[4], widths[4]))
+	}
+}
+
+// shorten cuts from the middle, as names differ at both ends.
+func shorten(name string, width int) string {
+	const mark = ".."
+	runes := []rune(name)
+	if len(runes) <= width {
+		return name
+	}
+	head := (width - len(mark)) / 2
+	return string(runes[:head]) + mark + string(runes[len(runes)-(width-len(mark)-head):])
+}
+
+// fold breaks a sentence into lines, and never a command in quotes.
+func fold(prefix, sentence string, width int) string {
+	var folded, line string
+	indent := strings.Repeat(" ", len(prefix))
+	for _, word := range wordsOf(sentence) {
+		switch {
+		case line == "":
+			line = prefix + word
+		case utf8.RuneCountInString(line+" "+word) > width:
+			folded, line = folded+line+"\n", indent+word
+		default:
+			line += " " + word
+		}
+	}
+	return folded + line + "\n"
+}
+
+func wordsOf(sentence string) (words []string) {
+	quoted := false
+	for word := range strings.SplitSeq(sentence, " ") {
+		if quoted {
+			words[len(words)-1] += " " + word
+		} else {
+			words = append(words, word)
+		}
+		quoted = word == `"initbox` || quoted && !strings.Contains(word, `"`)
+	}
+	return words
+}
