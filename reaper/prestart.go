@@ -1,6 +1,7 @@
 package reaper
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -56,8 +57,8 @@ func (r *Reaper) CheckInterrupted() error {
 }
 
 // Await runs work beside the loop, and returns its error. At a request to stop it returns that as
-// an error at once, and leaves work running: exit then. Work may block, one call at a time, and
-// must not use the Reaper.
+// an error at once, and leaves work running: exit then. Work may block, and must not use the
+// Reaper. Any threads that it makes the runtime create are ended afterwards.
 func (r *Reaper) Await(work func() error) error {
 	if err := r.CheckInterrupted(); err != nil {
 		return err
@@ -72,7 +73,7 @@ func (r *Reaper) Await(work func() error) error {
 			return stoppedEarly(sig)
 		}
 	}
-	return *result.Load()
+	return cmp.Or(*result.Load(), r.reserveThreads(baseWorkers))
 }
 
 // Exec replaces this process with cmd. It returns only with an error.
