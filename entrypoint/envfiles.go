@@ -12,20 +12,29 @@ func planEnvFile(s *startup, path string) ([]action, error) {
 		return nil, nil
 	}
 	s.tell("load %s", path)
-	return nil, s.loadEnvFile(path, path)
+	return nil, s.load(envFileAt(path))
 }
 
-// loadEnvFile sets the variables in the file at path, which messages call name.
-func (s *startup) loadEnvFile(path, name string) error {
-	variables, err := readEnvFile(path, name)
-	s.export(variables, name)
-	return err
+// envFile is what messages call one, and how to get at its content.
+type envFile struct {
+	name string
+	read func() ([]byte, error)
 }
 
-func readEnvFile(path, name string) ([]envfile.Variable, error) {
-	content, err := textfile.Read(path)
+func envFileAt(path string) envFile {
+	return envFile{path, func() ([]byte, error) { return textfile.Read(path) }}
+}
+
+func (f envFile) variables() ([]envfile.Variable, error) {
+	content, err := f.read()
 	if err != nil {
-		return nil, fmt.Errorf("cannot load %s: %w", name, err)
+		return nil, fmt.Errorf("cannot load %s: %w", f.name, err)
 	}
-	return envfile.Parse(name, content)
+	return envfile.Parse(f.name, content)
+}
+
+func (s *startup) load(f envFile) error {
+	variables, err := f.variables()
+	s.export(variables, f.name)
+	return err
 }

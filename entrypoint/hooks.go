@@ -66,7 +66,7 @@ func planHooks(s *startup, path string) (actions []action, err error) {
 func (s *startup) checkHook(h hook) error {
 	switch {
 	case h.way == load && s.dry:
-		_ = s.loadEnvFile(h.path, h.path) // For the checks that follow. findHooks has reported its errors.
+		_ = s.load(envFileAt(h.path)) // For the checks that follow. findHooks has reported its errors.
 	case h.way == run && h.interpreter == nil && !s.dry:
 		// A program gets its chance whatever we think of it: the kernel may know how to run it.
 	default:
@@ -146,7 +146,7 @@ func (h hook) checkEarly() error {
 	if h.way != load {
 		return nil
 	}
-	_, err := readEnvFile(h.path, h.path)
+	_, err := envFileAt(h.path).variables()
 	return err
 }
 

@@ -14,7 +14,7 @@ const exportsVariable = "INITBOX_ENV"
 
 func (s *startup) runHook(h hook) error {
 	if h.way == load {
-		return s.reaper.Await(func() error { return s.loadEnvFile(h.path, h.path) })
+		return s.reaper.Await(func() error { return s.load(envFileAt(h.path)) })
 	}
 	if err := s.checkHook(h); err != nil {
 		return err
@@ -41,7 +41,7 @@ func (s *startup) withExports(name string, run func(env []string) error) error {
 	if err := run(env.Env()); err != nil {
 		return err
 	}
-	return s.loadEnvFile(exports.path, fmt.Sprintf("the $%s of %s", exportsVariable, name))
+	return s.load(envFile{fmt.Sprintf("the $%s of %s", exportsVariable, name), exports.read})
 }
 
 // execute runs a program by the rules for hooks.

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"initbox/entrypoint/internal/textfile"
 	"initbox/internal/procfs"
 )
 
@@ -50,6 +51,14 @@ func onDisk() *scratchFile {
 		}
 	}
 	return nil
+}
+
+// read returns what others have written. They opened the file anew, so our descriptor is at its start.
+func (f *scratchFile) read() ([]byte, error) {
+	if f.fd == noDescriptor {
+		return textfile.Read(f.path)
+	}
+	return textfile.ReadFrom(f.fd)
 }
 
 func (f *scratchFile) remove() {

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -64,33 +65,27 @@ func (s syntax) resolve() error {
 	return problems.ErrorOrNil()
 }
 
-// collect has urfave/cli hand each option what was typed for it.
+// collect hands each option what was typed for it. It takes the steps of cli.App.Run by itself: that
+// links text/template, whose reflection keeps every unused method, a quarter of the binary in all.
 func (s syntax) collect(args []string) (operands []string, err error) {
-	wantsHelp := false
-	cli.HelpPrinter = func(io.Writer, string, any) { wantsHelp = true }
-	cli.HelpFlag = &cli.BoolFlag{Name: "help", Aliases: []string{"h"}, Hidden: true}
-	app := &cli.App{
-		Name:            "initbox",
-		Flags:           []cli.Flag{&cli.BoolFlag{Name: "version", Hidden: true}},
-		HideHelpCommand: true, // Or it would run a workload named help.
-		ExitErrHandler:  func(*cli.Context, error) {},
-		OnUsageError:    func(_ *cli.Context, err error, _ bool) error { return s.explain(err, args) },
-		Action: func(c *cli.Context) error {
-			if operands = c.Args().Slice(); c.Bool("version") {
-				return answer(versionLine())
-			}
-			return nil
-		},
-	}
+	set := flag.NewFlagSet(s.name, flag.ContinueOnError)
+	set.SetOutput(io.Discard)
+	help, h, version := set.Bool("help", false, ""), set.Bool("h", false, ""), set.Bool("version", false, "")
 	for _, o := range s.options {
-		app.Flags = append(app.Flags, o)
+		if err := cli.Flag(o).Apply(set); err != nil {
+			return nil, err
+		}
 	}
-	err = app.Run(append([]string{s.name}, args...))
-	// It takes an operand after --help for a topic that it does not have.
-	if _, noSuchTopic := errors.AsType[cli.ExitCoder](err); wantsHelp || noSuchTopic {
+	if err := set.Parse(args); err != nil {
+		return nil, s.explain(err, args)
+	}
+	switch {
+	case *help || *h:
 		return nil, answer(s.help())
+	case *version:
+		return nil, answer(versionLine())
 	}
-	return operands, err
+	return cli.NewContext(nil, set, nil).Args().Slice(), nil
 }
 
 // explain rewords an error of package flag. That stops at an unknown flag, so we go on after it,

@@ -23,7 +23,7 @@ func BenchmarkEntrypoint(b *testing.B) {
 }
 
 func versus(what string, ms []float64) {
-	row(what, fmt.Sprintf("%.3g ms (%.2f×)", ms[0], ms[0]/ms[1]), fmt.Sprintf("%.3g ms", ms[1]))
+	row(what, fmt.Sprintf("%.1f ms (%.2f×)", ms[0], ms[0]/ms[1]), fmt.Sprintf("%.1f ms", ms[1]))
 }
 
 func entrypoint(args ...string) []string {

@@ -41,6 +41,11 @@ func Read(path string) ([]byte, error) {
 		return nil, Advise(err)
 	}
 	defer unix.Close(fd)
+	return ReadFrom(fd)
+}
+
+// ReadFrom is Read for a file that is open, and does not block.
+func ReadFrom(fd int) ([]byte, error) {
 	var content []byte
 	chunk := make([]byte, 4096)
 	for deadline := time.Now().Add(patience); len(content) <= sizeLimit; {
