@@ -3,6 +3,7 @@ package lab
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,6 +12,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Deadline is how long a test waits for anything. It catches hangs, and measures nothing.
@@ -28,6 +31,8 @@ func Source(path string) string {
 // Main is the TestMain of a package that uses the lab. E2E_BINARY names another build to test. With
 // E2E_ACTOR naming a build of the actor too, the tests need neither Go nor the source.
 func Main(m *testing.M) {
+	// What our caller has leaked must not count against a test's limit. Before Linux 5.11 it does.
+	_ = unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC)
 	if err := build(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)

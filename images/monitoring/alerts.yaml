@@ -2,6 +2,9 @@
 #
 # Work comes in bursts and a leak never goes back. So the trends follow the lowest value of 15 minutes,
 # which no burst moves, and ask it to rise twice, which no single step does.
+#
+# Containers share their pod's limit, and their node's. One that holds under a tenth of what counts
+# against a limit is a bystander, and gets no alert for it.
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
@@ -18,7 +21,7 @@ spec:
           for: 15m
           labels: {severity: warning}
           annotations:
-            summary: "{{ or $labels.pod $labels.cgroup $labels.instance }} has {{ $value }} zombies, and more each hour"
+            summary: "{{ or $labels.pod $labels.container_id $labels.cgroup $labels.instance }} has {{ $value }} zombies, and more each hour"
             description: >-
               Each zombie holds a PID. Run "initbox inspect" on the node to name their parent. If that is the
               container's PID 1, start it with "initbox init --". Any other parent must be fixed to wait for its children.
@@ -32,20 +35,23 @@ spec:
             and
             1800 * (initbox_pid_limit - min_over_time(initbox_pid_usage[15m]))
               / (min_over_time(initbox_pid_usage[15m] offset 30m) - min_over_time(initbox_pid_usage[15m] offset 1h) > 0) < 86400
+            unless initbox_pid_usage > ignoring (source) group_left 10 * initbox_tasks
           for: 30m
           labels: {severity: warning}
           annotations:
-            summary: "{{ or $labels.pod $labels.cgroup $labels.node $labels.instance }} runs out of PIDs in {{ humanizeDuration $value }} at this rate"
+            summary: "{{ or $labels.pod $labels.container_id $labels.cgroup $labels.node $labels.instance }} runs out of PIDs in {{ humanizeDuration $value }} at this rate"
             description: >-
               Then its forks will fail. Run "initbox inspect" on the node to see who holds the PIDs, and the cure.
               Restarting that container buys time. If the growth is real work, raise the limit.
 
         - alert: InitboxPIDsNearLimit
-          expr: initbox_pid_usage / initbox_pid_limit > 0.8
+          expr: |
+            initbox_pid_usage / initbox_pid_limit > 0.8
+            unless initbox_pid_usage > ignoring (source) group_left 10 * initbox_tasks
           for: 5m
           labels: {severity: critical}
           annotations:
-            summary: "{{ or $labels.pod $labels.cgroup $labels.node $labels.instance }} uses {{ humanizePercentage $value }} of its PID limit"
+            summary: "{{ or $labels.pod $labels.container_id $labels.cgroup $labels.node $labels.instance }} uses {{ humanizePercentage $value }} of its PID limit"
             description: >-
               At the limit forks fail, and so do exec probes and "kubectl exec". Run "initbox inspect" on the node
               and keep its output, then restart the container that holds the PIDs. If they are real work, raise the limit.

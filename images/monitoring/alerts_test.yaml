@@ -52,6 +52,22 @@ tests:
         exp_samples:
           - {labels: '{pod="full"}', value: 1}
 
+  - name: of the containers under one limit, only the one that fills it is named
+    interval: 1m
+    input_series:
+      - {series: 'initbox_tasks{container="plugin"}', values: 500+4x120}
+      - {series: 'initbox_pid_usage{container="plugin", source="parent-cgroup"}', values: 512+4x120}
+      - {series: 'initbox_pid_limit{container="plugin", source="parent-cgroup"}', values: 1000x120}
+      - {series: 'initbox_tasks{container="server"}', values: 12x120}
+      - {series: 'initbox_pid_usage{container="server", source="parent-cgroup"}', values: 512+4x120}
+      - {series: 'initbox_pid_limit{container="server", source="parent-cgroup"}', values: 1000x120}
+    promql_expr_test:
+      - expr: count by (alertname, container) (ALERTS{alertstate="firing"})
+        eval_time: 120m
+        exp_samples:
+          - {labels: '{alertname="InitboxPIDsNearLimit", container="plugin"}', value: 1}
+          - {labels: '{alertname="InitboxPIDsRunningOut", container="plugin"}', value: 1}
+
   - name: checks and exporters stop
     interval: 1m
     input_series:

@@ -1,0 +1,349 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+	"unicode/utf8"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/e2e/lab"
+	"initbox/e2e/protocol"
+)
+
+// listening starts a serving actor under an init that checks often, and never stops it.
+func listening(t *testing.T, flags string, setup protocol.Setup) (*lab.Box, lab.Site) {
+	site := lab.NewSite(t)
+	args := argv("initbox init --watch 20ms --watch-failures off --listen " + site.Address + " " + flags + " --")
+	box := lab.Serve(t, lab.Spec{Args: args, Setup: setup})
+	site.Await("/metrics", "initbox_tasks ")
+	return box, site
+}
+
+func wantPage(t *testing.T, site lab.Site, path string, status int, texts ...string) {
+	t.Helper()
+	got, body := site.Get(path)
+	if lab.Contains(t, body, texts...); got != status {
+		t.Errorf("%s: status %d, want %d\n%s", path, got, status, body)
+	}
+}
+
+func TestListenServesTheVerdictAndTheMetrics(t *testing.T) {
+	t.Parallel()
+	setup, _ := lab.Limited(t, 500, false)
+	box, site := listening(t, "--max-zombies 4", setup)
+	wantPage(t, site, "/healthz", http.StatusOK, "healthy: 0 zombies")
+	wantPage(t, site, "/other", http.StatusNotFound)
+
+	box.Run(shell("", "sleep 1000 >/dev/null 2>&1 &")...)
+	box.Do("orphans 7", "zombies 5 git")
+	site.Await("/metrics", "initbox_orphans_reaped_total 7\n")
+	awaitNextCheck(t, site)
+	awaitNextCheck(t, site)
+	wantPage(t, site, "/healthz?full=true", http.StatusServiceUnavailable, "unhealthy: 5 zombies (limit 4): 5 git under PID")
+	metrics, tasks := site.Metrics(), len(threadIDs(t, box.PID()))
+	for _, p := range box.Processes() {
+		tasks += p.Threads
+	}
+	for series, want := range map[string]float64{
+		"initbox_healthy": 0, "initbox_zombies": 5, `initbox_zombies_by_parent{parent="actor"}`: 5, "initbox_orphans": 1,
+		"initbox_orphans_ended_total": 0, "initbox_tasks": float64(tasks), `initbox_pid_limit{source="cgroup"}`: 500,
+	} {
+		if got, present := metrics[series]; !present || got != want {
+			t.Errorf("%s is %v, want %v, in %v", series, got, want, metrics)
+		}
+	}
+	box.Do("reap")
+	site.Await("/metrics", "initbox_healthy 1\n")
+	wantPage(t, site, "/healthz", http.StatusOK, "healthy: 0 zombies")
+}
+
+func awaitNextCheck(t *testing.T, site lab.Site) {
+	t.Helper()
+	const series = "initbox_check_timestamp_seconds"
+	last := site.Metrics()[series]
+	lab.Eventually(t, "the next check is done", func() bool { return site.Metrics()[series] > last })
+}
+
+func TestListenAnswersCurl(t *testing.T) {
+	t.Parallel()
+	lab.Need(t, "curl")
+	box, site := listening(t, "--max-zombies 0", protocol.Setup{})
+	curl := func(flags, path string) lab.Result { return box.Run(argv("curl -sS "+flags, site.URL(path))...) }
+	curl("-i", "/metrics").Exits(0).Shows("Content-Type: text/plain; version=0.0.4", `initbox_build_info{version="`)
+	curl("--head", "/healthz").Exits(0).Shows("HTTP/1.1 200 OK").Never("healthy")
+	curl("--http1.0 --fail", "/healthz").Exits(0).Shows("healthy: ")
+	curl("-i --data x", "/healthz").Exits(0).Shows("405", "Allow: GET, HEAD")
+	box.Do("zombies 1")
+	site.Await("/healthz", "unhealthy")
+	curl("--fail", "/healthz").Exits(22).Says("503")
+}
+
+func TestListenAloneChecksEveryTenSecondsAndStopsNothing(t *testing.T) {
+	t.Parallel()
+	site := lab.NewSite(t)
+	box := lab.Serve(t, lab.Spec{Args: argv("initbox init --max-zombies 0 --watch-failures 1 --listen " + site.Address + " --")})
+	site.Await("/metrics", "initbox_check_interval_seconds 10\n")
+	box.Do("zombies 1")
+	site.Await("/healthz", "unhealthy")
+	box.Await("warning: watchdog").CloseInput()
+	box.Wait().Exits(0)
+}
+
+func TestRequestStartsNoCheck(t *testing.T) {
+	t.Parallel()
+	site := lab.NewSite(t)
+	box := lab.Serve(t, lab.Spec{Args: argv("initbox init --max-zombies 5 --watch " + forever + " --listen " + site.Address + " --")})
+	site.Await("/metrics", "initbox_zombies 0\n")
+	box.Do("zombies 10")
+	for range 50 {
+		wantPage(t, site, "/healthz", http.StatusOK)
+		wantPage(t, site, "/metrics", http.StatusOK, "initbox_zombies 0\n")
+	}
+}
+
+func TestListenAnswersWithNoPIDFree(t *testing.T) {
+	bothLimits(t, func(t *testing.T, hidden bool) {
+		setup, _ := lab.Limited(t, 80, hidden)
+		box, site := listening(t, "", setup)
+		box.Until("the workload has the PIDs that a trial had borrowed too", func() bool {
+			box.Do("fill")
+			_, verdict := site.Get("/healthz")
+			return strings.Contains(verdict, "only 0 PIDs free")
+		})
+		newCrowd(t, site).await(t, 500)
+		for range 10 {
+			wantPage(t, site, "/healthz", http.StatusServiceUnavailable, "zombies")
+		}
+		box.CloseInput()
+		box.Wait().Exits(0)
+	})
+}
+
+func TestListenAnswersWhileACheckHangs(t *testing.T) {
+	t.Parallel()
+	server := lab.NewServer(t, http.StatusOK)
+	box, site := listening(t, "--http-timeout "+forever+" --http "+server.URL, protocol.Setup{})
+	server.Answer(lab.Hang)
+	box.Until("a check hangs", func() bool {
+		before := server.Requests()
+		box.Do("nap 200")
+		return server.Requests() == before
+	})
+	wantPage(t, site, "/healthz", http.StatusOK, "healthy: ")
+	wantPage(t, site, "/metrics", http.StatusOK, "initbox_healthy 1\n")
+}
+
+func TestListenAnswersBeforeTheFirstCheckHasEnded(t *testing.T) {
+	t.Parallel()
+	server, site := lab.NewServer(t, lab.Hang), lab.NewSite(t)
+	lab.Serve(t, lab.Spec{Args: argv("initbox init --listen " + site.Address + " --http-timeout " + forever + " --http " + server.URL + " --")})
+	site.Await("/metrics", "initbox_build_info")
+	wantPage(t, site, "/healthz", http.StatusOK)
+}
+
+func TestPagesAreWholeWhileThousandsAreScanned(t *testing.T) {
+	t.Parallel()
+	setup, _ := lab.Limited(t, 4000, false)
+	box, site := listening(t, "", setup)
+	box.Do("zombies 3000")
+	site.Await("/metrics", "initbox_zombies 3000\n")
+	checks := map[float64]bool{}
+	box.Until("five checks are done", func() bool {
+		metrics := site.Metrics()
+		if metrics["initbox_zombies"] != 3000 || metrics[`initbox_zombies_by_parent{parent="actor"}`] != 3000 {
+			t.Fatalf("in mid-scan: %v", metrics)
+		}
+		checks[metrics["initbox_check_timestamp_seconds"]] = true
+		return len(checks) > 5
+	})
+}
+
+func TestListenAnswersDuringAGracefulStop(t *testing.T) {
+	t.Parallel()
+	site := lab.NewSite(t)
+	const leftover = `actor report "say left" sleep & exec actor report "say ready" read`
+	box := start(t, shell("initbox init --verbose --stop-delay "+forever+" --grace "+forever+" --listen "+site.Address, leftover)).Await("left")
+	site.Await("/metrics", "initbox_tasks ")
+	for _, stage := range []struct {
+		enter func()
+		shows string
+	}{
+		{func() { box.Signal(unix.SIGTERM) }, "holding SIGTERM back"},
+		{func() { box.Signal(unix.SIGTERM) }, got(unix.SIGTERM)},
+		{func() { box.Type("\n") }, got(unix.SIGTERM) + got(unix.SIGTERM)},
+	} {
+		stage.enter()
+		box.Await(stage.shows)
+		wantPage(t, site, "/healthz", http.StatusOK, "healthy: ")
+		wantPage(t, site, "/metrics", http.StatusOK, "initbox_tasks ")
+	}
+}
+
+// crowd is hundreds of idle, slow and malformed clients, each of which comes back when it is dropped.
+type crowd struct{ dropped atomic.Int64 }
+
+func newCrowd(t *testing.T, site lab.Site) *crowd {
+	texts := []string{
+		"", "GET /hea", "GET /metrics HTTP/1.1\r\nHost: a", "GET /metrics HTTP/1.1\r\n\r\n",
+		"\x16\x03\x01\x02\x00", "GET / HTTP/1.1\r\nA: " + strings.Repeat("b", 20_000),
+	}
+	c, clients := new(crowd), new(sync.WaitGroup)
+	t.Cleanup(clients.Wait)
+	for i := range 400 {
+		clients.Go(func() {
+			for ; t.Context().Err() == nil; time.Sleep(200 * time.Millisecond) {
+				conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", site.Address)
+				if err != nil {
+					continue
+				}
+				_ = conn.(*net.TCPConn).SetLinger(0) // Or thousands of the machine's ports stay in TIME_WAIT.
+				stop := context.AfterFunc(t.Context(), func() { _ = conn.Close() })
+				_, _ = io.WriteString(conn, texts[i%len(texts)])
+				_, _ = io.Copy(io.Discard, conn)
+				stop()
+				_ = conn.Close()
+				c.dropped.Add(1)
+			}
+		})
+	}
+	return c
+}
+
+func (c *crowd) await(t *testing.T, connections int64) {
+	t.Helper()
+	goal := c.dropped.Load() + connections
+	lab.Eventually(t, "the crowd has been through", func() bool { return c.dropped.Load() >= goal })
+}
+
+func TestCrowdHoldsUpNoSignalAndNoProbe(t *testing.T) {
+	t.Parallel()
+	site := lab.NewSite(t)
+	box := start(t, argv("initbox init --listen "+site.Address, "actor", "report", "say ready", "read", "exit 7"))
+	site.Await("/healthz", "healthy")
+	newCrowd(t, site).await(t, 500)
+	for _, sig := range forwardable() {
+		box.Signal(sig)
+		box.Await(got(sig))
+		wantPage(t, site, "/healthz", http.StatusOK, "healthy")
+	}
+	box.Type("\n")
+	box.Wait().Exits(7).Quietly()
+}
+
+func TestThreadsAreFewAndMemoryIsFlatUnderACrowd(t *testing.T) {
+	t.Parallel()
+	box, site := listening(t, "", protocol.Setup{})
+	box.Until("it has no more threads than the watchdog", func() bool { return len(threadIDs(t, box.PID())) <= 6 })
+	threads, crowd := threadIDs(t, box.PID()), newCrowd(t, site)
+	crowd.await(t, 1000)
+	before := lab.Number(lab.Status(box.PID())["RssAnon"])
+	crowd.await(t, 5000)
+	if grown := lab.Number(lab.Status(box.PID())["RssAnon"]) - before; grown > 64 {
+		t.Errorf("private memory has grown by %d kB", grown)
+	}
+	if now := threadIDs(t, box.PID()); !slices.Equal(now, threads) {
+		t.Errorf("the threads were %v, and are %v", threads, now)
+	}
+}
+
+func TestCrowdLeavesDescriptorsForTheCheck(t *testing.T) {
+	t.Parallel()
+	box, site := listening(t, "", protocol.Setup{Limits: map[int]uint64{unix.RLIMIT_NOFILE: 32}})
+	newCrowd(t, site).await(t, 500)
+	for range 5 {
+		awaitNextCheck(t, site)
+	}
+	box.CloseInput()
+	box.Wait().Exits(0).Quietly()
+}
+
+func TestListenRevealsOnlyNamesAndKeepsThemText(t *testing.T) {
+	t.Parallel()
+	site := lab.NewSite(t)
+	const hostile = "a\"} 1\n\\\x1b\xff"
+	dir := lab.Dir(t, map[string]string{hostile: "-> " + lab.Bin + "/actor"})
+	args := argv("initbox init --watch 10ms --watch-failures off --max-zombies 1 --max-pids 1 --listen "+site.Address, dir+"/"+hostile, "zombies 2", "say ready", "sleep", "hunter2")
+	start(t, args, "PASSWORD=hunter2")
+	for path, text := range map[string]string{"/healthz": "2 zombies", "/metrics": "initbox_zombies 2\n"} {
+		if body := site.Await(path, text); strings.Contains(body, "hunter2") || strings.Contains(body, "1\n\\") || strings.Contains(body, "\x1b") || !utf8.ValidString(body) {
+			t.Errorf("%s:\n%q", path, body)
+		}
+	}
+	wantPage(t, site, "/metrics", http.StatusOK, `initbox_zombies_by_parent{parent="a\"} 1\\n\\\\x1b\\xff"} 2`+"\n")
+}
+
+func TestSocketDoesNotReachTheWorkload(t *testing.T) {
+	t.Parallel()
+	box, _ := listening(t, "", protocol.Setup{})
+	box.Run(shell("", "ls -l /proc/1/fd/")...).Shows("socket:")
+	box.Run(shell("", "ls -l /proc/$PPID/fd/")...).Shows("pipe:").Never("socket:")
+}
+
+func TestListenAddresses(t *testing.T) {
+	lab.Need(t, "curl")
+	type form struct{ network, address, answers, refuses string }
+	cases(t, map[string]form{
+		"port":                      {"", "9100", "127.0.0.1 [::1]", ""},
+		"colon":                     {"", ":9100", "127.0.0.2 [::1]", ""},
+		"IPv4":                      {"", "127.0.0.1:9100", "127.0.0.1", "127.0.0.2 [::1]"},
+		"IPv6":                      {"", "[::1]:9100", "[::1]", "127.0.0.1"},
+		"localhost":                 {"", "localhost:9100", "localhost", "127.0.0.2"},
+		"all of IPv6":               {"", "[::]:9100", "127.0.0.1 [::1]", ""},
+		"colon, without IPv6":       {"ipv4", ":9100", "127.0.0.1", "[::1]"},
+		"all of IPv6, without IPv6": {"ipv4", "[::]:9100", "127.0.0.1", "[::1]"},
+	}, func(t *testing.T, c form) {
+		box := lab.Serve(t, lab.Spec{Args: []string{"actor", "own-network " + c.network, "exec", "initbox", "init", "--listen", c.address, "--"}})
+		box.Until("it listens", func() bool { return strings.Contains(box.Run("sh", "-c", "cat /proc/net/tcp*").Stdout, fmt.Sprintf(":%X ", 9100)) })
+		for _, host := range argv(c.answers) {
+			box.Run("curl", "-fsS", "http://"+host+":9100/healthz").Exits(0).Shows("healthy")
+		}
+		for _, host := range argv(c.refuses) {
+			box.Run("curl", "-fsS", "http://"+host+":9100/healthz").Exits(7)
+		}
+		box.CloseInput()
+		box.Wait().Exits(0).Quietly()
+	})
+}
+
+func TestBadListenAddressStartsNothing(t *testing.T) {
+	t.Parallel()
+	for address, says := range map[string]string{"99999": "1 to 65535", "127.0.0.1": "port", "my-pod:9100": "IP address", "http://localhost:9100/": "not a URL"} {
+		run(t, argv("initbox init --listen "+address+" echo ran")).Exits(125).Prints("").Says("--listen", says)
+		run(t, argv("initbox inspect --listen "+address)).Exits(125).Prints("").Says("--listen", says)
+	}
+}
+
+func TestTakenPortIsAWarningAndIsFreeAgainAtOnce(t *testing.T) {
+	t.Parallel()
+	first, site := listening(t, "", protocol.Setup{})
+	args := argv("initbox init --listen "+site.Address, "actor", "say ready", "read", "exit 7")
+	second := start(t, args).Await("in use")
+	second.CloseInput()
+	second.Wait().Exits(7).Says("warning", site.Address)
+
+	first.CloseInput()
+	first.Wait().Exits(0)
+	start(t, args)
+	site.Await("/healthz", "healthy")
+}
+
+func TestInnerInitboxDoesNotListenAgain(t *testing.T) {
+	t.Parallel()
+	site := lab.NewSite(t)
+	box := lab.Serve(t, lab.Spec{Args: argv("initbox init --"), Env: argv("INITBOX_LISTEN=" + site.Address)})
+	site.Await("/healthz", "healthy")
+	for _, inner := range [][]string{argv("initbox init"), argv("initbox entrypoint"), argv("initbox wrap"), {lab.Link(t, "tini"), "-s", "--"}} {
+		box.Run(append(inner, "actor", "env", "nap 100")...).Exits(0).Shows("PATH=").Never("INITBOX_LISTEN").Quietly()
+	}
+	wantPage(t, site, "/healthz", http.StatusOK, "healthy")
+}
