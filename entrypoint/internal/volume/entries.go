@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"slices"
+	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -19,38 +20,84 @@ var itself = entryName{0}
 
 func (n entryName) String() string { return string(n[:len(n)-1]) }
 
-// listing reads directories through one buffer.
-type listing struct {
-	buffer []byte
-	order  []uint64
-}
-
 const (
 	// An offset into the buffer takes the low bits of a key in listing.order.
-	offsetBits  = 20
+	offsetBits  = 17
 	listingSize = 1 << offsetBits
 	// The fields of struct linux_dirent64, which begins with the inode's number.
 	lengthAt, nameAt = 16, 19
 )
 
-// each visits the entries of a directory. It takes them by inode, as they lie on the disk.
-func (l *listing) each(dir int, visit func(entryName)) error {
-	for {
-		n, err := unix.Getdents(dir, l.buffer)
-		if n <= 0 {
-			return err
-		}
-		l.order = l.order[:0]
-		for at := 0; at < n; at += int(binary.NativeEndian.Uint16(l.buffer[at+lengthAt:])) {
+// listing is some of a directory's entries, by inode, which is how they lie on the disk.
+type listing struct {
+	buffer []byte
+	order  []uint64
+}
+
+func (l *listing) len() int { return len(l.order) }
+
+func (l *listing) name(i int) entryName { return l.nameOf(int(l.order[i] % listingSize)) }
+
+func (l *listing) nameOf(offset int) entryName {
+	name := l.buffer[offset+nameAt:]
+	return name[:bytes.IndexByte(name, 0)+1]
+}
+
+// next reads on, and reports whether there was more.
+func (l *listing) next(dir int) (bool, error) {
+	n, err := unix.Getdents(dir, l.buffer)
+	l.order = l.order[:0]
+	for at := 0; at < n; at += int(binary.NativeEndian.Uint16(l.buffer[at+lengthAt:])) {
+		if name := l.nameOf(at); string(name) != ".\x00" && string(name) != "..\x00" {
 			l.order = append(l.order, binary.NativeEndian.Uint64(l.buffer[at:])<<offsetBits|uint64(at))
 		}
-		slices.Sort(l.order)
-		for _, key := range l.order {
-			name := l.buffer[key%listingSize+nameAt:]
-			if name = name[:bytes.IndexByte(name, 0)+1]; string(name) != ".\x00" && string(name) != "..\x00" {
-				visit(name)
-			}
+	}
+	slices.Sort(l.order)
+	return n > 0, err
+}
+
+// listings are used again and again. Their buffers are mapped, since the init that may follow
+// would keep any from the heap for good.
+type listings struct {
+	mutex sync.Mutex
+	free  []*listing
+}
+
+// read hands all the entries of a directory to use, in one or more parts.
+func (all *listings) read(dir int, use func(*listing)) error {
+	l, err := all.take()
+	if err != nil {
+		return err
+	}
+	defer all.putBack(l)
+	for {
+		if more, err := l.next(dir); !more {
+			return err
 		}
+		use(l)
+	}
+}
+
+func (all *listings) take() (l *listing, err error) {
+	all.mutex.Lock()
+	defer all.mutex.Unlock()
+	if last := len(all.free) - 1; last >= 0 {
+		l, all.free = all.free[last], all.free[:last]
+		return l, nil
+	}
+	buffer, err := unix.Mmap(-1, 0, listingSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	return &listing{buffer: buffer}, err
+}
+
+func (all *listings) putBack(l *listing) {
+	all.mutex.Lock()
+	defer all.mutex.Unlock()
+	all.free = append(all.free, l)
+}
+
+func (all *listings) release() {
+	for _, l := range all.free {
+		_ = unix.Munmap(l.buffer) // It is ours to unmap.
 	}
 }
 
