@@ -91,6 +91,7 @@ func (r *Reaper) succeed(succession self.Succession, options WrapOptions) (statu
 	if unix.Dup3(raw.SuccessorStderr, unix.Stderr, 0) == nil {
 		raw.Close(raw.SuccessorStderr)
 	}
+	self.Rename("initbox") // And not exe.
 	keeper := os.Getppid()
 	r.tree.Root, r.tree.Helper = keeper, os.Getpid()
 	e, sparing := r.newEnding(options.Grace), r.newSparing(options.Keep, succession.Caller)

@@ -38,7 +38,7 @@ func (f *front) linger(until time.Time) (holders []procfs.Process, interrupted b
 // holdersAtRest looks while all leftovers are stopped. A running shell moves its descriptors about,
 // and forks, faster than that can be read, so nothing else proves that none holds the output.
 func (f *front) holdersAtRest(holds func(procfs.Process) bool) []procfs.Process {
-	const patience = 100 * time.Millisecond
+	const patience, fewestLooks = 100 * time.Millisecond, 10
 	stopped := map[proctree.Identity]procfs.Process{}
 	defer func() {
 		for _, p := range stopped {
@@ -46,7 +46,7 @@ func (f *front) holdersAtRest(holds func(procfs.Process) bool) []procfs.Process 
 		}
 	}()
 	var lastNew []procfs.Process
-	for deadline, first := time.Now().Add(patience), true; ; first = false {
+	for deadline, looks := time.Now().Add(patience), 1; ; looks++ {
 		left, spared, atRest := f.survey()
 		running := false
 		for _, p := range alive(left) {
@@ -56,7 +56,7 @@ func (f *front) holdersAtRest(holds func(procfs.Process) bool) []procfs.Process 
 			}
 			stopped[proctree.Identify(p)], running = p, running || p.State == 'R' || p.State == 'S'
 		}
-		late := passed(deadline) && !first
+		late := passed(deadline) && looks >= fewestLooks
 		switch {
 		case atRest && (!running || late):
 			return slices.DeleteFunc(slices.Concat(left, spared), func(p procfs.Process) bool { return !holds(p) })
