@@ -15,6 +15,7 @@ import (
 
 	"github.com/hashicorp/go-multierror"
 
+	_ "initbox/cmd/initbox/internal/early"
 	"initbox/internal/exit"
 	"initbox/internal/log"
 	"initbox/internal/program"
