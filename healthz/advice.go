@@ -24,7 +24,7 @@ func (a adviser) onParent(p Parent) string {
 	const fix = "fix that program to wait for its children"
 	var advice, unless string
 	switch {
-	case p.role == anInit:
+	case p.role >= anInit:
 		return "an init that has fallen behind; see whether it is stopped, or short of CPU"
 	case p.role == firstProcess:
 		if advice = "which " + startInit; p.PID != 1 {
@@ -52,7 +52,7 @@ func (a adviser) onParent(p Parent) string {
 func (a adviser) onUser(u User) string {
 	const largest, raise = "the largest user; ", "or raise the limit"
 	const wrap = `run what leaves them behind under "initbox wrap --"`
-	load := "limit how many run at once, " + raise
+	load := "limit parallel runs, " + raise
 	if a.suggestsMinAge() {
 		load = "set --min-age above the longest run, " + load
 	}
@@ -60,14 +60,14 @@ func (a adviser) onUser(u User) string {
 	case u.Zombies:
 		return a.onParent(u.parent)
 	case u.Name == wrapName:
-		return largest + strings.Replace(load, "how many run at once", "parallel runs", 1)
-	case u.Processes == 1 && isInit(u.Name):
+		return largest + load
+	case u.Processes == 1 && isInitbox(u.Name):
 		return largest + "raise the limit"
 	case u.Processes == 1:
 		return largest + "cap its threads, " + raise
-	case u.parent.role == anInit && a.outside:
-		return largest + "they are orphans: " + wrap + ", " + raise
 	case u.parent.role == anInit:
+		return largest + "they are orphans: " + wrap + ", " + raise
+	case u.parent.role == ourInit:
 		return largest + "they are orphans: set --max-orphan-age, " + wrap + ", " + raise
 	case u.parent.role == firstProcess: // Its orphans look like its children.
 		return largest + "if they are its jobs, " + load + "; if they are orphans, " + wrap

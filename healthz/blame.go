@@ -1,10 +1,10 @@
 package healthz
 
 import (
-	"cmp"
 	"maps"
 	"path"
 	"slices"
+	"sort"
 	"strings"
 
 	"initbox/internal/procfs"
@@ -24,6 +24,8 @@ const (
 	firstProcess
 	// anInit reaps them.
 	anInit
+	// ourInit can also end them.
+	ourInit
 )
 
 // Each "initbox wrap" is a front and its child, the keeper. Together they are one user, wrapName.
@@ -35,9 +37,7 @@ var (
 	scripts = []string{"entrypoint.sh", "docker-entrypoint.sh", "uid_entrypoint.sh"}
 )
 
-func isInit(name string) bool {
-	return slices.Contains(inits, name) || strings.HasPrefix(name, "initbox") && name != keeperName
-}
+func isInitbox(name string) bool { return strings.HasPrefix(name, "initbox") }
 
 func (c *census) roleOf(pid int) role {
 	p, visible := c.find(pid)
@@ -49,7 +49,9 @@ func (c *census) roleOf(pid int) role {
 	switch {
 	case p.Name == keeperName:
 		return ordinary
-	case isInit(p.Name) || isInit(program) || slices.Contains(scripts, program):
+	case isInitbox(p.Name), isInitbox(program), slices.Contains(scripts, program):
+		return ourInit
+	case slices.Contains(inits, p.Name), slices.Contains(inits, program):
 		return anInit
 	case pid == 1 || visible && c.fs.InnerPID(pid) == 1:
 		return firstProcess
@@ -67,18 +69,16 @@ func (c *census) parents(zombies []procfs.Process) []Parent {
 		counts[zombie.Parent][zombie.Name]++
 	}
 	parents := []Parent{}
-	for pid, byName := range counts {
-		p := Parent{PID: pid}
+	for _, pid := range slices.Sorted(maps.Keys(counts)) {
+		p, byName := Parent{PID: pid}, counts[pid]
 		for _, name := range slices.Sorted(maps.Keys(byName)) {
 			p.Count += byName[name]
 			p.Children = append(p.Children, Children{text.Printable(name), byName[name]})
 		}
-		slices.SortStableFunc(p.Children, func(a, b Children) int { return b.Count - a.Count })
-		p.Children = firstFew(p.Children)
+		p.Children = largestFew(p.Children, func(c Children) int { return c.Count })
 		parents = append(parents, p)
 	}
-	slices.SortFunc(parents, func(a, b Parent) int { return cmp.Or(b.Count-a.Count, a.PID-b.PID) })
-	parents = firstFew(parents)
+	parents = largestFew(parents, func(p Parent) int { return p.Count })
 	for i := range parents {
 		p := &parents[i]
 		process, visible := c.find(p.PID)
@@ -87,7 +87,11 @@ func (c *census) parents(zombies []procfs.Process) []Parent {
 	return parents
 }
 
-func firstFew[T any](all []T) []T { return all[:min(len(all), mostNamed)] }
+// largestFew keeps the order of equals. Package slices would add a sort to the binary for each T.
+func largestFew[T any](all []T, size func(T) int) []T {
+	sort.SliceStable(all, func(i, j int) bool { return size(all[i]) > size(all[j]) })
+	return all[:min(len(all), mostNamed)]
+}
 
 func (c *census) hasLiveChild(pid int) bool {
 	if c.liveParents == nil {
@@ -113,7 +117,7 @@ func (c *census) users(live []procfs.Process, parents []Parent) []User {
 	}
 	groups := map[string][]procfs.Process{}
 	for _, p := range live {
-		if fronts[p.PID] && isInit(p.Name) || p.Name == keeperName {
+		if fronts[p.PID] || p.Name == keeperName {
 			p.Name = wrapName
 		}
 		groups[p.Name] = append(groups[p.Name], p)
@@ -122,8 +126,7 @@ func (c *census) users(live []procfs.Process, parents []Parent) []User {
 		group := groups[name]
 		users = append(users, User{Name: name, Tasks: members{live: group}.tasks(), Processes: len(group), pid: group[0].PID})
 	}
-	slices.SortStableFunc(users, func(a, b User) int { return b.Tasks - a.Tasks })
-	users = firstFew(users)
+	users = largestFew(users, func(u User) int { return u.Tasks })
 	for i := range users {
 		if u := &users[i]; !u.Zombies {
 			u.Name, u.parent.role = text.Printable(u.Name), c.roleOfMost(groups[u.Name])

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 
@@ -121,7 +122,7 @@ func (n *inspector) inspect() (Inspection, error) {
 		result.Containers = append(result.Containers, c)
 	}
 	unnamed := names.apply(result.Containers)
-	slices.SortFunc(result.Containers, worstFirst)
+	sort.SliceStable(result.Containers, func(i, j int) bool { return result.Containers[i].isWorse(&result.Containers[j]) })
 	result.Notes = n.notes(result, unseen, unnamed)
 	return result, nil
 }
@@ -222,7 +223,7 @@ func (c *Container) advise() string {
 }
 
 // severity is 1 at one of health's default thresholds.
-func (c Container) severity() float64 {
+func (c *Container) severity() float64 {
 	defaults := Defaults()
 	severity := float64(c.Zombies) / float64(defaults.MaxZombies)
 	for _, u := range c.found.limits {
@@ -232,9 +233,11 @@ func (c Container) severity() float64 {
 	return severity
 }
 
-func worstFirst(a, b Container) int {
-	hasAdvice := func(c Container) int { return min(1, len(c.Advice)) }
-	return cmp.Or(hasAdvice(b)-hasAdvice(a), cmp.Compare(b.severity(), a.severity()), b.Tasks-a.Tasks, cmp.Compare(a.Cgroup, b.Cgroup))
+func (c *Container) isWorse(other *Container) bool {
+	if (c.Advice == "") != (other.Advice == "") {
+		return c.Advice != ""
+	}
+	return cmp.Or(cmp.Compare(c.severity(), other.severity()), c.Tasks-other.Tasks) > 0
 }
 
 func (n *inspector) notes(result Inspection, unseen, unnamed int) (notes []string) {

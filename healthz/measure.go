@@ -25,9 +25,9 @@ type checker struct {
 	client  *endpoint.Client
 	// userLimit returns RLIMIT_NPROC, or Off.
 	userLimit func(*procfs.FS) int
-	// roomFor is the most tasks that a check has found room for, and lastWithRoom how many there
-	// were at the last one that found enough.
-	roomFor, lastWithRoom int
+	// roomFor is the most tasks that a check has found room for, and firstShort how many there were
+	// when the present shortage began.
+	roomFor, firstShort int
 
 	census      census
 	inContainer map[int]bool
@@ -43,11 +43,13 @@ type checker struct {
 	findings    []finding
 }
 
+const notShort = math.MaxInt
+
 func newChecker(options Options, fs *procfs.FS) (*checker, error) {
 	targets, err := options.targets()
 	return &checker{
 		Options: options, fs: fs, targets: targets, client: endpoint.NewClient(targets, endpoint.InHosts, options.HTTPTimeout),
-		userLimit: findUserLimit, lastWithRoom: math.MaxInt, inContainer: map[int]bool{}, names: map[string]int{},
+		userLimit: findUserLimit, firstShort: notShort, inContainer: map[int]bool{}, names: map[string]int{},
 	}, err
 }
 
@@ -87,9 +89,12 @@ func (c *checker) measurePIDs() {
 		}
 		time.Sleep(rand.N(longestPause))
 	}
-	if c.found.err == nil && !slices.ContainsFunc(c.findings, finding.isAboutPIDs) {
-		c.roomFor = max(c.roomFor, c.found.tasks+c.need(c.found.limits))
-		c.lastWithRoom = c.found.tasks + c.found.youngTasks
+	switch m := &c.found; {
+	case m.err != nil:
+	case !slices.ContainsFunc(c.findings, finding.isAboutPIDs):
+		c.roomFor, c.firstShort = max(c.roomFor, m.tasks+c.need(m.limits)), notShort
+	case c.firstShort == notShort:
+		c.firstShort = m.tasks + m.youngTasks
 	}
 }
 
@@ -106,7 +111,7 @@ func (c *checker) measure(mayTry bool) {
 	}
 	if m.hidden || slices.ContainsFunc(m.limits, func(u usage) bool { return u.others > 0 }) {
 		c.listLive()
-		m.repeats, m.proven, m.grown = c.counted.repeats(c.names), max(c.roomFor, c.cgroup.Peak()), max(0, m.tasks-c.lastWithRoom)
+		m.repeats, m.proven, m.grown = c.counted.repeats(c.names), max(c.roomFor, c.cgroup.Peak()), max(0, m.tasks-c.firstShort)
 	}
 	if log.Verbose() {
 		log.Infof("read %d processes; this container has %d tasks, %d of them zombies", len(c.census.pids), m.tasks, m.zombies)
@@ -172,10 +177,15 @@ func (c *checker) isOurs(pid int) bool {
 }
 
 func (c *checker) settleZombies() {
-	if c.MaxZombies != Off {
-		c.counted.zombies = c.census.lingering(c.counted.zombies, c.MaxZombies)
-		c.found.zombies = len(c.counted.zombies)
+	tolerated := c.MaxZombies
+	if tolerated == Off {
+		tolerated = math.MaxInt
 	}
+	if slices.ContainsFunc(c.findings, finding.failsForPIDs) { // They may be why this container is blamed.
+		tolerated = min(tolerated, pile-1)
+	}
+	c.counted.zombies = c.census.lingering(c.counted.zombies, tolerated)
+	c.found.zombies = len(c.counted.zombies)
 }
 
 // countTasks sets the tasks and the limits.

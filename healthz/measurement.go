@@ -26,7 +26,7 @@ type measurement struct {
 	free   int
 	// These tell whose fault it is when a shared limit is near. repeats counts the live processes
 	// that are not the first of their name; proven is the most tasks that there has ever been room
-	// for; and grown is how many were added since a check last found room.
+	// for; and grown is how many were added since PIDs became short.
 	repeats, proven, grown int
 
 	// answers are those of the URLs, and connections those of the addresses.

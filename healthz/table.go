@@ -48,7 +48,7 @@ func (n Node) String() string {
 }
 
 // title is the best name that is known.
-func (c Container) title() string {
+func (c *Container) title() string {
 	const shortID = 12 // As the runtimes' own tools print and take it.
 	id := c.ID[:min(len(c.ID), shortID)]
 	switch {
@@ -60,7 +60,7 @@ func (c Container) title() string {
 	return cmp.Or(id, c.Cgroup, "(no cgroup)")
 }
 
-func (c Container) cells() []string {
+func (c *Container) cells() []string {
 	limit, user := "-", "-"
 	if c.Limit != nil {
 		limit = fmt.Sprintf("%d/%d", *c.Usage, *c.Limit)
