@@ -122,28 +122,28 @@ func inBackground(box *lab.Box, n int, command string) {
 	box.Run(shell("", fmt.Sprintf("{ for _ in %s; do %s & done; wait; } >/dev/null 2>&1 &", strings.Repeat("x ", n), command))...).Exits(0)
 }
 
-type crowd struct {
+type buildUp struct {
 	gather      func(box *lab.Box)
 	flags       string
 	says, never []string
 }
 
-// meet gathers the crowd under a limit of 300.
-func (c crowd) meet(t *testing.T, hidden, watchdog bool, flags string) examined {
+// meet gathers its processes under a limit of 300.
+func (c buildUp) meet(t *testing.T, hidden, watchdog bool, flags string) examined {
 	setup, _ := lab.Limited(t, 300, hidden)
 	e := examine(t, setup, watchdog, c.flags+" "+flags)
 	c.gather(e.Box)
 	return e
 }
 
-func (c crowd) isDescribedBy(t *testing.T, output string) {
+func (c buildUp) isDescribedBy(t *testing.T, output string) {
 	t.Helper()
 	lab.Contains(t, output, c.says...)
 	lacks(t, output, append(c.never, "initbox init")...)
 }
 
 func TestWorkInProgressPassesWithMinAgeAndIsAdvisedOfItWithout(t *testing.T) {
-	situations(t, map[string]crowd{
+	situations(t, map[string]buildUp{
 		"24 renders": {
 			gather: func(box *lab.Box) {
 				inBackground(box, 24, `actor "threads 1" sleep`)
@@ -163,7 +163,7 @@ func TestWorkInProgressPassesWithMinAgeAndIsAdvisedOfItWithout(t *testing.T) {
 			flags: "--min-free-pids 150",
 			says:  []string{"in 30 runs of initbox wrap", "limit parallel runs"}, never: []string{"initbox wrap --"},
 		},
-	}, func(t *testing.T, c crowd, hidden, watchdog bool) {
+	}, func(t *testing.T, c buildUp, hidden, watchdog bool) {
 		lacks(t, c.meet(t, hidden, watchdog, "--min-age "+forever).passes(), "warning")
 		c.isDescribedBy(t, c.meet(t, hidden, watchdog, "").comesToFail())
 	})
@@ -171,7 +171,7 @@ func TestWorkInProgressPassesWithMinAgeAndIsAdvisedOfItWithout(t *testing.T) {
 
 func TestLeaksFailOnceTheyAreOlderThanMinAge(t *testing.T) {
 	do := func(step string) func(*lab.Box) { return func(box *lab.Box) { box.Do(step) } }
-	situations(t, map[string]crowd{
+	situations(t, map[string]buildUp{
 		"zombies":            {gather: do("zombies 150 git"), says: []string{"zombies (limit 100)", "git under PID"}},
 		"zombies, as tasks":  {gather: do("zombies 260 git"), flags: "--max-zombies off", says: []string{"git under PID"}},
 		"threads":            {gather: do("threads 260"), says: []string{"270 threads of PID", "cap its threads"}},
@@ -180,7 +180,7 @@ func TestLeaksFailOnceTheyAreOlderThanMinAge(t *testing.T) {
 			gather: func(box *lab.Box) { box.Run("actor", "sleepers 260 gpg-agent").Exits(0) },
 			says:   []string{"live gpg-agent processes", "they are orphans", "--max-orphan-age", "initbox wrap --"},
 		},
-	}, func(t *testing.T, c crowd, hidden, watchdog bool) {
+	}, func(t *testing.T, c buildUp, hidden, watchdog bool) {
 		c.isDescribedBy(t, c.meet(t, hidden, watchdog, "--min-age 300ms").comesToFail())
 	})
 }

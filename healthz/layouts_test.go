@@ -1,14 +1,6 @@
 package healthz
 
-import (
-	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
-	"testing"
-
-	"initbox/internal/procfs"
-)
+import "testing"
 
 // layout is what a container sees of its cgroups. Each has two zombies of its own, under PID 1,
 // and sees one under PID 20, which is in the cgroup called neighbour.
@@ -77,6 +69,14 @@ var layouts = map[string]layout{
 		v2("/"), v2("/../../crio-bbb.scope/container"), v2Mount,
 		map[string]string{"": "30 204459"}, "30 of 204459 tasks in use (0.1%)",
 	},
+	"CRI-O, v1, a probe's own cgroup": {
+		v1(crioScope + "/exec"), v1(podSlice + "/crio-bbb.scope"), v1Mounts(crioScope),
+		map[string]string{"pids": "30 1024", "pids/exec": "5 max"}, "30 of 1024 tasks in use (3%)",
+	},
+	"CRI-O, v2, a probe's own cgroup": {
+		v2("/exec"), v2("/../../crio-bbb.scope/container"), v2Mount,
+		map[string]string{"": "30 max"}, "30 tasks in use, limit unknown",
+	},
 	"v2, without the pids controller": {
 		v2("/"), v2("/../bbb"), v2Mount, nil, "6 tasks in use, limit unknown",
 	},
@@ -89,33 +89,17 @@ var layouts = map[string]layout{
 	},
 }
 
-func (l layout) write(t *testing.T) string {
-	root := t.TempDir()
-	files := map[string]string{"proc/1/mountinfo": l.mountinfo, "proc/1/cgroup": l.own, "proc/20/cgroup": l.neighbour}
-	process := func(pid int, state string, parent, threads int) {
-		files[fmt.Sprintf("proc/%d/stat", pid)] = fmt.Sprintf("%d (name) %s %d 1 1 0 -1 0 0 0 0 0 0 0 0 0 20 0 %d 0 100 0\n", pid, state, parent, threads)
-	}
-	process(1, "S", 0, 4)
-	process(10, "Z", 1, 1)
-	process(11, "Z", 1, 1)
-	process(20, "S", 0, 9)
-	process(21, "Z", 20, 1)
-	files["proc/30/gone"] = "" // Before its stat could be read.
+func (l layout) files() files {
+	f := files{"proc/self": "-> 1", "proc/1/mountinfo": l.mountinfo, "proc/30/gone": ""} // That, before its stat could be read.
+	f.add(live(1, 0, "server", 4), l.own)
+	f.add(zombie(10, 1, "git"), "")
+	f.add(zombie(11, 1, "git"), "")
+	f.add(live(20, 0, "neighbour", 9), l.neighbour)
+	f.add(zombie(21, 20, "git"), "")
 	for dir, figures := range l.cgroups {
-		var current, limit string
-		_, _ = fmt.Sscan(figures, &current, &limit)
-		files["sys/fs/cgroup/"+dir+"/pids.current"], files["sys/fs/cgroup/"+dir+"/pids.max"] = current+"\n", limit+"\n"
+		f.limit(dir, figures)
 	}
-	for name, content := range files {
-		path := filepath.Join(root, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644)); err != nil {
-			t.Fatal(err)
-		}
-	}
-	if err := os.Symlink("1", root+"/proc/self"); err != nil {
-		t.Fatal(err)
-	}
-	return root
+	return f
 }
 
 func TestLayouts(t *testing.T) {
@@ -123,15 +107,10 @@ func TestLayouts(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			options := Defaults()
 			options.MinFreePIDs = Off
-			c, err := newChecker(options, &procfs.FS{Root: l.write(t)})
-			if err != nil {
-				t.Fatal(err)
-			}
-			c.userLimit = func(*procfs.FS) int { return Off } // The real one is no part of the fixture.
-			c.locate()
-			c.check()
-			if got, want := c.report().String(), "healthy: 2 zombies, "+l.want+`; not counting 1 zombie of other containers, which "initbox inspect" shows`; got != want {
-				t.Errorf("got %q, want %q", got, want)
+			m := l.files().monitor(t, options, Off)
+			want := "healthy: 2 zombies, " + l.want + `; not counting 1 zombie of other containers, which "initbox inspect" shows`
+			if err := m.Check(); err != nil || m.checker.report().String() != want || string(m.verdict) != want {
+				t.Errorf("%v; the report is %q and the page %q, want %q", err, m.checker.report(), m.verdict, want)
 			}
 		})
 	}

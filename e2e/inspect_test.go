@@ -1,0 +1,183 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/e2e/lab"
+	"initbox/e2e/protocol"
+)
+
+type inspected struct {
+	ID, Namespace, Pod, Container, Cgroup, Advice string
+	PodUID                                        string `json:"pod_uid"`
+	Tasks, Zombies                                int
+	Limit                                         *int
+	Parents                                       []struct{ PID, Count int }
+}
+
+// leakyPod is a pod as kubelet lays it out, with a limit of 200. Its one container has 30 zombies
+// under a PID 1 that is no init.
+type leakyPod struct {
+	*lab.Box
+	id, uid string
+	cgroup  lab.Cgroup
+	// root is where host mounts the node's /proc and /sys, beside kubelet's logs.
+	root string
+	host []protocol.Mount
+}
+
+func newLeakyPod(t *testing.T) leakyPod {
+	kubepods := lab.NewCgroup(t, "pids")
+	serial := lab.Number(strings.TrimPrefix(filepath.Base(kubepods.Dir), "initbox-test-"))
+	p := leakyPod{id: fmt.Sprintf("%012x%052x", serial, 0), uid: fmt.Sprintf("00000000-0000-0000-0000-%012x", serial)}
+	p.cgroup = kubepods.Named("pod" + p.uid)
+	p.cgroup.Set("pids.max", 200)
+	p.Box = lab.Serve(t, lab.Spec{Setup: p.cgroup.Named(p.id).Inside()})
+	p.Do("zombies 30 git")
+	p.root = lab.Dir(t, map[string]string{"proc/.keep": "", "sys/.keep": "", "var/log/containers/repo-server_argocd_plugin-" + p.id + ".log": ""})
+	for _, dir := range []string{"/proc", "/sys"} {
+		p.host = append(p.host, protocol.Mount{Source: dir, Target: p.root + dir, Flags: unix.MS_BIND | unix.MS_REC})
+	}
+	return p
+}
+
+func (p leakyPod) in(t *testing.T, result lab.Result) inspected {
+	t.Helper()
+	var all struct{ Containers []inspected }
+	lab.Must(t, json.Unmarshal([]byte(result.Exits(0).Quietly().Stdout), &all))
+	for _, c := range all.Containers {
+		if c.ID == p.id {
+			return c
+		}
+	}
+	t.Fatalf("%s is not in %s", p.id, result.Stdout)
+	return inspected{}
+}
+
+func TestInspectNamesThePodItsHiddenLimitAndTheCure(t *testing.T) {
+	type viewer struct {
+		setup  func(leakyPod) protocol.Setup
+		prefix string
+	}
+	inSidecar := func(p leakyPod) protocol.Setup { return protocol.Setup{Cgroup: p.cgroup.Child().Dir} }
+	cases(t, map[string]viewer{
+		"as root":               {setup: func(leakyPod) protocol.Setup { return protocol.Setup{} }},
+		"as any user":           {setup: func(leakyPod) protocol.Setup { return protocol.Setup{UID: 40003, ReadOnly: true} }},
+		"in a cgroup namespace": {setup: inSidecar, prefix: "unshare --cgroup "},
+	}, func(t *testing.T, v viewer) {
+		lab.Need(t, "unshare")
+		pod := newLeakyPod(t)
+		spec := lab.Spec{Setup: v.setup(pod), Args: argv(v.prefix + "initbox inspect --all --root " + pod.root)}
+		spec.Mounts = pod.host
+		lab.Run(t, spec).Exits(0).Quietly().Shows("node: ", "argocd/repo-server/plugin\n  30 zombies: 30 git under PID", `"initbox init --"`)
+
+		spec.Args = append(spec.Args, "--json")
+		c := pod.in(t, lab.Run(t, spec))
+		want := fmt.Sprint([]any{pod.uid, "argocd", "repo-server", "plugin", 40, 30, 200}, []struct{ PID, Count int }{{pod.PID(), 30}})
+		if c.Limit == nil || fmt.Sprint([]any{c.PodUID, c.Namespace, c.Pod, c.Container, c.Tasks, c.Zombies, *c.Limit}, c.Parents) != want {
+			t.Errorf("%+v, want %s", c, want)
+		}
+	})
+}
+
+func TestInspectInADebugContainerSaysWhatItCannotSee(t *testing.T) {
+	t.Parallel()
+	lab.Need(t, "unshare")
+	pod := newLeakyPod(t)
+	debug := pod.cgroup.Child()
+	// It shares the target's PID namespace, and has a cgroup namespace whose root is all that is mounted.
+	enter := fmt.Sprintf("exec 3>%s/cgroup.procs; exec nsenter -t %d --pid unshare --mount-proc sh -c 'echo 0 >&3; mount --bind %s %s; exec unshare --cgroup initbox inspect \"$@\"' - \"$@\"",
+		debug.Dir, pod.PID(), debug.Dir, debug.Inside().Mounts[0].Target)
+	inspect := func(flags ...string) lab.Result {
+		return lab.Host(t, append([]string{"env", "PATH=" + lab.Bin + ":" + os.Getenv("PATH"), "sh", "-c", enter, "-"}, flags...)...)
+	}
+	inspect().Exits(0).Shows(pod.id[:12]+"\n  30 zombies: 30 git under PID 1 actor, which does not reap", "of the node's tasks are in view", "the limits of")
+	if c := pod.in(t, inspect("--json")); c.Zombies != 30 || c.Limit != nil {
+		t.Errorf("%+v", c)
+	}
+}
+
+func TestInspectMindsNoProcessThatComesOrGoes(t *testing.T) {
+	t.Parallel()
+	pod := newLeakyPod(t)
+	pod.Run(shell("", "while :; do /bin/true; done >/dev/null 2>&1 &")...)
+	for range 10 {
+		if c := pod.in(t, pod.Run(argv("initbox inspect --json")...)); c.Parents[0].Count != 30 {
+			t.Errorf("%+v", c)
+		}
+	}
+}
+
+func TestInspectFitsItsTerminalAndKeepsNamesFromSteeringIt(t *testing.T) {
+	t.Parallel()
+	lab.Need(t, "stty")
+	args := shell("", `stty cols 60; { actor 'zombies 3 "\x1b[2J\n"' "say set" sleep & } | read _; exec initbox inspect`)
+	box := lab.Start(t, lab.Spec{Args: args, Terminal: true})
+	output := box.Wait().Exits(0).Shows(`3 \x1b[2J\n under PID`).Never("\x1b").Stdout
+	for line := range strings.SplitSeq(output, "\r\n") {
+		if len(line) > 60 {
+			t.Errorf("too long: %s", line)
+		}
+	}
+}
+
+func TestInspectThatCannotLookExits125(t *testing.T) {
+	t.Parallel()
+	run(t, argv("initbox inspect --root /no/such")).Exits(125).Prints("").Says("/no/such", "--root")
+	run(t, argv("initbox inspect --listen nine")).Exits(125).Says("--listen")
+	run(t, argv("initbox inspect --listen 127.0.0.1:9100 --root /etc")).Exits(125).Says("cannot read /etc/proc")
+	lab.Run(t, lab.Spec{Args: argv("initbox inspect"), Setup: protocol.Setup{NoProc: true}}).Exits(125).Says("/proc shows no process")
+	for limit := range 8 {
+		if result := run(t, shell("", fmt.Sprintf("ulimit -n %d; exec initbox inspect", limit))); result.Status != 0 {
+			result.Exits(125).Says("too many open files")
+		}
+	}
+}
+
+func TestInspectExportsUntilItIsStopped(t *testing.T) {
+	t.Parallel()
+	pod := newLeakyPod(t)
+	taken, err := net.Listen("tcp", "127.0.0.41:0") // An address of its own, so that no other test takes the port later.
+	lab.Must(t, err)
+	address := taken.Addr().String()
+	spec := lab.Spec{Setup: protocol.Setup{Mounts: pod.host, UID: 40004}, Args: argv("initbox inspect --root " + pod.root + " --listen " + address)}
+	lab.Run(t, spec).Exits(125).Says("address already in use")
+	lab.Must(t, taken.Close())
+
+	exporter := lab.Start(t, spec)
+	serves := func(path, text string) {
+		t.Helper()
+		exporter.Until(path+" has "+text, func() bool {
+			response, err := http.Get("http://" + address + path)
+			if err != nil {
+				return false
+			}
+			defer func() { _ = response.Body.Close() }()
+			body, _ := io.ReadAll(response.Body)
+			return response.StatusCode == http.StatusOK && strings.Contains(string(body), text)
+		})
+	}
+	labels := `{namespace="argocd",pod="repo-server",container="plugin",container_id="` + pod.id + `"`
+	serves("/metrics", "initbox_zombies"+labels+"} 30\n")
+	pod.Do("zombies 5")
+	serves("/metrics", "initbox_pid_limit"+labels+`,source="parent-cgroup"} 200`)
+	serves("/healthz", "node: ")
+	serves("/metrics", "initbox_zombies_by_parent"+labels+`,parent="actor"} 35`)
+	exporter.Signal(unix.SIGTERM)
+	exporter.Wait().Exits(0)
+}
+
+func TestInspectIsNoExporterForTheInitsVariable(t *testing.T) {
+	t.Parallel()
+	run(t, argv("initbox inspect"), "INITBOX_LISTEN=127.0.0.1:9100").Exits(0).Shows("CONTAINER")
+}

@@ -1,0 +1,65 @@
+package healthz
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"initbox/internal/procfs"
+)
+
+// files is a root with a /proc and a /sys, by path. Content that begins with "-> " makes a link.
+type files map[string]string
+
+// add writes the stat of a process, and the cgroup of one that has one.
+func (f files) add(p procfs.Process, membership string) {
+	f[fmt.Sprintf("proc/%d/stat", p.PID)] = fmt.Sprintf("%d (%s) %c %d 1 1 0 -1 0 0 0 0 0 0 0 0 0 20 0 %d 0 %d 0\n", p.PID, p.Name, p.State, p.Parent, p.Threads, p.Started)
+	if membership != "" {
+		f[fmt.Sprintf("proc/%d/cgroup", p.PID)] = membership
+	}
+}
+
+func live(pid, parent int, name string, threads int) procfs.Process {
+	return procfs.Process{PID: pid, Parent: parent, Name: name, State: 'S', Threads: threads}
+}
+
+func zombie(pid, parent int, name string) procfs.Process {
+	return procfs.Process{PID: pid, Parent: parent, Name: name, State: 'Z', Threads: 1}
+}
+
+// limit writes "pids.current pids.max" to a directory below /sys/fs/cgroup.
+func (f files) limit(dir, figures string) {
+	current, limit, _ := strings.Cut(figures, " ")
+	f["sys/fs/cgroup/"+dir+"/pids.current"], f["sys/fs/cgroup/"+dir+"/pids.max"] = current+"\n", limit+"\n"
+}
+
+// write returns the root. ROOT in a file's content stands for it.
+func (f files) write(t *testing.T) string {
+	root := t.TempDir()
+	for name, content := range f {
+		path := filepath.Join(root, name)
+		err := os.MkdirAll(filepath.Dir(path), 0o755)
+		if target, isLink := strings.CutPrefix(content, "-> "); isLink {
+			err = errors.Join(err, os.Symlink(target, path))
+		} else {
+			err = errors.Join(err, os.WriteFile(path, []byte(strings.ReplaceAll(content, "ROOT", root)), 0o644))
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	return root
+}
+
+// monitor watches the fixture as its PID 1, under an RLIMIT_NPROC of its own.
+func (f files) monitor(t *testing.T, options Options, rlimit int) *Monitor {
+	c, err := newChecker(options, &procfs.FS{Root: f.write(t)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	c.userLimit = func(*procfs.FS) int { return rlimit }
+	return &Monitor{checker: c, site: new(site), service: Service{Version: "v1", Orphans: func() (uint64, uint64) { return 7, 2 }}}
+}
