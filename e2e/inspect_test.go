@@ -3,9 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"net"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -147,32 +145,20 @@ func TestInspectThatCannotLookExits125(t *testing.T) {
 func TestInspectExportsUntilItIsStopped(t *testing.T) {
 	t.Parallel()
 	pod := newLeakyPod(t)
-	taken, err := net.Listen("tcp", "127.0.0.41:0") // An address of its own, so that no other test takes the port later.
+	site := lab.NewSite(t)
+	taken, err := net.Listen("tcp", site.Address)
 	lab.Must(t, err)
-	address := taken.Addr().String()
-	spec := lab.Spec{Setup: protocol.Setup{Mounts: pod.host, UID: 40004}, Args: argv("initbox inspect --root " + pod.root + " --listen " + address)}
+	spec := lab.Spec{Setup: protocol.Setup{Mounts: pod.host, UID: 40004}, Args: argv("initbox inspect --root " + pod.root + " --listen " + site.Address)}
 	lab.Run(t, spec).Exits(125).Says("address already in use")
 	lab.Must(t, taken.Close())
 
 	exporter := lab.Start(t, spec)
-	serves := func(path, text string) {
-		t.Helper()
-		exporter.Until(path+" has "+text, func() bool {
-			response, err := http.Get("http://" + address + path)
-			if err != nil {
-				return false
-			}
-			defer func() { _ = response.Body.Close() }()
-			body, _ := io.ReadAll(response.Body)
-			return response.StatusCode == http.StatusOK && strings.Contains(string(body), text)
-		})
-	}
 	labels := `{namespace="argocd",pod="repo-server",container="plugin",container_id="` + pod.id + `"`
-	serves("/metrics", "initbox_zombies"+labels+"} 30\n")
+	site.Await("/metrics", "initbox_zombies"+labels+"} 30\n")
 	pod.Do("zombies 5")
-	serves("/metrics", "initbox_pid_limit"+labels+`,source="parent-cgroup"} 200`)
-	serves("/healthz", "node: ")
-	serves("/metrics", "initbox_zombies_by_parent"+labels+`,parent="actor"} 35`)
+	site.Await("/metrics", "initbox_pid_limit"+labels+`,source="parent-cgroup"} 200`)
+	site.Await("/healthz", "node: ")
+	site.Await("/metrics", "initbox_zombies_by_parent"+labels+`,parent="actor"} 35`)
 	exporter.Signal(unix.SIGTERM)
 	exporter.Wait().Exits(0)
 }
