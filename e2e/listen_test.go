@@ -303,7 +303,9 @@ func TestListenAddresses(t *testing.T) {
 		"all of IPv6, without IPv6": {"ipv4", "[::]:9100", "127.0.0.1", "[::1]"},
 	}, func(t *testing.T, c form) {
 		box := lab.Serve(t, lab.Spec{Args: []string{"actor", "own-network " + c.network, "exec", "initbox", "init", "--listen", c.address, "--"}})
-		box.Until("it listens", func() bool { return strings.Contains(box.Run("sh", "-c", "cat /proc/net/tcp*").Stdout, fmt.Sprintf(":%X ", 9100)) })
+		box.Until("it listens", func() bool {
+			return strings.Contains(box.Run("sh", "-c", "cat /proc/net/tcp*").Stdout, fmt.Sprintf(":%X ", 9100))
+		})
 		for _, host := range argv(c.answers) {
 			box.Run("curl", "-fsS", "http://"+host+":9100/healthz").Exits(0).Shows("healthy")
 		}

@@ -129,7 +129,8 @@ func TestExpand(t *testing.T) {
 	env := []string{"A=one 'two", "TRICK=${A}"}
 	run(t, append(argv(hooks+"--expand --"), args...), env...).Exits(0).Prints("[one 'two][b][${A}][$A][${A}][late]")
 	run(t, append(argv(hooks+"--"), args...), env...).Exits(0).Prints("[${A}][${B:-b}][$${A}][$A][${TRICK}][${LATE}]")
-	run(t, argv("initbox entrypoint --expand echo", "${DB:?name the database}")).Exits(125).Prints("").Says("DB", "name the database")
+	run(t, argv("initbox entrypoint --expand echo", "${DB:?name the database}", "${X}${Y}")).
+		Exits(125).Prints("").Says("DB", "name the database", "X is not set", "Y is not set")
 	run(t, argv("initbox entrypoint --expand --run", "echo early", "echo", "${1}")).Exits(125).Says("$${").Never("early")
 }
 
@@ -159,6 +160,15 @@ func TestCommands(t *testing.T) {
 	box := start(t, argv("initbox entrypoint --stop-signal USR1 --run", "sh -c 'echo ready; exec sleep 1000'", "echo", "late"))
 	box.Signal(unix.SIGUSR1)
 	box.Wait().Exits(128 + int(unix.SIGUSR1)).Never("late")
+}
+
+func TestUmaskIsAsTheShells(t *testing.T) {
+	t.Parallel()
+	box := lab.Serve(t, lab.Spec{})
+	for _, mode := range argv("0 27 0077 u=rwx,g=rx,o= go-rx g+w a=r,u+w =rx,o-x") {
+		want := box.Run(shell("", "umask 026; umask "+mode+"; umask")...).Exits(0).Stdout
+		box.Run(shell("", "umask 026; initbox entrypoint --umask "+mode+" sh -c umask")...).Exits(0).Prints(want)
+	}
 }
 
 func TestUlimitBindsTheChildrenAndNotTheInit(t *testing.T) {

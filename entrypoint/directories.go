@@ -27,16 +27,23 @@ type madeDirectory struct {
 	refusal error
 }
 
-var errRoot = errors.New("it is the root of the file system; name the directory that the workload writes to")
+var (
+	errNoMode = errors.New("use PATH or PATH:MODE with an octal mode, such as /data:750")
+	errRoot   = errors.New("it is the root of the file system; name the directory that the workload writes to")
+)
 
 func parseDirectory(x expander, value string) (d directory, err error) {
 	parts := x.split(value, ":")
 	if len(parts) > 2 || parts[0] == "" {
 		return d, errNoMode
 	}
-	if d.hasMode = len(parts) == 2; d.hasMode {
-		if d.mode, err = parseMode(x, parts[1]); err != nil {
+	if len(parts) == 2 {
+		mode, err := x.term(parts[1])
+		if err != nil {
 			return d, err
+		}
+		if d.mode, d.hasMode = octal(mode.text); !d.hasMode {
+			return d, errNoMode
 		}
 	}
 	switch d.path, err = x.term(parts[0]); {
@@ -131,6 +138,8 @@ func adviceOnWriting(err error) string {
 	switch {
 	case errors.Is(err, unix.EROFS):
 		return "; mount a writable volume there"
+	case errors.Is(err, fs.ErrPermission) && os.Geteuid() == 0:
+		return "; grant CAP_DAC_OVERRIDE, or start as the user who owns it"
 	case errors.Is(err, fs.ErrPermission):
 		return fmt.Sprintf("; let uid %d write there, in the image or with the pod's fsGroup, or mount a volume there", os.Geteuid())
 	case errors.Is(err, unix.ENOTDIR), errors.Is(err, unix.EISDIR):

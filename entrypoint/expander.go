@@ -1,8 +1,11 @@
 package entrypoint
 
 import (
+	"cmp"
 	"errors"
 	"strings"
+
+	"github.com/hashicorp/go-multierror"
 
 	"initbox/internal/expand"
 )
@@ -42,21 +45,24 @@ func (x expander) term(written string) (term, error) {
 	return terms[0], err
 }
 
-// terms returns one for each that was written, even with an error.
+// terms returns one for each that was written, even with errors.
 func (x expander) terms(written ...string) (terms []term, err error) {
+	var all *multierror.Error
 	for _, w := range written {
 		t := term{w, w}
-		if x.applies(w) && (err == nil || err == errNotYet) {
+		if x.applies(w) {
 			var problems []expand.Problem
-			if t.text, problems = expand.Text(w, x.lookup); problems != nil {
-				err = problems[0].Cause
-			} else if x.lookup == nil {
+			t.text, problems = expand.Text(w, x.lookup)
+			for _, problem := range problems {
+				all = multierror.Append(all, problem.Cause)
+			}
+			if x.lookup == nil {
 				err = errNotYet
 			}
 		}
 		terms = append(terms, t)
 	}
-	return terms, err
+	return terms, cmp.Or(all.ErrorOrNil(), err)
 }
 
 func (x expander) split(written, separator string) []string {
@@ -85,7 +91,7 @@ func with[T any](s *startup, parse parser[T], value string, use func(T) error) f
 	return func() error {
 		parsed, err := parse(s.expander(), value)
 		if err != nil {
-			return badValue{err}
+			return asBadValue(err)
 		}
 		return use(parsed)
 	}

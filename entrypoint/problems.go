@@ -28,14 +28,23 @@ func each(err error) []error {
 	return multierror.Append(nil, err).Errors
 }
 
+// reword replaces each problem in err.
+func reword(err error, by func(error) error) error {
+	problems := each(err)
+	for i, problem := range problems {
+		problems[i] = by(problem)
+	}
+	if len(problems) == 1 {
+		return problems[0]
+	}
+	return multierror.Append(nil, problems...).ErrorOrNil()
+}
+
 // badValue is what is wrong with a value itself, and not with doing what it says.
 type badValue struct{ error }
 
 func asBadValue(err error) error {
-	if err == nil {
-		return nil
-	}
-	return badValue{err}
+	return reword(err, func(problem error) error { return badValue{problem} })
 }
 
 // blamed is an error that names the setting which led to it.
@@ -49,22 +58,18 @@ func (b blamed) Unwrap() error { return b.cause }
 
 // blame makes each problem in err name the flag, or the variable if that is what the user set.
 func (s *startup) blame(flag, value string, err error) error {
-	problems := each(err)
-	for i, problem := range problems {
-		if _, already := errors.AsType[blamed](problem); !already && flag != "" {
-			problems[i] = blamed{s.withOrigin(flag, value, problem), problem}
+	return reword(err, func(problem error) error {
+		if _, already := errors.AsType[blamed](problem); already || flag == "" {
+			return problem
 		}
-	}
-	if len(problems) == 1 {
-		return problems[0]
-	}
-	return multierror.Append(nil, problems...).ErrorOrNil()
+		return blamed{s.withOrigin(flag, value, problem), problem}
+	})
 }
 
 func (s *startup) withOrigin(flag, value string, problem error) string {
 	origin := s.origin(flag)
 	if _, bad := errors.AsType[badValue](problem); bad {
-		if flag != "ulimit" { // Whose NAME=VALUE is no variable's.
+		if flag != "ulimit" && flag != "umask" { // Their = assigns no variable.
 			value = text.WithoutSecret(value)
 		}
 		return fmt.Sprintf("bad value %q for %s: %v", value, origin, problem)

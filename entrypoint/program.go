@@ -19,7 +19,7 @@ func planProgram(s *startup, value string) ([]action, error) {
 	if value != "" {
 		main, err := expand.Words(value, s.Expand)
 		if err != nil {
-			return nil, badValue{err}
+			return nil, asBadValue(err)
 		}
 		s.chooseProgram(main)
 	}

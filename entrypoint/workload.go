@@ -47,7 +47,7 @@ func (s *startup) checkWorkload() error {
 }
 
 func cannotExpand(err error) error {
-	return fmt.Errorf("cannot expand the workload's arguments: %w", err)
+	return reword(err, func(problem error) error { return fmt.Errorf("cannot expand the workload's arguments: %w", problem) })
 }
 
 func (s *startup) describeWorkload() string {

@@ -129,8 +129,10 @@ func testAlerts(t *testing.T, p prometheus) {
 
 func testDashboard(t *testing.T, p prometheus) {
 	var dashboard struct {
-		Templating struct{ List []struct{ Type, Query string } }
-		Panels     []struct {
+		Templating struct {
+			List []struct{ Type, Query string }
+		}
+		Panels []struct {
 			Title   string
 			Targets []struct{ Expr string }
 		}

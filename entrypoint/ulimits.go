@@ -11,39 +11,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func parseUmask(x expander, value string) (uint32, error) {
-	mask, err := parseMode(x, value)
-	if err == errNoMode || mask > 0o777 {
-		err = errors.New("use an octal mask, such as 027")
-	}
-	return mask, err
-}
-
-var errNoMode = errors.New("use PATH or PATH:MODE with an octal mode, such as /data:750")
-
-func parseMode(x expander, value string) (uint32, error) {
-	digits, err := x.term(value)
-	if err != nil {
-		return 0, err
-	}
-	mode, err := strconv.ParseUint(strings.TrimPrefix(strings.TrimSpace(digits.text), "0o"), 8, 12)
-	if err != nil {
-		return 0, errNoMode
-	}
-	return uint32(mode), nil
-}
-
-func planUmask(s *startup, value string) ([]action, error) {
-	return []action{{
-		describe: saying("set the umask to " + value),
-		check:    with(s, parseUmask, value, nothingMore),
-		do: with(s, parseUmask, value, func(mask uint32) error {
-			unix.Umask(int(mask))
-			return nil
-		}),
-	}}, nil
-}
-
 type resource struct {
 	name   string
 	number int
