@@ -28,7 +28,7 @@ func TestWaitEndsWhenAllAnswer(t *testing.T) {
 	}
 	listener, err := net.Listen("unix", socket)
 	lab.Must(t, err)
-	defer listener.Close()
+	t.Cleanup(func() { _ = listener.Close() })
 	box.Wait().Exits(0).Prints("ran\n")
 }
 

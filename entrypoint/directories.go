@@ -33,7 +33,7 @@ var (
 )
 
 func parseDirectory(x expander, value string) (d directory, err error) {
-	parts := x.split(value, ":")
+	parts := x.fields(value)
 	if len(parts) > 2 || parts[0] == "" {
 		return d, errNoMode
 	}
@@ -60,7 +60,7 @@ func planDirectory(s *startup, value string) ([]action, error) {
 	return []action{{
 		describe: func() string {
 			line := "create " + value
-			if parts := s.expander().split(value, ":"); len(parts) == 2 {
+			if parts := s.expander().fields(value); len(parts) == 2 {
 				line = "create " + parts[0] + " with mode " + parts[1]
 			}
 			if who, _ := s.finalUser(); who.named() && os.Geteuid() == 0 {

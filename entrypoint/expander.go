@@ -65,11 +65,12 @@ func (x expander) terms(written ...string) (terms []term, err error) {
 	return terms, cmp.Or(all.ErrorOrNil(), err)
 }
 
-func (x expander) split(written, separator string) []string {
+// fields divides a value at its colons.
+func (x expander) fields(written string) []string {
 	if x.on {
-		return expand.Split(written, separator)
+		return expand.Split(written, ":")
 	}
-	return strings.Split(written, separator)
+	return strings.Split(written, ":")
 }
 
 // A parser reads the value of a flag.

@@ -22,7 +22,7 @@ import (
 type template struct{ source, destination term }
 
 func parseTemplate(x expander, value string) (template, error) {
-	parts := x.split(value, ":")
+	parts := x.fields(value)
 	if len(parts) != 2 || slices.Contains(parts, "") {
 		return template{}, errors.New("use SRC:DST, such as /etc/app/app.conf.in:/run/app/app.conf")
 	}
@@ -34,7 +34,7 @@ func parseTemplate(x expander, value string) (template, error) {
 }
 
 func planTemplate(s *startup, value string) (actions []action, err error) {
-	parts := s.expander().split(value, ":")
+	parts := s.expander().fields(value)
 	actions = []action{{
 		describe: func() string { return "write " + parts[len(parts)-1] + " from " + parts[0] },
 		check: with(s, parseTemplate, value, func(t template) error {

@@ -124,7 +124,6 @@ func inspect(dir int, name entryName) (inode, error) {
 	}
 	var s unix.Stat_t // An old kernel or seccomp filter does not know statx.
 	err := unix.Fstatat(dir, name.String(), &s, flags)
-	//nolint:unconvert // Nlink has 32 bits on some architectures.
 	return inode{s.Dev, s.Ino, int(s.Uid), uint32(s.Nlink), s.Mode&unix.S_IFMT == unix.S_IFDIR, false}, err
 }
 
