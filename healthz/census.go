@@ -87,6 +87,8 @@ func (c *census) readInParallel() error {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
 	half := len(c.pids) / 2
 	second := census{fs: &procfs.FS{Root: c.fs.Root, KeepThread: true}, began: c.began}
+	c.reserve(len(c.pids))
+	second.reserve(len(c.pids) - half)
 	var reading sync.WaitGroup
 	var secondErr error
 	reading.Go(func() { secondErr = second.read(c.pids[half:]) })
@@ -95,6 +97,11 @@ func (c *census) readInParallel() error {
 	c.live, c.zombies, c.seen = append(c.live, second.live...), append(c.zombies, second.zombies...), append(c.seen, second.seen...)
 	c.denied += second.denied
 	return cmp.Or(err, secondErr)
+}
+
+// reserve saves the copying, the page faults and the collections of growing step by step.
+func (c *census) reserve(processes int) {
+	c.live, c.zombies, c.seen = slices.Grow(c.live, processes), slices.Grow(c.zombies, processes), slices.Grow(c.seen, processes)
 }
 
 // find returns the live process with a PID.

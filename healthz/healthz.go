@@ -7,6 +7,7 @@ package healthz
 
 import (
 	"fmt"
+	"runtime/debug"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -65,6 +66,7 @@ func Probe(options Options) (Report, error) {
 		return Report{}, err
 	}
 	self.Rename(probeName)
+	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // A collection would cost time, and might want a thread.
 	c, err := newChecker(options, &procfs.FS{KeepThread: true})
 	if err == nil {
 		err = c.checkHosts()

@@ -134,6 +134,7 @@ func (c *checker) sortProcesses() error {
 	if err := c.census.take(); err != nil {
 		return err
 	}
+	c.counted.zombies = slices.Grow(c.counted.zombies, len(c.census.zombies))
 	for _, p := range c.census.zombies {
 		switch {
 		case !c.isOurs(p.Parent): // On cgroup v1 a zombie has left its cgroup, so it counts where its parent is.
