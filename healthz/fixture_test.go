@@ -26,8 +26,8 @@ func live(pid, parent int, name string, threads int) procfs.Process {
 	return procfs.Process{PID: pid, Parent: parent, Name: name, State: 'S', Threads: threads}
 }
 
-func zombie(pid, parent int, name string) procfs.Process {
-	return procfs.Process{PID: pid, Parent: parent, Name: name, State: 'Z', Threads: 1}
+func zombie(pid, parent int) procfs.Process {
+	return procfs.Process{PID: pid, Parent: parent, Name: "git", State: 'Z', Threads: 1}
 }
 
 // limit writes "pids.current pids.max" to a directory below /sys/fs/cgroup.

@@ -74,7 +74,7 @@ func node(t *testing.T, cgroup string, onV1 bool, origin string) files {
 	f.add(live(900, 0, "initbox", 4), membership("/"))
 	f.add(live(500, 0, "server", 9), membership(seen(own+inner)))
 	for pid := 501; pid <= 503; pid++ {
-		f.add(zombie(pid, 500, "git"), membership(seen("/"))) // As on v1.
+		f.add(zombie(pid, 500), membership(seen("/"))) // As on v1.
 	}
 	f.limit(top+own, "12 5000")
 	f.limit(top+path.Dir(own), "13 60")

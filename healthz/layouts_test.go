@@ -92,10 +92,10 @@ var layouts = map[string]layout{
 func (l layout) files() files {
 	f := files{"proc/self": "-> 1", "proc/1/mountinfo": l.mountinfo, "proc/30/gone": ""} // That, before its stat could be read.
 	f.add(live(1, 0, "server", 4), l.own)
-	f.add(zombie(10, 1, "git"), "")
-	f.add(zombie(11, 1, "git"), "")
+	f.add(zombie(10, 1), "")
+	f.add(zombie(11, 1), "")
 	f.add(live(20, 0, "neighbour", 9), l.neighbour)
-	f.add(zombie(21, 20, "git"), "")
+	f.add(zombie(21, 20), "")
 	for dir, figures := range l.cgroups {
 		f.limit(dir, figures)
 	}

@@ -62,7 +62,7 @@ func TestHealthyRoundAllocatesNothing(t *testing.T) {
 
 func TestMinAgeLeavesTheYoungOutOfTheVerdictAndInTheMetrics(t *testing.T) {
 	f := layout{own: v2("/"), neighbour: v2("/../other"), mountinfo: v2Mount, cgroups: map[string]string{"": "96 100"}}.files()
-	for _, p := range []procfs.Process{live(40, 1, "helm", 80), live(41, 1, "a\"b\\\n\xff", 9), zombie(42, 41, "git")} {
+	for _, p := range []procfs.Process{live(40, 1, "helm", 80), live(41, 1, "a\"b\\\n\xff", 9), zombie(42, 41)} {
 		p.Started = procfs.Ago(-time.Hour)
 		f.add(p, v2("/"))
 	}

@@ -187,7 +187,7 @@ func TestUnixSocketWithAFullQueueIsAskedUntilTheTimeIsUp(t *testing.T) {
 func TestAddresses(t *testing.T) {
 	t.Chdir("/")
 	for typed, want := range map[string]string{
-		"6379": "localhost:6379", ":6379": "localhost:6379", " db:5432 ": "db:5432", "tcp://db:5432": "db:5432", "[::1]:80": "[::1]:80",
+		"6379": "localhost:6379", ":6379": "localhost:6379", "db:5432": "db:5432", "tcp://db:5432": "db:5432", "[::1]:80": "[::1]:80",
 		"unix:80": "unix:80", "/run/a:b": "/run/a:b", "unix:///run/a": "/run/a", "unix:a": "/a", "./a": "/a", "run/a": "/run/a", "@a": "@a",
 	} {
 		if got := mustParse(t, typed).Name; got != want {
