@@ -19,9 +19,7 @@ const lookInterval = 20 * time.Millisecond
 // with SIGKILL for those that take longer than grace.
 func (r *Reaper) Drain(grace time.Duration) {
 	e := r.newEnding(grace)
-	if len(r.hookGroups) > 0 { // A shell runs its trap only when its foreground child has ended.
-		e.together = r.hookGroups[len(r.hookGroups)-1]
-	}
+	e.together = r.stuckHook // A shell runs its trap only when its foreground child has ended.
 	r.drain(e)
 }
 

@@ -33,6 +33,9 @@ func (r *Reaper) RunHook(hook Hook) error {
 	for deadline := after(time.Now(), hook.Timeout); !c.ended && !passed(deadline); {
 		s.turn(deadline)
 	}
+	if !c.ended {
+		r.stuckHook = c.pid
+	}
 	switch request := s.stop.requested; {
 	case request != 0:
 		return exit.With(exit.BySignal(request), fmt.Errorf("stopped by %s during %s; the workload was not started", signals.Name(request), hook.Name))

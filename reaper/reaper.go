@@ -35,8 +35,10 @@ type Reaper struct {
 	callersChildren, denied map[proctree.Identity]bool
 	// asked is who has had a request to stop from us.
 	asked asked
-	// hookGroups are the process groups of the hooks that have run.
+	// hookGroups are the process groups of the hooks that have run, and stuckHook is that of one
+	// that ran out of time.
 	hookGroups []int
+	stuckHook  int
 	// callersFiles are those that we inherited, and have closed.
 	callersFiles []procfs.File
 

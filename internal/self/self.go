@@ -12,9 +12,6 @@ import (
 // Executable is this binary, even after its file was replaced.
 const Executable = "/proc/self/exe"
 
-// Environ returns the environment that the user gave to initbox.
-func Environ() []string { return os.Environ() }
-
 // Rename sets the name that ps shows. Without /proc nobody could see it.
 func Rename(name string) { _ = os.WriteFile("/proc/self/comm", []byte(name), 0) }
 
