@@ -99,5 +99,21 @@ func server(initbox string) error {
 		return err
 	}
 	fmt.Printf("  zombies: %d\n  initbox health (status %d): %s", zombies, health.ProcessState.ExitCode(), verdict)
+	if os.Getpid() == 1 {
+		return inspect(initbox)
+	}
+	return nil
+}
+
+// inspect looks at the namespace as a debug container that has joined it would.
+func inspect(initbox string) error {
+	table, err := exec.Command(initbox, "inspect").CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("initbox inspect: %w: %s", err, table)
+	}
+	fmt.Println("  initbox inspect, as from a debug container:")
+	for line := range strings.Lines(string(table)) {
+		fmt.Println(strings.TrimRight("    "+line, " \n"))
+	}
 	return nil
 }
