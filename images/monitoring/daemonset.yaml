@@ -1,5 +1,5 @@
 # Exports the tasks, zombies and PID limits of every container on each node, with or without initbox.
-# It needs no root, capability, host namespace, API access or runtime socket.
+# It needs no root, capability, host network, API access or runtime socket.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -14,6 +14,9 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
+      # From Linux 6.14, kernel.pid_max reads as that of the reader's PID namespace. In the pod's own,
+      # a node that is about to run out would look empty.
+      hostPID: true
       nodeSelector: {kubernetes.io/os: linux}
       tolerations:
         - operator: Exists
