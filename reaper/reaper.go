@@ -98,10 +98,10 @@ func (r *Reaper) takeSignals() (err error) {
 
 func checkDescriptors(needed int) error {
 	for range needed {
-		fd, err := raw.Fcntl(unix.Stderr, unix.F_DUPFD_CLOEXEC, 0)
-		if err == unix.EMFILE {
+		switch fd, err := raw.Fcntl(unix.Stderr, unix.F_DUPFD_CLOEXEC, 0); err {
+		case unix.EMFILE:
 			return err
-		} else if err == nil {
+		case nil:
 			defer raw.Close(fd)
 		}
 	}

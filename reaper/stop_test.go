@@ -63,12 +63,12 @@ func TestStop(t *testing.T) {
 
 func TestLeftoverGrace(t *testing.T) {
 	start, s := time.Unix(1, 0), stop{timeout: 30 * time.Second}
-	graceAt := func(seconds time.Duration) time.Duration {
-		return s.leftoverGrace(start.Add(seconds*time.Second), 5*time.Second)
+	graceAt := func(elapsed time.Duration) time.Duration {
+		return s.leftoverGrace(start.Add(elapsed), 5*time.Second)
 	}
 	unasked := graceAt(0)
 	s.receive(unix.SIGTERM, start)
-	if got := fmt.Sprint(unasked, graceAt(10), graceAt(29)); got != "5s 20s 5s" {
+	if got := fmt.Sprint(unasked, graceAt(10*time.Second), graceAt(29*time.Second)); got != "5s 20s 5s" {
 		t.Error(got)
 	}
 }

@@ -22,7 +22,7 @@ type File struct {
 func (fs *FS) File(pid, fd int) (File, error) {
 	var x unix.Statx_t
 	// Not to ask a file server, which may hang or be among those that we are about to end.
-	fs.path = append(fs.at(pid, "/fd/"+strconv.Itoa(fd)).path, 0)
+	fs.at(pid, "/fd/"+strconv.Itoa(fd)+"\x00")
 	here := unix.AT_FDCWD
 	_, _, errno := unix.RawSyscall6(unix.SYS_STATX, uintptr(here), uintptr(unsafe.Pointer(&fs.path[0])),
 		unix.AT_STATX_DONT_SYNC, unix.STATX_TYPE|unix.STATX_INO, uintptr(unsafe.Pointer(&x)), 0)

@@ -17,11 +17,14 @@ import (
 //	}
 //
 // It never runs in a child: every fork here blocks all signals, and resets them before an exec.
+//
+//nolint:unused // The handler reads them.
 var (
 	ownPID, inboxPipe int32
 	delegates         [lastSignal + 1]uintptr
 	missed            [lastSignal + 1]uint32
-	blank             record //nolint:unused // The handler reads it.
+	deafMask          = ^(runtimeSignals | MaskOf(deafen, allThreads))
+	blank             record
 )
 
 // record is the head of siginfo.
@@ -46,11 +49,8 @@ const (
 // runtimeSignals are those that the runtime needs on every thread, for preemption and for faults.
 var runtimeSignals = MaskOf(unix.SIGURG, unix.SIGSEGV, unix.SIGBUS, unix.SIGFPE, unix.SIGILL, unix.SIGTRAP, unix.SIGSYS)
 
-var (
-	deafMask = ^(runtimeSignals | MaskOf(deafen, allThreads))
-	// catch is the action that runs the handler.
-	catch Action
-)
+// catch is the action that runs the handler.
+var catch Action
 
 // inherited is the state that we were started with, as far as the runtime has left it.
 var inherited = struct {
