@@ -90,7 +90,7 @@ type startup struct {
 	unforeseeable bool
 	foreseen      foreseen
 
-	// What the second has done.
+	// What the steps have done.
 	lateUser    lateUser
 	identity    *identity
 	directories map[string]madeDirectory

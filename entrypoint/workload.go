@@ -1,9 +1,12 @@
 package entrypoint
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -75,12 +78,25 @@ func (s *startup) startWorkload() (err error) {
 	}
 	s.hideWithheld()
 	if s.setsUp {
-		if err := s.reaper.CheckInterrupted(); err != nil {
+		if err := cmp.Or(s.returnGarbage(), s.reaper.CheckInterrupted()); err != nil {
 			return err
 		}
 	}
 	s.status, err = s.reaper.Run(reaper.Command{Args: texts(args), Env: s.env.Env()}, s.Init)
 	return err
+}
+
+// returnGarbage gives back the memory that a large tree or file took, which an init that allocates
+// no more would keep. It never starts the collector, which from then on wakes every two minutes.
+func (s *startup) returnGarbage() error {
+	var stats runtime.MemStats
+	if runtime.ReadMemStats(&stats); stats.NumGC == 0 {
+		return nil
+	}
+	return s.reaper.Await(func() error {
+		debug.FreeOSMemory()
+		return nil
+	})
 }
 
 // leaveProgramToInner gives an initbox that is the workload the main program with its ${} expanded.

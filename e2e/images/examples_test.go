@@ -180,6 +180,13 @@ func TestNginxExample(t *testing.T) {
 	})
 }
 
+// The manual says how to keep a builder from expanding what is meant for initbox.
+func TestReferenceInADockerfile(t *testing.T) {
+	engine.Setup(t)
+	engine.Base(t, "quoted", map[string]string{"/bin/initbox": lab.Bin + "/initbox"}, nil, "ENV INITBOX_EXPAND=true INITBOX_PROGRAM='echo ${WHO:-nobody}'")
+	lab.Host(t, "podman", "run", "--rm", "--env=WHO=you", "quoted", "/bin/initbox", "entrypoint").Exits(0).Prints("you\n")
+}
+
 func TestRedisExample(t *testing.T) {
 	buildExample(t, "redis", map[string]string{}, "/usr/bin/redis-server", "/usr/bin/redis-cli")
 	// Another program needs neither the password nor the template.
