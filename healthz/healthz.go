@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"initbox/healthz/internal/trial"
 	"initbox/internal/procfs"
+	"initbox/internal/raw"
 	"initbox/internal/self"
 )
 
@@ -24,7 +24,7 @@ const (
 	// only warns when other containers hold the PIDs.
 	Auto = -2
 	// MostFreePIDs is the highest MinFreePIDs.
-	MostFreePIDs = trial.Most
+	MostFreePIDs = raw.MostTasks
 )
 
 // Options are the thresholds. Start from Defaults.

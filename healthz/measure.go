@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"initbox/healthz/internal/cgroup"
-	"initbox/healthz/internal/trial"
 	"initbox/internal/endpoint"
 	"initbox/internal/log"
 	"initbox/internal/procfs"
+	"initbox/internal/raw"
 )
 
 // checker measures the container that it runs in, again and again. While all is well it allocates
@@ -236,7 +236,7 @@ func (c *checker) tryForRoom() {
 	if want <= 0 || slices.ContainsFunc(m.limits, func(u usage) bool { return u.free() < need }) {
 		return // A trial could only do harm.
 	}
-	created, err := trial.Tasks(want)
+	created, err := raw.TryTasks(want)
 	if err != nil {
 		log.Infof("cannot try for free PIDs: %v", err)
 	} else if created < want {
