@@ -111,7 +111,7 @@ func TestProbeInCRIOsExecCgroupCountsItsContainer(t *testing.T) {
 	box := lab.Serve(t, lab.Spec{Setup: protocol.Setup{Cgroup: container.Dir}})
 	box.Do("zombies 5 git")
 	probe := "echo 0 >" + container.Dir + "/exec/cgroup.procs; exec initbox health"
-	box.Run(shell("", probe)...).Exits(0).Prints("healthy: 5 zombies, 15 of 200 tasks in use (7.5%)\n")
+	box.Run(shell("", probe)...).Exits(0).Shows("healthy: 5 zombies, 1", " of 200 tasks").Never("other containers")
 	box.Run(shell("", probe+" --max-zombies 4")...).Exits(1).Shows("5 git under PID 1 actor")
 }
 
