@@ -83,17 +83,3 @@ func Base(t *testing.T, name string, programs, files map[string]string, instruct
 	}
 	Podman(t, "build", "--format=docker", "-t", name, lab.Dir(t, context))
 }
-
-// Kustomize renders components, given by their path in the project, over one manifest.
-func Kustomize(t *testing.T, manifest string, components ...string) string {
-	t.Helper()
-	dir := lab.Dir(t, map[string]string{"base.yaml": lab.Read(t, manifest)})
-	kustomization := "resources: [base.yaml]\ncomponents:\n"
-	for _, component := range components {
-		relative, err := filepath.Rel(dir, lab.Source(component))
-		lab.Must(t, err)
-		kustomization += "- " + relative + "\n"
-	}
-	lab.Must(t, os.WriteFile(dir+"/kustomization.yaml", []byte(kustomization), 0o644))
-	return lab.Host(t, lab.Which(t, "kustomize"), "build", dir).MustSucceed().Stdout
-}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"strconv"
 	"strings"
@@ -12,31 +13,64 @@ import (
 	"initbox/e2e/lab"
 )
 
-// Document returns the first document of a kind in a YAML stream. The empty kind is a file of values.
-func Document(t *testing.T, stream, kind string) map[string]any {
+// Object is a YAML or JSON object.
+type Object = map[string]any
+
+// Documents returns the objects of a YAML stream.
+func Documents(t *testing.T, stream string) (documents []Object) {
 	t.Helper()
 	for decoder := yaml.NewDecoder(strings.NewReader(stream)); ; {
-		var document map[string]any
+		var document Object
 		err := decoder.Decode(&document)
 		if errors.Is(err, io.EOF) {
-			t.Fatalf("no %s in:\n%s", kind, stream)
+			return documents
 		}
-		if lab.Must(t, err); kind == "" || document["kind"] == kind {
-			return document
+		if lab.Must(t, err); document != nil {
+			documents = append(documents, document)
 		}
 	}
 }
 
-// At returns the value at a path such as spec/containers/0/name, or nil.
+// Document returns the first document of a kind in a YAML stream. The empty kind is a file of values.
+func Document(t *testing.T, stream, kind string) Object {
+	t.Helper()
+	for _, document := range Documents(t, stream) {
+		if kind == "" || document["kind"] == kind {
+			return document
+		}
+	}
+	t.Fatalf("no %s in:\n%s", kind, stream)
+	return nil
+}
+
+// At returns the value at a path such as spec/containers/0/name, or nil. In a list, a step that is
+// no number picks the item of that name.
 func At(value any, path string) any {
 	for step := range strings.SplitSeq(path, "/") {
-		fields, _ := value.(map[string]any)
+		fields, _ := value.(Object)
 		items, _ := value.([]any)
-		if i, err := strconv.Atoi(step); err == nil && i < len(items) {
-			value = items[i]
-		} else {
-			value = fields[step]
+		value = fields[step]
+		for i, item := range items {
+			if step == strconv.Itoa(i) || step == At(item, "name") {
+				value = item
+			}
 		}
 	}
 	return value
+}
+
+// Items returns the list at a path.
+func Items(value any, path string) []any {
+	items, _ := At(value, path).([]any)
+	return items
+}
+
+// Expect checks the values at some paths, as fmt prints them.
+func Expect(t *testing.T, document any, want Object) {
+	t.Helper()
+	for path, value := range want {
+		if got := At(document, path); fmt.Sprint(got) != fmt.Sprint(value) {
+			t.Errorf("%s is %v, want %v", path, got, value)
+		}
+	}
 }

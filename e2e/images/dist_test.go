@@ -9,13 +9,12 @@ import (
 	"strings"
 	"testing"
 
-	"golang.org/x/sys/unix"
-
 	"initbox/e2e/engine"
 	"initbox/e2e/lab"
 )
 
-var emulators = map[string]string{"amd64": "x86_64", "arm64": "aarch64", "ppc64le": "ppc64le", "s390x": "s390x"}
+// "make test-arch" runs the binaries of the other architectures.
+var machines = map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64, "ppc64le": elf.EM_PPC64, "s390x": elf.EM_S390}
 
 func TestDist(t *testing.T) {
 	engine.Setup(t)
@@ -27,12 +26,15 @@ func TestDist(t *testing.T) {
 	lab.Host(t, "sh", "-c", `cd "$0" && sha256sum -c SHA256SUMS`, dist).Exits(0).Shows("initbox-oci.tar: OK", "initbox-linux-s390x: OK")
 	lab.Contains(t, lab.Read(t, dist+"/initbox.cdx.json"), "pkg:golang/stdlib@1.", "pkg:golang/github.com/urfave/cli/v2@")
 
-	for architecture, emulator := range emulators {
+	for architecture, machine := range machines {
 		t.Run(architecture, func(t *testing.T) {
 			binary := dist + "/initbox-linux-" + architecture
 			file, err := elf.Open(binary)
 			lab.Must(t, err)
 			lab.Must(t, file.Close())
+			if file.Machine != machine {
+				t.Errorf("it is for %v", file.Machine)
+			}
 			if slices.ContainsFunc(file.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }) {
 				t.Error("it is not static")
 			}
@@ -42,28 +44,7 @@ func TestDist(t *testing.T) {
 			engine.Podman(t, "image", "unmount", pulled)
 			if architecture == runtime.GOARCH {
 				lab.Contains(t, engine.Podman(t, "run", "--rm", pulled, "--version"), "initbox v0")
-			} else {
-				smoke(t, []string{lab.Which(t, "qemu-"+emulator+"-static"), binary}, architecture)
 			}
 		})
 	}
-}
-
-// smoke is what qemu-user allows. docs/limits.md says what it does not.
-func smoke(t *testing.T, initbox []string, architecture string) {
-	spec := func(args ...string) lab.Spec { return lab.Spec{Args: slices.Concat(initbox, args)} }
-	lab.Run(t, spec("--version")).Exits(0).Shows("linux/" + architecture)
-	lab.Run(t, spec("init", "sh", "-c", "sleep 1000 & exit 7")).Exits(7).Quietly()
-	lab.Run(t, spec("init", "absent")).Exits(127).Says("not found")
-	hooks := lab.Dir(t, map[string]string{"1.sh": `echo A=set >>"$INITBOX_ENV"`})
-	lab.Run(t, spec("entrypoint", "--hooks", hooks, "printenv", "A")).Exits(0).Prints("set\n")
-
-	box := lab.Serve(t, spec("init", "--"))
-	box.Do("orphans 200")
-	box.Until("the orphans are reaped", func() bool { return box.Count(lab.Zombie) == 0 })
-	box.Do("zombies 3 git")
-	box.Run(slices.Concat(initbox, []string{"health", "--max-zombies=2", "--http", lab.NewServer(t, 503).URL, "--http-timeout=1m"})...).
-		Exits(1).Shows("3 git under", "status 503")
-	box.Signal(unix.SIGTERM)
-	box.Wait().Exits(143)
 }

@@ -4,7 +4,6 @@
 package images
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -21,11 +20,8 @@ echo "role ${0##*/}, uid $(id -u), $FROM_HOOK"
 exec actor "exit-on 15 0" "say serving" sleep
 `
 
-// upstream is a stand-in with the user, the paths and the links of an image that we extend.
+// upstream is an image that we extend.
 type upstream struct {
-	tini         string
-	files        map[string]string
-	instructions string
 	// commands are the ways in which charts and operators start it, as flags and arguments of podman.
 	commands [][2]string
 	greeting string
@@ -33,14 +29,6 @@ type upstream struct {
 
 var upstreams = map[string]upstream{
 	"argocd": {
-		tini: "/usr/bin/tini",
-		files: map[string]string{
-			"usr/local/bin/argocd*":            server,
-			"usr/local/bin/argocd-repo-server": "-> /usr/local/bin/argocd",
-			"usr/local/bin/entrypoint.sh*":     "#!/bin/sh\necho the old script; exit 1",
-			"usr/local/bin/uid_entrypoint.sh":  "-> /usr/local/bin/entrypoint.sh",
-		},
-		instructions: "USER 999\n" + `ENTRYPOINT ["/usr/bin/tini", "--"]`,
 		commands: [][2]string{
 			{"", "/usr/local/bin/argocd-repo-server"},
 			{"", "entrypoint.sh argocd-repo-server"},
@@ -49,20 +37,9 @@ var upstreams = map[string]upstream{
 		greeting: "role argocd-repo-server, uid 999, hooked",
 	},
 	"kargo": {
-		tini:         "/usr/bin/tini",
-		files:        map[string]string{"usr/local/bin/kargo*": server, "sbin": "-> usr/bin"},
-		instructions: "USER 65532:65532\n" + `ENTRYPOINT ["/sbin/tini", "--"]` + "\n" + `CMD ["/usr/local/bin/kargo"]`,
-		commands:     [][2]string{{"", ""}, {"--entrypoint=/sbin/tini", "-- /usr/local/bin/kargo controller"}},
-		greeting:     "role kargo, uid 65532, hooked",
+		commands: [][2]string{{"", ""}, {"--entrypoint=/sbin/tini", "-- /usr/local/bin/kargo controller"}},
+		greeting: "role kargo, uid 65532, hooked",
 	},
-}
-
-func (u upstream) build(t *testing.T, name string) {
-	u.files["etc/passwd"] = "root:x:0:0::/:/bin/sh\nargocd:x:999:999::/tmp:/bin/sh\nnonroot:x:65532:65532::/tmp:/bin/sh\n"
-	engine.Base(t, "upstream-"+name, map[string]string{
-		u.tini: lab.Which(t, "tini"), "/usr/bin/git": lab.Which(t, "git"), "/usr/bin/ssh": lab.Which(t, "ssh"), "/usr/bin/actor": lab.Bin + "/actor",
-	}, u.files, "ENV PATH=/usr/local/bin:/usr/bin:/bin\n"+u.instructions)
-	engine.Podman(t, "build", "--format=docker", "--build-arg", strings.ToUpper(name)+"_IMAGE=upstream-"+name, "-t", name, lab.Source("images/"+name))
 }
 
 // startLockedDown starts a container as a hardened pod would, and waits until it serves.
@@ -92,7 +69,8 @@ func TestRecipes(t *testing.T) {
 	engine.Setup(t)
 	for name, u := range upstreams {
 		t.Run(name, func(t *testing.T) {
-			u.build(t, name)
+			engine.StandIn(t, name, "upstream-"+name, server)
+			engine.Podman(t, "build", "--format=docker", "--build-arg", strings.ToUpper(name)+"_IMAGE=upstream-"+name, "-t", name, lab.Source("images/"+name))
 			const config = "--format={{.Config.User}} {{.Config.Entrypoint}} {{.Config.Cmd}}"
 			if got, want := engine.Podman(t, "inspect", config, name), engine.Podman(t, "inspect", config, "upstream-"+name); got != want {
 				t.Errorf("ours runs as %s, and upstream as %s", got, want)
@@ -150,14 +128,5 @@ func TestCarrier(t *testing.T) {
 	engine.Podman(t, "build", "--format=docker", "-t", "readme", lab.Dir(t, map[string]string{"Dockerfile": "FROM plain\n" + snippet}))
 	if name := engine.Podman(t, "run", "--rm", "--health-interval=disable", "readme", "cat", "/proc/1/comm"); name != "initbox\n" {
 		t.Errorf("PID 1 is %s", name)
-	}
-}
-
-func expect(t *testing.T, document any, want map[string]any) {
-	t.Helper()
-	for path, value := range want {
-		if got := engine.At(document, path); fmt.Sprint(got) != fmt.Sprint(value) {
-			t.Errorf("%s is %v, want %v", path, got, value)
-		}
 	}
 }

@@ -1,5 +1,20 @@
-# For the argo-cd chart: a plugin sidecar that runs under initbox, in an image that was not rebuilt
-# for it. Replace the images "initbox" and "my-plugin" with yours.
+# For the argo-cd chart: adds a new plugin sidecar that runs under initbox, in an image that was not
+# rebuilt for it. Put in your command, and replace the images "initbox" and "my-plugin" with yours.
+# For a sidecar that you already have, see docs/argocd.md.
+#
+# Helm replaces lists, and does not merge them. If your values, or ./values.yaml, set
+# repoServer.initContainers, extraContainers or volumes, copy these entries into those lists: as a
+# second file, one side is lost.
+configs:
+  cmp:
+    create: true
+    plugins:
+      my-plugin:
+        generate:
+          # There is no init: it would use up part of the same 60 s, and under a wrap of its own it would
+          # lose any agent that it starts. 45 s leaves time for the fetch, so that the error names what hung.
+          command: [/var/run/initbox/initbox, wrap, --timeout=45s, --]
+          args: [sh, -ec, "my-plugin init >&2; my-plugin generate"]
 repoServer:
   initContainers:
     - name: install-initbox
@@ -16,7 +31,15 @@ repoServer:
   extraContainers:
     - name: my-plugin
       image: my-plugin
-      command: [/var/run/argocd/initbox, init, --watch=10s, --, /var/run/argocd/argocd-cmp-server]
+      command:
+        - /var/run/initbox/initbox
+        - init
+        - --watch=10s
+        - --min-age=5m # Younger processes are work, not a leak. A render has 60 s.
+        - --grace=30s # For the renders in flight, as long as kubelet would give them.
+        - --max-pids=2000 # kubelet sets no PID limit by default.
+        - --
+        - /var/run/argocd/argocd-cmp-server
       securityContext:
         runAsNonRoot: true
         runAsUser: 999
@@ -26,27 +49,15 @@ repoServer:
         seccompProfile: {type: RuntimeDefault}
       volumeMounts:
         - {name: var-files, mountPath: /var/run/argocd}
+        # Where the other recipes put initbox. A volume of its own would protect nothing here,
+        # since the server itself comes from var-files.
+        - {name: var-files, mountPath: /var/run/initbox, readOnly: true}
         - {name: plugins, mountPath: /home/argocd/cmp-server/plugins}
         - {name: my-plugin-config, mountPath: /home/argocd/cmp-server/config}
         - {name: my-plugin-tmp, mountPath: /tmp}
   volumes:
-    - {name: my-plugin-config, configMap: {name: my-plugin}}
+    - name: my-plugin-config
+      configMap:
+        name: argocd-cmp-cm
+        items: [{key: my-plugin.yaml, path: plugin.yaml}]
     - {name: my-plugin-tmp, emptyDir: {}}
-extraObjects:
-  - apiVersion: v1
-    kind: ConfigMap
-    metadata:
-      name: my-plugin
-    data:
-      plugin.yaml: |
-        apiVersion: argoproj.io/v1alpha1
-        kind: ConfigManagementPlugin
-        metadata:
-          name: my-plugin
-        spec:
-          discover:
-            fileName: generate.sh
-          generate:
-            # Keep the time limit below Argo CD's own, so that the error names what hung.
-            command: [/var/run/argocd/initbox, wrap, --timeout=50s, --]
-            args: [sh, ./generate.sh]

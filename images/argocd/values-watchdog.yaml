@@ -1,5 +1,8 @@
-# For the argo-cd chart. Its template fixes repo-server's liveness probe as an HTTP check, so that
-# stays, and the watchdog adds the checks of zombies and PIDs.
+# For the argo-cd chart: turns on repo-server's watchdog, beside its HTTP probe, in a rebuilt image.
+# ./values.yaml needs no rebuild, and explains the settings that are worth adding here.
+#
+# Helm replaces lists, and does not merge them. If your values set repoServer.env, copy this entry
+# into your list: as a second file, one side is lost.
 repoServer:
   image:
     repository: argocd-initbox # The image built from ./Dockerfile.

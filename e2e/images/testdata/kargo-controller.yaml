@@ -1,4 +1,4 @@
-# A stand-in with the names and the command of Kargo's controller.
+# A stand-in with the names and the command of Kargo's controller, and no label.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

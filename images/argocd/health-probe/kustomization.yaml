@@ -1,23 +1,38 @@
 # Gives repo-server a liveness probe that checks zombies and PIDs, and still makes the HTTP check
-# that it displaces. The container must run the image built from ../Dockerfile.
+# that it displaces. It needs ../repo-server, or the image built from ../Dockerfile.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:
-  - target:
+  # Naming the container in a patch moves it before any sidecar, where the other patches look for
+  # it. Argo CD's manifests and its chart name it differently.
+  - target: &manifests
       kind: Deployment
-      labelSelector: app.kubernetes.io/name=argocd-repo-server
+      labelSelector: app.kubernetes.io/name=argocd-repo-server,!helm.sh/chart
     patch: |
-      # By position, since Argo CD's manifests and its chart name the container differently.
-      - op: add
-        path: /spec/template/spec/containers/0/livenessProbe
-        value:
-          exec:
-            command:
-              - /usr/local/bin/initbox
-              - health
-              - --http=http://localhost:8084/healthz?full=true
-              - --http-timeout=4s
-          initialDelaySeconds: 30
-          periodSeconds: 10
-          timeoutSeconds: 5
-          failureThreshold: 3
+      kind: Deployment
+      metadata: {name: any, annotations: {initbox/port: ""}}
+      spec: {template: {spec: {containers: [{name: argocd-repo-server, env: [{name: PROBE_PORT}]}]}}}
+  - target: &chart
+      kind: Deployment
+      labelSelector: app.kubernetes.io/component=repo-server,helm.sh/chart
+    patch: |
+      kind: Deployment
+      metadata: {name: any, annotations: {initbox/port: ""}}
+      spec: {template: {spec: {containers: [{name: repo-server, env: [{name: PROBE_PORT}]}]}}}
+
+  # A variable must be text, and kustomize makes text of a number that it finds in an annotation.
+  - target: *manifests
+    patch: |
+      - op: copy
+        from: /spec/template/spec/containers/0/livenessProbe/httpGet/port
+        path: /metadata/annotations/initbox~1port
+  # The chart's probe gives the port by name.
+  - target: *chart
+    patch: |
+      - {op: test, path: /spec/template/spec/containers/0/ports/1/name, value: metrics}
+      - op: copy
+        from: /spec/template/spec/containers/0/ports/1/containerPort
+        path: /metadata/annotations/initbox~1port
+
+  - {target: *manifests, path: probe.yaml}
+  - {target: *chart, path: probe.yaml}

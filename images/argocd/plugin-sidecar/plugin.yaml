@@ -3,9 +3,8 @@ kind: ConfigManagementPlugin
 metadata:
   name: my-plugin
 spec:
-  discover:
-    fileName: generate.sh
   generate:
-    # Keep the time limit below Argo CD's own, so that the error names what hung.
-    command: [/var/run/argocd/initbox, wrap, --timeout=50s, --]
-    args: [sh, ./generate.sh]
+    # There is no init: it would use up part of the same 60 s, and under a wrap of its own it would
+    # lose any agent that it starts. 45 s leaves time for the fetch, so that the error names what hung.
+    command: [/var/run/initbox/initbox, wrap, --timeout=45s, --]
+    args: [sh, -ec, "my-plugin init >&2; my-plugin generate"]

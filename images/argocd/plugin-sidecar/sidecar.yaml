@@ -18,7 +18,15 @@
   value:
     name: my-plugin
     image: my-plugin
-    command: [/var/run/argocd/initbox, init, --watch=10s, --, /var/run/argocd/argocd-cmp-server]
+    command:
+      - /var/run/initbox/initbox
+      - init
+      - --watch=10s
+      - --min-age=5m # Younger processes are work, not a leak. A render has 60 s.
+      - --grace=30s # For the renders in flight, as long as kubelet would give them.
+      - --max-pids=2000 # kubelet sets no PID limit by default.
+      - --
+      - /var/run/argocd/argocd-cmp-server
     securityContext:
       runAsNonRoot: true
       runAsUser: 999
@@ -28,12 +36,20 @@
       seccompProfile: {type: RuntimeDefault}
     volumeMounts:
       - {name: var-files, mountPath: /var/run/argocd}
+      # Where the other recipes put initbox. A volume of its own would protect nothing here,
+      # since the server itself comes from var-files.
+      - {name: var-files, mountPath: /var/run/initbox, readOnly: true}
       - {name: plugins, mountPath: /home/argocd/cmp-server/plugins}
       - {name: my-plugin-config, mountPath: /home/argocd/cmp-server/config}
       - {name: my-plugin-tmp, mountPath: /tmp}
 - op: add
   path: /spec/template/spec/volumes/-
-  value: {name: my-plugin-config, configMap: {name: my-plugin}}
+  value:
+    name: my-plugin-config
+    downwardAPI:
+      items:
+        - path: plugin.yaml
+          fieldRef: {fieldPath: "metadata.annotations['initbox/my-plugin']"}
 - op: add
   path: /spec/template/spec/volumes/-
   value: {name: my-plugin-tmp, emptyDir: {}}

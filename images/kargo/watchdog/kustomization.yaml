@@ -1,18 +1,13 @@
 # Turns on the watchdog of Kargo's controller, which has no probe. The container must run the image
-# built from ../Dockerfile.
+# built from ../Dockerfile; ../controller needs no rebuild.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:
-  - target: {kind: Deployment, name: kargo-controller}
-    patch: |
-      apiVersion: apps/v1
+  # By label, since controller.id changes the name.
+  - target:
       kind: Deployment
-      metadata:
-        name: kargo-controller
-      spec:
-        template:
-          spec:
-            containers:
-              - name: controller
-                env:
-                  - {name: INITBOX_WATCH, value: 10s}
+      labelSelector: app.kubernetes.io/name=kargo,app.kubernetes.io/component=controller
+    path: patch.yaml
+  # And by name, since nameOverride changes the label.
+  - target: {kind: Deployment, name: "kargo-controller(-.+)?"}
+    path: patch.yaml

@@ -1,0 +1,9 @@
+nameOverride: kargo
+image: {repository: kargo, tag: latest}
+controller:
+  id: ""
+  env: []
+  initContainers: []
+  volumes: []
+  volumeMounts: []
+  securityContext: {}

@@ -1,0 +1,186 @@
+package recipes
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"initbox/e2e/engine"
+	"initbox/e2e/lab"
+)
+
+// usersSidecar is a plugin as people add one. A strategic merge puts it before repo-server.
+const usersSidecar = `
+patches:
+  - target: {kind: Deployment, labelSelector: app.kubernetes.io/component=repo-server}
+    patch: |
+      kind: Deployment
+      metadata: {name: any}
+      spec:
+        template:
+          spec:
+            containers:
+              - name: vault
+                image: vault
+                command: [/var/run/argocd/argocd-cmp-server]
+                args: [--loglevel, debug]
+                volumeMounts: [{name: var-files, mountPath: /var/run/argocd}]
+                securityContext:
+                  runAsNonRoot: true
+                  allowPrivilegeEscalation: false
+                  capabilities: {drop: [ALL]}
+                  seccompProfile: {type: RuntimeDefault}
+`
+
+// installation is Argo CD as a user has it before any recipe.
+type installation struct {
+	stream, container, probePort string
+}
+
+func (s suite) argoChart(t *testing.T, flags ...string) string {
+	return workloads(engine.Helm(t, s.ArgoChart, flags...))
+}
+
+// onEachInstallation tests on the manifests and on the chart, each with a sidecar in first place.
+func (s suite) onEachInstallation(t *testing.T, test func(*testing.T, installation)) {
+	for name, i := range map[string]installation{
+		"manifests": {workloads(lab.Read(t, s.ArgoManifests)), "containers/argocd-repo-server", "8084"},
+		"chart":     {s.argoChart(t, "--set=repoServer.containerPorts.metrics=7777"), "containers/repo-server", "7777"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			i.stream = engine.Overlay(t, i.stream, usersSidecar)
+			engine.Expect(t, repoServer(t, i.stream), object{"spec/template/spec/containers/0/name": "vault"})
+			test(t, i)
+		})
+	}
+}
+
+func repoServer(t *testing.T, stream string) object {
+	return find(t, stream, "Deployment", "repo-server")
+}
+
+func checkArgoServer(t *testing.T, pod object, container string) {
+	t.Helper()
+	checkOverTini(t, pod, container, "/usr/bin/tini", "INITBOX_MIN_AGE=5m", "INITBOX_GRACE=60s")
+	engine.Expect(t, pod, object{container + "/command": nil}) // So the image's ENTRYPOINT runs.
+}
+
+func (s suite) checkMetricsAreOpen(t *testing.T, policy, deployment object) {
+	t.Helper()
+	checkOnlyAdds(t, at(policy, "spec/podSelector/matchLabels"), at(deployment, "spec/template/metadata/labels"))
+	checkOnlyAdds(t, []any{object{"ports": []any{object{"port": 9100}}}}, at(s.api.mustCreate(t, "default", dryRun, policy), "spec/ingress"))
+}
+
+func (s suite) testRepoServer(t *testing.T) {
+	t.Run("values", func(t *testing.T) {
+		before, after := s.argoChart(t), s.argoChart(t, engine.Values("images/argocd/values.yaml"))
+		checkOnlyAdds(t, repoServer(t, before), repoServer(t, after))
+		checkOthersUntouched(t, before, after, "repo-server")
+		checkArgoServer(t, s.api.admit(t, "restricted", repoServer(t, after)), "containers/repo-server")
+
+		find(t, after, "NetworkPolicy", "repo-server") // As the only one, ours would cut repo-server off.
+		s.checkMetricsAreOpen(t, engine.Document(t, lab.Read(t, lab.Source("images/argocd/network-policy.yaml")), ""), repoServer(t, after))
+	})
+	s.onEachInstallation(t, func(t *testing.T, i installation) {
+		after := engine.Overlay(t, i.stream, "", "images/argocd/repo-server")
+		checkOnlyAdds(t, repoServer(t, i.stream), repoServer(t, after))
+		checkOthersUntouched(t, i.stream, after, "repo-server")
+		s.checkMetricsAreOpen(t, find(t, after, "NetworkPolicy", "repo-server"), repoServer(t, after))
+		pod := s.api.admit(t, "restricted", repoServer(t, after))
+		checkArgoServer(t, pod, i.container)
+		engine.Expect(t, pod, object{"containers/vault/env": nil, "containers/vault/volumeMounts/initbox": nil})
+	})
+	t.Run("nameOverride", func(t *testing.T) {
+		after := engine.Overlay(t, s.argoChart(t, "--set=nameOverride=cd"), "", "images/argocd/repo-server")
+		checkArgoServer(t, s.api.admit(t, "restricted", repoServer(t, after)), "containers/repo-server")
+	})
+}
+
+// testCommitServer follows the page: the patch of repo-server, under the other container's name.
+func (s suite) testCommitServer(t *testing.T) {
+	patch := strings.ReplaceAll(lab.Read(t, lab.Source("images/argocd/repo-server/patch.yaml")), "argocd-repo-server", "commit-server")
+	fields := strings.Replace(snippet(t, "docs/argocd.md", "For commit-server"), "path: commit-server.yaml", fmt.Sprintf("patch: %q", patch), 1)
+	after := engine.Overlay(t, s.argoChart(t, "--set=commitServer.enabled=true"), fields)
+	checkArgoServer(t, s.api.admit(t, "restricted", find(t, after, "Deployment", "commit-server")), "containers/commit-server")
+}
+
+func (s suite) testHealthProbe(t *testing.T) {
+	const probe, mount = "images/argocd/health-probe", "images/argocd/repo-server"
+	s.onEachInstallation(t, func(t *testing.T, i installation) {
+		displaced := at(s.api.admit(t, "restricted", repoServer(t, i.stream)), i.container+"/livenessProbe")
+		for _, components := range [][]string{{probe}, {probe, mount}, {mount, probe}} {
+			pod := s.api.admit(t, "restricted", repoServer(t, engine.Overlay(t, i.stream, "", components...)))
+			engine.Expect(t, pod, object{"containers/vault/livenessProbe": nil, "containers/vault/env": nil})
+			engine.Expect(t, at(pod, i.container), object{
+				"env/PROBE_PORT/value":              i.probePort,
+				"env/PROBE_PATH/value":              "/healthz?full=true",
+				"livenessProbe/exec/command/2":      "--http=http://localhost:$(PROBE_PORT)$(PROBE_PATH)",
+				"livenessProbe/initialDelaySeconds": at(displaced, "initialDelaySeconds"),
+				"livenessProbe/periodSeconds":       at(displaced, "periodSeconds"),
+				"livenessProbe/failureThreshold":    at(displaced, "failureThreshold"),
+			})
+
+			command := words(pod, i.container+"/livenessProbe/exec/command")
+			command[0], command[2] = "initbox", "--http="+lab.NewServer(t, 200).URL
+			lab.Run(t, lab.Spec{Args: command}).Exits(0)
+		}
+	})
+}
+
+const sidecarsInitbox = "/var/run/initbox/initbox"
+
+// checkSidecar checks that a container runs its old command under initbox.
+func checkSidecar(t *testing.T, pod object, container string, old ...string) {
+	t.Helper()
+	command := slices.Concat(words(pod, container+"/command"), words(pod, container+"/args"))
+	if len(command) < 2 || command[0] != sidecarsInitbox || !slices.Equal(command[slices.Index(command, "--")+1:], old) {
+		t.Fatalf("%s runs %q, want %q under initbox", container, command, old)
+	}
+	checkCommand(t, command)
+	checkInstalled(t, pod, container, sidecarsInitbox)
+}
+
+const cmpServer = "/var/run/argocd/argocd-cmp-server"
+
+func (s suite) testNewSidecar(t *testing.T) {
+	file := lab.Read(t, lab.Source("images/argocd/plugin-sidecar/plugin.yaml"))
+	plugin := engine.Document(t, file, "")
+	engine.Expect(t, plugin, object{"spec/init": nil, "spec/discover": nil, "spec/generate/command/0": sidecarsInitbox})
+	checkCommand(t, words(plugin, "spec/generate/command"))
+
+	rendered := s.argoChart(t, engine.Values("images/argocd/values-plugin-sidecar.yaml"))
+	fromValues := s.api.admit(t, "restricted", repoServer(t, rendered))
+	checkSidecar(t, fromValues, "containers/my-plugin", cmpServer)
+	config := at(fromValues, "volumes/my-plugin-config/configMap")
+	engine.Expect(t, config, object{"items/0/path": "plugin.yaml"})
+	inChart := text(find(t, rendered, "ConfigMap", text(config, "name")), "data/"+text(config, "items/0/key"))
+	engine.Expect(t, engine.Document(t, inChart, ""), plugin)
+
+	s.onEachInstallation(t, func(t *testing.T, i installation) {
+		after := engine.Overlay(t, i.stream, "", "images/argocd/plugin-sidecar")
+		checkOnlyAdds(t, repoServer(t, i.stream), repoServer(t, after))
+		if added := len(engine.Documents(t, after)) - len(engine.Documents(t, i.stream)); added != 0 {
+			t.Errorf("it adds %d objects, whose namespace it cannot know", added)
+		}
+		if annotations, _ := at(repoServer(t, after), "spec/template/metadata/annotations").(object); annotations["initbox/my-plugin"] != file {
+			t.Errorf("the plugin is not among %v", annotations)
+		}
+		engine.Expect(t, s.api.admit(t, "restricted", repoServer(t, after)), object{
+			"volumes/my-plugin-config/downwardAPI/items/0/fieldRef/fieldPath": "metadata.annotations['initbox/my-plugin']",
+
+			"containers/my-plugin":           at(fromValues, "containers/my-plugin"),
+			"initContainers/install-initbox": at(fromValues, "initContainers/install-initbox"),
+		})
+	})
+}
+
+// testExistingSidecar follows the page.
+func (s suite) testExistingSidecar(t *testing.T) {
+	s.onEachInstallation(t, func(t *testing.T, i installation) {
+		edit := strings.ReplaceAll(snippet(t, "docs/argocd.md", "In your sidecar"), "\n", "\n                ")
+		upToName, _, _ := strings.Cut(usersSidecar, "image:")
+		pod := s.api.admit(t, "restricted", repoServer(t, engine.Overlay(t, i.stream, upToName+edit, "images/argocd/repo-server")))
+		checkSidecar(t, pod, "containers/vault", cmpServer, "--loglevel", "debug")
+	})
+}

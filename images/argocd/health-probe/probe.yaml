@@ -1,0 +1,27 @@
+# The probe keeps its port, path, delay, period and threshold.
+- op: move
+  from: /metadata/annotations/initbox~1port
+  path: /spec/template/spec/containers/0/env/0/value
+- op: add
+  path: /spec/template/spec/containers/0/env/1
+  value: {name: PROBE_PATH}
+- op: move
+  from: /spec/template/spec/containers/0/livenessProbe/httpGet/path
+  path: /spec/template/spec/containers/0/env/1/value
+- op: remove
+  path: /spec/template/spec/containers/0/livenessProbe/httpGet
+- op: add
+  path: /spec/template/spec/containers/0/livenessProbe/exec
+  value:
+    command:
+      - /usr/local/bin/initbox
+      - health
+      - --http=http://localhost:$(PROBE_PORT)$(PROBE_PATH)
+      - --http-timeout=30s
+      # Younger processes are work, not a leak. Keep it well above ARGOCD_EXEC_TIMEOUT.
+      - --min-age=5m
+# Starting a process in a busy container can take longer than the chart's 1 s, and a patch cannot add
+# to the limit that it finds. So this is generous.
+- op: add
+  path: /spec/template/spec/containers/0/livenessProbe/timeoutSeconds
+  value: 35

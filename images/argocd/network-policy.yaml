@@ -1,0 +1,14 @@
+# Opens the metrics of repo-server and its sidecars to those who may read Argo CD's own.
+#
+# Apply it only beside the chart's policy for repo-server (global.networkPolicy.create). As the only
+# policy of that pod, it would close every other port.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: initbox-metrics
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/component: repo-server}
+  ingress:
+    - from: [{namespaceSelector: {}}]
+      ports: [{port: 9100, endPort: 9119}]

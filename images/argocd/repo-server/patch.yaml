@@ -1,0 +1,48 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: argocd-repo-server
+spec:
+  template:
+    spec:
+      containers:
+        - name: argocd-repo-server
+          env:
+            - {name: INITBOX_WATCH, value: 10s}
+            # Step 1: "off" only warns. Step 2: "3" restarts the container after three failed checks in a row.
+            - {name: INITBOX_WATCH_FAILURES, value: "off"}
+            # Younger processes are work, not a leak. repo-server ends a command after 100 s at most; if you
+            # raise ARGOCD_EXEC_TIMEOUT, keep this well above it.
+            - {name: INITBOX_MIN_AGE, value: 5m}
+            # On SIGTERM repo-server finishes the calls in flight, and their callers wait 60 s.
+            - {name: INITBOX_GRACE, value: 60s}
+            # kubelet sets no PID limit by default, so without this a leak of live processes fills the node.
+            - {name: INITBOX_MAX_PIDS, value: "2000"}
+            # /metrics, which shows a leak long before a check fails.
+            - {name: INITBOX_LISTEN, value: ":9100"}
+          ports:
+            - {name: initbox, containerPort: 9100}
+          volumeMounts:
+            # Over the image's ENTRYPOINT.
+            - {name: initbox, subPath: initbox, mountPath: /usr/bin/tini, readOnly: true}
+            # For "kubectl exec", probes and scripts.
+            - {name: initbox, subPath: initbox, mountPath: /usr/local/bin/initbox, readOnly: true}
+      initContainers:
+        - name: initbox
+          image: initbox # Map it to yours with the images field of your kustomization.
+          args: [install, /var/run/initbox]
+          volumeMounts:
+            - {name: initbox, mountPath: /var/run/initbox}
+          # A ResourceQuota refuses a pod in which any container lacks these.
+          resources:
+            requests: {cpu: 100m, memory: 64Mi}
+            limits: {cpu: 100m, memory: 64Mi}
+          securityContext:
+            runAsNonRoot: true
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+      volumes:
+        # Not var-files: plugins can write there, and repo-server runs this binary.
+        - {name: initbox, emptyDir: {}}

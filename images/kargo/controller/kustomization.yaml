@@ -1,0 +1,12 @@
+# Runs Kargo's controller under initbox, from the stock image. See docs/kargo.md.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+patches:
+  # By label, since controller.id changes the name.
+  - target:
+      kind: Deployment
+      labelSelector: app.kubernetes.io/name=kargo,app.kubernetes.io/component=controller
+    path: patch.yaml
+  # And by name, since nameOverride changes the label.
+  - target: {kind: Deployment, name: "kargo-controller(-.+)?"}
+    path: patch.yaml

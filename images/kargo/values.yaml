@@ -1,0 +1,51 @@
+# For the kargo chart: runs the controller under initbox, from the stock image. See docs/kargo.md.
+#
+# Helm replaces lists, and does not merge them. If your values set controller.env, initContainers,
+# volumes or volumeMounts, copy these entries into your lists: as a second file, one side is lost.
+# If they set global.securityContext, drop the controller's below, which would take its place.
+controller:
+  env:
+    - {name: INITBOX_WATCH, value: 10s}
+    # Step 1: "off" only warns. Step 2: "3" restarts the container after three failed checks in a row.
+    - {name: INITBOX_WATCH_FAILURES, value: "off"}
+    # Younger processes are work, not a leak. Kargo lets git run for as long as data moves, so keep
+    # this well above your slowest clone.
+    - {name: INITBOX_MIN_AGE, value: 15m}
+    # On SIGTERM the controller gives its reconcilers 30 s to finish.
+    - {name: INITBOX_GRACE, value: 40s}
+    # kubelet sets no PID limit by default, so without this a leak of live processes fills the node.
+    - {name: INITBOX_MAX_PIDS, value: "2000"}
+    # /metrics, which shows a leak long before a check fails.
+    - {name: INITBOX_LISTEN, value: ":9100"}
+  initContainers:
+    - name: initbox
+      image: initbox # Replace it by the name under which you pushed it.
+      args: [install, /var/run/initbox]
+      volumeMounts:
+        - {name: initbox, mountPath: /var/run/initbox}
+      # A ResourceQuota refuses a pod in which any container lacks these.
+      resources:
+        requests: {cpu: 100m, memory: 64Mi}
+        limits: {cpu: 100m, memory: 64Mi}
+      securityContext:
+        runAsNonRoot: true
+        readOnlyRootFilesystem: true
+        allowPrivilegeEscalation: false
+        capabilities: {drop: [ALL]}
+        seccompProfile: {type: RuntimeDefault}
+      # For a PodMonitor. The chart lets values declare a port nowhere else in the pod.
+      ports:
+        - {name: initbox, containerPort: 9100}
+  volumes:
+    - {name: initbox, emptyDir: {}}
+  volumeMounts:
+    # Over the image's tini, which the chart's command names.
+    - {name: initbox, subPath: initbox, mountPath: /sbin/tini, readOnly: true}
+    # For "kubectl exec", probes and scripts.
+    - {name: initbox, subPath: initbox, mountPath: /usr/local/bin/initbox, readOnly: true}
+  # The restricted Pod Security level asks for these, and the chart sets none.
+  securityContext:
+    runAsNonRoot: true
+    allowPrivilegeEscalation: false
+    capabilities: {drop: [ALL]}
+    seccompProfile: {type: RuntimeDefault}

@@ -1,0 +1,11 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: kargo-controller
+spec:
+  template:
+    spec:
+      containers:
+        - name: controller
+          env:
+            - {name: INITBOX_WATCH, value: 10s}
