@@ -47,10 +47,11 @@ EOF
 chmod +x "$work/initrd/init"
 (cd "$work/initrd" && find . | cpio --quiet -o -H newc >"$work/initrd.cpio")
 
-timeout 1200 qemu-system-x86_64 -accel tcg -smp 2 -m 4G -nic none -no-reboot \
+timeout 1500 qemu-system-x86_64 -accel tcg -smp 2 -m 4G -nic none -no-reboot \
 	-display none -serial stdio -monitor none \
 	-kernel "$cache"/kernel/boot/vmlinuz-* -initrd "$work/initrd.cpio" \
-	-append 'console=ttyS0 loglevel=0 panic=-1 mitigations=off' </dev/null | tr -d '\r' >"$work/console" || true
+	-append 'console=ttyS0 loglevel=0 panic=-1 mitigations=off' </dev/null >"$work/console" || true
+sed -i 's/\r//g' "$work/console"
 cat "$work/console"
 status=$(sed -n 's/^guest exit status: //p' "$work/console")
 exit "${status:-124}"

@@ -6,8 +6,7 @@ package kubelet
 
 import (
 	"encoding/json"
-	"fmt"
-	"slices"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -16,92 +15,6 @@ import (
 )
 
 func TestMain(m *testing.M) { lab.Main(m) }
-
-type object = map[string]any
-
-// The probe has default flags. Only its time limit is longer, for the emulator.
-var probe = object{
-	"exec":                object{"command": []string{"initbox", "health"}},
-	"initialDelaySeconds": 10, "periodSeconds": 6, "timeoutSeconds": 30, "failureThreshold": 2,
-}
-
-// workloads are a command line each. The limit is 120 (boot.sh), so the probe trips at 89 tasks.
-var workloads = map[string]struct {
-	probed  bool
-	command string
-}{
-	"slow":      {true, `actor "zombies 66" "leak 4 12000"`},
-	"unwatched": {true, `initbox init -- actor fill sleep`},
-	"watched":   {false, `initbox init --watch=2s -- actor fill sleep`},
-	"busy":      {true, `initbox init --watch=2s -- sh -c 'while :; do actor "orphans 20" "zombies 20" "nap 500"; done'`},
-}
-
-// cmpServer stands in for Argo CD's binary. As the plugin server, it runs the plugin of the recipe.
-const cmpServer = `#!/bin/sh
-[ "${0##*/}" = argocd-cmp-server ] || exec sleep 100000
-cd /tmp
-echo 'sleep 1000 >/dev/null & echo kind: Manifest' >generate.sh
-field() { sed -n "s/^ *$1: \[\(.*\)\]/\1/p" /home/argocd/cmp-server/config/plugin.yaml | tr -d ,; }
-$(field command) $(field args) | cat
-(true &)
-sleep 1
-echo "PID 1 is $(cat /proc/1/comm), with $(pidof sleep | wc -w) leftovers"
-/var/run/argocd/initbox health --max-zombies 0
-echo finished
-exec sleep 100000
-`
-
-func pod(t *testing.T, name string, spec object) string {
-	spec["hostNetwork"], spec["terminationGracePeriodSeconds"] = true, 2
-	for _, kind := range []string{"initContainers", "containers"} {
-		containers, _ := spec[kind].([]any)
-		for _, container := range containers {
-			c := container.(object)
-			c["image"], c["imagePullPolicy"] = fmt.Sprint("localhost/", c["image"]), "Never"
-		}
-	}
-	manifest, err := json.Marshal(object{"apiVersion": "v1", "kind": "Pod", "metadata": object{"name": name}, "spec": spec})
-	lab.Must(t, err)
-	return string(manifest)
-}
-
-// sidecarPod is the recipe as kustomize renders it, but for what a static pod cannot have.
-func sidecarPod(t *testing.T) (manifest, pluginConfig string) {
-	rendered := engine.Kustomize(t, "../images/testdata/repo-server.yaml", "images/argocd/plugin-sidecar")
-	spec := engine.At(engine.Document(t, rendered, "Deployment"), "spec/template/spec").(object)
-	config := engine.At(spec, "volumes/2").(object)
-	delete(config, "configMap")
-	config["hostPath"] = object{"path": "/lab/config"}
-	delete(engine.At(spec, "containers/0").(object), "livenessProbe") // The stand-in serves no HTTP.
-	return pod(t, "sidecar", spec), engine.At(engine.Document(t, rendered, "ConfigMap"), "data/plugin.yaml").(string)
-}
-
-func prepareGuest(t *testing.T) (dir string) {
-	files := map[string]string{"run": lab.Read(t, "run.sh")}
-	files["pods/sidecar.json"], files["config/plugin.yaml"] = sidecarPod(t)
-	for name, w := range workloads {
-		// kubelet removes a dead container's log, so the output of all its lives goes to the host.
-		container := object{
-			"name": "app", "image": "app", "volumeMounts": []object{{"name": "out", "mountPath": "/out"}},
-			"command": []string{"sh", "-c", fmt.Sprintf("exec >>/out/%s 2>&1; echo started; exec %s", name, w.command)},
-		}
-		if w.probed {
-			container["livenessProbe"] = probe
-		}
-		volumes := []object{{"name": "out", "hostPath": object{"path": "/tmp"}}}
-		files["pods/"+name+".json"] = pod(t, name, object{"containers": []any{container}, "volumes": volumes})
-	}
-	dir = lab.Dir(t, files)
-
-	engine.Base(t, "pause", nil, nil, `ENTRYPOINT ["/bin/sleep", "100000"]`)
-	engine.Base(t, "my-plugin", nil, nil, "")
-	engine.Base(t, "app", map[string]string{"/bin/initbox": lab.Bin + "/initbox", "/bin/actor": lab.Bin + "/actor"}, nil, "")
-	engine.Base(t, "argocd", nil, map[string]string{"usr/local/bin/argocd*": cmpServer, "usr/local/bin/argocd-repo-server": "-> argocd"}, "USER 999")
-	for _, image := range []string{"pause", "my-plugin", "app", "argocd", "initbox"} {
-		engine.Podman(t, "save", "-o", dir+"/"+image+".tar", "localhost/"+image)
-	}
-	return dir
-}
 
 type containerStatus struct {
 	RestartCount int
@@ -123,20 +36,44 @@ func (e evidence) status(t *testing.T, name string) containerStatus {
 			Status   struct{ ContainerStatuses []containerStatus }
 		}
 	}
-	lab.Must(t, json.Unmarshal([]byte(e["pods"]), &pods))
+	lab.Must(t, json.Unmarshal([]byte(e["status of "+name]), &pods))
 	for _, p := range pods.Items {
 		if p.Metadata.Name == name+"-lab" && len(p.Status.ContainerStatuses) > 0 {
 			return p.Status.ContainerStatuses[0]
 		}
 	}
-	t.Fatalf("no status of %s in %s", name, e["pods"])
+	t.Fatalf("no status of %s in %s", name, e["status of "+name])
 	return containerStatus{}
 }
 
 // probes returns kubelet's lines about the probes of a pod that did not succeed.
-func (e evidence) probes(name string) string {
-	lines := slices.DeleteFunc(slices.Collect(strings.Lines(e["kubelet"])), func(line string) bool { return !strings.Contains(line, "/"+name+"-lab") })
-	return strings.Join(lines, "")
+func (e evidence) probes(name string) string { return strings.TrimSpace(e["probes of "+name]) }
+
+// metric checks that the page of a pod has a line that matches a pattern.
+func (e evidence) metric(t *testing.T, name, pattern string) {
+	t.Helper()
+	if !regexp.MustCompile("(?m)^" + pattern + "$").MatchString(e["metrics of "+name]) {
+		t.Errorf("no %s in:\n%s", pattern, e["metrics of "+name])
+	}
+}
+
+// leftAlone checks that a pod's first container has lived only once.
+func (e evidence) leftAlone(t *testing.T, name string) {
+	t.Helper()
+	if status := e.status(t, name); status.RestartCount != 0 || e.probes(name) != "" || strings.Contains(e[name], "stopping the workload") {
+		t.Errorf("%+v\n%s%s", status, e[name], e.probes(name))
+	}
+}
+
+// stoppedByWatchdog checks that a pod's first container was restarted, and what kubelet knows of the reason.
+func (e evidence) stoppedByWatchdog(t *testing.T, name string, reason ...string) {
+	t.Helper()
+	status := e.status(t, name)
+	t.Log(status.LastState.Terminated.Message)
+	lab.Contains(t, status.LastState.Terminated.Message, append(reason, "watchdog")...)
+	if status.RestartCount == 0 || status.LastState.Terminated.ExitCode != 123 {
+		t.Errorf("%+v\n%s", status, e[name])
+	}
 }
 
 func TestUnderKubelet(t *testing.T) {
@@ -147,7 +84,15 @@ func TestUnderKubelet(t *testing.T) {
 		name, content, _ := strings.Cut(section, "\n")
 		e[name] = content
 	}
+	if t.Log(e["events"]); e["missed"] != "" {
+		t.Errorf("the guest gave up waiting for:\n%s", e["missed"])
+	}
+	e.testLeaks(t)
+	e.testLoad(t)
+	e.testRecipes(t)
+}
 
+func (e evidence) testLeaks(t *testing.T) {
 	t.Run("health restarts a slow leak before any fork fails", func(t *testing.T) {
 		lab.Contains(t, e.probes("slow"), "PIDs free (need 32)", "a limit that the container cannot see", "under PID 1 actor")
 		lab.Contains(t, e["slow"], "started")
@@ -156,25 +101,75 @@ func TestUnderKubelet(t *testing.T) {
 		}
 	})
 	t.Run("the watchdog restarts a sudden leak, and says why", func(t *testing.T) {
-		status := e.status(t, "watched")
-		t.Log(status.LastState.Terminated.Message)
-		lab.Contains(t, status.LastState.Terminated.Message, "watchdog", "only 0 PIDs free", "zombies")
-		if status.RestartCount == 0 || status.LastState.Terminated.ExitCode != 123 {
-			t.Errorf("%+v", status)
-		}
+		e.stoppedByWatchdog(t, "watched", "only 0 PIDs free", "zombies")
 	})
 	t.Run("without it the same leak is never restarted", func(t *testing.T) {
 		if status := e.status(t, "unwatched"); status.RestartCount != 0 || strings.Count(e.probes("unwatched"), "Probe errored") < 5 {
 			t.Errorf("%+v\n%s", status, e.probes("unwatched"))
 		}
 	})
+	t.Run("an httpGet probe restarts that same full container", func(t *testing.T) {
+		lab.Contains(t, e.probes("served"), "Probe failed", "statuscode: 503")
+		if status := e.status(t, "served"); status.RestartCount == 0 || status.LastState.Terminated.ExitCode != 143 {
+			t.Errorf("%+v\n%s", status, e["served"])
+		}
+	})
+	t.Run("the DaemonSet names a leaking pod that has no initbox, with its hidden limit", func(t *testing.T) {
+		const leaky = `\{.*namespace="default".*pod="leaky-lab".*container="app0".*\} `
+		e.metric(t, "inspect", `initbox_zombies`+leaky+"70")
+		e.metric(t, "inspect", `initbox_zombies_by_parent`+leaky+"70")
+		e.metric(t, "inspect", `initbox_pid_limit`+leaky+"120")
+		e.leftAlone(t, "inspect")
+	})
+}
+
+func (e evidence) testLoad(t *testing.T) {
 	t.Run("a healthy busy pod is left alone", func(t *testing.T) {
 		lab.Contains(t, e["busy"], "started")
 		if status := e.status(t, "busy"); status.RestartCount != 0 || e.probes("busy") != "" || strings.Contains(e["busy"], "initbox:") {
 			t.Errorf("%+v\n%s%s", status, e["busy"], e.probes("busy"))
 		}
 	})
+	t.Run("work that nearly fills the pod is restarted without --min-age", func(t *testing.T) {
+		e.stoppedByWatchdog(t, "crowded", "PIDs free", "--min-age")
+	})
+	t.Run("and left alone with it", func(t *testing.T) {
+		e.leftAlone(t, "rendering")
+		e.metric(t, "rendering", "initbox_healthy 1")
+		e.metric(t, "rendering", `initbox_tasks 1\d\d`)
+	})
+	t.Run("a neighbour's leak brings a warning, and no restart", func(t *testing.T) {
+		lab.Contains(t, e["neighbour"], "other containers")
+		e.leftAlone(t, "neighbour")
+		e.metric(t, "neighbour", "initbox_healthy 1")
+	})
+}
+
+func (e evidence) testRecipes(t *testing.T) {
 	t.Run("the sidecar recipe works with no rebuild", func(t *testing.T) {
-		lab.Contains(t, e["sidecar"], "kind: Manifest", "PID 1 is initbox, with 0 leftovers", "F healthy: 0 zombies")
+		lab.Contains(t, e["sidecar"], "output of init", "manifests: output of generate", "PID 1 is initbox, with 0 leftovers", "\nhealthy: 0 zombies")
+		if strings.Contains(e["sidecar"], "manifests: output of init") {
+			t.Error("what the first step printed is among the manifests")
+		}
+	})
+	t.Run("the probe recipe makes the HTTP check that it displaced", func(t *testing.T) {
+		lab.Contains(t, e["sidecar"], "url:/healthz", "response:200")
+		e.leftAlone(t, "sidecar")
+	})
+	for name, uid := range map[string]string{"argocd": "999", "kargo": "65532"} {
+		t.Run("initbox takes tini's place in the stock image of "+name, func(t *testing.T) {
+			lab.Contains(t, e[name], "started as uid "+uid+", under initbox", "/usr/bin/tini: Read-only file system", "/file: Read-only file system",
+				"Connection refused", "\nhealthy: 0 zombies")
+		})
+	}
+	t.Run("step 1 only warns of a git leak, and measures it", func(t *testing.T) {
+		lab.Contains(t, e["kargo"], "check failed", "live ssh processes")
+		e.leftAlone(t, "kargo")
+		e.metric(t, "kargo", "initbox_healthy 0")
+		e.metric(t, "kargo", "initbox_orphans 14")
+	})
+	t.Run("step 2 restarts it, gracefully", func(t *testing.T) {
+		e.stoppedByWatchdog(t, "argocd", "live ssh processes")
+		lab.Contains(t, e["argocd"], "stopped gracefully")
 	})
 }

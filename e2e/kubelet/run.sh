@@ -1,21 +1,75 @@
 #!/bin/sh
 # Runs in the guest: waits until each pod has shown what it is there for, and prints the evidence.
-sidecar_log() { cat /var/log/pods/default_sidecar-lab_*/my-plugin/0.log 2>/dev/null; }
-restarted() { [ "$(grep -cs started "/tmp/$1" || true)" -ge 2 ] 2>/dev/null; }
-probes_errored() { [ "$(grep 'Probe errored' /var/log/kubelet.log | grep -c "/$1-lab")" -ge 5 ]; }
-settled() { restarted slow && restarted watched && probes_errored unwatched && sidecar_log | grep -q finished; }
+get() { timeout 60 wget -q -O - "http://127.0.0.1:$1"; }
+log_of() { cat "/out/$1" /var/log/pods/default_"$1"-lab_*/*/*.log; }
+# The probes that did not succeed. Their output stands on the line after kubelet's own.
+probes_of() { sed -n '/output=<$/{N;s/\n//;}; /Probe \(failed\|errored\)/p' /var/log/kubelet.log | grep "/$1-lab"; }
 
-for _ in $(seq 150); do
-	settled && break
-	sleep 3
+said() { log_of "$1" | grep -q "$2"; }
+restarted() { get 10255/pods | sed 's/{"metadata"/\n/g' | grep "^:{\"name\":\"$1-lab\"" | grep -q '"restartCount":[1-9]'; }
+probes_errored() { [ "$(probes_of "$1" | grep -c 'Probe errored')" -ge 5 ]; }
+exports() { get "$1/metrics" | grep -q "$2"; }
+
+# checked PORT holds once its calls have seen five checks, which is more than a restart takes.
+checked() {
+	get "$1/metrics" | grep ^initbox_check_timestamp_seconds >>"/tmp/checks-$1"
+	[ "$(sort -u "/tmp/checks-$1" | wc -l)" -ge 5 ]
+}
+
+deadline=$(($(date +%s) + 1200))
+await() {
+	until "$@" 2>/dev/null; do
+		[ "$(date +%s)" -lt "$deadline" ] || { echo "$*" >>/tmp/missed; return; }
+		sleep 2
+	done
+	echo "after $(cut -d. -f1 /proc/uptime) s: $*"
+}
+
+# retire POD [PORT] keeps a pod's evidence, and removes it to leave the processors to the others.
+retire() {
+	{
+		printf '\n== status of %s\n' "$1" && get 10255/pods
+		printf '\n== %s\n' "$1" && log_of "$1"
+		printf '\n== probes of %s\n' "$1" && probes_of "$1"
+		[ -z "$2" ] || { printf '\n== metrics of %s\n' "$1" && get "$2/metrics"; }
+	} >>/tmp/evidence 2>/dev/null
+	rm "/lab/pods/$1.json"
+}
+
+# A git server that accepts, and never answers.
+nc -ll -p 2222 -e sleep 100000 &
+
+echo "== events"
+for pod in watched crowded served; do
+	await restarted $pod
+	retire $pod
 done
-sleep 5 # For kubelet to publish the last change.
+await said rendering full
+await checked 9101
+retire rendering 9101
+await said neighbour full
+await checked 9102
+retire neighbour 9102
+await exports 9100 '^initbox_zombies{.*pod="leaky-lab".* 70$'
+retire inspect 9100
+retire leaky
+await said sidecar finished
+await said sidecar response:200
+retire sidecar
+await restarted argocd
+retire argocd
+await said kargo leaked
+await said kargo 'still failing after 4'
+await exports 9104 '^initbox_orphans 14$'
+retire kargo 9104
+await probes_errored unwatched
+retire unwatched
+# This leak races its probe, so it starts when the others no longer compete with it.
+mv /lab/later/slow.json /lab/pods/
+await restarted slow
+retire slow
+retire busy
 
-echo "== pods" && wget -q -O - http://127.0.0.1:10255/pods
-echo "== slow" && cat /tmp/slow
-echo "== busy" && cat /tmp/busy
-echo "== sidecar" && sidecar_log
-# A probe's output stands on the line after kubelet's own.
-echo "== kubelet" && sed -n '/output=<$/{N;s/\n//;}; /Probe \(failed\|errored\)/p' /var/log/kubelet.log
+echo "== missed" && cat /tmp/missed 2>/dev/null && tail -n 40 /var/log/kubelet.log
+echo "== evidence" && cat /tmp/evidence
 echo "== end"
-settled || { tail -n 40 /var/log/kubelet.log; exit 1; }

@@ -1,0 +1,141 @@
+//go:build kubelet
+
+package kubelet
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"testing"
+
+	"initbox/e2e/engine"
+	"initbox/e2e/lab"
+)
+
+type object = engine.Object
+
+// The probes have default flags. Only their time limits are longer, for the emulator.
+func probe(kind string, action object) object {
+	return object{kind: action, "initialDelaySeconds": 10, "periodSeconds": 6, "timeoutSeconds": 60, "failureThreshold": 2}
+}
+
+var (
+	execProbe = probe("exec", object{"command": []string{"initbox", "health"}})
+	httpProbe = probe("httpGet", object{"host": "127.0.0.1", "port": 9105, "path": "/healthz"})
+)
+
+// workloads are a command line for each container, and a probe for the first. A pod's limit is 120
+// (boot.sh), so a check fails at 89 tasks. All pods share the guest's ports.
+var workloads = map[string]struct {
+	probe    object
+	commands []string
+}{
+	"slow":      {execProbe, []string{`actor "zombies 66" "leak 4 12000"`}},
+	"unwatched": {execProbe, []string{`initbox init -- actor fill sleep`}},
+	"watched":   {nil, []string{`initbox init --watch=2s -- actor fill sleep`}},
+	"served":    {httpProbe, []string{`initbox init --listen=127.0.0.1:9105 -- actor fill sleep`}},
+	"busy":      {execProbe, []string{`initbox init --watch=2s -- sh -c 'while :; do actor "orphans 20" "zombies 20" "nap 500"; done'`}},
+	"crowded":   {nil, []string{`initbox init --watch=2s -- actor "insist sleepers 90" sleep`}},
+	"rendering": {nil, []string{`initbox init --watch=2s --min-age=1h --listen=127.0.0.1:9101 -- actor "sleepers 90" "say full" sleep`}},
+	"leaky":     {nil, []string{`actor "zombies 70 git" sleep`}},
+	"neighbour": {nil, []string{
+		`initbox init --watch=2s --listen=127.0.0.1:9102 -- sh -c 'echo ready; exec sleep 100000'`,
+		`sh -c 'until grep -q ready /out/$POD; do sleep 1; done; exec actor "insist zombies 90" "say full" sleep'`,
+	}},
+}
+
+// staticPod fits a pod to a guest with no network, no registry and no API server. Since kubelet removes
+// a dead container's log, each container may write to /out/$POD on the host.
+func staticPod(t *testing.T, name string, template object) string {
+	spec := template["spec"].(object)
+	spec["hostNetwork"], spec["terminationGracePeriodSeconds"] = true, 2
+	spec["volumes"] = append(engine.Items(spec, "volumes"), object{"name": "out", "hostPath": object{"path": "/out"}})
+	for _, container := range slices.Concat(engine.Items(spec, "initContainers"), engine.Items(spec, "containers")) {
+		c := container.(object)
+		c["image"], c["imagePullPolicy"] = fmt.Sprint("localhost/", c["image"]), "Never"
+		c["env"] = append(engine.Items(c, "env"), object{"name": "POD", "value": name})
+		c["volumeMounts"] = append(engine.Items(c, "volumeMounts"), object{"name": "out", "mountPath": "/out"})
+		delete(c, "ports") // On the host's network, kubelet admits only one pod for each.
+	}
+	metadata := object{"name": name, "annotations": engine.At(template, "metadata/annotations")}
+	manifest, err := json.Marshal(object{"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
+	lab.Must(t, err)
+	return string(manifest)
+}
+
+func workloadPods() map[string]object {
+	pods := map[string]object{}
+	for name, w := range workloads {
+		var containers []any
+		for i, command := range w.commands {
+			containers = append(containers, object{
+				"name": fmt.Sprint("app", i), "image": "app",
+				"command": []string{"sh", "-c", "exec >>/out/$POD 2>&1; echo started; exec " + command},
+			})
+		}
+		containers[0].(object)["livenessProbe"] = w.probe
+		pods[name] = object{"spec": object{"containers": containers}}
+	}
+	return pods
+}
+
+// templateOf returns the pod template of the first object of a kind, and its first container.
+func templateOf(t *testing.T, stream, kind string) (template, container object) {
+	template = engine.At(engine.Document(t, stream, kind), "spec/template").(object)
+	return template, engine.At(template, "spec/containers/0").(object)
+}
+
+// change gives other values to variables that a recipe sets.
+func change(container object, values map[string]string) {
+	for name, value := range values {
+		engine.At(container, "env/INITBOX_"+name).(object)["value"] = value
+	}
+}
+
+// recipePods are the recipes as helm and kustomize render them, with thresholds that a test can reach.
+func recipePods(t *testing.T) map[string]object {
+	const standIns = "../images/testdata/"
+	sidecar, c := templateOf(t, engine.Kustomize(t, standIns+"repo-server.yaml",
+		"images/argocd/repo-server", "images/argocd/health-probe", "images/argocd/plugin-sidecar"), "Deployment")
+	change(c, map[string]string{"LISTEN": "127.0.0.1:9106"})
+
+	argocd, c := templateOf(t, engine.Helm(t, standIns+"argo-cd", engine.Values("images/argocd/values.yaml"), "--show-only=templates/repo-server.yaml"), "Deployment")
+	change(c, map[string]string{"LISTEN": "127.0.0.1:9103", "WATCH": "2s", "MIN_AGE": "5s", "MAX_PIDS": "18", "WATCH_FAILURES": "3"})
+	delete(c, "livenessProbe") // In this role the stand-in serves no HTTP.
+
+	kargo, c := templateOf(t, engine.Overlay(t, engine.Helm(t, standIns+"kargo"), "", "images/kargo/controller"), "Deployment")
+	change(c, map[string]string{"LISTEN": "127.0.0.1:9104", "WATCH": "2s", "MIN_AGE": "5s", "MAX_PIDS": "18"})
+	c["securityContext"].(object)["readOnlyRootFilesystem"] = true
+
+	inspect, c := templateOf(t, lab.Read(t, lab.Source("images/monitoring/daemonset.yaml")), "DaemonSet")
+	delete(c, "readinessProbe") // It needs a pod address, and the guest has none.
+
+	return map[string]object{"sidecar": sidecar, "argocd": argocd, "kargo": kargo, "inspect": inspect}
+}
+
+// myPlugin leaves a process behind at each step.
+const myPlugin = "#!/bin/sh\nsleep 1000 >/dev/null 2>&1 &\necho \"output of $1\"\n"
+
+func prepareGuest(t *testing.T) (dir string) {
+	files := map[string]string{"run": lab.Read(t, "run.sh")}
+	for _, pods := range []map[string]object{workloadPods(), recipePods(t)} {
+		for name, template := range pods {
+			place := "pods/"
+			if name == "slow" {
+				place = "later/"
+			}
+			files[place+name+".json"] = staticPod(t, name, template)
+		}
+	}
+	dir = lab.Dir(t, files)
+
+	engine.Base(t, "pause", nil, nil, `ENTRYPOINT ["/bin/sleep", "100000"]`)
+	engine.Base(t, "my-plugin", nil, map[string]string{"bin/my-plugin*": myPlugin}, "")
+	engine.Base(t, "app", map[string]string{"/bin/initbox": lab.Bin + "/initbox", "/bin/actor": lab.Bin + "/actor"}, nil, "")
+	engine.StandIn(t, "argocd", "argocd", lab.Read(t, "server.sh"))
+	engine.StandIn(t, "kargo", "kargo", lab.Read(t, "server.sh"))
+	for _, image := range []string{"pause", "my-plugin", "app", "argocd", "kargo", "initbox"} {
+		engine.Podman(t, "save", "-o", dir+"/"+image+".tar", "localhost/"+image)
+	}
+	return dir
+}

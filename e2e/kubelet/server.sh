@@ -1,0 +1,51 @@
+#!/bin/sh
+# Stands in for the one binary of Argo CD or Kargo. Like theirs, it picks its role by its name.
+exec >>"/out/$POD" 2>&1
+cd /tmp || exit
+
+count() { pidof "$1" | wc -w; }
+idle() { while :; do sleep 100000 & wait; done; }
+
+# Runs the plugin of the recipe.
+serve_plugin() {
+	field() { sed -n "s/^ *$1: \[\(.*\)\]/\1/p" /home/argocd/cmp-server/config/plugin.yaml | tr -d ,; }
+	eval "$(field command) $(field args)" | sed 's/^/manifests: /'
+	(true &)
+	echo "PID 1 is $(cat /proc/1/comm), with $(count sleep) leftovers"
+	/var/run/argocd/initbox health --max-zombies 0
+	echo finished
+	idle
+}
+
+# Answers the liveness probe, and logs each request.
+serve_probe() {
+	echo ok >healthz
+	exec httpd -f -vv -p 127.0.0.1:8084
+}
+
+leak() {
+	# This takes longer than the default of --grace.
+	trap 'sleep 7; echo stopped gracefully; exit' TERM
+	echo "started as uid $(id -u), under $(/proc/1/exe --version)"
+	touch /usr/bin/tini /file
+
+	# Each leaves an ssh that dies, which any init reaps.
+	for _ in 1 2 3; do git clone ssh://git@127.0.0.1:1/repo.git; done
+	initbox health --min-age 0 --max-zombies 0
+
+	# At its time limit a server kills git alone. Each leaves an ssh that waits for ever, which tini keeps.
+	for n in $(seq 14); do
+		git ls-remote ssh://git@127.0.0.1:2222/repo.git &
+		until [ "$(count ssh)" -ge "$n" ]; do sleep 0.2; done
+		kill -KILL $!
+		wait $! 2>/dev/null
+	done
+	echo leaked
+	idle
+}
+
+case ${0##*/}:$POD in
+argocd-cmp-server:*) serve_plugin ;;
+*:sidecar) serve_probe ;;
+*) leak ;;
+esac
