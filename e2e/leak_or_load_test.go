@@ -252,6 +252,15 @@ func TestWatchdogBlamesASmallContainerThatGoesOnGrowing(t *testing.T) {
 	lab.Contains(t, e.comesToFail(), "46 threads of PID")
 }
 
+func TestWatchdogBlamesASmallContainerThatFillsItsPodAtOnce(t *testing.T) {
+	t.Parallel()
+	setup, pod := lab.Limited(t, 60, true)
+	e := examine(t, setup, true, "")
+	e.passes()
+	e.Do(fmt.Sprint("threads ", 60-pod.Tasks()))
+	lab.Contains(t, e.comesToFail(), "only 0 PIDs free", "threads of PID")
+}
+
 func TestNumberOfFreePIDsIsDemandedWhoeverHoldsThem(t *testing.T) {
 	bothCheckers(t, func(t *testing.T, hidden, watchdog bool) {
 		pod := newSharedPod(t, hidden)

@@ -28,6 +28,8 @@ type checker struct {
 	// roomFor is the most tasks that a check has found room for, and firstShort how many there were
 	// when the present shortage began.
 	roomFor, firstShort int
+	// lastWithRoom is how many there were at the last check without a shortage, or 0.
+	lastWithRoom int
 
 	census      census
 	inContainer map[int]bool
@@ -93,6 +95,7 @@ func (c *checker) measurePIDs() {
 	case m.err != nil:
 	case !slices.ContainsFunc(c.findings, finding.isAboutPIDs):
 		c.roomFor, c.firstShort = max(c.roomFor, m.tasks+c.need(m.limits)), notShort
+		c.lastWithRoom = m.tasks + m.youngTasks
 	case c.firstShort == notShort:
 		c.firstShort = m.tasks + m.youngTasks
 	}
@@ -112,6 +115,9 @@ func (c *checker) measure(mayTry bool) {
 	if m.hidden || slices.ContainsFunc(m.limits, func(u usage) bool { return u.others > 0 }) {
 		c.listLive()
 		m.repeats, m.proven, m.grown = c.counted.repeats(c.names), max(c.roomFor, c.cgroup.Peak()), max(0, m.tasks-c.firstShort)
+		if m.hidden && m.free == 0 && c.lastWithRoom > 0 { // A leak that has filled the pod can grow no further.
+			m.grown = max(m.grown, m.tasks-c.lastWithRoom)
+		}
 	}
 	if log.Verbose() {
 		log.Infof("read %d processes; this container has %d tasks, %d of them zombies", len(c.census.pids), m.tasks, m.zombies)
