@@ -257,7 +257,8 @@ func TestWatchdogBlamesASmallContainerThatFillsItsPodAtOnce(t *testing.T) {
 	setup, pod := lab.Limited(t, 60, true)
 	e := examine(t, setup, true, "")
 	e.passes()
-	e.Do(fmt.Sprint("threads ", 60-pod.Tasks()))
+	e.Do("threads 35")
+	pod.Set("pids.max", pod.Tasks())
 	lab.Contains(t, e.comesToFail(), "only 0 PIDs free", "threads of PID")
 }
 
