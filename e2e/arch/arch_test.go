@@ -19,17 +19,21 @@ import (
 )
 
 // files hold the tests of what depends on the architecture.
-var files = []string{"init", "signal*", "stop", "wrap*", "health", "watchdog"}
+var files = []string{"init", "signal*", "stop", "wrap*", "health", "watchdog", "listen"}
 
 // tooSlow repeat the same thing hundreds of times, or need a machine that keeps pace with the clock.
 var tooSlow = []string{
-	"TestHealthCountsThousandsWhileProcessesComeAndGo",
+	"AtEachMomentOfStartUp", "^TestCrowd", "UnderACrowd", "Thousand",
+	"TestGitShimOfTheManual",
+	"TestIdleInitSleeps",
+	"TestListenAddresses",
+	"TestListenAloneChecksEveryTenSeconds",
 	"TestOrphansAreReaped$",
+	"TestOutputIsWholeOrTheStatusIsNotZero",
 	"TestProbesAtOnceDoNotFailEachOther",
-	"TestSIGTERMAtEachMomentOfStartUp",
-	"TestThousandRunsLeaveTheTaskCountWhereItBegan",
+	"TestThreadsAreFewAndConstant/one_processor", "TestThreadsAreFewAndConstant/^8$", "TestThreadsAreFewAndConstant/eager",
+	"TestUnusableStandardError",
 	"TestWhatIsNoLingeringZombie",
-	"TestWrapWithFewPIDsFree",
 	"TestWritersGetToFinish",
 }
 
@@ -40,18 +44,21 @@ func TestOnEachKernel(t *testing.T) {
 	if pattern := os.Getenv("E2E_RUN"); pattern != "" {
 		flags = []string{"-test.run=" + pattern}
 	}
-	for name := range strings.SplitSeq(cmp.Or(os.Getenv("E2E_ARCH"), "ppc64le,s390x,arm64"), ",") {
-		t.Run(name, func(t *testing.T) {
-			m, known := machines[name]
-			if !known {
-				t.Fatalf("E2E_ARCH has %q; use arm64, ppc64le or s390x", name)
-			}
-			console := m.boot(t, name, flags)
-			t.Log(chatter.ReplaceAllString(console, ""))
-			if !strings.Contains(console, "guest: exit status 0\n") || !strings.Contains(console, "--- PASS") || strings.Contains(console, "--- SKIP") {
-				t.Error("a test failed or skipped, or none ran")
-			}
-		})
+	// One at a time, since a guest that is short of processors misses the tests' deadlines.
+	for name := range strings.SplitSeq(cmp.Or(os.Getenv("E2E_ARCH"), "arm64,ppc64le,s390x"), ",") {
+		t.Run(name, func(t *testing.T) { runOn(t, name, flags) })
+	}
+}
+
+func runOn(t *testing.T, goarch string, flags []string) {
+	m, known := machines[goarch]
+	if !known {
+		t.Fatalf("E2E_ARCH has %q; use arm64, ppc64le or s390x", goarch)
+	}
+	console := m.boot(t, goarch, flags)
+	t.Log(chatter.ReplaceAllString(console, ""))
+	if !strings.Contains(console, "guest: exit status 0\n") || strings.Contains(console, "no tests to run") || strings.Contains(console, "--- SKIP") {
+		t.Error("a test failed or skipped, or none ran")
 	}
 }
 

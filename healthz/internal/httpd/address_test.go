@@ -10,7 +10,7 @@ import (
 
 func TestAddressesAreReadAsPeopleTypeThem(t *testing.T) {
 	for text, want := range map[string]string{
-		"9100": ":9100", " :9100\n": ":9100", "127.0.0.1:9100": "127.0.0.1:9100", "0.0.0.0:1": "0.0.0.0:1",
+		"9100": ":9100", "\t:9100\n": ":9100", "127.0.0.1:9100": "127.0.0.1:9100", "0.0.0.0:1": "0.0.0.0:1",
 		"[::]:9100": "[::]:9100", "[::1]:65535": "[::1]:65535", "LocalHost:80": "127.0.0.1:80", "[::ffff:127.0.0.1]:80": "127.0.0.1:80",
 	} {
 		if got, err := ParseAddress(text); err != nil || got.String() != want {
