@@ -52,7 +52,9 @@ func TestListenServesTheVerdictAndTheMetrics(t *testing.T) {
 	wantPage(t, site, "/healthz?full=true", http.StatusServiceUnavailable, "unhealthy: 5 zombies (limit 4): 5 git under PID")
 	metrics, tasks := site.Metrics(), len(threadIDs(t, box.PID()))
 	for _, p := range box.Processes() {
-		tasks += p.Threads
+		if inTrial := strings.HasPrefix(p.Name, "initbox"); !inTrial {
+			tasks += p.Threads
+		}
 	}
 	for series, want := range map[string]float64{
 		"initbox_healthy": 0, "initbox_zombies": 5, `initbox_zombies_by_parent{parent="actor"}`: 5, "initbox_orphans": 1,
