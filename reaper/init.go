@@ -86,7 +86,7 @@ func (r *Reaper) leaveDirectory(c *child) {
 func (s *supervisor) superviseWorkload(options Options, orphans *orphanLimit) (tripped bool) {
 	s.reaps = s.child
 	if options.StopAlong {
-		s.suspend = func(syscall.Signal) { _ = unix.Kill(os.Getpid(), unix.SIGSTOP) } // The kernel spares PID 1.
+		s.suspendsWith = func(syscall.Signal) syscall.Signal { return unix.SIGSTOP } // The kernel spares PID 1.
 	} else if s.terminal.ours {
 		// The terminal sends these to all of our group when one member, such as a pager after
 		// us in a pipeline, touches it. They are no reason to stop the workload.

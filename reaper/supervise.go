@@ -11,8 +11,7 @@ import (
 	"initbox/internal/signals"
 )
 
-// suspendDelay lets a SIGCONT that is close behind a SIGTSTP arrive first. Stopping ourselves
-// after it would undo it, and nobody would send another.
+// suspendDelay lets a SIGCONT that is close behind a SIGTSTP arrive before we stop ourselves.
 const suspendDelay = 10 * time.Millisecond
 
 // supervisor forwards signals to one child, and sees its stop through.
@@ -26,10 +25,10 @@ type supervisor struct {
 	afterWait func()
 	// drops, if set, picks signals that are not to be forwarded.
 	drops func(syscall.Signal) bool
-	// suspend, if set, stops this process too after a signal that stops a job.
-	suspend   func(syscall.Signal)
-	suspendOn syscall.Signal
-	suspendAt time.Time
+	// suspendsWith, if set, says how this process stops too after a signal that stops a job.
+	suspendsWith func(syscall.Signal) syscall.Signal
+	suspendOn    syscall.Signal
+	suspendAt    time.Time
 }
 
 // turn waits once, until deadline at the latest, and sends what is due. It returns what arrived.
@@ -46,9 +45,8 @@ func (s *supervisor) turn(deadline time.Time) syscall.Signal {
 	now := time.Now()
 	if sig.Number != 0 {
 		s.receive(sig, now)
-	} else if reached(s.suspendAt, now) {
+	} else if reached(s.suspendAt, now) && s.inbox.Suspend(s.suspendOn) {
 		s.suspendAt = never
-		s.suspend(s.suspendOn)
 	}
 	if due := s.stop.due(now); due != 0 && !s.child.ended {
 		if due == unix.SIGKILL {
@@ -63,8 +61,8 @@ func (s *supervisor) receive(sig raw.Signal, now time.Time) {
 	received := sig.Number
 	if received == unix.SIGCONT {
 		s.suspendAt = never
-	} else if s.suspend != nil && stopsJobs(received) {
-		s.suspendOn, s.suspendAt = received, now.Add(suspendDelay)
+	} else if s.suspendsWith != nil && stopsJobs(received) {
+		s.suspendOn, s.suspendAt = s.suspendsWith(received), now.Add(suspendDelay)
 	}
 	if sig.Number = s.stop.receive(received, now); s.drops != nil && s.drops(received) {
 		sig.Number = 0

@@ -126,7 +126,9 @@ func (f *front) readBoard() {
 }
 
 func (f *front) superviseScript(deadline time.Time) {
-	f.suspend = raw.Suspend // The caller's shell waits for us to stop, not for the script.
+	// The caller's shell waits for us to stop, not for the script. Where there is no shell to continue
+	// us, the kernel does not act on these.
+	f.suspendsWith = func(sig syscall.Signal) syscall.Signal { return sig }
 	if f.terminal.ours {
 		// The script is in our process group, so it has had what the keyboard sends. Many programs
 		// take a second Ctrl-C as an order to quit without cleaning up.

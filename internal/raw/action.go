@@ -70,16 +70,3 @@ func SetMask(how int, mask Mask) (previous Mask) {
 		uintptr(unsafe.Pointer(&mask)), uintptr(unsafe.Pointer(&previous)), maskSize, 0, 0)
 	return previous
 }
-
-// Suspend stops this process as the default action of sig does, which spares a process whose group
-// no shell would continue.
-//
-//go:nosplit
-func Suspend(sig syscall.Signal) {
-	var previous Action
-	sigaction(sig, &Default, &previous)
-	mask := SetMask(unix.SIG_UNBLOCK, 1<<(uint(sig-1)%lastSignal))
-	call(unix.SYS_TGKILL, call(unix.SYS_GETPID, 0, 0, 0), call(unix.SYS_GETTID, 0, 0, 0), uintptr(sig))
-	SetMask(unix.SIG_SETMASK, mask)
-	sigaction(sig, &previous, nil)
-}

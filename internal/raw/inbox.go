@@ -101,3 +101,24 @@ func MuteDeaths(mute bool) {
 		sigaction(unix.SIGCHLD, &catch, nil)
 	}
 }
+
+// Suspend stops this process as the default action of sig does. Stopping cancels a SIGCONT that is
+// on its way, and nobody would send another. So it refuses while any signal waits to be read.
+//
+//go:nosplit
+func (in *Inbox) Suspend(sig syscall.Signal) (done bool) {
+	var previous Action
+	var pending Mask
+	var unread int32
+	pid, thread := call(unix.SYS_GETPID, 0, 0, 0), call(unix.SYS_GETTID, 0, 0, 0)
+	mask := SetMask(unix.SIG_SETMASK, All&^(1<<(uint(sig-1)%lastSignal)))
+	sigaction(sig, &Default, &previous)
+	_, _, _ = syscall.RawSyscall6(unix.SYS_RT_SIGPENDING, uintptr(unsafe.Pointer(&pending)), maskSize, 0, 0, 0, 0)
+	_, _, _ = syscall.RawSyscall6(unix.SYS_IOCTL, uintptr(in.FD), unix.TIOCINQ, uintptr(unsafe.Pointer(&unread)), 0, 0, 0)
+	if done = !pending.has(unix.SIGCONT) && unread == 0 && len(in.unread) == 0; done {
+		call(unix.SYS_TGKILL, pid, thread, uintptr(sig))
+	}
+	sigaction(sig, &previous, nil)
+	SetMask(unix.SIG_SETMASK, mask)
+	return done
+}
