@@ -10,67 +10,53 @@ package arch
 import (
 	"cmp"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
-
-	"initbox/e2e/lab"
 )
 
-// files hold the tests of what depends on the architecture.
-var files = []string{"init", "signal*", "stop", "wrap*", "health", "watchdog", "listen"}
-
-// tooSlow repeat the same thing hundreds of times, or need a machine that keeps pace with the clock.
-var tooSlow = []string{
-	"AtEachMomentOfStartUp", "^TestCrowd", "UnderACrowd", "Thousand",
-	"TestGitShimOfTheManual",
-	"TestIdleInitSleeps",
-	"TestListenAddresses",
-	"TestListenAloneChecksEveryTenSeconds",
-	"TestOrphansAreReaped$",
-	"TestOutputIsWholeOrTheStatusIsNotZero",
-	"TestProbesAtOnceDoNotFailEachOther",
-	"TestThreadsAreFewAndConstant/one_processor", "TestThreadsAreFewAndConstant/^8$", "TestThreadsAreFewAndConstant/eager",
-	"TestUnusableStandardError",
-	"TestWhatIsNoLingeringZombie",
-	"TestWritersGetToFinish",
+// chosen are the tests of package e2e that reach each piece of code that differs by architecture.
+// Under an emulator the whole package would take far too long.
+var chosen = []string{
+	// The signal handler.
+	"TestEverySignalIsForwardedOnce", "TestRewrite", "TestGroup", "TestSignalsThatGoKeepsAreForwardedToo",
+	"TestRealTimeSignalsQueueInOrderWithTheirValues", "TestOneThreadTakesTheSignals", "TestFloodCrowdsOutNeitherAStopNorADeath",
+	// The init, and its fork.
+	"TestStatusIsTheWorkloads", "TestZombiesFromBeforeTheExecAreReaped", "TestFullCgroup", "TestStopTimeout",
+	"TestParentDeathSignalSurvivesAChangeOfUser", "TestParentsAreEndedFirst", "TestCtrlCEndsTheWorkload",
+	// The keeper of wrap.
+	"TestWrapLeavesNothing", "TestKeeperIsOneTask", "TestKilledWrapStillEndsTheTree", "TestKilledKeeperLeavesTheTreeToTheFront",
+	"TestWrapEndsATreeThatHasTakenEveryPID", "TestScriptSharesTheCallersGroupOnlyAtATerminal",
+	// The PID trial, and the raw calls on sockets.
+	"TestDefaultsUnderALimit", "TestWatchdogWorksWhenNoPIDIsFree", "TestHTTP", "TestListenServesTheVerdictAndTheMetrics",
 }
 
 var chatter = regexp.MustCompile(`(?m)^=== (RUN|PAUSE|CONT).*\n`)
 
 func TestOnEachKernel(t *testing.T) {
-	flags := []string{"-test.run=" + defaultTests(t), "-test.skip=" + strings.Join(tooSlow, "|")}
-	if pattern := os.Getenv("E2E_RUN"); pattern != "" {
-		flags = []string{"-test.run=" + pattern}
+	pattern, expected := os.Getenv("E2E_RUN"), []string(nil)
+	if pattern == "" {
+		pattern, expected = "^("+strings.Join(chosen, "|")+")$", chosen
 	}
 	// One at a time, since a guest that is short of processors misses the tests' deadlines.
 	for name := range strings.SplitSeq(cmp.Or(os.Getenv("E2E_ARCH"), "arm64,ppc64le,s390x"), ",") {
-		t.Run(name, func(t *testing.T) { runOn(t, name, flags) })
+		t.Run(name, func(t *testing.T) { runOn(t, name, pattern, expected) })
 	}
 }
 
-func runOn(t *testing.T, goarch string, flags []string) {
+func runOn(t *testing.T, goarch, pattern string, expected []string) {
 	m, known := machines[goarch]
 	if !known {
 		t.Fatalf("E2E_ARCH has %q; use arm64, ppc64le or s390x", goarch)
 	}
-	console := m.boot(t, goarch, flags)
+	console := m.boot(t, goarch, pattern)
 	t.Log(chatter.ReplaceAllString(console, ""))
 	if !strings.Contains(console, "guest: exit status 0\n") || strings.Contains(console, "no tests to run") || strings.Contains(console, "--- SKIP") {
 		t.Error("a test failed or skipped, or none ran")
 	}
-}
-
-func defaultTests(t *testing.T) string {
-	var names []string
-	for _, file := range files {
-		paths, _ := filepath.Glob(lab.Source("e2e/" + file + "_test.go"))
-		for _, path := range paths {
-			for _, match := range regexp.MustCompile(`(?m)^func (Test\w+)\(`).FindAllStringSubmatch(lab.Read(t, path), -1) {
-				names = append(names, match[1])
-			}
+	for _, name := range expected {
+		if !strings.Contains(console, "--- PASS: "+name+" ") {
+			t.Errorf("%s has not passed", name)
 		}
 	}
-	return "^(" + strings.Join(names, "|") + ")$"
 }

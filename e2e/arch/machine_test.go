@@ -26,12 +26,12 @@ var machines = map[string]machine{
 	"s390x":   {"s390x", "linux-image-s390x", "ttysclp0", strings.Fields("qemu-system-s390x")},
 }
 
-// boot runs the tests with flags, in a guest that has no network device, and returns its console.
-func (m machine) boot(t *testing.T, goarch string, flags []string) string {
+// boot runs the tests that match pattern, in a guest that has no network device, and returns its console.
+func (m machine) boot(t *testing.T, goarch, pattern string) string {
 	lab.Need(t, m.qemu[0], "cpio", "apt-get")
 	system, work := m.fetch(t), t.TempDir()
 	lab.Must(t, os.MkdirAll(work+"/root/lab", 0o755))
-	lab.Must(t, os.WriteFile(work+"/root/lab/flags", []byte(strings.Join(flags, "\n")), 0o644))
+	lab.Must(t, os.WriteFile(work+"/root/lab/pattern", []byte(pattern), 0o644))
 	// The kernel unpacks one archive after the other.
 	lab.Host(t, "env", "-C", lab.Source("."), "GOARCH="+goarch, "CGO_ENABLED=0", "sh", "-ec", `
 		make build OUTPUT="$1/root/lab/initbox"
