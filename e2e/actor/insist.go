@@ -11,7 +11,7 @@ func insist(w words) {
 		if _, errno := fork(kind, 0); errno == 0 {
 			left--
 		} else {
-			time.Sleep(10 * time.Millisecond)
+			time.Sleep(200 * time.Millisecond)
 		}
 	}
 }

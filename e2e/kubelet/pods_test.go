@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"initbox/e2e/engine"
@@ -24,6 +25,12 @@ var (
 	httpProbe = probe("httpGet", object{"host": "127.0.0.1", "port": 9105, "path": "/healthz"})
 )
 
+// fills takes every PID, also those that a check held at first.
+const fills = `actor fill "say full" "insist zombies 1000"`
+
+// whenFull holds a liveness probe back until run.sh has seen the container fill, and opens this port.
+var whenFull = object{"tcpSocket": object{"host": "127.0.0.1", "port": 9110}, "periodSeconds": 3, "failureThreshold": 1000}
+
 // workloads are a command line for each container, and a probe for the first. A pod's limit is 120
 // (boot.sh), so a check fails at 89 tasks. All pods share the guest's ports.
 var workloads = map[string]struct {
@@ -31,9 +38,9 @@ var workloads = map[string]struct {
 	commands []string
 }{
 	"slow":      {execProbe, []string{`actor "zombies 66" "leak 4 12000"`}},
-	"unwatched": {execProbe, []string{`initbox init -- actor fill sleep`}},
-	"watched":   {nil, []string{`initbox init --watch=2s -- actor fill sleep`}},
-	"served":    {httpProbe, []string{`initbox init --listen=127.0.0.1:9105 -- actor fill sleep`}},
+	"unwatched": {execProbe, []string{`initbox init -- ` + fills}},
+	"watched":   {nil, []string{`initbox init --watch=2s -- ` + fills}},
+	"served":    {httpProbe, []string{`initbox init --listen=127.0.0.1:9105 -- ` + fills}},
 	"busy":      {execProbe, []string{`initbox init --watch=2s -- sh -c 'while :; do actor "orphans 20" "zombies 20" "nap 500"; done'`}},
 	"crowded":   {nil, []string{`initbox init --watch=2s -- actor "insist sleepers 90" sleep`}},
 	"rendering": {nil, []string{`initbox init --watch=2s --min-age=1h --listen=127.0.0.1:9101 -- actor "sleepers 90" "say full" sleep`}},
@@ -48,7 +55,7 @@ var workloads = map[string]struct {
 // a dead container's log, each container may write to /out/$POD on the host.
 func staticPod(t *testing.T, name string, template object) string {
 	spec := template["spec"].(object)
-	spec["hostNetwork"], spec["terminationGracePeriodSeconds"] = true, 2
+	spec["hostNetwork"] = true
 	spec["volumes"] = append(engine.Items(spec, "volumes"), object{"name": "out", "hostPath": object{"path": "/out"}})
 	for _, container := range slices.Concat(engine.Items(spec, "initContainers"), engine.Items(spec, "containers")) {
 		c := container.(object)
@@ -74,6 +81,9 @@ func workloadPods() map[string]object {
 			})
 		}
 		containers[0].(object)["livenessProbe"] = w.probe
+		if w.probe != nil && strings.HasSuffix(w.commands[0], fills) {
+			containers[0].(object)["startupProbe"] = whenFull
+		}
 		pods[name] = object{"spec": object{"containers": containers}}
 	}
 	return pods
@@ -121,7 +131,7 @@ func prepareGuest(t *testing.T) (dir string) {
 	for _, pods := range []map[string]object{workloadPods(), recipePods(t)} {
 		for name, template := range pods {
 			place := "pods/"
-			if name == "slow" {
+			if name == "slow" || name == "watched" {
 				place = "later/"
 			}
 			files[place+name+".json"] = staticPod(t, name, template)

@@ -2,13 +2,18 @@
 # Runs in the guest: waits until each pod has shown what it is there for, and prints the evidence.
 get() { timeout 60 wget -q -O - "http://127.0.0.1:$1"; }
 log_of() { cat "/out/$1" /var/log/pods/default_"$1"-lab_*/*/*.log; }
-# The probes that did not succeed. Their output stands on the line after kubelet's own.
-probes_of() { sed -n '/output=<$/{N;s/\n//;}; /Probe \(failed\|errored\)/p' /var/log/kubelet.log | grep "/$1-lab"; }
+# The liveness probes that did not succeed. Their output stands on the line after kubelet's own.
+probes_of() { sed -n '/output=<$/{N;s/\n//;}; /Probe \(failed\|errored\)/p' /var/log/kubelet.log | grep "Liveness.*/$1-lab"; }
 
 said() { log_of "$1" | grep -q "$2"; }
-restarted() { get 10255/pods | sed 's/{"metadata"/\n/g' | grep "^:{\"name\":\"$1-lab\"" | grep -q '"restartCount":[1-9]'; }
 probes_errored() { [ "$(probes_of "$1" | grep -c 'Probe errored')" -ge 5 ]; }
 exports() { get "$1/metrics" | grep -q "$2"; }
+
+# restarted POD keeps the status that it saw, since kubelet's next one may lack the last state.
+restarted() {
+	get 10255/pods | tee "/tmp/status-$1" | sed 's/{"metadata"/\n/g' | grep "^:{\"name\":\"$1-lab\"" |
+		grep '"lastState":{"terminated".*"restartCount":[1-9]' >/dev/null
+}
 
 # checked PORT holds once its calls have seen five checks, which is more than a restart takes.
 checked() {
@@ -28,7 +33,7 @@ await() {
 # retire POD [PORT] keeps a pod's evidence, and removes it to leave the processors to the others.
 retire() {
 	{
-		printf '\n== status of %s\n' "$1" && get 10255/pods
+		printf '\n== status of %s\n' "$1" && { cat "/tmp/status-$1" || get 10255/pods; }
 		printf '\n== %s\n' "$1" && log_of "$1"
 		printf '\n== probes of %s\n' "$1" && probes_of "$1"
 		[ -z "$2" ] || { printf '\n== metrics of %s\n' "$1" && get "$2/metrics"; }
@@ -40,10 +45,11 @@ retire() {
 nc -ll -p 2222 -e sleep 100000 &
 
 echo "== events"
-for pod in watched crowded served; do
-	await restarted $pod
-	retire $pod
-done
+await said unwatched full
+await said served full
+nc -ll -p 9110 -e true &
+await restarted crowded
+retire crowded
 await said rendering full
 await checked 9101
 retire rendering 9101
@@ -62,10 +68,14 @@ await said kargo leaked
 await said kargo 'still failing after 4'
 await exports 9104 '^initbox_orphans 14$'
 retire kargo 9104
+await restarted served
+retire served
 await probes_errored unwatched
 retire unwatched
-# This leak races its probe, so it starts when the others no longer compete with it.
-mv /lab/later/slow.json /lab/pods/
+# These leaks race their checks, so they start when the others no longer compete with them.
+mv /lab/later/* /lab/pods/
+await restarted watched
+retire watched
 await restarted slow
 retire slow
 retire busy
