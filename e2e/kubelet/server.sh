@@ -31,7 +31,7 @@ leak() {
 
 	# Each leaves an ssh that dies, which any init reaps.
 	for _ in 1 2 3; do git clone ssh://git@127.0.0.1:1/repo.git; done
-	initbox health --min-age 0 --max-zombies 0
+	initbox health --min-age 0 --max-zombies 0 --max-pids off
 
 	# At its time limit a server kills git alone. Each leaves an ssh that waits for ever, which tini keeps.
 	for n in $(seq 14); do
