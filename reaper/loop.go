@@ -18,7 +18,7 @@ var never time.Time
 func (r *Reaper) wait(c *child, deadline time.Time) raw.Signal {
 	sig := r.inbox.Next()
 	if sig.Number == 0 && !r.mayHaveDeaths {
-		r.poller.Wait(earliest(deadline, r.pacer.nextLook()))
+		r.poller.Wait(earliest(deadline, r.pacer.wakeAt()))
 		sig = r.inbox.Next()
 		r.mayHaveDeaths = r.pacer.storming
 	} else {

@@ -24,8 +24,8 @@ type pacer struct {
 	storming            bool
 	lastLook, lastDeath time.Time
 	streak              int
-	// pidfd, unless it is 0, is the child's during a storm.
-	pidfd int
+	// During a storm, pidfd is the child's, and alarm ends each nap. 0 is none.
+	pidfd, alarm int
 }
 
 func (p *pacer) nextLook() time.Time {
@@ -49,23 +49,50 @@ func (p *pacer) record(deaths int, now time.Time) {
 	p.storming = p.storming || p.streak >= stormLength
 }
 
+// wakeAt returns the deadline that the nap needs. One of the runtime's wakes two threads, and twice.
+func (p *pacer) wakeAt() time.Time {
+	if p.alarm != 0 {
+		return never
+	}
+	return p.nextLook()
+}
+
 // pace carries out what the pacer makes of a look.
 func (r *Reaper) pace(c *child, deaths int) {
 	p, was := &r.pacer, r.pacer.storming
 	p.record(deaths, time.Now())
 	running := c != nil && !c.ended
-	if p.pidfd != 0 && (!p.storming || !running) {
-		r.poller.Drop(p.pidfd)
-		p.pidfd = 0
+	if p.storming != was {
+		raw.MuteDeaths(p.storming)
+		r.mayHaveDeaths = true // One in the last moment of a storm was never announced.
 	}
-	if p.storming == was {
-		return
-	}
-	raw.MuteDeaths(p.storming)
-	r.mayHaveDeaths = true // One in the last moment of a storm was never announced.
-	if p.storming && running {
-		if p.pidfd, _ = raw.OpenProcess(c.pid); p.pidfd != 0 {
-			_ = r.poller.Watch(p.pidfd, unix.EPOLLIN|unix.EPOLLONESHOT) // Without it, we notice after the nap.
+	if p.storming && !was {
+		p.alarm = r.watchNew(raw.NewAlarm())
+		if running {
+			p.pidfd = r.watchNew(raw.OpenProcess(c.pid))
 		}
+	}
+	if !p.storming || !running {
+		r.drop(&p.pidfd)
+	}
+	if !p.storming {
+		r.drop(&p.alarm)
+	} else if p.alarm != 0 {
+		raw.SetAlarm(p.alarm, napLength)
+	}
+}
+
+// watchNew has the loop wake for a descriptor that it can do without. It returns that, or 0.
+func (r *Reaper) watchNew(fd int, err error) int {
+	if err == nil && r.poller.Watch(fd, unix.EPOLLIN) != nil {
+		r.drop(&fd)
+	}
+	return fd
+}
+
+func (r *Reaper) drop(fd *int) {
+	if *fd != 0 {
+		r.poller.Drop(*fd)
+		*fd = 0
 	}
 }

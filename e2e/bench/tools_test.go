@@ -22,7 +22,7 @@ func timeInside(box *lab.Box, rounds int, status []int, commands ...[]string) []
 func health(b *testing.B) {
 	lab.Need(b, "ps")
 	box, made := lab.Serve(b, lab.Spec{}), 0
-	for _, zombies := range []int{1000, 5000, 10_000} {
+	for _, zombies := range []int{1000, 10_000} {
 		box.Do(fmt.Sprint("zombies ", zombies-made))
 		made = zombies
 		ms := timeInside(box, 11, []int{1, 0, 0}, []string{"initbox", "health"},

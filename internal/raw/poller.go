@@ -100,3 +100,14 @@ func (p *Poller) collect(uintptr) (done bool) {
 	}
 	return done
 }
+
+// NewAlarm returns a descriptor that is readable from the time that SetAlarm names until its next call.
+func NewAlarm() (int, error) {
+	fd, _, errno := unix.RawSyscall(unix.SYS_TIMERFD_CREATE, unix.CLOCK_MONOTONIC, unix.TFD_CLOEXEC, 0)
+	return result(fd, errno)
+}
+
+// SetAlarm makes it go off after d.
+func SetAlarm(alarm int, d time.Duration) {
+	_ = unix.TimerfdSettime(alarm, 0, &unix.ItimerSpec{Value: unix.NsecToTimespec(int64(d))}, nil) // Only a bad descriptor fails.
+}
