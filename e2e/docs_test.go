@@ -25,7 +25,7 @@ func TestReferenceListsEveryFlagAsTheBinaryHasIt(t *testing.T) {
 	var inBinary []string
 	for _, command := range argv("init entrypoint health wrap inspect install") {
 		help := run(t, argv("initbox "+command+" --help")).Exits(0).Stdout
-		inBinary = append(inBinary, flagsIn(help, `(?m)^  (--\S+(?: \S+)?) +(INITBOX_\w+)\n.*?(?:\(default: (.*)\))?$`)...)
+		inBinary = append(inBinary, flagsIn(help, `(?m)^  (--\S+(?: \S+)*?) +(INITBOX_\w+)\n.*?(?:\(default: (.*)\))?$`)...)
 	}
 	documented := flagsIn(lab.Read(t, lab.Source("docs/reference.md")), "(?m)^\\| `(--.*?)` \\| `(\\w+)` \\|(?: `(.*?)`)? \\|")
 	slices.Sort(inBinary)

@@ -45,8 +45,18 @@ func TestCutOutputIsNeverASuccess(t *testing.T) {
 	box.Run(shell("initbox wrap --linger 0", holder+" exit 3")...).Exits(3).Says("cut short")
 	box.Run(shell("initbox wrap --linger 0 --allow-cut", holder)...).Exits(0).Says("warning")
 	box.Run(shell("initbox wrap --linger "+forever+" --timeout 500ms --allow-cut", holder)...).Exits(124).Says("--timeout")
-	box.Run(shell("initbox wrap --linger 100ms --grace 0", "actor hop")...).Exits(124)
 	box.Run(shell("", "initbox wrap --linger "+forever+" sh -c '"+holder+"' >/dev/null")...).Exits(0).Quietly()
+	box.IsEmpty()
+}
+
+// Each look at this one finds another PID, or a zombie and no more.
+func TestHolderThatKeepsForkingIsNeverMissed(t *testing.T) {
+	t.Parallel()
+	setup, _ := lab.Limited(t, 200, false)
+	box := lab.Serve(t, lab.Spec{Setup: setup})
+	for range 100 {
+		box.Run(argv("initbox wrap --linger 10ms --grace 0 actor hop")...).Exits(124)
+	}
 	box.IsEmpty()
 }
 

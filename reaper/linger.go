@@ -45,16 +45,18 @@ func (f *front) holdersAtRest(holds func(procfs.Process) bool) []procfs.Process 
 			_ = f.tree.Signal(p, unix.SIGCONT) // If it has gone since, all is well.
 		}
 	}()
-	var lastNew []procfs.Process
+	var before, lastNew []procfs.Process
 	for deadline, looks := time.Now().Add(patience), 1; ; looks++ {
-		left, spared, atRest := f.survey()
-		running := false
+		left, spared, whole := f.survey()
+		// The child of a process that ends during a look may be missed, so two in a row must agree.
+		atRest, running := whole && slices.EqualFunc(before, left, isUnchanged), false
+		before = left
 		for _, p := range alive(left) {
 			if id := proctree.Identify(p); stopped[id].PID == 0 {
 				_ = f.tree.Signal(p, unix.SIGSTOP) // One that cannot be stopped is looked at as it is.
-				atRest, lastNew = false, []procfs.Process{p}
+				stopped[id], lastNew = p, []procfs.Process{p}
 			}
-			stopped[proctree.Identify(p)], running = p, running || p.State == 'R' || p.State == 'S'
+			running = running || p.State == 'R' || p.State == 'S'
 		}
 		late := passed(deadline) && looks >= fewestLooks
 		switch {
@@ -64,8 +66,12 @@ func (f *front) holdersAtRest(holds func(procfs.Process) bool) []procfs.Process 
 			return lastNew
 		case late:
 			return []procfs.Process{{Name: "(a process that keeps changing its PID)"}}
-		case atRest:
+		case atRest, !whole: // They, or the keeper, need a processor.
 			time.Sleep(100 * time.Microsecond)
 		}
 	}
+}
+
+func isUnchanged(a, b procfs.Process) bool {
+	return proctree.Identify(a) == proctree.Identify(b) && a.Zombie() == b.Zombie()
 }

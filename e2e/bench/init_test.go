@@ -119,15 +119,17 @@ func size(b *testing.B) {
 }
 
 func tasks(b *testing.B) {
-	var counts []string
-	for _, processors := range []string{"1", "2", "8", "64", "256"} {
-		box := lab.Serve(b, lab.Spec{Args: []string{"initbox", "init", "--watch", "10ms", "--"}, Env: []string{"GOMAXPROCS=" + processors}})
-		box.Do("orphans 2000")
-		counts = append(counts, fmt.Sprintf("%d (%.2f MB)", threads(box.PID()), privateMemory(box.PID())))
-		box.CloseInput()
-		box.Wait().Exits(0)
+	for _, command := range []string{"init", "init --watch 10ms"} {
+		var counts []string
+		for _, processors := range []string{"1", "2", "8", "64", "256"} {
+			box := lab.Serve(b, lab.Spec{Args: strings.Fields("initbox " + command + " --"), Env: []string{"GOMAXPROCS=" + processors}})
+			box.Do("orphans 2000")
+			counts = append(counts, fmt.Sprintf("%d (%.2f MB)", threads(box.PID()), privateMemory(box.PID())))
+			box.CloseInput()
+			box.Wait().Exits(0)
+		}
+		row("Tasks of `"+command+"`, with 1, 2, 8, 64 and 256 processors", strings.Join(counts, ", "))
 	}
-	row("Tasks of `init --watch`, with 1, 2, 8, 64 and 256 processors", strings.Join(counts, ", "))
 }
 
 func memory(b *testing.B) {
