@@ -77,3 +77,17 @@ func TestPacer(t *testing.T) {
 		}
 	}
 }
+
+func TestNapsGrowOnlyWhileTheyHoldFewPIDs(t *testing.T) {
+	for perSecond, want := range map[int]time.Duration{2000: longestNap, 20_000: napLength} {
+		var p pacer
+		now := time.Unix(1, 0)
+		for p.record(stormLength, now); now.Unix() < 2; {
+			now = p.nextLook()
+			p.record(int(p.nap.Seconds()*float64(perSecond)), now)
+		}
+		if p.nap != want {
+			t.Errorf("at %d a second, naps of %v", perSecond, p.nap)
+		}
+	}
+}

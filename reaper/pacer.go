@@ -9,8 +9,10 @@ import (
 )
 
 const (
-	// napLength is how long an orphan's death may go unnoticed during a storm.
-	napLength = 5 * time.Millisecond
+	// napLength is how long an orphan's death may go unnoticed during a storm. In a lasting one that
+	// grows to longestNap, as long as a nap gathers fewer than fullBatch, whose PIDs others lack.
+	napLength, longestNap = 5 * time.Millisecond, 20 * time.Millisecond
+	fullBatch             = 48
 	// stormLength is how many deaths, each within napLength of the last, make a storm.
 	stormLength = 8
 	// calmLength is how long a quiet ends it.
@@ -24,6 +26,7 @@ type pacer struct {
 	storming            bool
 	lastLook, lastDeath time.Time
 	streak              int
+	nap                 time.Duration
 	// During a storm, pidfd is the child's, and alarm ends each nap. 0 is none.
 	pidfd, alarm int
 }
@@ -32,7 +35,7 @@ func (p *pacer) nextLook() time.Time {
 	if !p.storming {
 		return never
 	}
-	return p.lastLook.Add(napLength)
+	return p.lastLook.Add(p.nap)
 }
 
 // record takes the number of deaths that a look has found, and decides whether there is a storm.
@@ -44,6 +47,13 @@ func (p *pacer) record(deaths int, now time.Time) {
 	}
 	if quiet > napLength {
 		p.streak = 0
+	}
+	if !p.storming {
+		p.nap = napLength
+	} else if deaths >= fullBatch {
+		p.nap = max(p.nap*3/4, napLength)
+	} else {
+		p.nap = min(p.nap+time.Millisecond, longestNap)
 	}
 	p.lastDeath, p.streak = now, p.streak+deaths
 	p.storming = p.storming || p.streak >= stormLength
@@ -78,7 +88,7 @@ func (r *Reaper) pace(c *child, deaths int) {
 	if !p.storming {
 		r.drop(&p.alarm)
 	} else if p.alarm != 0 {
-		raw.SetAlarm(p.alarm, napLength)
+		raw.SetAlarm(p.alarm, p.nap)
 	}
 }
 
