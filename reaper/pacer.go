@@ -48,11 +48,12 @@ func (p *pacer) record(deaths int, now time.Time) {
 	if quiet > napLength {
 		p.streak = 0
 	}
-	if !p.storming {
+	switch {
+	case !p.storming:
 		p.nap = napLength
-	} else if deaths >= fullBatch {
+	case deaths >= fullBatch:
 		p.nap = max(p.nap*3/4, napLength)
-	} else {
+	default:
 		p.nap = min(p.nap+time.Millisecond, longestNap)
 	}
 	p.lastDeath, p.streak = now, p.streak+deaths

@@ -62,5 +62,5 @@ func TestFaultsStillReachTheRuntime(t *testing.T) {
 		}
 	}()
 	var nowhere *int
-	t.Log(*nowhere) //nolint:staticcheck // That is the fault.
+	t.Log(*nowhere)
 }
