@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -26,13 +27,12 @@ func stoppedEarly(sig syscall.Signal) error {
 
 // collectEarly moves what has arrived to r.early, and returns an error if one of them asks to stop.
 func (r *Reaper) collectEarly(s stop) error {
-	const most = 4096 // So that a flood cannot hold up the start.
-	for range most {
+	const most, patience = 4096, 500 * time.Millisecond // Neither a flood nor a thread may hold up the start.
+	for deadline := time.Now().Add(patience); len(r.early) < most && !passed(deadline); {
 		sig := r.inbox.Next()
-		if sig.Number == 0 {
+		if r.keepEarly(sig); sig.Number == 0 && r.inbox.Settled() {
 			break
 		}
-		r.keepEarly(sig)
 	}
 	if i := slices.IndexFunc(r.early, func(sig raw.Signal) bool { return s.isRequest(sig.Number) }); i >= 0 {
 		return stoppedEarly(r.early[i].Number)
@@ -85,7 +85,10 @@ func (r *Reaper) Exec(cmd Command) error {
 	r.restoreSubreaper() // The setting outlives the exec, and cmd may not reap.
 	log.Infof("becoming %s", cmd.Args[0])
 	log.Flush()
-	err = raw.Exec(p, r.CheckInterrupted)
+	err = raw.Exec(p, func() error {
+		r.serializeSignals()
+		return r.CheckInterrupted()
+	})
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		return program.Explain(p.Path, errno)
 	}

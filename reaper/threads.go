@@ -6,7 +6,6 @@ import (
 	"initbox/internal/exit"
 	"initbox/internal/procfs"
 	"initbox/internal/program"
-	"initbox/internal/raw"
 	"initbox/internal/self"
 )
 
@@ -29,7 +28,11 @@ func (r *Reaper) reserveThreads(workers int) error {
 	if self.ReserveWorkers(workers) != nil {
 		return exit.With(exit.CannotRun, fmt.Errorf("cannot start: %s", program.NoPIDFree))
 	}
-	threads, _ := r.tree.FS().Threads(procfs.Self, nil) // Without /proc, signals may change their order.
-	raw.Serialize(threads)
+	r.serializeSignals()
 	return nil
+}
+
+func (r *Reaper) serializeSignals() {
+	threads, _ := r.tree.FS().Threads(procfs.Self, nil) // Without /proc, signals may change their order.
+	r.inbox.Serialize(threads)
 }

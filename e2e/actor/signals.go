@@ -59,7 +59,8 @@ func disturbStarts(w words, disturb func(pid int)) {
 		must(read.SetReadDeadline(time.Now().Add(30 * time.Second)))
 		output, err := io.ReadAll(read)
 		if err != nil || strings.Contains(string(output), "goroutine") {
-			fmt.Printf("hung: %v %s\n", err, output)
+			stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", cmd.Process.Pid))
+			fmt.Printf("hung: %v %s\n%s", err, output, stat)
 			os.Exit(1)
 		}
 		_, _ = cmd.Wait(), read.Close()

@@ -36,7 +36,7 @@ type record struct {
 }
 
 // entryPoints returns the addresses of the handler, and of the delegate for deafen. That one makes
-// its thread return with deafMask blocked.
+// its thread return with deafMask blocked, and is recorded too.
 func entryPoints() (handler, deafener uintptr)
 
 const (
@@ -96,22 +96,4 @@ func resetActions(ignored, except Mask) {
 			sigaction(sig, &Default, nil)
 		}
 	}
-}
-
-// Serialize leaves signals to one of threads, which are all that this process has. None may end after.
-// Two threads that each took one could record them in either order. The runtime unblocks SIGTERM on
-// each thread that it makes, and only that thread can block it again, so each is sent deafen.
-func Serialize(threads []int) {
-	receiver := unblockAll()
-	for _, thread := range threads {
-		if thread != receiver {
-			_ = unix.Tgkill(int(ownPID), thread, deafen) // If it fails, only the order is at risk.
-		}
-	}
-}
-
-//go:nosplit
-func unblockAll() (thread int) {
-	SetMask(unix.SIG_SETMASK, 0)
-	return int(call(unix.SYS_GETTID, 0, 0, 0))
 }

@@ -22,6 +22,9 @@ ours:
 	JMP   AX
 
 record:
+	JMP recorder<>(SB)
+
+TEXT recorder<>(SB), NOSPLIT|NOFRAME, $0
 	MOVL  ·inboxPipe(SB), DI
 	MOVL  $record__size, DX
 	MOVL  $SYS_write, AX
@@ -40,7 +43,7 @@ done:
 TEXT deafener<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ ·deafMask(SB), AX
 	MOVQ AX, uc_sigmask(DX)
-	RET
+	JMP  recorder<>(SB)
 
 TEXT ·entryPoints(SB), NOSPLIT, $0-16
 	LEAQ handler<>(SB), AX

@@ -23,6 +23,9 @@ ours:
 	JMP   (R10)
 
 record:
+	JMP recorder<>(SB)
+
+TEXT recorder<>(SB), NOSPLIT|NOFRAME, $0
 	MOVW  ·inboxPipe(SB), R0
 	MOVD  $record__size, R2
 	MOVD  $SYS_write, R8
@@ -41,9 +44,9 @@ done:
 	RET
 
 TEXT deafener<>(SB), NOSPLIT|NOFRAME, $0
-	MOVD ·deafMask(SB), R9
-	MOVD R9, uc_sigmask(R2)
-	RET
+	MOVD ·deafMask(SB), R10
+	MOVD R10, uc_sigmask(R2)
+	JMP  recorder<>(SB)
 
 TEXT ·entryPoints(SB), NOSPLIT, $0-16
 	MOVD $handler<>(SB), R9

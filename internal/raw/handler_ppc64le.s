@@ -27,6 +27,9 @@ ours:
 	BR    (CTR)
 
 record:
+	JMP recorder<>(SB)
+
+TEXT recorder<>(SB), NOSPLIT|NOFRAME, $0
 	MOVW  ·inboxPipe(SB), R3
 	MOVD  $record__size, R5
 	SYSCALL $SYS_write
@@ -47,7 +50,7 @@ done:
 TEXT deafener<>(SB), NOSPLIT|NOFRAME, $0
 	MOVD ·deafMask(SB), R6
 	MOVD R6, uc_sigmask(R5)
-	RET
+	JMP  recorder<>(SB)
 
 TEXT ·entryPoints(SB), NOSPLIT, $0-16
 	MOVD $handler<>(SB), R6

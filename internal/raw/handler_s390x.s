@@ -22,6 +22,9 @@ ours:
 	BR     (R8)
 
 record:
+	JMP recorder<>(SB)
+
+TEXT recorder<>(SB), NOSPLIT|NOFRAME, $0
 	MOVW   ·inboxPipe(SB), R2
 	MOVD   $record__size, R4
 	MOVD   $SYS_write, R1
@@ -41,9 +44,9 @@ done:
 	RET
 
 TEXT deafener<>(SB), NOSPLIT|NOFRAME, $0
-	MOVD ·deafMask(SB), R7
-	MOVD R7, uc_sigmask(R4)
-	RET
+	MOVD ·deafMask(SB), R8
+	MOVD R8, uc_sigmask(R4)
+	JMP  recorder<>(SB)
 
 TEXT ·entryPoints(SB), NOSPLIT, $0-16
 	MOVD $handler<>(SB), R7

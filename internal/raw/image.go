@@ -118,8 +118,8 @@ func execve(path *byte, args, env []*byte) syscall.Errno {
 
 // Exec replaces this process with p, and returns only with an error.
 //
-// A signal that the handler records now would be lost. So the handler is removed first, and
-// lastLook is called when the Inbox holds all that it ever will. An error from that ends the attempt.
+// A signal that the handler records now would be lost. So the handler is removed first, and then
+// lastLook is called, to settle and read the Inbox. An error from that ends the attempt.
 func Exec(p Program, lastLook func() error) error {
 	i, err := newImage(p)
 	if err != nil {
@@ -127,8 +127,6 @@ func Exec(p Program, lastLook func() error) error {
 	}
 	resetActions(i.ignored, runtimeSignals|MaskOf(deafen, allThreads))
 	defer catchAll()
-	// A thread takes part in this only when it has left the handler. It fails with cgo.
-	_, _, _ = syscall.AllThreadsSyscall(unix.SYS_GETPID, 0, 0, 0)
 	if err := lastLook(); err != nil {
 		return err
 	}

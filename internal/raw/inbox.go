@@ -46,6 +46,9 @@ type Inbox struct {
 	batch  [batchSize + lastSignal]record
 	// recovered is how far the counts in missed have been yielded.
 	recovered [lastSignal + 1]uint32
+	// deafened are the threads that Serialize has asked, and answers counts those that have obeyed.
+	deafened []int
+	answers  int
 }
 
 const batchSize = 64
@@ -67,7 +70,9 @@ func (in *Inbox) Next() Signal {
 		in.unread = in.unread[1:]
 		sig := syscall.Signal(r.number)
 		ownWrite := r.pid == ownPID && (sig == unix.SIGPIPE || sig == unix.SIGXFSZ)
-		if sig != 0 && sig != deafen && !ownWrite {
+		if sig == deafen {
+			in.answers++
+		} else if sig != 0 && !ownWrite {
 			return Signal{sig, r.value, r.code == fromSigqueue}
 		}
 	}
