@@ -105,7 +105,7 @@ func TestTini(t *testing.T) {
 		"no #! line":           with(argv("./bare")),
 		"-- after the program": with(argv("echo a -- -n b -- c")),
 		"-v":                   talks("-v true", ""),
-		"-w":                   with(shell("-w --", "actor 'orphans 1'; while grep -qs '^State:.Z' /proc/[0-9]*/status; do :; done")),
+		"-w":                   with(shell("-w --", "orphan=$(sleep 1000 >/dev/null & echo $!); kill $orphan; while [ -e /proc/$orphan ]; do :; done")),
 		"TINI_VERBOSITY":       talks("true", "TINI_VERBOSITY=2"),
 		"warns when not PID 1": nested(argv("true")),
 		"but not with -s":      nested(argv("-s true")),
