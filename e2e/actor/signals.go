@@ -52,9 +52,8 @@ func disturbStarts(w words, disturb func(pid int)) {
 			continue
 		}
 		// The rest of the start takes a few times as long as that did, on any machine.
-		for until := time.Now().Add(rand.N(min(5*time.Since(began), time.Second))); time.Now().Before(until); {
-			continue
-		}
+		pause := unix.NsecToTimespec(int64(rand.N(min(4*time.Since(began), time.Second))))
+		_ = unix.Nanosleep(&pause, nil) // A shorter one is as good.
 		disturb(cmd.Process.Pid)
 		must(read.SetReadDeadline(time.Now().Add(30 * time.Second)))
 		output, err := io.ReadAll(read)
