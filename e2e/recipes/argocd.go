@@ -69,7 +69,7 @@ func checkArgoServer(t *testing.T, pod object, container string) {
 func (s suite) checkMetricsAreOpen(t *testing.T, policy, deployment object) {
 	t.Helper()
 	checkOnlyAdds(t, at(policy, "spec/podSelector/matchLabels"), at(deployment, "spec/template/metadata/labels"))
-	checkOnlyAdds(t, []any{object{"ports": []any{object{"port": 9100}}}}, at(s.api.mustCreate(t, "default", dryRun, policy), "spec/ingress"))
+	checkOnlyAdds(t, []any{object{"ports": []any{object{"port": 9100}}}}, at(s.api.MustCreate(t, "default", dryRun, policy), "spec/ingress"))
 }
 
 func (s suite) testRepoServer(t *testing.T) {
@@ -77,7 +77,7 @@ func (s suite) testRepoServer(t *testing.T) {
 		before, after := s.argoChart(t), s.argoChart(t, engine.Values("images/argocd/values.yaml"))
 		checkOnlyAdds(t, repoServer(t, before), repoServer(t, after))
 		checkOthersUntouched(t, before, after, "repo-server")
-		checkArgoServer(t, s.api.admit(t, "restricted", repoServer(t, after)), "containers/repo-server")
+		checkArgoServer(t, s.admit(t, "restricted", repoServer(t, after)), "containers/repo-server")
 
 		find(t, after, "NetworkPolicy", "repo-server") // As the only one, ours would cut repo-server off.
 		s.checkMetricsAreOpen(t, engine.Document(t, lab.Read(t, lab.Source("images/argocd/network-policy.yaml")), ""), repoServer(t, after))
@@ -87,13 +87,13 @@ func (s suite) testRepoServer(t *testing.T) {
 		checkOnlyAdds(t, repoServer(t, i.stream), repoServer(t, after))
 		checkOthersUntouched(t, i.stream, after, "repo-server")
 		s.checkMetricsAreOpen(t, find(t, after, "NetworkPolicy", "repo-server"), repoServer(t, after))
-		pod := s.api.admit(t, "restricted", repoServer(t, after))
+		pod := s.admit(t, "restricted", repoServer(t, after))
 		checkArgoServer(t, pod, i.container)
 		engine.Expect(t, pod, object{"containers/vault/env": nil, "containers/vault/volumeMounts/initbox": nil})
 	})
 	t.Run("nameOverride", func(t *testing.T) {
 		after := engine.Overlay(t, s.argoChart(t, "--set=nameOverride=cd"), "", "images/argocd/repo-server")
-		checkArgoServer(t, s.api.admit(t, "restricted", repoServer(t, after)), "containers/repo-server")
+		checkArgoServer(t, s.admit(t, "restricted", repoServer(t, after)), "containers/repo-server")
 	})
 }
 
@@ -102,15 +102,15 @@ func (s suite) testCommitServer(t *testing.T) {
 	patch := strings.ReplaceAll(lab.Read(t, lab.Source("images/argocd/repo-server/patch.yaml")), "argocd-repo-server", "commit-server")
 	fields := strings.Replace(snippet(t, "docs/argocd.md", "For commit-server"), "path: commit-server.yaml", fmt.Sprintf("patch: %q", patch), 1)
 	after := engine.Overlay(t, s.argoChart(t, "--set=commitServer.enabled=true"), fields)
-	checkArgoServer(t, s.api.admit(t, "restricted", find(t, after, "Deployment", "commit-server")), "containers/commit-server")
+	checkArgoServer(t, s.admit(t, "restricted", find(t, after, "Deployment", "commit-server")), "containers/commit-server")
 }
 
 func (s suite) testHealthProbe(t *testing.T) {
 	const probe, mount = "images/argocd/health-probe", "images/argocd/repo-server"
 	s.onEachInstallation(t, func(t *testing.T, i installation) {
-		displaced := at(s.api.admit(t, "restricted", repoServer(t, i.stream)), i.container+"/livenessProbe")
+		displaced := at(s.admit(t, "restricted", repoServer(t, i.stream)), i.container+"/livenessProbe")
 		for _, components := range [][]string{{probe}, {probe, mount}, {mount, probe}} {
-			pod := s.api.admit(t, "restricted", repoServer(t, engine.Overlay(t, i.stream, "", components...)))
+			pod := s.admit(t, "restricted", repoServer(t, engine.Overlay(t, i.stream, "", components...)))
 			engine.Expect(t, pod, object{"containers/vault/livenessProbe": nil, "containers/vault/env": nil})
 			engine.Expect(t, at(pod, i.container), object{
 				"env/PROBE_PORT/value":              i.probePort,
@@ -150,7 +150,7 @@ func (s suite) testNewSidecar(t *testing.T) {
 	checkCommand(t, words(plugin, "spec/generate/command"))
 
 	rendered := s.argoChart(t, engine.Values("images/argocd/values-plugin-sidecar.yaml"))
-	fromValues := s.api.admit(t, "restricted", repoServer(t, rendered))
+	fromValues := s.admit(t, "restricted", repoServer(t, rendered))
 	checkSidecar(t, fromValues, "containers/my-plugin", cmpServer)
 	config := at(fromValues, "volumes/my-plugin-config/configMap")
 	engine.Expect(t, config, object{"items/0/path": "plugin.yaml"})
@@ -166,7 +166,7 @@ func (s suite) testNewSidecar(t *testing.T) {
 		if annotations, _ := at(repoServer(t, after), "spec/template/metadata/annotations").(object); annotations["initbox/my-plugin"] != file {
 			t.Errorf("the plugin is not among %v", annotations)
 		}
-		engine.Expect(t, s.api.admit(t, "restricted", repoServer(t, after)), object{
+		engine.Expect(t, s.admit(t, "restricted", repoServer(t, after)), object{
 			"volumes/my-plugin-config/downwardAPI/items/0/fieldRef/fieldPath": "metadata.annotations['initbox/my-plugin']",
 
 			"containers/my-plugin":           at(fromValues, "containers/my-plugin"),
@@ -180,7 +180,7 @@ func (s suite) testExistingSidecar(t *testing.T) {
 	s.onEachInstallation(t, func(t *testing.T, i installation) {
 		edit := strings.ReplaceAll(snippet(t, "docs/argocd.md", "In your sidecar"), "\n", "\n                ")
 		upToName, _, _ := strings.Cut(usersSidecar, "image:")
-		pod := s.api.admit(t, "restricted", repoServer(t, engine.Overlay(t, i.stream, upToName+edit, "images/argocd/repo-server")))
+		pod := s.admit(t, "restricted", repoServer(t, engine.Overlay(t, i.stream, upToName+edit, "images/argocd/repo-server")))
 		checkSidecar(t, pod, "containers/vault", cmpServer, "--loglevel", "debug")
 	})
 }

@@ -28,7 +28,7 @@ func (s suite) testKargoController(t *testing.T) {
 	s.onEachKargo(t, func(t *testing.T, flag string) {
 		before := s.kargoChart(t, flag)
 		// The chart's own pod does not pass, which shows that the level is enforced.
-		_, err := s.api.create(t, "restricted", dryRun, podOf(controller(t, before)))
+		_, err := s.api.Create(t, "restricted", dryRun, podOf(controller(t, before)))
 		lab.Contains(t, fmt.Sprint(err), "violates PodSecurity")
 
 		for _, after := range []string{
@@ -37,7 +37,7 @@ func (s suite) testKargoController(t *testing.T) {
 		} {
 			checkOnlyAdds(t, controller(t, before), controller(t, after))
 			checkOthersUntouched(t, before, after, "kargo-controller")
-			pod := s.api.admit(t, "restricted", controller(t, after))
+			pod := s.admit(t, "restricted", controller(t, after))
 			checkOverTini(t, pod, "containers/controller", text(pod, "containers/controller/command/0"), "INITBOX_MIN_AGE=15m", "INITBOX_GRACE=40s")
 		}
 	})
@@ -50,10 +50,10 @@ func (s suite) testWatchdogs(t *testing.T) {
 		after := engine.Overlay(t, before, "", "images/kargo/watchdog")
 		checkOnlyAdds(t, controller(t, before), controller(t, after))
 		checkOthersUntouched(t, before, after, "kargo-controller")
-		engine.Expect(t, s.api.admit(t, "default", controller(t, after)), object{"containers/controller" + watch: "10s"})
+		engine.Expect(t, s.admit(t, "default", controller(t, after)), object{"containers/controller" + watch: "10s"})
 	})
-	engine.Expect(t, s.api.admit(t, "default", controller(t, s.kargoChart(t, engine.Values("images/kargo/values-watchdog.yaml")))),
+	engine.Expect(t, s.admit(t, "default", controller(t, s.kargoChart(t, engine.Values("images/kargo/values-watchdog.yaml")))),
 		object{"containers/controller" + watch: "10s", "containers/controller/image": "kargo-initbox:latest"})
-	engine.Expect(t, s.api.admit(t, "restricted", repoServer(t, s.argoChart(t, engine.Values("images/argocd/values-watchdog.yaml")))),
+	engine.Expect(t, s.admit(t, "restricted", repoServer(t, s.argoChart(t, engine.Values("images/argocd/values-watchdog.yaml")))),
 		object{"containers/repo-server" + watch: "10s", "containers/repo-server/image": "argocd-initbox:latest"})
 }

@@ -31,12 +31,12 @@ spec:
 
 func (s suite) testPolicy(t *testing.T) {
 	admit := func(t *testing.T, pod object) object {
-		return s.api.mustCreate(t, "default", dryRun, pod)["spec"].(object)
+		return s.api.MustCreate(t, "default", dryRun, pod)["spec"].(object)
 	}
 	mixed := engine.Document(t, mixedPod, "")
 	before := admit(t, mixed)
 	for _, o := range engine.Documents(t, lab.Read(t, lab.Source("images/argocd/sidecar-policy.yaml"))) {
-		s.api.mustCreate(t, "", "", o)
+		s.api.MustCreate(t, "", "", o)
 	}
 	const installer = "initContainers/initbox-sidecars"
 	lab.Eventually(t, "the policy applies", func() bool { return at(admit(t, mixed), installer) != nil })
@@ -68,13 +68,13 @@ func (s suite) testPolicy(t *testing.T) {
 		engine.Expect(t, admit(t, mixed), after)
 	})
 	t.Run("pods without a sidecar", func(t *testing.T) {
-		engine.Expect(t, s.api.admit(t, "restricted", repoServer(t, s.argoChart(t))), object{installer: nil, "volumes/initbox-sidecars": nil})
-		engine.Expect(t, s.api.admit(t, "default", controller(t, s.kargoChart(t))), object{"initContainers": nil})
+		engine.Expect(t, s.admit(t, "restricted", repoServer(t, s.argoChart(t))), object{installer: nil, "volumes/initbox-sidecars": nil})
+		engine.Expect(t, s.admit(t, "default", controller(t, s.kargoChart(t))), object{"initContainers": nil})
 	})
 	s.onEachInstallation(t, func(t *testing.T, i installation) {
 		for _, components := range [][]string{nil, {"images/argocd/repo-server", "images/argocd/plugin-sidecar"}} {
 			deployment := repoServer(t, engine.Overlay(t, i.stream, "", components...))
-			pod := s.api.admit(t, "restricted", deployment)
+			pod := s.admit(t, "restricted", deployment)
 			checkSidecar(t, pod, "containers/vault", cmpServer, "--loglevel", "debug")
 			checkOnlyAdds(t, at(deployment, "spec/template/spec/"+i.container), at(pod, i.container))
 			engine.Expect(t, pod, object{i.container + "/command": nil, "containers/my-plugin/volumeMounts/initbox-sidecars": nil})

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"initbox/e2e/engine"
+	"initbox/e2e/kube"
 	"initbox/e2e/lab"
 )
 
@@ -19,7 +20,7 @@ type Sources struct{ ArgoChart, ArgoManifests, KargoChart string }
 
 type suite struct {
 	Sources
-	api *apiServer
+	api *kube.APIServer
 }
 
 // Test runs all the cases.

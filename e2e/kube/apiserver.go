@@ -1,0 +1,101 @@
+// Package kube runs a real kube-apiserver for a test.
+package kube
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+	"testing"
+
+	"initbox/e2e/engine"
+	"initbox/e2e/lab"
+)
+
+// APIServer listens on loopback, and has no node and no controller.
+type APIServer struct {
+	url, token string
+	client     *http.Client
+}
+
+// Start starts an APIServer, which ends with the test.
+func Start(t *testing.T) *APIServer {
+	dir, etcd, peers, port := t.TempDir(), "http://127.0.0.1:"+lab.FreePort(t), "http://127.0.0.1:"+lab.FreePort(t), lab.FreePort(t)
+	s := &APIServer{url: "https://127.0.0.1:" + port, token: rand.Text()}
+	lab.Must(t, os.WriteFile(dir+"/tokens", []byte(s.token+",test,test,system:masters\n"), 0o600))
+	lab.Host(t, lab.Which(t, "openssl"), "req", "-x509", "-newkey=rsa:2048", "-noenc", "-subj=/CN=test", "-addext=subjectAltName=IP:127.0.0.1",
+		"-keyout", dir+"/key", "-out", dir+"/certificate").MustSucceed()
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM([]byte(lab.Read(t, dir+"/certificate")))
+	s.client = &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}, Timeout: lab.Deadline}
+
+	lab.Daemon(t, dir, "etcd", "--data-dir=data", "--listen-client-urls="+etcd, "--advertise-client-urls="+etcd,
+		"--listen-peer-urls="+peers, "--initial-advertise-peer-urls="+peers, "--initial-cluster=default="+peers)
+	lab.Daemon(t, dir, "kube-apiserver", "--etcd-servers="+etcd, "--secure-port="+port,
+		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.0.0.0/24",
+		"--tls-cert-file=certificate", "--tls-private-key-file=key", "--token-auth-file=tokens", "--authorization-mode=RBAC",
+		"--service-account-issuer=test", "--service-account-key-file=key", "--service-account-signing-key-file=key",
+		"--disable-admission-plugins=ServiceAccount",
+		"--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true")
+	lab.Eventually(t, "the API server is ready", func() bool {
+		_, err := s.Request(http.MethodGet, "/readyz", nil)
+		return err == nil
+	})
+	return s
+}
+
+// Request makes one call, with JSON. A reply that is no success is an error.
+func (s *APIServer) Request(method, path string, body []byte) (reply []byte, err error) {
+	request, err := http.NewRequest(method, s.url+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header = http.Header{"Authorization": {"Bearer " + s.token}, "Content-Type": {"application/json"}}
+	response, err := s.client.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	reply, err = io.ReadAll(response.Body)
+	if response.StatusCode >= http.StatusMultipleChoices {
+		err = fmt.Errorf("%s: %s", response.Status, reply)
+	}
+	return reply, cmp.Or(err, response.Body.Close())
+}
+
+// DryRun is an option of Create: the server admits the object, and does not store it.
+const DryRun = "&dryRun=All"
+
+// Create returns the object as the server has admitted it. An unknown field is an error.
+func (s *APIServer) Create(t *testing.T, namespace, options string, o engine.Object) (engine.Object, error) {
+	path := fmt.Sprint("/apis/", o["apiVersion"])
+	if o["apiVersion"] == "v1" {
+		path = "/api/v1"
+	}
+	if namespace != "" {
+		path += "/namespaces/" + namespace
+		delete(o["metadata"].(engine.Object), "namespace")
+	}
+	resource := strings.Replace(strings.ToLower(fmt.Sprint(o["kind"]))+"s", "policys", "policies", 1)
+	body, err := json.Marshal(o)
+	lab.Must(t, err)
+	reply, err := s.Request(http.MethodPost, path+"/"+resource+"?fieldValidation=Strict"+options, body)
+	if err != nil {
+		return nil, err
+	}
+	return engine.Document(t, string(reply), ""), nil
+}
+
+// MustCreate is Create for an object that has to be admitted.
+func (s *APIServer) MustCreate(t *testing.T, namespace, options string, o engine.Object) engine.Object {
+	t.Helper()
+	created, err := s.Create(t, namespace, options, o)
+	lab.Must(t, err)
+	return created
+}
