@@ -55,3 +55,13 @@ func TestInstallKeepsOtherProgramsFiles(t *testing.T) {
 	run(t, argv("initbox install --link ../x "+dir)).Exits(125).Says("--link")
 	run(t, argv("initbox install")).Exits(125).Says("one directory")
 }
+
+func TestInstallRefusesAVolumeWhereTheCopyCouldNotRun(t *testing.T) {
+	t.Parallel()
+	dir := lab.Dir(t, nil)
+	box := lab.Serve(t, lab.Spec{Setup: noexec(t, dir)})
+	box.Run("initbox", "install", dir).Exits(125).Says(dir, "noexec", "--force")
+	box.Run("ls", "-A", dir).Prints("")
+	box.Run("initbox", "install", "--force", dir).Exits(0)
+	run(t, argv(dir+"/initbox --version")).Exits(0)
+}

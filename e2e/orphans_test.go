@@ -47,25 +47,98 @@ func TestOldOrphansAreEndedWithNoPIDFree(t *testing.T) {
 	})
 }
 
-func TestKeptOrphansAndHooksDaemonsAreSpared(t *testing.T) {
-	t.Parallel()
-	dir := lab.Dir(t, map[string]string{"kept*": script + "tail -f /dev/null; :"})
-	hooks := withHooks(t, map[string]string{
-		"1.sh": "tail -f /dev/null & setsid tail -f /dev/null &",
-		// This one detaches itself only when the workload runs.
-		"2.sh": "(until [ -e " + dir + "/go ]; do sleep 0.01; done; setsid tail -f /dev/null &) &",
-	})
-	box := lab.Serve(t, lab.Spec{Args: argv(hooks + "--max-orphan-age 200ms --keep kept --"), Dir: dir})
-	box.Run(shell("", "./kept"+detached+"& mkdir go")...)
-	box.Until("all four run", func() bool { return box.Count(lab.Alive("tail")) == 4 })
-	// Once a younger orphan has been ended, the others have had their turn.
+// outlive starts an orphan, and waits until that has been ended. By then every older orphan has had its turn.
+func outlive(t *testing.T, box *lab.Box) {
+	t.Helper()
+	const ended = " sleep, which has been an orphan"
+	before := strings.Count(box.Stderr(), ended)
 	box.Run(shell("", "sleep 1000"+detached+"&")...)
-	if box.Await(" sleep, which has been an orphan"); box.Count(lab.Alive("tail")) != 4 || strings.Count(box.Stderr(), "ending") != 1 {
+	box.Until("a new orphan has been ended", func() bool { return strings.Count(box.Stderr(), ended) > before })
+}
+
+func TestKeptOrphanIsSparedWithItsChildren(t *testing.T) {
+	t.Parallel()
+	dir := lab.Dir(t, map[string]string{"kept*": script + `tail -f /dev/null & echo >"$1"; wait`})
+	box := lab.Serve(t, lab.Spec{Args: argv("initbox init --max-orphan-age 200ms --keep kept --"), Dir: dir})
+	box.Run(shell("", leaving("./kept"+detached, ""))...)
+	outlive(t, box)
+	if box.Count(lab.Alive("tail")) != 1 || strings.Count(box.Stderr(), "ending") != 1 {
 		t.Errorf("left: %v\n%s", box.Processes(), box.Stderr())
 	}
 }
 
-func TestOrphanLimitThatCannotWorkIsRefusedBeforeTheStart(t *testing.T) {
+func TestHooksDaemonIsSparedByBothLimits(t *testing.T) {
+	const daemon = "tail -f /dev/null"
+	// late runs a command only when the workload does.
+	late := func(command string) string { return "(until [ -e go ]; do sleep 0.01; done; " + command + " &) &" }
+	cases(t, map[string]string{
+		"in the hook's group":                   daemon + " &",
+		"in a session of its own":               "setsid " + daemon + " &",
+		"detaches late":                         late("setsid " + daemon),
+		"and clears its environment":            late("setsid env -i " + daemon),
+		"and has its limits reset, as su does":  late("setsid prlimit --locks=unlimited " + daemon),
+		"the unmarked child of a marked daemon": late("setsid sh -c 'setsid env -i prlimit --locks=unlimited " + daemon + "; :'"),
+	}, func(t *testing.T, hook string) {
+		lab.Need(t, "prlimit")
+		command := withHooks(t, map[string]string{"1.sh": hook}) + "--max-orphan-age 200ms --max-age tail:200ms --"
+		box := lab.Serve(t, lab.Spec{Args: argv(command), Dir: lab.Dir(t, nil)})
+		box.Run("mkdir", "go")
+		box.Until("the daemon runs", func() bool { return box.Count(lab.Alive("tail")) == 1 })
+		outlive(t, box)
+		outlive(t, box)
+		if box.Count(lab.Alive("tail")) != 1 {
+			t.Errorf("left: %v\n%s", box.Processes(), box.Stderr())
+		}
+	})
+}
+
+func TestUsersOwnVariableMakesNoOrphanAHooks(t *testing.T) {
 	t.Parallel()
-	lab.Run(t, lab.Spec{Args: argv("initbox init --max-orphan-age 1 echo ran"), Setup: protocol.Setup{NoProc: true}}).Exits(125).Prints("").Says("/proc")
+	command := withHooks(t, map[string]string{"1.sh": ":"}) + "--max-orphan-age 100ms --"
+	outlive(t, lab.Serve(t, lab.Spec{Args: argv(command), Env: argv("INITBOX_ENV=production")}))
+}
+
+func TestInitBelowAHookStillEndsItsOwnOrphans(t *testing.T) {
+	t.Parallel()
+	hook := "initbox init --max-orphan-age 100ms -- sh -c '(sleep 1000 &) | cat'"
+	run(t, argv(withHooks(t, map[string]string{"1.sh": hook})+"true")).Exits(0).Says(" sleep, which has been an orphan")
+}
+
+func TestOnlyTheOrphanedAgentOfASharedHomeIsSpared(t *testing.T) {
+	lab.Need(t, "gpgconf", "gpg-agent")
+	const launch = "gpgconf --launch gpg-agent"
+	type use struct {
+		variable, script string
+		agents           int
+	}
+	cases(t, map[string]use{
+		"the workload's GNUPGHOME": {"GNUPGHOME", launch, 1},
+		"the workload's HOME":      {"HOME", "mkdir -m 700 .gnupg; " + launch, 1},
+		"spared by wrap":           {"GNUPGHOME", "initbox wrap " + launch, 1},
+		"one made for the run":     {"GNUPGHOME", "mkdir -m 700 own; GNUPGHOME=$PWD/own " + launch, 0},
+	}, func(t *testing.T, c use) {
+		dir := lab.Dir(t, nil)
+		box := lab.Serve(t, lab.Spec{Args: argv("initbox init --max-orphan-age 200ms --"), Dir: dir, Env: argv(c.variable + "=" + dir + "/")})
+		box.Run(shell("", c.script)...).Exits(0)
+		outlive(t, box)
+		if ended := strings.Count(box.Stderr(), " gpg-agent, which has been"); ended != 1-c.agents || box.Count(lab.Alive("gpg-agent")) < c.agents {
+			t.Errorf("left: %v\n%s", box.Processes(), box.Stderr())
+		}
+	})
+}
+
+func TestAgentIsSparedWhileARunHasItsHome(t *testing.T) {
+	t.Parallel()
+	lab.Need(t, "gpgconf", "gpg-agent")
+	const run = `mkdir -m 700 own; GNUPGHOME=$PWD/own sh -c 'gpgconf --launch gpg-agent; read _'; read _`
+	box := lab.Start(t, lab.Spec{Args: shell("initbox init --verbose --max-orphan-age 100ms --", run), Dir: lab.Dir(t, nil)})
+	box.Await("gpg-agent: other runs share").Type("\n")
+	box.Await(" gpg-agent, which has been an orphan")
+}
+
+func TestAgeLimitThatCannotWorkIsRefusedBeforeTheStart(t *testing.T) {
+	t.Parallel()
+	for flag, value := range map[string]string{"--max-orphan-age": "1", "--max-age": "git:1"} {
+		lab.Run(t, lab.Spec{Args: argv("initbox init", flag, value, "echo", "ran"), Setup: protocol.Setup{NoProc: true}}).Exits(125).Prints("").Says("/proc", flag)
+	}
 }

@@ -198,7 +198,7 @@ func TestExec(t *testing.T) {
 	for _, command := range []string{"initbox entrypoint --stop-signal QUIT", tini + " -s --", dumbInit} {
 		run(t, shell(command, "echo $$"), "INITBOX_EXEC=true").Exits(0).Quietly().Prints("1\n")
 	}
-	for _, needy := range []string{"--group", "--rewrite=1:2", "--ok-exit=1", "--stop-delay=1", "--stop-timeout=1", "--grace=5s", "--max-orphan-age=1", "--watch=1"} {
+	for _, needy := range []string{"--group", "--rewrite=1:2", "--ok-exit=1", "--stop-delay=1", "--stop-timeout=1", "--grace=5s", "--max-orphan-age=1", "--max-age=git:1", "--watch=1"} {
 		flag, _, _ := strings.Cut(needy, "=")
 		run(t, argv("initbox entrypoint --exec "+needy+" echo ran")).Exits(125).Prints("").Says("--exec leaves no init for " + flag + ";")
 	}

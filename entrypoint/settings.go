@@ -80,7 +80,7 @@ func (s *startup) keepSetUpToOurselves() {
 // keepWatchToOurselves handles a chart whose args name initbox again after the image's ENTRYPOINT.
 // Both would read the same variables, and these must not take effect twice.
 func (s *startup) keepWatchToOurselves() {
-	for _, name := range []string{"INITBOX_WATCH", "INITBOX_STOP_DELAY", "INITBOX_REWRITE"} {
+	for _, name := range []string{"INITBOX_WATCH", "INITBOX_STOP_DELAY", "INITBOX_REWRITE", "INITBOX_MAX_AGE"} {
 		s.env.Unset(name)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"initbox/internal/inits"
 	"initbox/internal/text"
 )
 
@@ -61,7 +62,7 @@ func (a adviser) onUser(u User) string {
 		return a.onParent(u.parent)
 	case u.Name == wrapName:
 		return largest + load
-	case u.Processes == 1 && isInitbox(u.Name):
+	case u.Processes == 1 && inits.IsInitbox(u.Name):
 		return largest + "raise the limit"
 	case u.Processes == 1:
 		return largest + "cap its threads, " + raise

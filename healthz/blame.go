@@ -2,11 +2,10 @@ package healthz
 
 import (
 	"maps"
-	"path"
 	"slices"
 	"sort"
-	"strings"
 
+	"initbox/internal/inits"
 	"initbox/internal/procfs"
 	"initbox/internal/text"
 )
@@ -31,27 +30,18 @@ const (
 // Each "initbox wrap" is a front and its child, the keeper. Together they are one user, wrapName.
 const keeperName, wrapName = "initbox-keeper", "initbox wrap"
 
-var (
-	inits = []string{"tini", "tini-static", "docker-init", "podman-init", "dumb-init", "catatonit", "init", "systemd", "s6-svscan", "runit", "pause"}
-	// scripts are initbox's drop-in names that a process also has when a shell runs the original.
-	scripts = []string{"entrypoint.sh", "docker-entrypoint.sh", "uid_entrypoint.sh"}
-)
-
-func isInitbox(name string) bool { return strings.HasPrefix(name, "initbox") }
-
 func (c *census) roleOf(pid int) role {
 	p, visible := c.find(pid)
-	var program string
+	var isInit, isInitbox bool
 	if visible {
-		executable, _ := c.fs.Executable(pid) // Without it, the name has to do.
-		program = path.Base(executable)
+		isInit, isInitbox = inits.Recognize(c.fs, p)
 	}
 	switch {
 	case p.Name == keeperName:
 		return ordinary
-	case isInitbox(p.Name), isInitbox(program), slices.Contains(scripts, program):
+	case isInitbox:
 		return ourInit
-	case slices.Contains(inits, p.Name), slices.Contains(inits, program):
+	case isInit:
 		return anInit
 	case pid == 1 || visible && c.fs.InnerPID(pid) == 1:
 		return firstProcess

@@ -25,6 +25,7 @@ var (
 	orphansMetric   = metric{"initbox_orphans", "gauge", "Live processes that the init has adopted."}
 	reapedMetric    = metric{"initbox_orphans_reaped_total", "counter", "Orphans that the init has reaped."}
 	endedMetric     = metric{"initbox_orphans_ended_total", "counter", "Orphans that the init has ended for their age."}
+	maxAgeMetric    = metric{"initbox_max_age_ended_total", "counter", "Processes that the init has ended for --max-age, children included."}
 	omittedMetric   = metric{"initbox_containers_omitted", "gauge", "The least troubled containers, left out to bound the number of series."}
 )
 

@@ -21,6 +21,8 @@ type Service struct {
 	Interval time.Duration
 	// Orphans, if set, returns how many the init has reaped, and how many it has ended for their age.
 	Orphans func() (reaped, ended uint64)
+	// EndedByMaxAge, if set, returns how many processes the init has ended for --max-age.
+	EndedByMaxAge func() uint64
 }
 
 // Monitor checks the container of the init that it runs in. One goroutine calls Prepare, Begin, and
@@ -177,6 +179,9 @@ func (m *Monitor) writeMetrics(healthy bool) {
 		reaped, ended := m.service.Orphans()
 		p.addPlain(reapedMetric, float64(reaped))
 		p.addPlain(endedMetric, float64(ended))
+	}
+	if m.service.EndedByMaxAge != nil {
+		p.addPlain(maxAgeMetric, float64(m.service.EndedByMaxAge()))
 	}
 }
 

@@ -79,6 +79,8 @@ type ending struct {
 	together int
 	// allAsked takes each process of the first look to have had SIGTERM.
 	allAsked bool
+	// evenUnpinned signals a grandchild by its PID where the kernel denies pidfds.
+	evenUnpinned bool
 	// onRequest, if set, hears of each process that gets its first signal.
 	onRequest func(procfs.Process)
 
@@ -156,7 +158,12 @@ func (e *ending) decide(p procfs.Process, state *progress, parentLives bool, now
 }
 
 func (e *ending) signal(p procfs.Process, state *progress, sigs ...syscall.Signal) (sent bool) {
-	if sent = e.tree.Signal(p, sigs...) == nil; sent && state.asked == 0 && !state.killed && e.onRequest != nil {
+	send := e.tree.Signal
+	if e.evenUnpinned {
+		send = e.tree.SignalEvenUnpinned
+	}
+	sent = send(p, sigs...) == nil
+	if sent && state.asked == 0 && !state.killed && e.onRequest != nil {
 		e.onRequest(p)
 	}
 	return sent

@@ -55,13 +55,15 @@ func (r *Reaper) startHook(hook Hook) (*child, error) {
 	if err != nil {
 		return nil, err
 	}
+	markAsHook(&p)
 	where := r.ownGroup()
 	where.Aside = true
 	adoptOrphans()
 	keepParentDeathSignal(0)
 	c, err := r.start(hook.Name, p, where)
 	if err == nil {
-		c.group, r.hookGroups = true, append(r.hookGroups, c.pid)
+		c.group = true
+		r.hooks.addHook(c.pid, hook.Env)
 	}
 	return c, err
 }

@@ -18,7 +18,7 @@ func (r *Reaper) Run(cmd Command, options Options) (int, error) {
 	if err := r.prepareWatchdog(options.Watchdog); err != nil {
 		return 0, err
 	}
-	orphans, err := r.limitOrphans(options)
+	ages, err := r.newAgeLimiter(options, cmd.Env)
 	if err == nil {
 		err = r.collectEarly(s.stop)
 	}
@@ -27,7 +27,7 @@ func (r *Reaper) Run(cmd Command, options Options) (int, error) {
 	}
 	tripped := false
 	if s.child, err = r.startWorkload(cmd, options); err == nil {
-		tripped = s.superviseWorkload(options, orphans)
+		tripped = s.superviseWorkload(options, ages)
 		err = s.child.startFailure()
 	}
 	r.terminal.takeBack()
@@ -36,7 +36,7 @@ func (r *Reaper) Run(cmd Command, options Options) (int, error) {
 	} else if err != nil {
 		return 0, err
 	}
-	s.endLeftovers(options, orphans)
+	s.endLeftovers(options, ages)
 	switch {
 	case tripped:
 		return exit.Watchdog, nil
@@ -83,7 +83,7 @@ func (r *Reaper) leaveDirectory(c *child) {
 }
 
 // superviseWorkload returns when that has ended, and reports whether the watchdog stopped it.
-func (s *supervisor) superviseWorkload(options Options, orphans *orphanLimit) (tripped bool) {
+func (s *supervisor) superviseWorkload(options Options, ages *ageLimiter) (tripped bool) {
 	s.reaps = s.child
 	if options.StopAlong {
 		s.suspendsWith = func(syscall.Signal) syscall.Signal { return unix.SIGSTOP } // The kernel spares PID 1.
@@ -95,7 +95,7 @@ func (s *supervisor) superviseWorkload(options Options, orphans *orphanLimit) (t
 	watch := options.Watchdog.start(s.poller.Interrupt)
 	defer watch.standDown()
 	for !s.child.ended {
-		sig := s.turn(orphans.nextLook())
+		sig := s.turn(ages.nextLook())
 		if s.stop.requested != 0 {
 			watch.standDown() // A workload that is shutting down fails its checks, and rightly so.
 		} else if watch.notice(sig); watch.tripped.Load() {
@@ -103,19 +103,19 @@ func (s *supervisor) superviseWorkload(options Options, orphans *orphanLimit) (t
 			s.send(raw.Signal{Number: s.stop.trip(time.Now(), options.Grace)})
 			s.send(raw.Signal{Number: unix.SIGCONT})
 		}
-		if passed(orphans.nextLook()) && !s.child.ended {
-			orphans.look(s.child.pid, s.stop.requested != 0)
+		if passed(ages.nextLook()) && !s.child.ended {
+			ages.look(s.child.pid, s.stop.requested != 0)
 		}
 	}
 	// A request may have come between the watchdog's verdict and our hearing of it.
 	return tripped || watch.tripped.Load()
 }
 
-func (s *supervisor) endLeftovers(options Options, orphans *orphanLimit) {
+func (s *supervisor) endLeftovers(options Options, ages *ageLimiter) {
 	switch options.Leftovers {
 	case Drain:
 		e := s.newEnding(s.stop.leftoverGrace(time.Now(), options.Grace))
-		orphans.handOver(e)
+		ages.handOver(e)
 		s.drain(e)
 	case TerminateGroup:
 		if sig := s.stop.rewrite(unix.SIGTERM); sig != 0 && (s.asked.signal != sig || !s.asked.group) {

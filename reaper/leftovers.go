@@ -94,7 +94,7 @@ func (r *Reaper) succeed(succession self.Succession, options WrapOptions) (statu
 	self.Rename("initbox") // And not exe.
 	keeper := os.Getppid()
 	r.tree.Root, r.tree.Helper = keeper, os.Getpid()
-	e, sparing := r.newEnding(options.Grace), r.newSparing(options.Keep, succession.Caller)
+	e, sparing := r.newEnding(options.Grace), r.newWrapSparing(options.Keep, succession.Caller)
 	script, asked := raw.ParseHandover(succession.Handover)
 	sparing.script, sparing.strict, e.allAsked = script, true, asked == raw.AskedAll
 	if asked == raw.AskedScript {

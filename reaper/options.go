@@ -21,10 +21,13 @@ type Options struct {
 	StopTimeout time.Duration
 	// Grace is the time from SIGTERM to SIGKILL when initbox itself ends a process.
 	Grace time.Duration
-	// MaxOrphanAge, unless it is 0, is how long an orphan may live as one. Keep names those to spare.
+	// MaxOrphanAge, unless it is 0, is how long an orphan may live as one.
 	MaxOrphanAge time.Duration
-	Keep         []string
-	Watchdog     Watchdog
+	// MaxAge is how long a process of each name may run, anywhere in the tree. 0 is for ever.
+	MaxAge map[string]time.Duration
+	// Keep names the orphans to spare, and the children to spare when a process is ended for its age.
+	Keep     []string
+	Watchdog Watchdog
 
 	// The rest let Run stand in for other inits.
 
@@ -52,7 +55,7 @@ type Options struct {
 // NeedsInit reports whether a setting works only while this process stays beside the workload.
 func (o Options) NeedsInit() bool {
 	return o.Group || len(o.Rewrites) > 0 || len(o.OKExits) > 0 || o.StopDelay > 0 || o.StopTimeout > 0 ||
-		o.MaxOrphanAge > 0 || o.Watchdog.Interval > 0
+		len(o.ageLimits()) > 0 || o.Watchdog.Interval > 0
 }
 
 func (o Options) stop() stop {

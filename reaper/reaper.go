@@ -35,10 +35,9 @@ type Reaper struct {
 	callersChildren, denied map[proctree.Identity]bool
 	// asked is who has had a request to stop from us.
 	asked asked
-	// hookGroups are the process groups of the hooks that have run, and stuckHook is that of one
-	// that ran out of time.
-	hookGroups []int
-	stuckHook  int
+	hooks hookDaemons
+	// stuckHook is the process group of a hook that ran out of time.
+	stuckHook int
 	// callersFiles are those that we inherited, and have closed.
 	callersFiles []procfs.File
 
@@ -47,14 +46,16 @@ type Reaper struct {
 	stopSignal    syscall.Signal
 	warnOfOrphans bool
 	// wasSubreaper is the setting that we inherited.
-	wasSubreaper  bool
-	reaped, ended atomic.Uint64
+	wasSubreaper bool
+
+	reaped, endedOrphans, endedByName atomic.Uint64
 }
 
 // New takes over the process's signals. Call it first, before even parsing flags: until then a
 // SIGTERM ends the process.
 func New() (*Reaper, error) {
 	r := &Reaper{tree: proctree.New(), mayHaveDeaths: true}
+	r.hooks.tree = r.tree
 	r.callersChildren, r.denied = map[proctree.Identity]bool{}, map[proctree.Identity]bool{}
 	if err := r.takeSignals(); err != nil {
 		return nil, fmt.Errorf("cannot start: %w; raise the limit (ulimit -n)", err)
@@ -118,4 +119,7 @@ func (r *Reaper) Limit(resource int, limit syscall.Rlimit) {
 }
 
 // Orphans counts those that were reaped, and those ended for their age. Any goroutine may call it.
-func (r *Reaper) Orphans() (reaped, ended uint64) { return r.reaped.Load(), r.ended.Load() }
+func (r *Reaper) Orphans() (reaped, ended uint64) { return r.reaped.Load(), r.endedOrphans.Load() }
+
+// EndedByMaxAge counts the processes that Options.MaxAge has ended, children included. Any goroutine may call it.
+func (r *Reaper) EndedByMaxAge() uint64 { return r.endedByName.Load() }

@@ -35,7 +35,7 @@ type front struct {
 	supervisor
 	options WrapOptions
 	keeper  raw.Keeper
-	sparing *sparing
+	sparing *wrapSparing
 	// group is the script's process group.
 	group int
 }
@@ -86,7 +86,7 @@ func (f *front) startScript(cmd Command) error {
 		return err
 	}
 	adoptOrphans() // For when the keeper dies.
-	f.sparing = f.newSparing(f.options.Keep, os.Getppid())
+	f.sparing = f.newWrapSparing(f.options.Keep, os.Getppid())
 	// In a group of its own, the script gets from us alone what the caller sends to ours. But only
 	// the caller's group may use the terminal, and one that we cannot even see is not ours to leave.
 	plan := raw.KeeperPlan{Script: script, Grace: f.options.Grace, Close: f.inheritedDescriptors()}

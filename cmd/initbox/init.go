@@ -3,6 +3,7 @@ package main
 import (
 	"slices"
 	"syscall"
+	"time"
 
 	"initbox/cmd/initbox/internal/values"
 	"initbox/internal/log"
@@ -72,8 +73,12 @@ func (s *initSettings) ownOptions() []*option {
 			help: "end an orphan and its children once it has been an orphan for D",
 		},
 		{
+			name: "max-age", placeholder: "NAME:D", split: values.Words, set: s.addMaxAge,
+			help: "end a process of this name, and its children, once it has run for D",
+		},
+		{
 			name: "keep", placeholder: "NAME", split: values.Paths, set: onto(&s.Keep, processName),
-			help: "spare orphans of this name from that",
+			help: "spare orphans of this name, and children of this name when a process is ended for its age",
 		},
 		{
 			name: "termination-log", placeholder: "FILE", byDefault: log.DefaultTermination, set: into(&s.Watchdog.TerminationLog, anyText),
@@ -88,6 +93,15 @@ func parseStopSignal(name string) (syscall.Signal, error) {
 		return 0, err
 	}
 	return sig, signals.CheckForwardable(sig)
+}
+
+func (s *initSettings) addMaxAge(value string) error {
+	name, age, err := values.MaxAge(value)
+	if s.MaxAge == nil {
+		s.MaxAge = map[string]time.Duration{}
+	}
+	s.MaxAge[name] = age
+	return err
 }
 
 func (s *initSettings) addRewrite(value string) error {

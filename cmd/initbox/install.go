@@ -23,7 +23,7 @@ func runInstall(args []string) (int, error) {
 				name: "link", placeholder: "NAME", split: values.Words, set: onto(&links, checked(checkLinkName)),
 				help: "add DIR/NAME as a relative link to the copy",
 			},
-			{name: "force", help: "replace files that belong to other programs", set: into(&force, values.Bool)},
+			{name: "force", help: "replace files that belong to other programs, and accept a noexec file system", set: into(&force, values.Bool)},
 		},
 	}.parse(args)
 	if err != nil {

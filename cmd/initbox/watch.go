@@ -47,8 +47,9 @@ func (s *initSettings) armWatchdog(r *reaper.Reaper, workload *reaper.Command) e
 	if s.Watchdog.Interval == 0 {
 		return nil
 	}
-	monitor, err := healthz.NewMonitor(s.watch.health,
-		healthz.Service{Address: s.watch.listen, Version: version, Interval: s.Watchdog.Interval, Orphans: r.Orphans})
+	monitor, err := healthz.NewMonitor(s.watch.health, healthz.Service{
+		Address: s.watch.listen, Version: version, Interval: s.Watchdog.Interval, Orphans: r.Orphans, EndedByMaxAge: r.EndedByMaxAge,
+	})
 	if err == nil {
 		s.Watchdog.Prepare, s.Watchdog.Begin, s.Watchdog.Check = monitor.Prepare, monitor.Begin, monitor.Check
 	}

@@ -78,7 +78,7 @@ func TestForkAndSignalStormsInAFullCgroup(t *testing.T) {
 func TestStormsNeverWantAnotherThread(t *testing.T) {
 	rounds(t, func(t *testing.T, d dice) {
 		setup, _ := lab.Limited(t, 5000, false)
-		command := pick(d, "init", "init --verbose", "init --watch 1ms --max-zombies off", "init --verbose --watch 1ms --max-zombies off --max-orphan-age 1s", "wrap --timeout 1h")
+		command := pick(d, "init", "init --verbose", "init --watch 1ms --max-zombies off", "init --verbose --watch 1ms --max-zombies off --max-orphan-age 1s --max-age actor:1h", "wrap --timeout 1h")
 		args := append(strings.Fields("initbox "+command+" actor report"), "say ready", "storm 1000000")
 		box := lab.Start(t, lab.Spec{Args: args, Setup: setup, Env: []string{"GOMAXPROCS=" + pick(d, "1", "2", "64")}}).Await("ready")
 		threads := lab.Number(lab.Status(box.PID())["Threads"])

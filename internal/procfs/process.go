@@ -55,3 +55,14 @@ func (fs *FS) InnerPID(pid int) int {
 	}
 	return pid
 }
+
+// LockLimit returns the soft limit of a process on file locks, or 0 if it has none or cannot be read.
+func (fs *FS) LockLimit(pid int) int {
+	limits, _ := fs.at(pid, "/limits").readAll(unix.SYS_READ)
+	_, line, _ := bytes.Cut(limits, []byte("\nMax file locks"))
+	soft, _, _ := bytes.Cut(bytes.TrimSpace(line), []byte{' '})
+	if limit, ok := number(soft); ok {
+		return limit
+	}
+	return 0
+}

@@ -1,10 +1,9 @@
-// Package gnupg tells the daemons of a GnuPG home that many runs share from those of one run's own.
+// Package gnupg finds the home that one of GnuPG's daemons serves, and the home that a process would use.
 package gnupg
 
 import (
-	"cmp"
-	"iter"
 	"os"
+	"path"
 	"strings"
 
 	"initbox/internal/environ"
@@ -14,52 +13,48 @@ import (
 // Daemons are the programs that gpg starts once for each home.
 var Daemons = []string{"gpg-agent", "dirmngr", "keyboxd", "scdaemon"}
 
-// IsShared reports whether daemon serves the home that the caller was started with. Our own
-// environment will not do, since a caller may give each run a new home. It counts only if one of the
-// other runs has that home too, as under a script that has exported it.
-func IsShared(fs *procfs.FS, daemon, caller int, otherRuns iter.Seq[int]) bool {
-	args, _ := fs.CommandLine(daemon)
+// Home is the path of a home directory of GnuPG, or "" if that is unknown.
+type Home string
+
+// HomeOf returns the home that a daemon serves. gpg gives it as an argument to a daemon that it starts.
+func HomeOf(fs *procfs.FS, daemon int) Home {
+	commandLine, _ := fs.CommandLine(daemon)
+	args := strings.Split(commandLine, "\x00")
+	for i, arg := range args {
+		if home, ok := strings.CutPrefix(arg, "--homedir="); ok {
+			return Home(home)
+		} else if arg == "--homedir" && i+1 < len(args) {
+			return Home(args[i+1])
+		}
+	}
 	env, _ := fs.Environment(daemon)
-	home, err := os.Stat(cmp.Or(homeInArguments(strings.Split(args, "\x00")), homeInEnvironment(env)))
+	return HomeIn(env)
+}
+
+// HomeIn returns the home that gpg uses in an environment.
+func HomeIn(env environ.Env) Home {
+	if home := env.Get("GNUPGHOME"); home != "" || env.Get("HOME") == "" {
+		return Home(home)
+	}
+	return Home(env.Get("HOME") + "/.gnupg")
+}
+
+// IsPathOf reports whether h leads to a daemon's home, as far as the two paths alone can tell. gpg
+// makes a path absolute before it hands it on, so one that is not stands for any path that ends in it.
+func (h Home) IsPathOf(daemons Home) bool {
+	if h == "" || daemons == "" {
+		return false
+	}
+	ours, theirs := path.Clean(strings.TrimPrefix(string(h), "~/")), path.Clean(string(daemons))
+	return ours == theirs || !path.IsAbs(ours) && strings.HasSuffix(theirs, "/"+ours)
+}
+
+// LeadsTo is IsPathOf that also follows links, and so may block. A home that is gone is nobody's.
+func (h Home) LeadsTo(daemons Home) bool {
+	theirs, err := os.Stat(string(daemons))
 	if err != nil {
 		return false
 	}
-	names := func(env []string) bool {
-		named, err := os.Stat(homeInEnvironment(env))
-		return err == nil && os.SameFile(home, named)
-	}
-	callers, _ := fs.Environment(caller)
-	switch {
-	case names(callers):
-		return true
-	case !names(os.Environ()):
-		return false
-	case caller == procfs.Self || len(callers) == 0: // It is out of sight, so ours is all that we know.
-		return true
-	}
-	for pid := range otherRuns {
-		if theirs, _ := fs.Environment(pid); names(theirs) {
-			return true
-		}
-	}
-	return false
-}
-
-// homeInArguments is how gpg tells a daemon that it starts.
-func homeInArguments(args []string) string {
-	for i, arg := range args {
-		if home, ok := strings.CutPrefix(arg, "--homedir="); ok {
-			return home
-		} else if arg == "--homedir" && i+1 < len(args) {
-			return args[i+1]
-		}
-	}
-	return ""
-}
-
-func homeInEnvironment(env environ.Env) string {
-	if home := env.Get("GNUPGHOME"); home != "" || env.Get("HOME") == "" {
-		return home
-	}
-	return env.Get("HOME") + "/.gnupg"
+	ours, err := os.Stat(string(h))
+	return h.IsPathOf(daemons) || err == nil && os.SameFile(ours, theirs)
 }

@@ -24,12 +24,22 @@ func (t *Tree) stillThere(p procfs.Process) bool {
 // reap it; any other is pinned by a pidfd and then checked. Where the kernel or a seccomp filter
 // denies pidfds, this fails until p is a child of initbox.
 func (t *Tree) Signal(p procfs.Process, sigs ...syscall.Signal) error {
+	return t.signal(p, t.IsTop(p), sigs)
+}
+
+// SignalEvenUnpinned is Signal that does not fail for want of pidfds. It then checks p and signals
+// its PID, which could be a stranger's only if the kernel had reused it between those two calls.
+func (t *Tree) SignalEvenUnpinned(p procfs.Process, sigs ...syscall.Signal) error {
+	return t.signal(p, true, sigs)
+}
+
+func (t *Tree) signal(p procfs.Process, evenUnpinned bool, sigs []syscall.Signal) error {
 	send := func(sig syscall.Signal) error { return unix.Kill(p.PID, sig) }
 	if p.Parent != t.self {
 		if pidfd, err := raw.OpenProcess(p.PID); err == nil {
 			defer raw.Close(pidfd)
 			send = func(sig syscall.Signal) error { return raw.SignalProcess(pidfd, sig) }
-		} else if !t.IsTop(p) {
+		} else if !evenUnpinned {
 			return err
 		}
 		if !t.stillThere(p) {

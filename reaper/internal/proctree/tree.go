@@ -50,11 +50,16 @@ func (t *Tree) IsTop(p procfs.Process) bool {
 // spare picks, with all that is below them. A process that moves meanwhile may be missed, but then
 // one of its former ancestors is listed. So an empty list is true, unless Root or Helper has reaped.
 func (t *Tree) Descendants(spare func(procfs.Process) bool) []procfs.Process {
+	return t.DescendantsInto(nil, spare)
+}
+
+// DescendantsInto is Descendants that overwrites buffer. On most kernels it allocates nothing once that has grown.
+func (t *Tree) DescendantsInto(buffer []procfs.Process, spare func(procfs.Process) bool) []procfs.Process {
 	if !t.HasProc() {
 		return slices.DeleteFunc(t.childrenWithoutProc(), spare)
 	}
 	t.chooseSource()
-	var found []procfs.Process
+	found := buffer[:0]
 	add := func(p procfs.Process) {
 		if p.PID != t.Helper && !spare(p) {
 			found = append(found, p)
@@ -71,14 +76,6 @@ func (t *Tree) Descendants(spare func(procfs.Process) bool) []procfs.Process {
 		}
 	}
 	return found
-}
-
-// EachChild visits the children of Root. On most kernels it allocates nothing.
-func (t *Tree) EachChild(visit func(procfs.Process)) {
-	if t.HasProc() {
-		t.chooseSource()
-		t.eachChild(procfs.Process{PID: t.Root}, visit)
-	}
 }
 
 func (t *Tree) chooseSource() {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"github.com/hashicorp/go-multierror"
+	"golang.org/x/sys/unix"
 
 	"initbox/internal/log"
 	"initbox/internal/self"
@@ -20,7 +21,7 @@ import (
 const Name = "initbox"
 
 // Into installs this binary as dir/initbox, with links to it. Unless force is set, it changes
-// nothing when one of those names belongs to another program.
+// nothing when one of those names belongs to another program, or when no program can run from dir.
 func Into(dir string, links []string, force bool) error {
 	var problems *multierror.Error
 	for _, name := range append([]string{Name}, links...) {
@@ -38,6 +39,11 @@ func Into(dir string, links []string, force bool) error {
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return fmt.Errorf("cannot create %s: %w; name a writable directory", dir, text.Cause(err))
+	}
+	var mount unix.Statfs_t
+	if !force && unix.Statfs(dir, &mount) == nil && mount.Flags&unix.ST_NOEXEC != 0 {
+		return fmt.Errorf("cannot install into %s: it is on a file system mounted noexec, so the copy could not run; "+
+			"use another volume, such as an emptyDir with medium Memory, or --force if the copy will run from another mount", dir)
 	}
 	err = replace(dir, Name, func(path string) error { return writeProgram(path, binary) })
 	for _, name := range links {

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"path"
 	"strconv"
 	"strings"
 	"syscall"
 	"time"
+	"unicode"
 
 	"initbox/internal/signals"
 )
@@ -107,4 +109,32 @@ func Rewrite(s string) (from, to syscall.Signal, err error) {
 		}
 	}
 	return from, to, signals.CheckForwardable(from)
+}
+
+// MaxAge takes NAME:D, where a program's path stands for its name. Off is an age of 0, with no name.
+func MaxAge(s string) (name string, age time.Duration, err error) {
+	if isOff(s) {
+		return "", 0, nil
+	}
+	colon := strings.LastIndex(s, ":") // A name may hold colons too.
+	if colon < 0 || strings.TrimSpace(s[:colon]) == "" {
+		return "", 0, errors.New("use NAME:D with no space, such as git:10m")
+	}
+	name = path.Base(strings.TrimSpace(s[:colon]))
+	if age, err = Duration(s[colon+1:]); err != nil {
+		return "", 0, fmt.Errorf("%q is %w", s[colon+1:], err)
+	}
+	switch {
+	case looksLikeList(s[:colon]):
+		return "", 0, errors.New("give each name its own NAME:D, in a flag of its own")
+	case strings.ContainsAny(name, "*?"):
+		return "", 0, errors.New(`the name is no pattern; give it as "ps -o comm" shows it`)
+	}
+	return name, age, nil
+}
+
+// looksLikeList tells "git,ssh" and "git:10m ssh" from one name with a colon, such as "tmux: server".
+func looksLikeList(name string) bool {
+	_, afterColon, _ := strings.Cut(name, ":")
+	return strings.Contains(name, ",") || strings.IndexFunc(afterColon, unicode.IsDigit) == 0
 }

@@ -1,0 +1,27 @@
+// Package inits recognizes the processes that are inits, by their names.
+package inits
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"initbox/internal/procfs"
+)
+
+var (
+	others = []string{"tini", "tini-static", "docker-init", "podman-init", "dumb-init", "catatonit", "init", "systemd", "s6-svscan", "runit", "pause"}
+	// scripts are initbox's drop-in names that a process also has when a shell runs the original.
+	scripts = []string{"entrypoint.sh", "docker-entrypoint.sh", "uid_entrypoint.sh"}
+)
+
+// IsInitbox reports whether a process or a file has one of initbox's own names.
+func IsInitbox(name string) bool { return strings.HasPrefix(name, "initbox") }
+
+// Recognize reports whether p is an init, and whether that init is certainly initbox.
+func Recognize(fs *procfs.FS, p procfs.Process) (isInit, isInitbox bool) {
+	executable, _ := fs.Executable(p.PID) // Without it, the name has to do.
+	program := path.Base(executable)
+	isInitbox = IsInitbox(p.Name) || IsInitbox(program) || slices.Contains(scripts, program)
+	return isInitbox || slices.Contains(others, p.Name) || slices.Contains(others, program), isInitbox
+}

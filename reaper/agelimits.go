@@ -1,0 +1,235 @@
+package reaper
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/internal/log"
+	"initbox/internal/procfs"
+	"initbox/reaper/internal/proctree"
+)
+
+// ageLimit is --max-orphan-age if it has no name, and otherwise one --max-age.
+type ageLimit struct {
+	name string
+	age  time.Duration
+}
+
+func (l ageLimit) isForOrphans() bool { return l.name == "" }
+
+func (l ageLimit) flag() string {
+	if l.isForOrphans() {
+		return "--max-orphan-age"
+	}
+	return "--max-age"
+}
+
+// ageLimits lists the limits by name first. One of those ends even an orphan that --keep spares.
+func (o Options) ageLimits() (limits []ageLimit) {
+	for _, name := range slices.Sorted(maps.Keys(o.MaxAge)) {
+		limits = append(limits, ageLimit{name, o.MaxAge[name]})
+	}
+	limits = append(limits, ageLimit{age: o.MaxOrphanAge})
+	return slices.DeleteFunc(limits, func(l ageLimit) bool { return l.age <= 0 })
+}
+
+// ageLimiter ends the processes that have reached an age limit, with their children. A nil one ends none.
+//
+// Nothing announces an orphan or a new name, so an age counts from the first look that finds it, and
+// is never taken for more than it is. A look that finds no process at its limit allocates nothing.
+type ageLimiter struct {
+	*ending
+	limits   []ageLimit
+	sparing  sparing
+	workload *workloadTree
+
+	// interval is the longest pause between looks, and so how late an age may begin to count.
+	interval time.Duration
+	lookAt   time.Time
+	round    int
+	// processes are those that the last look found, parents first.
+	processes []procfs.Process
+	timers    map[timerKey]timer
+	// causes has an entry for each process that is being ended.
+	causes map[proctree.Identity]cause
+}
+
+type timerKey struct {
+	process proctree.Identity
+	limit   ageLimit
+}
+
+type timer struct {
+	due time.Time
+	// round is the last look that found the process under this limit.
+	round int
+}
+
+// cause is the limit for which a process is ended. If inherited is set, an ancestor has reached it.
+type cause struct {
+	ageLimit
+	inherited bool
+}
+
+// newAgeLimiter must come before the workload's start. env is what the workload will get.
+func (r *Reaper) newAgeLimiter(options Options, env []string) (*ageLimiter, error) {
+	limits := options.ageLimits()
+	if len(limits) == 0 {
+		return nil, nil
+	}
+	if !r.tree.HasProc() {
+		return nil, fmt.Errorf("cannot find processes for %s: /proc cannot be read; mount it in the container", limits[0].flag())
+	}
+	r.hooks.addAllRunning()
+	a := &ageLimiter{
+		ending: r.newEnding(options.Grace), limits: limits, workload: newWorkloadTree(r.tree, &r.hooks, env),
+		interval: 10 * time.Second, timers: map[timerKey]timer{}, causes: map[proctree.Identity]cause{},
+	}
+	a.sparing = sparing{keep: options.Keep, hooks: &r.hooks, servesOthers: a.workload.usesHomeOf}
+	for _, limit := range limits {
+		a.interval = min(a.interval, max(limit.age/10, lookInterval))
+	}
+	a.lookAt, a.onRequest = time.Now().Add(a.interval), a.report
+	// The parent of a process that is named may live for ever, so we cannot wait to inherit that process.
+	a.evenUnpinned = a.hasNames()
+	return a, nil
+}
+
+func (a *ageLimiter) hasNames() bool { return !a.limits[0].isForOrphans() }
+
+func (a *ageLimiter) nextLook() time.Time {
+	if a == nil {
+		return never
+	}
+	return a.lookAt
+}
+
+// look goes on with the endings that have begun, and begins those that are due.
+func (a *ageLimiter) look(workload int, stopping bool) {
+	now := time.Now()
+	a.workload.pid, a.lookAt = workload, now.Add(a.interval)
+	a.round++
+	a.processes = a.tree.DescendantsInto(a.processes, func(p procfs.Process) bool {
+		return p.Zombie() || p.PID == workload && !a.hasNames()
+	})
+	for _, p := range a.processes {
+		for _, limit := range a.limits {
+			if a.applies(limit, p, stopping) {
+				a.checkAge(p, limit, now)
+			}
+		}
+	}
+	// The kernel may leave a child out of its list while others exit, and that must not restart a timer.
+	const missesAllowed = 2
+	maps.DeleteFunc(a.timers, func(_ timerKey, t timer) bool { return t.round < a.round-missesAllowed })
+	if len(a.causes) > 0 {
+		a.stepEndings(now)
+	}
+	// However large the tree is, the loop keeps most of its time for signals and reaping.
+	if rested := time.Now().Add(4 * time.Since(now)); a.lookAt.Before(rested) {
+		a.lookAt = rested
+	}
+}
+
+// applies leaves orphans alone during a stop, when they may be the workload's own workers. A process
+// that is named is ended even then, since the workload may be waiting for it.
+func (a *ageLimiter) applies(limit ageLimit, p procfs.Process, stopping bool) bool {
+	if limit.isForOrphans() {
+		return a.tree.IsTop(p) && p.PID != a.workload.pid && !stopping
+	}
+	return hasName(p, limit.name)
+}
+
+// checkAge runs the timer of one process under one limit. When that is due, the process gets a cause
+// to be ended, or else is judged again after as long a time.
+func (a *ageLimiter) checkAge(p procfs.Process, limit ageLimit, now time.Time) {
+	id := proctree.Identify(p)
+	if _, isEnding := a.causes[id]; isEnding {
+		return
+	}
+	t, running := a.timers[timerKey{id, limit}]
+	overdue := running && reached(t.due, now)
+	if overdue && a.mayEnd(p, limit) {
+		a.causes[id] = cause{ageLimit: limit}
+		return
+	}
+	if overdue || !running {
+		t.due = now.Add(limit.age)
+	}
+	a.timers[timerKey{id, limit}] = timer{t.due, a.round}
+	a.lookAt = earliest(a.lookAt, t.due)
+}
+
+// mayEnd judges a process that has reached a limit. Whoever names a process in --max-age means it,
+// so neither --keep nor a shared GnuPG home spares that one.
+func (a *ageLimiter) mayEnd(p procfs.Process, limit ageLimit) bool {
+	var reason string
+	switch {
+	case limit.isForOrphans() && a.isUntouchable(p):
+		return false
+	case limit.isForOrphans():
+		reason = a.sparing.reason(p)
+	case a.workload.isMain(p):
+		reason = "it is the workload"
+	case a.hooks.includes(p):
+		reason = startedByHook
+	case unix.Kill(p.PID, 0) == unix.EPERM:
+		log.Warnf("cannot end %v for --max-age: it belongs to another user; run both as one user, or grant CAP_KILL", p)
+		return false
+	}
+	if reason != "" && log.Verbose() {
+		log.Infof("sparing %v: %s", p, reason)
+	}
+	return reason == ""
+}
+
+// stepEndings sends what is due to the processes that have a cause, and to their descendants.
+func (a *ageLimiter) stepEndings(now time.Time) {
+	var left []procfs.Process
+	limitOf := map[int]ageLimit{}
+	for _, p := range a.processes {
+		id := proctree.Identify(p)
+		_, isEnding := a.causes[id]
+		if limit, parentEnds := limitOf[p.Parent]; !isEnding && parentEnds && a.sparing.reason(p) == "" {
+			a.causes[id], isEnding = cause{limit, true}, true
+		}
+		if isEnding {
+			left, limitOf[p.PID] = append(left, p), a.causes[id].ageLimit
+		}
+	}
+	a.step(left)
+	maps.DeleteFunc(a.causes, func(id proctree.Identity, _ cause) bool { return a.known[id] == nil })
+	for _, state := range a.known {
+		if !reached(state.began.Add(a.grace+killPatience), now) {
+			a.lookAt = earliest(a.lookAt, time.Now().Add(lookInterval))
+		}
+	}
+}
+
+// report logs and counts a process that has had its first signal.
+func (a *ageLimiter) report(p procfs.Process) {
+	switch c := a.causes[proctree.Identify(p)]; {
+	case c.isForOrphans() && c.inherited:
+		log.Warnf("ending %v, which came from an orphan that was over %v old (--max-orphan-age)", p, c.age)
+	case c.isForOrphans():
+		a.endedOrphans.Add(1)
+		log.Warnf("ending %v, which has been an orphan for over %v (--max-orphan-age); --keep spares it", p, c.age)
+	case c.inherited:
+		a.endedByName.Add(1)
+		log.Warnf("ending %v, which came from a %s that ran for over %v (--max-age)", p, c.name, c.age)
+	default:
+		a.endedByName.Add(1)
+		log.Warnf("ending %v, which has run for over %v (--max-age)", p, c.age)
+	}
+}
+
+// handOver tells the last ending who has had SIGTERM.
+func (a *ageLimiter) handOver(e *ending) {
+	if a != nil {
+		e.known, e.looks = a.known, a.looks
+	}
+}
