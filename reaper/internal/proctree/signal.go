@@ -46,8 +46,9 @@ func (t *Tree) signal(p procfs.Process, evenUnpinned bool, sigs []syscall.Signal
 			return unix.ESRCH
 		}
 	}
-	for _, sig := range sigs {
-		if err := send(sig); err != nil {
+	for i, sig := range sigs {
+		// The first signal may end p, and its parent may reap it before the second goes out.
+		if err := send(sig); err != nil && i == 0 {
 			return err
 		}
 	}
