@@ -17,7 +17,7 @@ func StandIn(t *testing.T, upstream, name, server string) {
 		"argocd": {
 			map[string]string{
 				"usr/local/bin/argocd-repo-server": "-> /usr/local/bin/argocd",
-				"usr/local/bin/entrypoint.sh*":     "#!/bin/sh\necho the old script; exit 1",
+				"usr/local/bin/entrypoint.sh*":     "#!/bin/sh\necho the old script >&2; exec tini -- \"$@\"",
 				"usr/local/bin/uid_entrypoint.sh":  "-> /usr/local/bin/entrypoint.sh",
 			},
 			"USER 999\n" + `ENTRYPOINT ["/usr/bin/tini", "--"]`,

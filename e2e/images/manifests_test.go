@@ -19,7 +19,7 @@ func TestRecipesOnStandInCharts(t *testing.T) {
 func TestWatchdogOnAManifestWithoutLabels(t *testing.T) {
 	deployment := engine.Document(t, engine.Kustomize(t, "testdata/kargo-controller.yaml", "images/kargo/watchdog"), "Deployment")
 	engine.Expect(t, engine.At(deployment, "spec/template/spec/containers/0"), engine.Object{
-		"env/0": "map[name:INITBOX_WATCH value:10s]", "env/1/name": "GOMAXPROCS", "command/0": "/sbin/tini",
+		"env/0": "map[name:INITBOX_WATCH value:10s]", "env/INITBOX_MAX_AGE/value": "git:10m", "env/2/name": "GOMAXPROCS", "command/0": "/sbin/tini",
 	})
 }
 

@@ -66,8 +66,27 @@ func startWatchedPod(t *testing.T) target {
 	site.Await("/healthz", "120 zombies")
 	return target{"initbox", site, labels{
 		"namespace": "argocd", "pod": "controller", "container": "initbox",
-		"__meta_kubernetes_pod_container_init": "true", "__meta_kubernetes_pod_node_name": "worker",
+		"__meta_kubernetes_pod_container_init": "true", "__meta_kubernetes_pod_node_name": "worker", portName: "initbox",
 	}}
+}
+
+const portName = "__meta_kubernetes_pod_container_port_name"
+
+func TestPodMonitorPicksPortsByName(t *testing.T) {
+	t.Parallel()
+	site := lab.NewSite(t)
+	lab.Start(t, lab.Spec{Args: strings.Fields("initbox init --listen " + site.Address + " sleep 1000")})
+	var targets []target
+	for _, name := range []string{"initbox", "initbox-1", "initbox-vault", "metrics", "initboxes", ""} {
+		targets = append(targets, target{"initbox", site, labels{portName: name, "port": name}})
+	}
+	p := startPrometheus(t, targets...)
+	p.await(t, `count(initbox_build_info{port=~"initbox|initbox-1|initbox-vault"}) == 3`)
+	var found struct{ ActiveTargets []any }
+	p.api(t, "targets", &found)
+	if len(found.ActiveTargets) != 3 {
+		t.Errorf("it scrapes %v", found.ActiveTargets)
+	}
 }
 
 func TestPrometheusScrapesRealLeaks(t *testing.T) {

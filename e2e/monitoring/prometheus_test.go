@@ -25,12 +25,16 @@ type target struct {
 type prometheus struct{ site lab.Site }
 
 func startPrometheus(t *testing.T, targets ...target) prometheus {
-	var jobs []any
+	ports := map[string][]any{}
 	for _, target := range targets {
-		monitor := object(t, source(t, "podmonitor.yaml"), "PodMonitor", target.monitor)
+		ports[target.monitor] = append(ports[target.monitor], map[string]any{"targets": []string{target.site.Address}, "labels": target.labels})
+	}
+	var jobs []any
+	for name := range ports {
+		monitor := object(t, source(t, "podmonitor.yaml"), "PodMonitor", name)
 		jobs = append(jobs, map[string]any{
-			"job_name":        "monitoring/" + target.monitor,
-			"static_configs":  []any{map[string]any{"targets": []string{target.site.Address}, "labels": target.labels}},
+			"job_name":        "monitoring/" + name,
+			"static_configs":  ports[name],
 			"relabel_configs": engine.At(monitor, "spec/podMetricsEndpoints/0/relabelings"),
 		})
 	}

@@ -60,16 +60,18 @@ func repoServer(t *testing.T, stream string) object {
 	return find(t, stream, "Deployment", "repo-server")
 }
 
+var argoSettings = []string{"INITBOX_MAX_ORPHAN_AGE=2m", "INITBOX_KEEP=gpg-agent", "INITBOX_MIN_AGE=5m", "INITBOX_GRACE=60s"}
+
 func checkArgoServer(t *testing.T, pod object, container string) {
 	t.Helper()
-	checkOverTini(t, pod, container, "/usr/bin/tini", "INITBOX_MIN_AGE=5m", "INITBOX_GRACE=60s")
+	checkOverTini(t, pod, container, "/usr/bin/tini", argoSettings...)
 	engine.Expect(t, pod, object{container + "/command": nil}) // So the image's ENTRYPOINT runs.
 }
 
 func (s suite) checkMetricsAreOpen(t *testing.T, policy, deployment object) {
 	t.Helper()
 	checkOnlyAdds(t, at(policy, "spec/podSelector/matchLabels"), at(deployment, "spec/template/metadata/labels"))
-	checkOnlyAdds(t, []any{object{"ports": []any{object{"port": 9100}}}}, at(s.api.MustCreate(t, "default", dryRun, policy), "spec/ingress"))
+	checkOnlyAdds(t, []any{object{"ports": []any{object{"port": 18100}}}}, at(s.api.MustCreate(t, "default", dryRun, policy), "spec/ingress"))
 }
 
 func (s suite) testRepoServer(t *testing.T) {
@@ -139,6 +141,35 @@ func checkSidecar(t *testing.T, pod object, container string, old ...string) {
 	}
 	checkCommand(t, command)
 	checkInstalled(t, pod, container, sidecarsInitbox)
+	checkOnlyWarns(t, pod, container)
+}
+
+// checkOnlyWarns checks that a sidecar is watched, and that nothing restarts it or ends its daemons.
+func checkOnlyWarns(t *testing.T, pod object, container string) {
+	t.Helper()
+	lab.Contains(t, fmt.Sprint(settings(t, at(pod, container))), "INITBOX_WATCH=10s", "INITBOX_WATCH_FAILURES=off")
+	engine.Expect(t, at(pod, container), object{"livenessProbe": nil, "env/INITBOX_MAX_ORPHAN_AGE": nil, "env/INITBOX_STOP_TIMEOUT": nil})
+}
+
+// checkPortsAreDistinct checks what the API server only warns of.
+func checkPortsAreDistinct(t *testing.T, pod object) {
+	t.Helper()
+	seen := map[any]bool{}
+	for _, container := range slices.Concat(engine.Items(pod, "initContainers"), engine.Items(pod, "containers")) {
+		for _, port := range engine.Items(container, "ports") {
+			for _, key := range []any{at(port, "name"), at(port, "containerPort")} {
+				if key != nil && seen[key] {
+					t.Errorf("two ports of one pod have %v", key)
+				}
+				seen[key] = true
+			}
+		}
+	}
+}
+
+func (s suite) testOperator(t *testing.T) {
+	pod := s.admit(t, "restricted", OperatorsDeployment(t))
+	checkOverTini(t, pod, "containers/argocd-repo-server", "/usr/local/bin/tini", argoSettings...)
 }
 
 const cmpServer = "/var/run/argocd/argocd-cmp-server"
@@ -182,5 +213,6 @@ func (s suite) testExistingSidecar(t *testing.T) {
 		upToName, _, _ := strings.Cut(usersSidecar, "image:")
 		pod := s.admit(t, "restricted", repoServer(t, engine.Overlay(t, i.stream, upToName+edit, "images/argocd/repo-server")))
 		checkSidecar(t, pod, "containers/vault", cmpServer, "--loglevel", "debug")
+		checkPortsAreDistinct(t, pod)
 	})
 }

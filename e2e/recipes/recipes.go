@@ -29,6 +29,8 @@ func Test(t *testing.T, sources Sources) {
 	s := suite{sources, startAPIServer(t)}
 	t.Run("repo-server", s.testRepoServer)
 	t.Run("commit-server", s.testCommitServer)
+	t.Run("operator", s.testOperator)
+	t.Run("namespaces with rules", s.testResourceRules)
 	t.Run("health-probe", s.testHealthProbe)
 	t.Run("new sidecar", s.testNewSidecar)
 	t.Run("existing sidecar", s.testExistingSidecar)
@@ -119,7 +121,8 @@ func checkInstalled(t *testing.T, pod object, container, path string) {
 		file := at(mount, "subPath") == "initbox" && at(mount, "mountPath") == path
 		for _, installer := range engine.Items(pod, "initContainers") {
 			dir := text(installer, "volumeMounts/"+text(mount, "name")+"/mountPath")
-			if (whole || file) && at(mount, "readOnly") == true && slices.Equal(words(installer, "args"), []string{"install", dir}) {
+			args := words(installer, "args")
+			if (whole || file) && at(mount, "readOnly") == true && len(args) > 1 && args[0] == "install" && args[len(args)-1] == dir {
 				return
 			}
 		}
@@ -133,10 +136,10 @@ func checkOverTini(t *testing.T, pod object, container, tini string, env ...stri
 	checkInstalled(t, pod, container, tini)
 	checkInstalled(t, pod, container, "/usr/local/bin/initbox")
 	engine.Expect(t, pod, object{"volumes/initbox/emptyDir": object{}})
-	if at(pod, container+"/ports/initbox/containerPort") != 9100 && at(pod, "initContainers/initbox/ports/initbox/containerPort") != 9100 {
+	if at(pod, container+"/ports/initbox/containerPort") != 18100 && at(pod, "initContainers/initbox/ports/initbox/containerPort") != 18100 {
 		t.Error("the port of the metrics is not declared")
 	}
-	env = append(env, "INITBOX_WATCH=10s", "INITBOX_WATCH_FAILURES=off", "INITBOX_MAX_PIDS=2000", "INITBOX_LISTEN=:9100")
+	env = append(env, "INITBOX_WATCH=10s", "INITBOX_WATCH_FAILURES=off", "INITBOX_MAX_PIDS=2000", "INITBOX_LISTEN=:18100")
 	got := settings(t, at(pod, container))
 	slices.Sort(env)
 	if slices.Sort(got); !slices.Equal(got, env) {

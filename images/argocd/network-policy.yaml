@@ -11,4 +11,6 @@ spec:
     matchLabels: {app.kubernetes.io/component: repo-server}
   ingress:
     - from: [{namespaceSelector: {}}]
-      ports: [{port: 9100, endPort: 9119}]
+      ports:
+        - {port: 18100, endPort: 18119}
+        - {port: 9100, endPort: 9119} # For containers that you set up with these ports.

@@ -1,9 +1,13 @@
 # Puts every Argo CD plugin sidecar under initbox as its pod is created, whatever made the pod.
-# See docs/argocd.md.
+# A pod opts out with the annotation initbox/inject: "false". See docs/argocd.md.
 #
-# Kubernetes 1.34 and 1.35 need the feature gate MutatingAdmissionPolicy and this API turned on.
-# From 1.36 on, change v1beta1 to v1 in both objects.
-apiVersion: admissionregistration.k8s.io/v1beta1
+# This is for Kubernetes 1.36 and later. For 1.34 and 1.35, turn on the feature gate
+# MutatingAdmissionPolicy and its API, and change v1 to v1beta1 in both apiVersion lines.
+#
+# The API server validates a pod after the policy has changed it, and failurePolicy does not cover
+# that. So the policy adds a name, a path or a port only where that is free, and gives its installer
+# the resources and the security context of a container that the pod already has.
+apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicy
 metadata:
   name: initbox-sidecars
@@ -14,6 +18,9 @@ spec:
   matchConditions:
     - name: is-repo-server
       expression: object.spec.?volumes.orValue([]).exists(v, v.name == "var-files")
+    - name: has-not-opted-out
+      expression: |
+        !(object.metadata.?annotations[?"initbox/inject"].orValue("").lowerAscii() in ["false", "no", "off"])
   # A pod that the policy cannot handle runs as it did before.
   failurePolicy: Ignore
   # For a sidecar that a webhook adds.
@@ -22,22 +29,22 @@ spec:
     - name: image
       # Replace it by the name under which you pushed it.
       expression: '"initbox"'
-    - name: flags
+    # A variable that a sidecar sets itself stays as it is.
+    - name: settings
       expression: |
         [
-          "--watch=10s",
-          // Step 1: "off" only warns. Step 2: "3" restarts the sidecar after three failed checks in a row.
-          "--watch-failures=off",
+          ["INITBOX_WATCH", "10s"],
+          // Only warn. While a sidecar restarts, Argo CD renders with the wrong tool, and may prune.
+          ["INITBOX_WATCH_FAILURES", "off"],
           // Younger processes are work, not a leak. A render has 60 s; if you raise Argo CD's
           // repo-server-timeout-seconds, keep this well above it.
-          "--min-age=5m",
-          // For the renders in flight, as long as kubelet would give them.
-          "--grace=30s",
-          // kubelet sets no PID limit by default, so without this a leak of live processes fills the node.
-          "--max-pids=2000"
+          ["INITBOX_MIN_AGE", "5m"],
+          // kubelet sets no PID limit by default, so without this nothing warns of a leak of live processes.
+          ["INITBOX_MAX_PIDS", "2000"]
         ]
 
-    # The containers, and after them the init containers, which may be sidecars too.
+    # The containers, and after them the init containers, which may be sidecars too. Each list below
+    # has an item for each of them, or else holds their indexes.
     - name: all
       expression: object.spec.containers + object.spec.?initContainers.orValue([])
     - name: count
@@ -48,37 +55,104 @@ spec:
           i < variables.count ? "/spec/containers/" + string(i) : "/spec/initContainers/" + string(i - variables.count))
     - name: words
       expression: variables.all.map(c, c.?command.orValue([]) + c.?args.orValue([]))
-    # The indexes of those that keep running the server, and not yet under initbox. Without a command,
-    # the arguments go to the image's ENTRYPOINT, and are a command only if the server comes first.
-    - name: sidecars
+    - name: variableNames
+      expression: variables.all.map(c, c.?env.orValue([]).map(e, e.name))
+    - name: mountPaths
+      expression: |
+        variables.all.map(c, c.?volumeMounts.orValue([]).map(m, m.mountPath) + c.?volumeDevices.orValue([]).map(d, d.devicePath))
+
+    # Where the program stands among the words: arguments for tini may begin with "--".
+    - name: programAt
+      expression: |
+        variables.words.map(w, size(w) > 0 && w[0] == "--" ? 1 : 0)
+    - name: programs
+      expression: variables.words.transformList(i, w, w[?variables.programAt[i]].orValue(""))
+    - name: startsWithServer
+      expression: variables.programs.map(p, p.matches("^[^ ]*argocd-cmp-server$"))
+    - name: mentionsServer
+      expression: variables.words.map(w, w.exists(word, word.contains("argocd-cmp-server")))
+
+    # Those that keep running, look like a plugin's, and are not yet under initbox.
+    - name: candidates
       expression: |
         variables.all.transformList(i, c,
           (i < variables.count || c.?restartPolicy.orValue("") == "Always") &&
-          variables.words[i].exists(j, word, (j == 0 || has(c.command)) && word.contains("argocd-cmp-server")) &&
-          !variables.words[i].exists(word, word.matches("(^|[/ ])initbox( |$)")),
+          (variables.mentionsServer[i] || c.?volumeMounts.orValue([]).exists(m, m.name == "var-files") &&
+            variables.mountPaths[i].exists(p, p.contains("cmp-server/plugins"))) &&
+          !variables.words[i].exists(word, word.matches("(^|[/ ])initbox(-entrypoint)?( |$)")),
           i)
-    # For /metrics, which shows a leak long before a check fails. The containers of a pod share their
-    # ports, and repo-server has 9100.
-    - name: ports
-      expression: variables.all.transformList(i, c, 9101 + i)
+    - name: isInstalled
+      expression: variables.all.exists(c, c.name == "initbox-sidecars" && "initbox-entrypoint" in c.?args.orValue([]))
+    - name: nameIsFree
+      expression: |
+        !variables.all.exists(c, c.name == "initbox-sidecars") && !object.spec.volumes.exists(v, v.name == "initbox-sidecars")
+    # Those that get initbox. Without a command, the arguments go to an ENTRYPOINT that the policy
+    # cannot see, and are surely a command only if they begin with a program that it knows.
+    - name: sidecars
+      expression: |
+        variables.candidates.filter(i,
+          variables.mentionsServer[i] &&
+          (has(variables.all[i].command) || variables.startsWithServer[i] ||
+            variables.programs[i].matches("^((.*/)?(tini|tini-static|dumb-init|catatonit|env|sh|ash|bash)|(uid_)?entrypoint[.]sh)$")) &&
+          (variables.isInstalled || variables.nameIsFree) &&
+          !variables.mountPaths[i].exists(p, p.contains("run/initbox-sidecars")))
+    - name: skipped
+      expression: variables.candidates.filter(i, !(i in variables.sidecars)).map(i, variables.all[i].name)
+
+    - name: installerPath
+      expression: '"/spec/initContainers/" + string(size(variables.all) - variables.count)'
+    # Where each finds the binary.
+    - name: directories
+      expression: |
+        variables.mountPaths.map(paths,
+          paths.exists(p, p.matches("^/*(var/+)?run/+initbox(/|$)")) ? "/var/run/initbox-sidecars" : "/var/run/initbox")
+    # Those that serve /metrics, which shows a leak long before a check fails. The containers of a pod
+    # share their ports, and repo-server has 18100. On the host's network, pods share them too.
+    - name: listeners
+      expression: |
+        variables.sidecars.filter(i,
+          !object.spec.?hostNetwork.orValue(false) && !("INITBOX_LISTEN" in variables.variableNames[i]) &&
+          !variables.all.exists(c, c.?ports.orValue([]).exists(p,
+            p.containerPort == 18101 + i || p.?name.orValue("") == "initbox-" + string(1 + i))))
+    # The variables that each is to have. An ENTRYPOINT of "sh -c" runs its first argument alone, so
+    # initbox must then know the program without being given it.
+    - name: wanted
+      expression: |
+        variables.all.transformList(i, c, variables.settings +
+          (i in variables.listeners ? [["INITBOX_LISTEN", ":" + string(18101 + i)]] : []) +
+          (!has(c.command) && variables.startsWithServer[i] ? [["INITBOX_PROGRAM", variables.programs[i]]] : []))
 
   mutations:
     - patchType: JSONPatch
       jsonPatch:
         expression: |
-          variables.sidecars.map(i, JSONPatch{
+          // Before a command goes "initbox init --".
+          variables.sidecars.filter(i, has(variables.all[i].command)).map(i, JSONPatch{
             op: "add",
-            path: variables.paths[i] + (has(variables.all[i].command) ? "/command" : "/args"),
-            value: ["/var/run/initbox/initbox", "init"] + variables.flags + ["--listen=:" + string(variables.ports[i]), "--"] +
-              (has(variables.all[i].command) ? variables.all[i].command : variables.all[i].args)
+            path: variables.paths[i] + "/command",
+            value: [variables.directories[i] + "/initbox", "init", "--"] + variables.all[i].command
+          }) +
+          // Before arguments goes a single word, and no flag that an ENTRYPOINT could take for its own.
+          variables.sidecars.filter(i, !has(variables.all[i].command)).map(i, JSONPatch{
+            op: "add",
+            path: variables.paths[i] + "/args/" + string(variables.programAt[i]),
+            value: variables.directories[i] + "/initbox-entrypoint"
           }) +
 
-          variables.sidecars.filter(i, !has(variables.all[i].ports)).map(i,
-            JSONPatch{op: "add", path: variables.paths[i] + "/ports", value: []}) +
           variables.sidecars.map(i, JSONPatch{
             op: "add",
+            path: variables.paths[i] + "/env",
+            value: variables.all[i].?env.orValue([]) + variables.wanted[i]
+              .filter(setting, !(setting[0] in variables.variableNames[i]))
+              .map(setting, {"name": setting[0], "value": setting[1]})
+          }) +
+
+          variables.listeners.filter(i, !has(variables.all[i].ports)).map(i,
+            JSONPatch{op: "add", path: variables.paths[i] + "/ports", value: []}) +
+          variables.listeners.map(i, JSONPatch{
+            op: "add",
             path: variables.paths[i] + "/ports/-",
-            value: Object.spec.containers.ports{name: "initbox", containerPort: variables.ports[i]}
+            value: Object.spec.containers.ports{name: "initbox-" + string(1 + i), containerPort: 18101 + i}
           }) +
 
           variables.sidecars.filter(i, !has(variables.all[i].volumeMounts)).map(i,
@@ -86,36 +160,34 @@ spec:
           variables.sidecars.map(i, JSONPatch{
             op: "add",
             path: variables.paths[i] + "/volumeMounts/-",
-            value: Object.spec.containers.volumeMounts{name: "initbox-sidecars", mountPath: "/var/run/initbox", readOnly: true}
+            value: Object.spec.containers.volumeMounts{name: "initbox-sidecars", mountPath: variables.directories[i], readOnly: true}
           }) +
 
-          (size(variables.sidecars) == 0 || object.spec.volumes.exists(v, v.name == "initbox-sidecars") ? [] :
+          // The installer is set up at the end of its list, where it shifts no path, and then goes first.
+          (size(variables.sidecars) == 0 || variables.isInstalled ? [] :
             (has(object.spec.initContainers) ? [] : [JSONPatch{op: "add", path: "/spec/initContainers", value: []}]) + [
               // Not var-files: plugins can write there.
               JSONPatch{op: "add", path: "/spec/volumes/-", value: Object.spec.volumes{
                 name: "initbox-sidecars", emptyDir: Object.spec.volumes.emptyDir{}
               }},
-              JSONPatch{op: "add", path: "/spec/initContainers/0", value: Object.spec.initContainers{
+              JSONPatch{op: "add", path: "/spec/initContainers/-", value: Object.spec.initContainers{
                 name: "initbox-sidecars",
                 image: variables.image,
-                args: ["install", "/var/run/initbox"],
-                volumeMounts: [Object.spec.initContainers.volumeMounts{name: "initbox-sidecars", mountPath: "/var/run/initbox"}],
-                // A ResourceQuota refuses a pod in which any container lacks these.
-                resources: Object.spec.initContainers.resources{
-                  requests: {"cpu": "100m", "memory": "64Mi"},
-                  limits: {"cpu": "100m", "memory": "64Mi"}
-                },
-                securityContext: Object.spec.initContainers.securityContext{
-                  runAsNonRoot: true,
-                  readOnlyRootFilesystem: true,
-                  allowPrivilegeEscalation: false,
-                  capabilities: Object.spec.initContainers.securityContext.capabilities{drop: ["ALL"]},
-                  seccompProfile: Object.spec.initContainers.securityContext.seccompProfile{type: "RuntimeDefault"}
-                }
+                args: ["install", "--link", "initbox-entrypoint", "/var/run/initbox"],
+                volumeMounts: [Object.spec.initContainers.volumeMounts{name: "initbox-sidecars", mountPath: "/var/run/initbox"}]
               }}
-            ])
+            ] +
+            // With a sidecar's resources, the pod's totals and its QoS class stay as they are.
+            ((has(variables.all[variables.sidecars[0]].resources) ? ["/resources"] : []) +
+              (has(variables.all[variables.sidecars[0]].securityContext) ? ["/securityContext"] : [])).map(field,
+              JSONPatch{op: "copy", from: variables.paths[variables.sidecars[0]] + field, path: variables.installerPath + field}) +
+            [JSONPatch{op: "move", from: variables.installerPath, path: "/spec/initContainers/0"}]) +
+
+          (size(variables.skipped) == 0 ? [] :
+            (has(object.metadata.annotations) ? [] : [JSONPatch{op: "add", path: "/metadata/annotations", value: {}}]) +
+            [JSONPatch{op: "add", path: "/metadata/annotations/initbox~1skipped", value: variables.skipped.join(",")}])
 ---
-apiVersion: admissionregistration.k8s.io/v1beta1
+apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicyBinding
 metadata:
   name: initbox-sidecars

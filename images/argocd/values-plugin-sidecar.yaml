@@ -14,7 +14,9 @@ configs:
           # There is no init: it would use up part of the same 60 s, and under a wrap of its own it would
           # lose any agent that it starts. 45 s leaves time for the fetch, so that the error names what hung.
           command: [/var/run/initbox/initbox, wrap, --timeout=45s, --]
-          args: [sh, -ec, "my-plugin init >&2; my-plugin generate"]
+          # Without pipefail, a pipeline whose first program fails is an empty success, and Argo CD prunes.
+          # In an image without bash, use BusyBox's sh. Debian 12's sh has no pipefail.
+          args: [bash, -eo, pipefail, -c, "my-plugin init >&2; my-plugin generate"]
 repoServer:
   initContainers:
     - name: install-initbox
@@ -31,15 +33,15 @@ repoServer:
   extraContainers:
     - name: my-plugin
       image: my-plugin
-      command:
-        - /var/run/initbox/initbox
-        - init
-        - --watch=10s
-        - --min-age=5m # Younger processes are work, not a leak. A render has 60 s.
-        - --grace=30s # For the renders in flight, as long as kubelet would give them.
-        - --max-pids=2000 # kubelet sets no PID limit by default.
-        - --
-        - /var/run/argocd/argocd-cmp-server
+      command: [/var/run/initbox/initbox, init, --, /var/run/argocd/argocd-cmp-server]
+      env:
+        - {name: INITBOX_WATCH, value: 10s}
+        # Only warn. While a sidecar restarts, Argo CD renders with the wrong tool, and may prune.
+        - {name: INITBOX_WATCH_FAILURES, value: "off"}
+        # Younger processes are work, not a leak. A render has 60 s.
+        - {name: INITBOX_MIN_AGE, value: 5m}
+        # kubelet sets no PID limit by default.
+        - {name: INITBOX_MAX_PIDS, value: "2000"}
       securityContext:
         runAsNonRoot: true
         runAsUser: 999

@@ -1,7 +1,7 @@
-# For the argo-cd chart: turns on repo-server's watchdog, beside its HTTP probe, in a rebuilt image.
-# ./values.yaml needs no rebuild, and explains the settings that are worth adding here.
+# For the argo-cd chart: in a rebuilt image, turns on repo-server's watchdog, and ends the orphans that
+# block it. ./values.yaml needs no rebuild, and explains these settings and others that are worth adding.
 #
-# Helm replaces lists, and does not merge them. If your values set repoServer.env, copy this entry
+# Helm replaces lists, and does not merge them. If your values set repoServer.env, copy these entries
 # into your list: as a second file, one side is lost.
 repoServer:
   image:
@@ -9,3 +9,5 @@ repoServer:
     tag: latest
   env:
     - {name: INITBOX_WATCH, value: 10s}
+    - {name: INITBOX_MAX_ORPHAN_AGE, value: 2m}
+    - {name: INITBOX_KEEP, value: gpg-agent}

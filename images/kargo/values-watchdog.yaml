@@ -1,7 +1,7 @@
-# For the kargo chart: turns on the watchdog of the controller, which has no probe, in a rebuilt
-# image. ./values.yaml needs no rebuild, and explains the settings that are worth adding here.
+# For the kargo chart: in a rebuilt image, turns on the controller's watchdog, and ends a git that
+# hangs. ./values.yaml needs no rebuild, and explains these settings and others that are worth adding.
 #
-# Helm replaces lists, and does not merge them. If your values set controller.env, copy this entry
+# Helm replaces lists, and does not merge them. If your values set controller.env, copy these entries
 # into your list: as a second file, one side is lost.
 image:
   repository: kargo-initbox # The image built from ./Dockerfile.
@@ -9,3 +9,4 @@ image:
 controller:
   env:
     - {name: INITBOX_WATCH, value: 10s}
+    - {name: INITBOX_MAX_AGE, value: "git:10m"}

@@ -18,15 +18,15 @@
   value:
     name: my-plugin
     image: my-plugin
-    command:
-      - /var/run/initbox/initbox
-      - init
-      - --watch=10s
-      - --min-age=5m # Younger processes are work, not a leak. A render has 60 s.
-      - --grace=30s # For the renders in flight, as long as kubelet would give them.
-      - --max-pids=2000 # kubelet sets no PID limit by default.
-      - --
-      - /var/run/argocd/argocd-cmp-server
+    command: [/var/run/initbox/initbox, init, --, /var/run/argocd/argocd-cmp-server]
+    env:
+      - {name: INITBOX_WATCH, value: 10s}
+      # Only warn. While a sidecar restarts, Argo CD renders with the wrong tool, and may prune.
+      - {name: INITBOX_WATCH_FAILURES, value: "off"}
+      # Younger processes are work, not a leak. A render has 60 s.
+      - {name: INITBOX_MIN_AGE, value: 5m}
+      # kubelet sets no PID limit by default.
+      - {name: INITBOX_MAX_PIDS, value: "2000"}
     securityContext:
       runAsNonRoot: true
       runAsUser: 999

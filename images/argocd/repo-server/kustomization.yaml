@@ -36,4 +36,6 @@ patches:
         path: /spec/ingress/-
         value:
           from: [{namespaceSelector: {}}]
-          ports: [{port: 9100, endPort: 9119}]
+          ports:
+            - {port: 18100, endPort: 18119}
+            - {port: 9100, endPort: 9119} # For containers that you set up with these ports.

@@ -8,20 +8,22 @@ spec:
       containers:
         - name: controller
           env:
+            # Kargo sets git no time limit, so four remotes that hang stop every Warehouse. This ends such a git.
+            # Keep it above your slowest clone.
+            - {name: INITBOX_MAX_AGE, value: "git:10m"}
             - {name: INITBOX_WATCH, value: 10s}
             # Step 1: "off" only warns. Step 2: "3" restarts the container after three failed checks in a row.
             - {name: INITBOX_WATCH_FAILURES, value: "off"}
-            # Younger processes are work, not a leak. Kargo lets git run for as long as data moves, so keep
-            # this well above your slowest clone.
+            # Younger processes are work, not a leak. Keep it above git's limit.
             - {name: INITBOX_MIN_AGE, value: 15m}
-            # On SIGTERM the controller gives its reconcilers 30 s to finish.
+            # On SIGTERM the controller signals git at once, and waits up to 10 s for it. This leaves it room.
             - {name: INITBOX_GRACE, value: 40s}
             # kubelet sets no PID limit by default, so without this a leak of live processes fills the node.
             - {name: INITBOX_MAX_PIDS, value: "2000"}
             # /metrics, which shows a leak long before a check fails.
-            - {name: INITBOX_LISTEN, value: ":9100"}
+            - {name: INITBOX_LISTEN, value: ":18100"}
           ports:
-            - {name: initbox, containerPort: 9100}
+            - {name: initbox, containerPort: 18100}
           volumeMounts:
             # Over the image's tini, which the chart's command names.
             - {name: initbox, subPath: initbox, mountPath: /sbin/tini, readOnly: true}
@@ -39,10 +41,10 @@ spec:
           args: [install, /var/run/initbox]
           volumeMounts:
             - {name: initbox, mountPath: /var/run/initbox}
-          # A ResourceQuota refuses a pod in which any container lacks these.
+          # A ResourceQuota wants these. If a LimitRange or pod-level resources refuse them, use the server's.
           resources:
-            requests: {cpu: 100m, memory: 64Mi}
-            limits: {cpu: 100m, memory: 64Mi}
+            requests: {cpu: 100m, memory: 128Mi}
+            limits: {cpu: 100m, memory: 128Mi}
           securityContext:
             runAsNonRoot: true
             readOnlyRootFilesystem: true

@@ -1,5 +1,5 @@
-# Turns on the watchdog of Kargo's controller, which has no probe. The container must run the image
-# built from ../Dockerfile; ../controller needs no rebuild.
+# Turns on the watchdog of Kargo's controller, which has no probe, and ends a git that hangs. The
+# container must run the image built from ../Dockerfile; ../controller needs no rebuild.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:
