@@ -13,13 +13,13 @@ GOLANGCI_LINT = bin/golangci-lint-v2.15.0
 # netgo keeps a build with cgo on the resolver that we ship.
 TAGS = urfave_cli_no_docs,urfave_cli_no_suggest,netgo
 # These guard the tests that need more than Go and make.
-TEST_TAGS = arch,images,kubelet,monitoring,stress,upstream
+TEST_TAGS = arch,images,kubelet,monitoring,scenarios,stress,upstream
 GO_BUILD = CGO_ENABLED=0 GOOS=linux go build -trimpath -buildvcs=false -tags $(TAGS) \
 	-ldflags '-s -w -buildid= -X main.version=$(VERSION)'
 # The tests build the binary themselves, which Go's cache of results cannot see.
 GO_TEST = go test -count=1 -timeout 30m
 
-.PHONY: build install demo image dist test test-race test-arch test-images test-monitoring test-kubelet test-upstream stress fuzz bench lint clean
+.PHONY: build install demo image dist test test-race test-arch test-images test-monitoring test-kubelet test-stand-ins test-real test-upstream stress fuzz bench lint clean
 
 build:
 	$(GO_BUILD) -o $(OUTPUT) ./cmd/initbox
@@ -60,6 +60,13 @@ test-monitoring:
 test-upstream:
 	ARGO_CHART=$(abspath $(ARGO_CHART)) ARGO_MANIFESTS=$(abspath $(ARGO_MANIFESTS)) KARGO_CHART=$(abspath $(KARGO_CHART)) \
 		$(GO_TEST) -tags upstream -v ./e2e/upstream
+
+test-stand-ins:
+	E2E_ARGOCD= E2E_KARGO= $(GO_TEST) -tags scenarios -v ./e2e/scenarios
+
+test-real:
+	@[ -f "$(ARGOCD)" ] && [ -f "$(KARGO)" ] || { echo "name the two binaries: make test-real ARGOCD=FILE KARGO=FILE" >&2; exit 1; }
+	E2E_ARGOCD=$(abspath $(ARGOCD)) E2E_KARGO=$(abspath $(KARGO)) $(GO_TEST) -tags scenarios -v ./e2e/scenarios
 
 test-images:
 	$(GO_TEST) -tags images ./e2e/images

@@ -65,6 +65,14 @@ func Items(value any, path string) []any {
 	return items
 }
 
+// Words returns the list at a path, as texts.
+func Words(value any, path string) (list []string) {
+	for _, item := range Items(value, path) {
+		list = append(list, fmt.Sprint(item))
+	}
+	return list
+}
+
 // Expect checks the values at some paths, as fmt prints them.
 func Expect(t *testing.T, document any, want Object) {
 	t.Helper()

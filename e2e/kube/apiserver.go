@@ -2,39 +2,30 @@
 package kube
 
 import (
-	"bytes"
-	"cmp"
 	"crypto/rand"
-	"crypto/tls"
-	"crypto/x509"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"strings"
 	"testing"
 
 	"initbox/e2e/engine"
+	"initbox/e2e/kube/client"
 	"initbox/e2e/lab"
 )
 
 // APIServer listens on loopback, and has no node and no controller.
-type APIServer struct {
-	url, token string
-	client     *http.Client
-}
+type APIServer struct{ *client.Client }
 
 // Start starts an APIServer, which ends with the test.
 func Start(t *testing.T) *APIServer {
 	dir, etcd, peers, port := t.TempDir(), "http://127.0.0.1:"+lab.FreePort(t), "http://127.0.0.1:"+lab.FreePort(t), lab.FreePort(t)
-	s := &APIServer{url: "https://127.0.0.1:" + port, token: rand.Text()}
-	lab.Must(t, os.WriteFile(dir+"/tokens", []byte(s.token+",test,test,system:masters\n"), 0o600))
+	token := rand.Text()
+	lab.Must(t, os.WriteFile(dir+"/tokens", []byte(token+",test,test,system:masters\n"), 0o600))
 	lab.Host(t, lab.Which(t, "openssl"), "req", "-x509", "-newkey=rsa:2048", "-noenc", "-subj=/CN=test", "-addext=subjectAltName=IP:127.0.0.1",
 		"-keyout", dir+"/key", "-out", dir+"/certificate").MustSucceed()
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM([]byte(lab.Read(t, dir+"/certificate")))
-	s.client = &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}, Timeout: lab.Deadline}
+	s := &APIServer{client.New("https://127.0.0.1:"+port, token, []byte(lab.Read(t, dir+"/certificate")))}
 
 	lab.Daemon(t, dir, "etcd", "--data-dir=data", "--listen-client-urls="+etcd, "--advertise-client-urls="+etcd,
 		"--listen-peer-urls="+peers, "--initial-advertise-peer-urls="+peers, "--initial-cluster=default="+peers)
@@ -49,24 +40,6 @@ func Start(t *testing.T) *APIServer {
 		return err == nil
 	})
 	return s
-}
-
-// Request makes one call, with JSON. A reply that is no success is an error.
-func (s *APIServer) Request(method, path string, body []byte) (reply []byte, err error) {
-	request, err := http.NewRequest(method, s.url+path, bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	request.Header = http.Header{"Authorization": {"Bearer " + s.token}, "Content-Type": {"application/json"}}
-	response, err := s.client.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	reply, err = io.ReadAll(response.Body)
-	if response.StatusCode >= http.StatusMultipleChoices {
-		err = fmt.Errorf("%s: %s", response.Status, reply)
-	}
-	return reply, cmp.Or(err, response.Body.Close())
 }
 
 // DryRun is an option of Create: the server admits the object, and does not store it.

@@ -42,7 +42,7 @@ func Main(m *testing.M) {
 	os.Exit(status)
 }
 
-func build() (err error) {
+func build(packages ...string) (err error) {
 	if Bin, err = os.MkdirTemp("", "initbox-lab-"); err != nil {
 		return err
 	}
@@ -50,7 +50,7 @@ func build() (err error) {
 	if other := os.Getenv("E2E_BINARY"); other != "" {
 		initbox = []string{"cp", other, Bin + "/initbox"}
 	}
-	actor, dir := []string{"go", "build", "-o", Bin, "./e2e/actor"}, Source(".")
+	actor, dir := append([]string{"go", "build", "-o", Bin, "./e2e/actor"}, packages...), Source(".")
 	if other := os.Getenv("E2E_ACTOR"); other != "" {
 		actor, dir = []string{"cp", other, Bin + "/actor"}, ""
 	}

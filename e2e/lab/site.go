@@ -26,6 +26,9 @@ func NewSite(t testing.TB) Site {
 	return Site{t, fmt.Sprintf("127.%d.%d.%d:19100", 1+pid/256%254, pid%256, 1+n%254)}
 }
 
+// SiteAt is for a server whose address a recipe has chosen.
+func SiteAt(t testing.TB, address string) Site { return Site{t, address} }
+
 // URL returns that of a path.
 func (s Site) URL(path string) string { return "http://" + s.Address + path }
 

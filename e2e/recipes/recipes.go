@@ -4,7 +4,6 @@
 package recipes
 
 import (
-	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -41,18 +40,11 @@ func Test(t *testing.T, sources Sources) {
 
 type object = engine.Object
 
-var at = engine.At
+var at, words = engine.At, engine.Words
 
 func text(value any, path string) string {
 	s, _ := at(value, path).(string)
 	return s
-}
-
-func words(value any, path string) (list []string) {
-	for _, item := range engine.Items(value, path) {
-		list = append(list, fmt.Sprint(item))
-	}
-	return list
 }
 
 // find returns the one object of a kind whose name holds a text.

@@ -1,0 +1,120 @@
+//go:build scenarios
+
+package scenarios
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"initbox/e2e/engine"
+	"initbox/e2e/kube"
+	"initbox/e2e/lab"
+)
+
+// kargo is the controller, with an API server of its own.
+type kargo struct {
+	t          *testing.T
+	api        *kube.APIServer
+	controller *lab.Box
+}
+
+const kargoAPI = "/apis/kargo.akuity.io/v1alpha1"
+
+func startKargo(t *testing.T, c container) *kargo {
+	lab.Need(t, "git", "ssh")
+	k := &kargo{t: t, api: kube.Start(t)}
+	k.create("", `{apiVersion: v1, kind: Namespace, metadata: {name: kargo}}`)
+	for _, kind := range []string{"Warehouse", "Freight", "Stage", "Promotion", "ProjectConfig"} {
+		k.define(kind)
+	}
+	p := newPod(t, map[string]string{"bin/kargo": "-> " + upstream(t, "E2E_KARGO"), "kubeconfig": k.api.Kubeconfig()})
+	k.controller, _ = p.start(kargoUser, roomy, c, []string{"/run/bin/kargo", "controller"},
+		strings.Fields("KUBECONFIG=/run/kubeconfig ARGOCD_INTEGRATION_ENABLED=false ROLLOUTS_INTEGRATION_ENABLED=false"))
+	return k
+}
+
+func (k *kargo) create(namespace, format string, args ...any) {
+	k.api.MustCreate(k.t, namespace, "", engine.Document(k.t, fmt.Sprintf(format, args...), ""))
+}
+
+// define makes a kind that takes any fields. The controller needs no more of the chart's definitions.
+func (k *kargo) define(kind string) {
+	plural := strings.ToLower(kind) + "s"
+	k.create("", `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %s.kargo.akuity.io}, spec: {
+		group: kargo.akuity.io, scope: Namespaced, names: {plural: %[1]s, kind: %s}, versions: [{
+			name: v1alpha1, served: true, storage: true, subresources: {status: {}},
+			schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, plural, kind)
+	lab.Eventually(k.t, plural+" are served", func() bool {
+		_, err := k.api.Request(http.MethodGet, kargoAPI+"/"+plural, nil)
+		return err == nil
+	})
+}
+
+func (k *kargo) subscribe(warehouse, url string) {
+	if strings.HasPrefix(url, "ssh:") { // Without a key, Kargo's ssh does not even connect. No remote gets as far as asking for it.
+		k.create("kargo", `{apiVersion: v1, kind: Secret, metadata: {name: %s, labels: {kargo.akuity.io/cred-type: git}},
+			stringData: {repoURL: %q, sshPrivateKey: unused}}`, warehouse, url)
+	}
+	k.create("kargo", `{apiVersion: kargo.akuity.io/v1alpha1, kind: Warehouse, metadata: {name: %s}, spec: {
+		interval: 5m, freightCreationPolicy: Manual,
+		subscriptions: [{git: {repoURL: %q, commitSelectionStrategy: NewestFromBranch, discoveryLimit: 1}}]}}`, warehouse, url)
+}
+
+// shows returns whether a Warehouse holds a text, such as a commit that the controller has found.
+func (k *kargo) shows(warehouse, text string) func() bool {
+	return func() bool {
+		content, err := k.api.Request(http.MethodGet, kargoAPI+"/namespaces/kargo/warehouses/"+warehouse, nil)
+		lab.Must(k.t, err)
+		return strings.Contains(string(content), text)
+	}
+}
+
+func TestKargosZombiesFromFailedClones(t *testing.T) {
+	showsZombies(t, kargoRecipe, func(t *testing.T, c container) *lab.Box {
+		k := startKargo(t, c)
+		for n := range 5 {
+			name := fmt.Sprint("refused", n)
+			k.subscribe(name, refusing(name).url)
+			k.controller.Until("the clone has failed", k.shows(name, "Connection refused"))
+		}
+		return k.controller
+	})
+}
+
+func TestKargosHungRemotes(t *testing.T) {
+	const workers = 4
+	healthy := newRemote(t, oneManifest())
+	// hangAllWorkers adds the Warehouse "healthy" when each worker waits for a silent remote.
+	hangAllWorkers := func(t *testing.T, c container) *kargo {
+		k, silent := startKargo(t, c), newSilentHost(t)
+		for n := range workers {
+			k.subscribe(fmt.Sprint("silent", n), fmt.Sprintf("ssh://git@%s/%d.git", silent.address, n))
+		}
+		k.controller.Until("all workers hang", func() bool { return silent.open.Load() == workers })
+		k.subscribe("healthy", healthy.url)
+		return k
+	}
+	t.Run("under tini they stop every Warehouse", func(t *testing.T) {
+		k := hangAllWorkers(t, underTini(t))
+		time.Sleep(2 * kargoRecipe(t).age(t, "INITBOX_MAX_AGE")) // No event says that nothing will happen.
+		if k.shows("healthy", healthy.commit)() || k.controller.Count(lab.Alive("ssh")) != workers {
+			t.Errorf("the controller is not stuck: %v", k.controller.Processes())
+		}
+	})
+	t.Run("the recipe ends their gits", func(t *testing.T) {
+		k := hangAllWorkers(t, kargoRecipe(t))
+		k.controller.Until("the healthy Warehouse has its commit", k.shows("healthy", healthy.commit))
+		k.controller.Await(" git, which has run for over").Await(" ssh, which came from a git")
+		counted := lab.SiteAt(t, "127.0.0.1:18100")
+		k.controller.Until("they are counted", func() bool { return counted.Metrics()["initbox_max_age_ended_total"] >= 2*workers })
+
+		// The controller tries the silent remotes again, and that does not hold up a stop.
+		k.controller.Until("a git hangs again", func() bool { return k.controller.Count(lab.Alive("ssh")) > 0 })
+		k.controller.Signal(syscall.SIGTERM)
+		t.Logf("the controller stopped with status %d", k.controller.Wait().Never("SIGKILL").Status)
+	})
+}

@@ -1,0 +1,196 @@
+//go:build scenarios
+
+package scenarios
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"initbox/e2e/engine"
+	"initbox/e2e/lab"
+)
+
+// oneManifest is a repository of which only printManifest makes a manifest.
+func oneManifest() map[string]string {
+	return map[string]string{"source": "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: app}\n"}
+}
+
+const printManifest = "cat source"
+
+func TestPluginsZombiesFromProcessSubstitution(t *testing.T) {
+	showsZombies(t, sidecarRecipe, func(t *testing.T, c container) *lab.Box {
+		argo, remote := startArgoCD(t, underTini(t)), newRemote(t, oneManifest())
+		sidecar, _ := argo.startSidecar(c, plainPlugin("cat <("+printManifest+") | cat"), roomy)
+		for n := range 5 {
+			argo.expect(application{fmt.Sprint("app", n), pluginName, remote}, 1)
+		}
+		return sidecar
+	})
+}
+
+// helmWithSecrets gives each render a GnuPG home of its own, and so an agent.
+const helmWithSecrets = `GNUPGHOME=$(mktemp -d); export GNUPGHOME
+	gpg --batch --quiet --import key.asc
+	sops --decrypt secrets.yaml | helm template app . --values -`
+
+// encryptedChart is a repository for helmWithSecrets. Without its secret, the chart renders nothing.
+func encryptedChart(t *testing.T) *remote {
+	files := map[string]string{
+		"Chart.yaml":            "{apiVersion: v2, name: app, version: 1.0.0}",
+		"templates/secret.yaml": "{{ with .Values.password }}\napiVersion: v1\nkind: Secret\nmetadata: {name: app}\nstringData: {password: {{ . }} }\n{{ end }}",
+	}
+	const encrypt = `gpg --batch --quiet --passphrase '' --quick-generate-key test@localhost future-default
+		gpg --armor --export-secret-keys >key.asc
+		echo 'password: example' >secrets.yaml
+		"$0" --encrypt --in-place --pgp "$(gpg --list-keys --with-colons | grep -m1 ^fpr | cut -d: -f10)" secrets.yaml`
+	dir := lab.Dir(t, nil)
+	lab.Run(t, lab.Spec{Dir: dir, Env: []string{"HOME=" + dir}, Args: []string{"sh", "-ec", encrypt, lab.Which(t, "sops")}}).MustSucceed()
+	for _, name := range []string{"key.asc", "secrets.yaml"} {
+		files[name] = lab.Read(t, dir+"/"+name)
+	}
+	return newRemote(t, files)
+}
+
+const renders, atOnce = 60, 20
+
+// renderMany fails the test on a success that is not whole, and returns the errors.
+func renderMany(argo *argoCD, remote *remote) (failures []error) {
+	results := make([]error, renders)
+	var next atomic.Int32
+	var callers sync.WaitGroup
+	for range atOnce {
+		callers.Go(func() {
+			for n := next.Add(1) - 1; n < renders; n = next.Add(1) - 1 {
+				var manifests int
+				manifests, results[n] = argo.render(application{fmt.Sprint("app", n), pluginName, remote}, lab.Deadline)
+				if results[n] == nil && manifests != 1 {
+					argo.t.Errorf("a render succeeded with %d manifests", manifests)
+				}
+			}
+		})
+	}
+	callers.Wait()
+	for _, err := range results {
+		if err != nil {
+			failures = append(failures, err)
+		}
+	}
+	return failures
+}
+
+func TestPluginsAgentForEachRender(t *testing.T) {
+	remote := encryptedChart(t)
+	agentsLeft := func(t *testing.T, c container, p plugin) int {
+		argo := startArgoCD(t, repoServerRecipe(t))
+		sidecar, cgroup := argo.startSidecar(c, p, roomy)
+		if failures := renderMany(argo, remote); len(failures) > 0 {
+			t.Errorf("%d renders failed: %v", len(failures), failures[0])
+		}
+		if peak, err := os.ReadFile(cgroup.Dir + "/pids.peak"); err == nil {
+			t.Logf("the sidecar's tasks peaked at %s, and are now %d", strings.TrimSpace(string(peak)), cgroup.Tasks())
+		}
+		return sidecar.Count(lab.Alive("gpg-agent"))
+	}
+	t.Run("under tini they stay", func(t *testing.T) {
+		if agents := agentsLeft(t, underTini(t), plainPlugin(helmWithSecrets)); agents != renders {
+			t.Errorf("%d agents", agents)
+		}
+	})
+	t.Run("under the recipe there are none", func(t *testing.T) {
+		if agents := agentsLeft(t, sidecarRecipe(t), pluginRecipe(t, helmWithSecrets)); agents != 0 {
+			t.Errorf("%d agents", agents)
+		}
+	})
+}
+
+func TestPipelineThatFails(t *testing.T) {
+	remote, withoutKey := encryptedChart(t), strings.Replace(helmWithSecrets, "gpg --batch", ": ", 1)
+	t.Run("without pipefail it is an empty success", func(t *testing.T) {
+		argo := startArgoCD(t, underTini(t))
+		argo.startSidecar(underTini(t), plainPlugin(withoutKey), roomy)
+		argo.expect(application{"app", pluginName, remote}, 0)
+	})
+	t.Run("under the recipe it is an error", func(t *testing.T) {
+		argo := startArgoCD(t, repoServerRecipe(t))
+		argo.startSidecar(sidecarRecipe(t), pluginRecipe(t, withoutKey), roomy)
+		argo.expectFailure(application{"app", pluginName, remote}, "data key")
+	})
+	t.Run("and so is each render that runs out of PIDs", func(t *testing.T) {
+		const tooFew = 150
+		argo := startArgoCD(t, repoServerRecipe(t))
+		argo.startSidecar(sidecarRecipe(t), pluginRecipe(t, helmWithSecrets), tooFew)
+		argo.expect(application{"alone", pluginName, remote}, 1)
+		failures := renderMany(argo, remote)
+		t.Logf("%d of %d renders failed", len(failures), renders)
+		if len(failures) == 0 {
+			t.Error("the limit was never reached")
+		}
+	})
+}
+
+func TestUnhealthySidecar(t *testing.T) {
+	remote := newRemote(t, oneManifest())
+	discovered := pluginRecipe(t, printManifest)
+	discovered["discover"] = engine.Object{"fileName": "source"}
+	unhealthy := sidecarRecipe(t).with("INITBOX_MAX_PIDS=1")
+	t.Run("a restart gives an empty success, which is cached", func(t *testing.T) {
+		argo := startArgoCD(t, repoServerRecipe(t))
+		sidecar, _ := argo.startSidecar(unhealthy.with("INITBOX_WATCH_FAILURES=3", "INITBOX_GRACE=0"), discovered, roomy)
+		sidecar.Wait().Exits(123)
+		argo.expect(application{"discovered", "", remote}, 0)
+		argo.expectFailure(application{"named", pluginName, remote}, pluginName)
+
+		lab.Must(t, os.RemoveAll(argo.dir+"/plugins/"+pluginName+".sock")) // SIGKILL may have come before the server removed it.
+		argo.startSidecar(sidecarRecipe(t), discovered, roomy)
+		argo.expect(application{"another", "", remote}, 1)
+		argo.expect(application{"discovered", "", remote}, 0)
+	})
+	t.Run("the recipe only warns", func(t *testing.T) {
+		argo := startArgoCD(t, repoServerRecipe(t))
+		sidecar, _ := argo.startSidecar(unhealthy, discovered, roomy)
+		sidecar.Await("still failing after 8 checks")
+		argo.expect(application{"discovered", "", remote}, 1)
+	})
+}
+
+func TestStopInTheMiddleOfARender(t *testing.T) {
+	remote := newRemote(t, oneManifest())
+	// The render lasts longer than the time that initbox gives what it ends itself.
+	longerThanGrace := repoServerRecipe(t).age(t, "INITBOX_GRACE") + 2*time.Second
+	slow := pluginRecipe(t, fmt.Sprintf("touch /run/tmp/began; sleep %f; %s", longerThanGrace.Seconds(), printManifest))
+	stopMidway := func(t *testing.T, c container) (argo *argoCD, sidecar *lab.Box, manifests int, err error) {
+		argo = startArgoCD(t, repoServerRecipe(t))
+		sidecar, _ = argo.startSidecar(c, slow, roomy)
+		done := make(chan struct{})
+		go func() {
+			manifests, err = argo.render(application{"app", pluginName, remote}, lab.Deadline)
+			close(done)
+		}()
+		sidecar.Until("the render has begun", func() bool { return argo.has("tmp/began") })
+		argo.server.Signal(syscall.SIGTERM)
+		sidecar.Signal(syscall.SIGTERM)
+		<-done
+		return argo, sidecar, manifests, err
+	}
+	t.Run("a time limit on the stop cuts it", func(t *testing.T) {
+		if _, _, manifests, err := stopMidway(t, sidecarRecipe(t).with("INITBOX_STOP_TIMEOUT=100ms")); err == nil {
+			t.Errorf("it succeeded with %d manifests", manifests)
+		}
+	})
+	t.Run("under the recipes it is whole", func(t *testing.T) {
+		argo, sidecar, manifests, err := stopMidway(t, sidecarRecipe(t))
+		if manifests != 1 || err != nil {
+			t.Errorf("%d manifests; error: %v", manifests, err)
+		}
+		argo.server.Wait().Exits(0)
+		if argo.hasPlugin() || sidecar.Ended() {
+			t.Error("the manual says that the plugin's server removes its socket, and never exits")
+		}
+	})
+}
