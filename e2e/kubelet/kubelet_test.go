@@ -156,6 +156,15 @@ func (e evidence) testRecipes(t *testing.T) {
 		lab.Contains(t, e["sidecar"], "url:/healthz", "response:200")
 		e.leftAlone(t, "sidecar")
 	})
+	t.Run("a sidecar that the policy has changed runs under initbox", func(t *testing.T) {
+		lab.Contains(t, e["policy"], "serving under /var/run/initbox-sidecars/initbox, with []")
+		e.leftAlone(t, "policy")
+		e.metric(t, "policy", "initbox_orphans_reaped_total 1")
+	})
+	t.Run("the operator's recipe ends the orphan that blocks the server", func(t *testing.T) {
+		lab.Contains(t, e["operator"], " ssh, which has been an orphan", "unblocked, under initbox")
+		e.leftAlone(t, "operator")
+	})
 	for name, uid := range map[string]string{"argocd": "999", "kargo": "65532"} {
 		t.Run("initbox takes tini's place in the stock image of "+name, func(t *testing.T) {
 			lab.Contains(t, e[name], "started as uid "+uid+", under initbox", "/usr/bin/tini: Read-only file system", "/file: Read-only file system",

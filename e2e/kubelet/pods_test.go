@@ -10,7 +10,9 @@ import (
 	"testing"
 
 	"initbox/e2e/engine"
+	"initbox/e2e/kube"
 	"initbox/e2e/lab"
+	"initbox/e2e/recipes"
 )
 
 type object = engine.Object
@@ -110,17 +112,54 @@ func recipePods(t *testing.T) map[string]object {
 	change(c, map[string]string{"LISTEN": "127.0.0.1:9106"})
 
 	argocd, c := templateOf(t, engine.Helm(t, standIns+"argo-cd", engine.Values("images/argocd/values.yaml"), "--show-only=templates/repo-server.yaml"), "Deployment")
-	change(c, map[string]string{"LISTEN": "127.0.0.1:9103", "WATCH": "2s", "MIN_AGE": "5s", "MAX_PIDS": "18", "WATCH_FAILURES": "3"})
+	change(c, map[string]string{"LISTEN": "127.0.0.1:9103", "WATCH": "2s", "MIN_AGE": "5s", "MAX_PIDS": "18", "WATCH_FAILURES": "3", "MAX_ORPHAN_AGE": "off"})
 	delete(c, "livenessProbe") // In this role the stand-in serves no HTTP.
 
 	kargo, c := templateOf(t, engine.Overlay(t, engine.Helm(t, standIns+"kargo"), "", "images/kargo/controller"), "Deployment")
 	change(c, map[string]string{"LISTEN": "127.0.0.1:9104", "WATCH": "2s", "MIN_AGE": "5s", "MAX_PIDS": "18"})
 	c["securityContext"].(object)["readOnlyRootFilesystem"] = true
 
+	operator := engine.At(recipes.OperatorsDeployment(t), "spec/template").(object)
+	change(engine.At(operator, "spec/containers/0").(object), map[string]string{"LISTEN": "127.0.0.1:9107", "MAX_ORPHAN_AGE": "5s", "MAX_PIDS": "off"})
+
 	inspect, c := templateOf(t, lab.Read(t, lab.Source("images/monitoring/daemonset.yaml")), "DaemonSet")
 	delete(c, "readinessProbe") // It needs a pod address, and the guest has none.
 
-	return map[string]object{"sidecar": sidecar, "argocd": argocd, "kargo": kargo, "inspect": inspect}
+	return map[string]object{"sidecar": sidecar, "argocd": argocd, "kargo": kargo, "operator": operator, "policy": changedByPolicy(t), "inspect": inspect}
+}
+
+// awkwardSidecar has what the policy can trip over: it runs as root by the pod's order, it has a mount
+// where initbox would go, and its arguments go to a tini that takes any flag for its own.
+const awkwardSidecar = `
+apiVersion: v1
+kind: Pod
+metadata: {name: policy}
+spec:
+  securityContext: {runAsUser: 0}
+  volumes: [{name: var-files, emptyDir: {}}, {name: own, emptyDir: {}}]
+  initContainers:
+    - name: copyutil
+      image: argocd
+      command: [cp, /usr/local/bin/argocd, /var/run/argocd/argocd-cmp-server]
+      volumeMounts: [{name: var-files, mountPath: /var/run/argocd}]
+  containers:
+    - name: plugin
+      image: tini-alone
+      args: [/var/run/argocd/argocd-cmp-server]
+      volumeMounts: [{name: var-files, mountPath: /var/run/argocd}, {name: own, mountPath: /var/run/initbox}]
+`
+
+// changedByPolicy returns that pod as a real API server admits it.
+func changedByPolicy(t *testing.T) (pod object) {
+	t.Run("the API server applies the policy", func(t *testing.T) { // So that the server has gone when the guest starts.
+		api := kube.Start(t)
+		recipes.ApplyPolicy(t, api)
+		pod = api.MustCreate(t, "default", kube.DryRun, engine.Document(t, awkwardSidecar, ""))
+	})
+	if pod == nil {
+		t.FailNow()
+	}
+	return pod
 }
 
 // myPlugin leaves a process behind at each step.
@@ -140,11 +179,12 @@ func prepareGuest(t *testing.T) (dir string) {
 	dir = lab.Dir(t, files)
 
 	engine.Base(t, "pause", nil, nil, `ENTRYPOINT ["/bin/sleep", "100000"]`)
-	engine.Base(t, "my-plugin", nil, map[string]string{"bin/my-plugin*": myPlugin}, "")
+	engine.Base(t, "my-plugin", map[string]string{"/bin/bash": lab.Which(t, "bash")}, map[string]string{"bin/my-plugin*": myPlugin}, "")
 	engine.Base(t, "app", map[string]string{"/bin/initbox": lab.Bin + "/initbox", "/bin/actor": lab.Bin + "/actor"}, nil, "")
 	engine.StandIn(t, "argocd", "argocd", lab.Read(t, "server.sh"))
 	engine.StandIn(t, "kargo", "kargo", lab.Read(t, "server.sh"))
-	for _, image := range []string{"pause", "my-plugin", "app", "argocd", "kargo", "initbox"} {
+	engine.Base(t, "tini-alone", map[string]string{"/bin/tini": lab.Which(t, "tini")}, nil, `ENTRYPOINT ["/bin/tini"]`)
+	for _, image := range []string{"pause", "my-plugin", "tini-alone", "app", "argocd", "kargo", "initbox"} {
 		engine.Podman(t, "save", "-o", dir+"/"+image+".tar", "localhost/"+image)
 	}
 	return dir

@@ -62,6 +62,11 @@ retire leaky
 await said sidecar finished
 await said sidecar response:200
 retire sidecar
+await exports 18101 '^initbox_orphans_reaped_total 1$'
+await said policy serving
+retire policy 18101
+await said operator unblocked
+retire operator
 await restarted argocd
 retire argocd
 await said kargo leaked

@@ -44,7 +44,27 @@ leak() {
 	idle
 }
 
+# Waits, as repo-server does, for a pipe that the ssh of a killed git still holds.
+hang_one_fetch() {
+	{
+		git ls-remote ssh://git@127.0.0.1:2222/repo.git &
+		until [ "$(count ssh)" -ge 1 ]; do sleep 0.2; done
+		kill -KILL $!
+	} 2>&1 | cat
+	echo "unblocked, under $(/proc/1/exe --version)"
+	idle
+}
+
+# Leaves an orphan, and tells who its own parent is.
+serve_nothing() {
+	(true &)
+	echo "serving under $(readlink "/proc/$PPID/exe"), with [$*]"
+	idle
+}
+
 case ${0##*/}:$POD in
+*:policy) serve_nothing "$@" ;;
+*:operator) hang_one_fetch ;;
 argocd-cmp-server:*) serve_plugin ;;
 *:sidecar) serve_probe ;;
 *) leak ;;
