@@ -11,11 +11,20 @@ const RenderPath = "/repository.RepoServerService/GenerateManifest"
 
 // These are the numbers of the fields, by the message that they are in.
 const (
-	RequestRepository, RequestRevision, RequestName, RequestSource = 1, 2, 5, 10
-	RepositoryURL                                                  = 1
-	SourceURL, SourcePath, SourcePlugin                            = 1, 2, 11
-	PluginName                                                     = 1
-	ReplyManifests                                                 = 1
+	RequestRepository = 1
+	RequestRevision   = 2
+	RequestName       = 5
+	RequestSource     = 10
+
+	RepositoryURL = 1
+
+	SourceURL    = 1
+	SourcePath   = 2
+	SourcePlugin = 11
+
+	PluginName = 1
+
+	ReplyManifests = 1
 )
 
 // Protocols are those of gRPC without TLS.
