@@ -96,7 +96,7 @@ spec:
     - {name: covered, image: x, command: [/var/run/argocd/initbox, init, --, /var/run/argocd/argocd-cmp-server]}
     - {name: mentions, image: x, args: [--follow, argocd-cmp-server]}
     - {name: line, image: x, args: ["login && exec /var/run/argocd/argocd-cmp-server"]}
-    - {name: script, image: x, args: [/start.sh, /var/run/argocd/argocd-cmp-server]}
+    - {name: script, image: x, args: [entrypoint.sh, /var/run/argocd/argocd-cmp-server]}
     - name: hidden
       image: x
       volumeMounts: [{name: var-files, mountPath: /var/run/argocd}, {name: plugins, mountPath: /home/argocd/cmp-server/plugins}]

@@ -21,6 +21,7 @@ func (s suite) testPolicyOnEachStart(t *testing.T) {
 	for name, c := range map[string]start{
 		"command":                  {"", "command: [SERVER], args: [--loglevel, debug]", "--loglevel debug"},
 		"command with a shell":     {"", `command: [sh, -c], args: ["true && exec SERVER -x"]`, "-x"},
+		"a mention of initbox":     {"", `command: [sh, -c, "test -x /var/run/initbox/initbox && SERVER -x; :"]`, "-x"},
 		"no ENTRYPOINT":            {"", "args: [SERVER, --loglevel, debug]", "--loglevel debug"},
 		"tini --":                  {"tini --", "args: [SERVER, --loglevel, debug]", "--loglevel debug"},
 		"tini alone":               {"tini", "args: [SERVER]", ""},

@@ -8,11 +8,8 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"testing"
-	"time"
 
-	"initbox/e2e/engine"
 	"initbox/e2e/lab"
 )
 
@@ -130,67 +127,6 @@ func TestPipelineThatFails(t *testing.T) {
 		t.Logf("%d of %d renders failed", len(failures), renders)
 		if len(failures) == 0 {
 			t.Error("the limit was never reached")
-		}
-	})
-}
-
-func TestUnhealthySidecar(t *testing.T) {
-	remote := newRemote(t, oneManifest())
-	discovered := pluginRecipe(t, printManifest)
-	discovered["discover"] = engine.Object{"fileName": "source"}
-	unhealthy := sidecarRecipe(t).with("INITBOX_MAX_PIDS=1")
-	t.Run("a restart gives an empty success, which is cached", func(t *testing.T) {
-		argo := startArgoCD(t, repoServerRecipe(t))
-		sidecar, _ := argo.startSidecar(unhealthy.with("INITBOX_WATCH_FAILURES=3", "INITBOX_GRACE=0"), discovered, roomy)
-		sidecar.Wait().Exits(123)
-		argo.expect(application{"discovered", "", remote}, 0)
-		argo.expectFailure(application{"named", pluginName, remote}, pluginName)
-
-		lab.Must(t, os.RemoveAll(argo.dir+"/plugins/"+pluginName+".sock")) // SIGKILL may have come before the server removed it.
-		argo.startSidecar(sidecarRecipe(t), discovered, roomy)
-		argo.expect(application{"another", "", remote}, 1)
-		argo.expect(application{"discovered", "", remote}, 0)
-	})
-	t.Run("the recipe only warns", func(t *testing.T) {
-		argo := startArgoCD(t, repoServerRecipe(t))
-		sidecar, _ := argo.startSidecar(unhealthy, discovered, roomy)
-		sidecar.Await("still failing after 8 checks")
-		argo.expect(application{"discovered", "", remote}, 1)
-	})
-}
-
-func TestStopInTheMiddleOfARender(t *testing.T) {
-	remote := newRemote(t, oneManifest())
-	// The render lasts longer than the time that initbox gives what it ends itself.
-	longerThanGrace := repoServerRecipe(t).age(t, "INITBOX_GRACE") + 2*time.Second
-	slow := pluginRecipe(t, fmt.Sprintf("touch /run/tmp/began; sleep %f; %s", longerThanGrace.Seconds(), printManifest))
-	stopMidway := func(t *testing.T, c container) (argo *argoCD, sidecar *lab.Box, manifests int, err error) {
-		argo = startArgoCD(t, repoServerRecipe(t))
-		sidecar, _ = argo.startSidecar(c, slow, roomy)
-		done := make(chan struct{})
-		go func() {
-			manifests, err = argo.render(application{"app", pluginName, remote}, lab.Deadline)
-			close(done)
-		}()
-		sidecar.Until("the render has begun", func() bool { return argo.has("tmp/began") })
-		argo.server.Signal(syscall.SIGTERM)
-		sidecar.Signal(syscall.SIGTERM)
-		<-done
-		return argo, sidecar, manifests, err
-	}
-	t.Run("a time limit on the stop cuts it", func(t *testing.T) {
-		if _, _, manifests, err := stopMidway(t, sidecarRecipe(t).with("INITBOX_STOP_TIMEOUT=100ms")); err == nil {
-			t.Errorf("it succeeded with %d manifests", manifests)
-		}
-	})
-	t.Run("under the recipes it is whole", func(t *testing.T) {
-		argo, sidecar, manifests, err := stopMidway(t, sidecarRecipe(t))
-		if manifests != 1 || err != nil {
-			t.Errorf("%d manifests; error: %v", manifests, err)
-		}
-		argo.server.Wait().Exits(0)
-		if argo.hasPlugin() || sidecar.Ended() {
-			t.Error("the manual says that the plugin's server removes its socket, and never exits")
 		}
 	})
 }

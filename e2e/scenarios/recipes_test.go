@@ -54,10 +54,12 @@ func kargoRecipe(t *testing.T) container {
 	return container{[]string{lab.Link(t, "tini"), "--"}, settings(t, shipped(t, "kargo/values.yaml", "controller"), kargoSpeedUp)}
 }
 
-func sidecarRecipe(t *testing.T) container {
+func sidecarRecipe(t *testing.T) container { return sidecarRecipeAt(t, sidecarSpeedUp) }
+
+func sidecarRecipeAt(t *testing.T, speedUp time.Duration) container {
 	sidecar := shipped(t, "argocd/values-plugin-sidecar.yaml", "repoServer/extraContainers/my-plugin")
 	command := engine.Words(sidecar, "command")
-	return container{command[:len(command)-1], settings(t, sidecar, sidecarSpeedUp)}
+	return container{command[:len(command)-1], settings(t, sidecar, speedUp)}
 }
 
 func shipped(t *testing.T, file, path string) any {

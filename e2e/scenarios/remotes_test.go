@@ -19,19 +19,24 @@ import (
 // remote is a git repository with one commit, served over HTTP.
 type remote struct {
 	url, commit string
-	// hangsOnce makes the next request wait for as long as its client does.
-	hangsOnce atomic.Bool
+	// holdsNext makes the next request wait, until release is closed or its client has gone.
+	holdsNext atomic.Bool
+	release   chan struct{}
 }
 
 func newRemote(t *testing.T, files map[string]string) *remote {
 	dir, git := lab.Dir(t, files), lab.Which(t, "git")
 	const commit = `git init -q -b main && git add . && git -c user.name=test -c user.email=test@localhost commit -qm test && git rev-parse HEAD`
-	r := &remote{commit: strings.TrimSpace(lab.Run(t, lab.Spec{Dir: dir, Args: []string{"sh", "-c", commit}}).MustSucceed().Stdout)}
+	r := &remote{release: make(chan struct{})}
+	r.commit = strings.TrimSpace(lab.Run(t, lab.Spec{Dir: dir, Args: []string{"sh", "-c", commit}}).MustSucceed().Stdout)
 	backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + filepath.Dir(dir), "GIT_HTTP_EXPORT_ALL=1"}}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		if r.hangsOnce.Swap(false) {
-			<-request.Context().Done()
-			return
+		if r.holdsNext.Swap(false) {
+			select {
+			case <-r.release:
+			case <-request.Context().Done():
+				return
+			}
 		}
 		backend.ServeHTTP(w, request)
 	}))

@@ -30,7 +30,7 @@ func TestRepoServersHungFetch(t *testing.T) {
 		argo := startArgoCD(t, c.with(fmt.Sprint("ARGOCD_EXEC_TIMEOUT=", argosTimeLimit/repoServerSpeedUp)))
 		argo.startSidecar(sidecarRecipe(t), pluginRecipe(t, printManifest), roomy)
 		remote := newRemote(t, oneManifest())
-		remote.hangsOnce.Store(true)
+		remote.holdsNext.Store(true)
 		go func() { _, _ = argo.render(application{"first", pluginName, remote}, lab.Deadline) }() // The later ones count.
 		argo.server.Until("git has left an orphan", func() bool {
 			return argo.server.Count(func(p lab.Process) bool { return lab.Alive("git")(p) && p.Parent == argo.server.PID() }) == 1

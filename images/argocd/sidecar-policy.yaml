@@ -29,10 +29,12 @@ spec:
     - name: image
       # Replace it by the name under which you pushed it.
       expression: '"initbox"'
-    # A variable that a sidecar sets itself stays as it is.
+    # A variable in a sidecar's own env stays as it is.
     - name: settings
       expression: |
         [
+          // When the pod stops, the plugin must stay for the calls that repo-server is still finishing.
+          ["INITBOX_STOP_DELAY", "60s"],
           ["INITBOX_WATCH", "10s"],
           // Only warn. While a sidecar restarts, Argo CD renders with the wrong tool, and may prune.
           ["INITBOX_WATCH_FAILURES", "off"],
@@ -72,28 +74,28 @@ spec:
     - name: mentionsServer
       expression: variables.words.map(w, w.exists(word, word.contains("argocd-cmp-server")))
 
-    # Those that keep running, look like a plugin's, and are not yet under initbox.
+    # The containers that keep running, look like a plugin's, and are not yet under initbox.
     - name: candidates
       expression: |
         variables.all.transformList(i, c,
           (i < variables.count || c.?restartPolicy.orValue("") == "Always") &&
           (variables.mentionsServer[i] || c.?volumeMounts.orValue([]).exists(m, m.name == "var-files") &&
             variables.mountPaths[i].exists(p, p.contains("cmp-server/plugins"))) &&
-          !variables.words[i].exists(word, word.matches("(^|[/ ])initbox(-entrypoint)?( |$)")),
+          !variables.words[i].map(word, string(word)).join(" ").matches("(^|[/ ])initbox[ -](init|entrypoint) "),
           i)
     - name: isInstalled
       expression: variables.all.exists(c, c.name == "initbox-sidecars" && "initbox-entrypoint" in c.?args.orValue([]))
     - name: nameIsFree
       expression: |
         !variables.all.exists(c, c.name == "initbox-sidecars") && !object.spec.volumes.exists(v, v.name == "initbox-sidecars")
-    # Those that get initbox. Without a command, the arguments go to an ENTRYPOINT that the policy
-    # cannot see, and are surely a command only if they begin with a program that it knows.
+    # The containers that get initbox. Without a command, the arguments go to an ENTRYPOINT that the
+    # policy cannot see. It takes them for a command only if they begin with a program that it knows.
     - name: sidecars
       expression: |
         variables.candidates.filter(i,
           variables.mentionsServer[i] &&
           (has(variables.all[i].command) || variables.startsWithServer[i] ||
-            variables.programs[i].matches("^((.*/)?(tini|tini-static|dumb-init|catatonit|env|sh|ash|bash)|(uid_)?entrypoint[.]sh)$")) &&
+            variables.programs[i].matches("(^|/)(tini|tini-static|dumb-init|catatonit|env|sh|ash|bash)$")) &&
           (variables.isInstalled || variables.nameIsFree) &&
           !variables.mountPaths[i].exists(p, p.contains("run/initbox-sidecars")))
     - name: skipped
@@ -101,21 +103,21 @@ spec:
 
     - name: installerPath
       expression: '"/spec/initContainers/" + string(size(variables.all) - variables.count)'
-    # Where each finds the binary.
+    # The directory in which each sidecar finds the binary.
     - name: directories
       expression: |
         variables.mountPaths.map(paths,
           paths.exists(p, p.matches("^/*(var/+)?run/+initbox(/|$)")) ? "/var/run/initbox-sidecars" : "/var/run/initbox")
-    # Those that serve /metrics, which shows a leak long before a check fails. The containers of a pod
-    # share their ports, and repo-server has 18100. On the host's network, pods share them too.
+    # The sidecars that serve /metrics, which shows a leak long before a check fails. The containers of
+    # a pod share their ports, and repo-server has 18100. On the host's network, pods share them too.
     - name: listeners
       expression: |
         variables.sidecars.filter(i,
           !object.spec.?hostNetwork.orValue(false) && !("INITBOX_LISTEN" in variables.variableNames[i]) &&
           !variables.all.exists(c, c.?ports.orValue([]).exists(p,
             p.containerPort == 18101 + i || p.?name.orValue("") == "initbox-" + string(1 + i))))
-    # The variables that each is to have. An ENTRYPOINT of "sh -c" runs its first argument alone, so
-    # initbox must then know the program without being given it.
+    # The variables that each sidecar is to have. An ENTRYPOINT of "sh -c" runs its first argument
+    # alone, so initbox must then know the program without being given it.
     - name: wanted
       expression: |
         variables.all.transformList(i, c, variables.settings +

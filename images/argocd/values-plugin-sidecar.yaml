@@ -35,6 +35,8 @@ repoServer:
       image: my-plugin
       command: [/var/run/initbox/initbox, init, --, /var/run/argocd/argocd-cmp-server]
       env:
+        # When the pod stops, the plugin must stay for the calls that repo-server is still finishing.
+        - {name: INITBOX_STOP_DELAY, value: 60s}
         - {name: INITBOX_WATCH, value: 10s}
         # Only warn. While a sidecar restarts, Argo CD renders with the wrong tool, and may prune.
         - {name: INITBOX_WATCH_FAILURES, value: "off"}
