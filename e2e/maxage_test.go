@@ -73,13 +73,17 @@ func TestAgeCountsFromWhenItTookTheName(t *testing.T) {
 }
 
 func TestMaxAgeNeverEndsTheWorkload(t *testing.T) {
-	lab.Need(t, "tini")
+	lab.Need(t, "tini", "dumb-init")
 	hooks := withHooks(t, map[string]string{"1.sh": "setsid tail -f /dev/null & sleep 0.05"})
+	afterHelper := lab.Dir(t, map[string]string{"start*": script + `tail -f /dev/null & sleep 0.05; exec "$@"`}) + "/start"
 	cases(t, map[string]string{
-		"by itself":              "initbox init --",
-		"under the name of tini": lab.Link(t, "tini") + " --",
-		"behind another init":    "initbox init -- " + lab.Which(t, "tini") + " -s --",
-		"behind another initbox": "initbox entrypoint -- " + hooks + "--grace 1 --",
+		"behind an init with an older child": "initbox init -- " + afterHelper + " tini -s --",
+		"in the group of the inner init":     "initbox init -- dumb-init -c",
+		"beside a daemon without the mark":   "initbox entrypoint -- " + hooks + "--ulimit locks=1024 --grace 1 --",
+		"by itself":                          "initbox init --",
+		"under the name of tini":             lab.Link(t, "tini") + " --",
+		"behind another init":                "initbox init -- " + lab.Which(t, "tini") + " -s --",
+		"behind another initbox":             "initbox entrypoint -- " + hooks + "--grace 1 --",
 	}, func(t *testing.T, command string) {
 		box := lab.Serve(t, lab.Spec{Args: argv(command), Env: argv("INITBOX_MAX_AGE=actor:100ms")})
 		box.Run("actor", "sleep").Exits(143)

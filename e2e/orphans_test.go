@@ -67,6 +67,30 @@ func TestKeptOrphanIsSparedWithItsChildren(t *testing.T) {
 	}
 }
 
+func TestKeptOrphanMayChangeItsName(t *testing.T) {
+	t.Parallel()
+	dir := lab.Dir(t, map[string]string{"kept*": script + "read _ <go; exec tail -f /dev/null"})
+	box := lab.Serve(t, lab.Spec{Args: argv("initbox init --verbose --max-orphan-age 100ms --keep kept --"), Dir: dir})
+	box.Run(shell("", "mkfifo go; ./kept"+detached+"&")...)
+	box.Await("kept: --keep names it").Run(shell("", "echo >go")...)
+	outlive(t, box)
+	outlive(t, box)
+	if box.Count(lab.Alive("tail")) != 1 {
+		t.Errorf("left: %v\n%s", box.Processes(), box.Stderr())
+	}
+}
+
+func TestRelativeHomeIsSharedOnlyInTheWorkloadsDirectory(t *testing.T) {
+	t.Parallel()
+	lab.Need(t, "gpgconf", "gpg-agent")
+	box := lab.Serve(t, lab.Spec{Args: argv("initbox init --max-orphan-age 200ms --"), Dir: lab.Dir(t, nil), Env: argv("GNUPGHOME=g")})
+	box.Run(shell("", "mkdir -p -m 700 g run/g; gpgconf --launch gpg-agent; cd run; gpgconf --launch gpg-agent")...).Exits(0)
+	outlive(t, box)
+	if strings.Count(box.Stderr(), " gpg-agent, which has been") != 1 {
+		t.Errorf("left: %v\n%s", box.Processes(), box.Stderr())
+	}
+}
+
 func TestHooksDaemonIsSparedByBothLimits(t *testing.T) {
 	const daemon = "tail -f /dev/null"
 	// late runs a command only when the workload does.

@@ -9,9 +9,6 @@ import (
 	"initbox/reaper"
 )
 
-// exportsVariable names the file that a running hook appends NAME=VALUE lines to.
-const exportsVariable = "INITBOX_ENV"
-
 func (s *startup) runHook(h hook) error {
 	if h.way == load {
 		return s.reaper.Await(func() error { return s.load(envFileAt(h.path)) })
@@ -33,15 +30,15 @@ func (s *startup) withExports(name string, run func(env []string) error) error {
 	exports, err := newScratchFile(inMemory, onDisk)
 	if err != nil {
 		log.Infof("%s cannot export: %v", name, err)
-		env.Unset(exportsVariable)
+		env.Unset(environ.ExportsVariable)
 		return run(env.Env())
 	}
 	defer exports.remove()
-	env.Set(exportsVariable, exports.path)
+	env.Set(environ.ExportsVariable, exports.path)
 	if err := run(env.Env()); err != nil {
 		return err
 	}
-	return s.load(envFile{fmt.Sprintf("the $%s of %s", exportsVariable, name), exports.read})
+	return s.load(envFile{fmt.Sprintf("the $%s of %s", environ.ExportsVariable, name), exports.read})
 }
 
 // execute runs a program by the rules for hooks.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"initbox/entrypoint/internal/envfile"
+	"initbox/internal/environ"
 	"initbox/internal/log"
 )
 
@@ -39,7 +40,7 @@ func (s *startup) takeLateSetting(v envfile.Variable, source string) {
 	case v.Name == variableOf("user-if-root") && userIsOpen:
 		s.lateUser.ifRoot, s.identity = value, nil
 	case v.Name == variableOf("user") && value == s.User && !s.lateUser.over,
-		v.Name == doneVariable, v.Name == exportsVariable, strings.HasPrefix(v.Name, "INITBOX_WRAP_"):
+		v.Name == doneVariable, v.Name == environ.ExportsVariable, strings.HasPrefix(v.Name, "INITBOX_WRAP_"):
 	default:
 		log.Warnf("%s from %s comes too late to change this start; set it in the image or for the container, or use its flag", v.Name, source)
 	}

@@ -66,7 +66,7 @@ func warnOfLostLimits(h hook, before, after string) {
 }
 
 func (s *startup) applyChanges(h hook, before, after *environ.Table) {
-	ofTheShell := []string{"PWD", "OLDPWD", "SHLVL", "_", exportsVariable, limitsVariable}
+	ofTheShell := []string{"PWD", "OLDPWD", "SHLVL", "_", environ.ExportsVariable, limitsVariable}
 	for _, entry := range slices.Concat(before.Env(), after.Env()) {
 		name, _, _ := strings.Cut(entry, "=")
 		old, wasSet := before.Lookup(name)

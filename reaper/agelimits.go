@@ -28,7 +28,7 @@ func (l ageLimit) flag() string {
 	return "--max-age"
 }
 
-// ageLimits lists the limits by name first. One of those ends even an orphan that --keep spares.
+// ageLimits lists the limits that are on. Those of --max-age come first.
 func (o Options) ageLimits() (limits []ageLimit) {
 	for _, name := range slices.Sorted(maps.Keys(o.MaxAge)) {
 		limits = append(limits, ageLimit{name, o.MaxAge[name]})
@@ -39,8 +39,8 @@ func (o Options) ageLimits() (limits []ageLimit) {
 
 // ageLimiter ends the processes that have reached an age limit, with their children. A nil one ends none.
 //
-// Nothing announces an orphan or a new name, so an age counts from the first look that finds it, and
-// is never taken for more than it is. A look that finds no process at its limit allocates nothing.
+// Nothing announces an orphan or a new name, so an age counts from the first look that finds it. An
+// ending may thus be late, but never early. A look that finds no process at its limit allocates nothing.
 type ageLimiter struct {
 	*ending
 	limits   []ageLimit
@@ -64,6 +64,7 @@ type timerKey struct {
 }
 
 type timer struct {
+	// due is never for a process that is spared for good.
 	due time.Time
 	// round is the last look that found the process under this limit.
 	round int
@@ -86,7 +87,7 @@ func (r *Reaper) newAgeLimiter(options Options, env []string) (*ageLimiter, erro
 	}
 	r.hooks.addAllRunning()
 	a := &ageLimiter{
-		ending: r.newEnding(options.Grace), limits: limits, workload: newWorkloadTree(r.tree, &r.hooks, env),
+		ending: r.newEnding(options.Grace), limits: limits, workload: newWorkloadTree(r.tree, env),
 		interval: 10 * time.Second, timers: map[timerKey]timer{}, causes: map[proctree.Identity]cause{},
 	}
 	a.sparing = sparing{keep: options.Keep, hooks: &r.hooks, servesOthers: a.workload.usesHomeOf}
@@ -111,7 +112,8 @@ func (a *ageLimiter) nextLook() time.Time {
 // look goes on with the endings that have begun, and begins those that are due.
 func (a *ageLimiter) look(workload int, stopping bool) {
 	now := time.Now()
-	a.workload.pid, a.lookAt = workload, now.Add(a.interval)
+	a.workload.beginLook(workload)
+	a.lookAt = now.Add(a.interval)
 	a.round++
 	a.processes = a.tree.DescendantsInto(a.processes, func(p procfs.Process) bool {
 		return p.Zombie() || p.PID == workload && !a.hasNames()
@@ -145,46 +147,50 @@ func (a *ageLimiter) applies(limit ageLimit, p procfs.Process, stopping bool) bo
 }
 
 // checkAge runs the timer of one process under one limit. When that is due, the process gets a cause
-// to be ended, or else is judged again after as long a time.
+// to be ended, unless it is spared.
 func (a *ageLimiter) checkAge(p procfs.Process, limit ageLimit, now time.Time) {
 	id := proctree.Identify(p)
 	if _, isEnding := a.causes[id]; isEnding {
 		return
 	}
 	t, running := a.timers[timerKey{id, limit}]
-	overdue := running && reached(t.due, now)
-	if overdue && a.mayEnd(p, limit) {
-		a.causes[id] = cause{ageLimit: limit}
-		return
-	}
-	if overdue || !running {
+	if !running {
 		t.due = now.Add(limit.age)
+	} else if reached(t.due, now) {
+		reason := a.reasonToSpare(p, limit)
+		switch reason {
+		case "":
+			a.causes[id] = cause{ageLimit: limit}
+			return
+		case sharesHome: // The runs that share it may end.
+			t.due = now.Add(limit.age)
+		default:
+			t.due = never
+		}
+		log.Infof("sparing %v: %s", p, reason)
 	}
 	a.timers[timerKey{id, limit}] = timer{t.due, a.round}
 	a.lookAt = earliest(a.lookAt, t.due)
 }
 
-// mayEnd judges a process that has reached a limit. Whoever names a process in --max-age means it,
-// so neither --keep nor a shared GnuPG home spares that one.
-func (a *ageLimiter) mayEnd(p procfs.Process, limit ageLimit) bool {
-	var reason string
+// reasonToSpare judges a process that has reached a limit, and returns "" if it is to be ended. Whoever
+// names a process in --max-age means it, so neither --keep nor a shared GnuPG home spares that process.
+func (a *ageLimiter) reasonToSpare(p procfs.Process, limit ageLimit) string {
+	const notOurs = "it is not ours to end"
 	switch {
 	case limit.isForOrphans() && a.isUntouchable(p):
-		return false
+		return notOurs
 	case limit.isForOrphans():
-		reason = a.sparing.reason(p)
-	case a.workload.isMain(p):
-		reason = "it is the workload"
+		return a.sparing.reason(p)
+	case a.workload.mayBeMain(p):
+		return "it is the workload, or may be"
 	case a.hooks.includes(p):
-		reason = startedByHook
+		return startedByHook
 	case unix.Kill(p.PID, 0) == unix.EPERM:
 		log.Warnf("cannot end %v for --max-age: it belongs to another user; run both as one user, or grant CAP_KILL", p)
-		return false
+		return notOurs
 	}
-	if reason != "" && log.Verbose() {
-		log.Infof("sparing %v: %s", p, reason)
-	}
-	return reason == ""
+	return ""
 }
 
 // stepEndings sends what is due to the processes that have a cause, and to their descendants.
@@ -218,7 +224,7 @@ func (a *ageLimiter) report(p procfs.Process) {
 	case c.isForOrphans():
 		a.endedOrphans.Add(1)
 		log.Warnf("ending %v, which has been an orphan for over %v (--max-orphan-age); --keep spares it", p, c.age)
-	case c.inherited:
+	case c.inherited, !hasName(p, c.name): // It may have become another program since it was judged.
 		a.endedByName.Add(1)
 		log.Warnf("ending %v, which came from a %s that ran for over %v (--max-age)", p, c.name, c.age)
 	default:

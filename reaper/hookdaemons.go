@@ -23,8 +23,8 @@ const (
 
 // hookDaemons recognizes what the hooks have left running.
 //
-// The mark is lost where PAM resets limits, as under su, and gVisor refuses to set it. So the older
-// signs of a hook's descendant count too.
+// The mark is lost where PAM resets limits, as under su, and gVisor refuses to set it. So a hook's
+// process group, its daemons' sessions and its INITBOX_ENV count as signs too.
 type hookDaemons struct {
 	tree *proctree.Tree
 	// groups are the hooks' own, and sessions are those that their daemons had made at the workload's start.
@@ -35,8 +35,6 @@ type hookDaemons struct {
 	early map[proctree.Identity]bool
 }
 
-const exportsVariable = "INITBOX_ENV"
-
 // markAsHook marks a program that is about to start. A limit on locks that the user has set wins.
 func markAsHook(p *raw.Program) {
 	mark := raw.Limit{Resource: unix.RLIMIT_LOCKS, Rlimit: unix.Rlimit{Cur: uint64(markBase + os.Getpid()), Max: unix.RLIM_INFINITY}}
@@ -46,7 +44,7 @@ func markAsHook(p *raw.Program) {
 // addHook records a hook that has started.
 func (h *hookDaemons) addHook(pid int, env environ.Env) {
 	h.groups = append(h.groups, pid)
-	if file := env.Get(exportsVariable); file != "" {
+	if file := env.Get(environ.ExportsVariable); file != "" {
 		h.exportFiles = append(h.exportFiles, file)
 	}
 }
@@ -92,5 +90,5 @@ func (h *hookDaemons) hasExportFile(p procfs.Process) bool {
 		return false
 	}
 	env, _ := h.tree.FS().Environment(p.PID)
-	return slices.Contains(h.exportFiles, environ.Env(env).Get(exportsVariable))
+	return slices.Contains(h.exportFiles, environ.Env(env).Get(environ.ExportsVariable))
 }

@@ -23,14 +23,17 @@ func (s sparing) reason(p procfs.Process) string {
 		return "--keep names it"
 	case slices.Contains(gnupg.Daemons, p.Name) && s.servesOthers(p):
 		// When its agent goes away, a gpg that is at work prints nothing.
-		return "other runs share its GnuPG home"
+		return sharesHome
 	case s.hooks != nil && s.hooks.includes(p):
 		return startedByHook
 	}
 	return ""
 }
 
-const startedByHook = "a hook started it"
+const (
+	sharesHome    = "other runs share its GnuPG home"
+	startedByHook = "it comes from a hook, or from a process that ran before the workload"
+)
 
 // hasName reports whether p has one of names, as far as the kernel keeps a name.
 func hasName(p procfs.Process, names ...string) bool {

@@ -11,24 +11,26 @@ import (
 
 // workloadTree answers what an age limit has to know about the workload and its descendants.
 type workloadTree struct {
-	tree  *proctree.Tree
-	hooks *hookDaemons
-	pid   int
-	// gnupgHome is the one that the workload was started with.
-	gnupgHome gnupg.Home
+	tree *proctree.Tree
+	pid  int
+	// firstHome is the GnuPG home that the workload was started with.
+	firstHome gnupg.Home
+	// homesInUse are the GnuPG homes of the whole tree. They are read at most once for each look,
+	// and are nil until then.
+	homesInUse map[gnupg.Home]bool
 }
 
-func newWorkloadTree(tree *proctree.Tree, hooks *hookDaemons, env []string) *workloadTree {
-	return &workloadTree{tree: tree, hooks: hooks, gnupgHome: gnupg.HomeIn(env)}
+func newWorkloadTree(tree *proctree.Tree, env []string) *workloadTree {
+	return &workloadTree{tree: tree, firstHome: gnupg.HomeIn(env).From(tree.FS().WorkingDirectory(procfs.Self))}
 }
 
-func (w *workloadTree) processes() []procfs.Process {
-	return w.tree.Descendants(func(p procfs.Process) bool { return p.Zombie() || w.tree.IsTop(p) && p.PID != w.pid })
-}
+// beginLook forgets what the last look has read.
+func (w *workloadTree) beginLook(workload int) { w.pid, w.homesInUse = workload, nil }
 
-// isMain reports whether p is the workload. Charts often put one init behind another, and then the
-// program that the inner one runs is the workload too.
-func (w *workloadTree) isMain(p procfs.Process) bool {
+// mayBeMain reports whether p may be the workload. Charts often put one init behind another, and then
+// the program that the inner init runs is the workload too. An init starts that program in a process
+// group of its own, or in the init's. So a child in any other group is surely an orphan.
+func (w *workloadTree) mayBeMain(p procfs.Process) bool {
 	if w.tree.IsTop(p) {
 		return p.PID == w.pid
 	}
@@ -36,26 +38,33 @@ func (w *workloadTree) isMain(p procfs.Process) bool {
 	if err != nil {
 		return false
 	}
-	if isInit, _ := inits.Recognize(w.tree.FS(), parent); !isInit || !w.isMain(parent) {
-		return false
-	}
-	// The other children of an init are its hooks' daemons, and orphans, which are younger.
-	return !slices.ContainsFunc(w.processes(), func(sibling procfs.Process) bool {
-		return sibling.Parent == p.Parent && sibling.Started < p.Started && !w.hooks.includes(sibling)
-	})
+	isInit, _ := inits.Recognize(w.tree.FS(), parent)
+	return isInit && (p.Group == p.PID || p.Group == parent.Group) && w.mayBeMain(parent)
 }
 
 // usesHomeOf reports whether the workload, or a run that is still going on below it, has the home
 // of one of GnuPG's daemons. That covers each home that a wrap below us takes for shared. The homes
 // are compared by their paths alone, since a look at a hung volume would stop the init.
 func (w *workloadTree) usesHomeOf(daemon procfs.Process) bool {
-	fs := w.tree.FS()
-	home := gnupg.HomeOf(fs, daemon.PID)
-	return w.gnupgHome.IsPathOf(home) || slices.ContainsFunc(w.processes(), func(p procfs.Process) bool {
-		if slices.Contains(gnupg.Daemons, p.Name) { // A daemon is no user of its own home.
-			return false
+	home := gnupg.HomeOf(w.tree.FS(), daemon.PID).From("/")
+	switch {
+	case home == "":
+		return false
+	case home == w.firstHome:
+		return true
+	case w.homesInUse == nil:
+		w.homesInUse = w.readHomes()
+	}
+	return w.homesInUse[home]
+}
+
+func (w *workloadTree) readHomes() map[gnupg.Home]bool {
+	fs, homes := w.tree.FS(), map[gnupg.Home]bool{}
+	for _, p := range w.tree.Descendants(func(p procfs.Process) bool { return p.Zombie() || w.tree.IsTop(p) && p.PID != w.pid }) {
+		if !slices.Contains(gnupg.Daemons, p.Name) { // A daemon is no user of its own home.
+			env, _ := fs.Environment(p.PID)
+			homes[gnupg.HomeIn(env).From(fs.WorkingDirectory(p.PID))] = true
 		}
-		env, _ := fs.Environment(p.PID)
-		return gnupg.HomeIn(env).IsPathOf(home)
-	})
+	}
+	return homes
 }

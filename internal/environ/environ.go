@@ -6,6 +6,9 @@ import (
 	"strings"
 )
 
+// ExportsVariable names the file that a running hook appends NAME=VALUE lines to.
+const ExportsVariable = "INITBOX_ENV"
+
 // Env is a list of NAME=VALUE entries.
 type Env []string
 

@@ -45,6 +45,12 @@ func (fs *FS) Executable(pid int) (string, error) {
 	return strings.TrimSuffix(string(target), " (deleted)"), err
 }
 
+// WorkingDirectory returns the directory that a process is in, or "" if that is not ours to know.
+func (fs *FS) WorkingDirectory(pid int) string {
+	target, _ := fs.at(pid, "/cwd").readLink()
+	return string(target)
+}
+
 // InnerPID returns the PID that a process has in its own namespace, or pid if that is unknown.
 func (fs *FS) InnerPID(pid int) int {
 	status, _ := fs.at(pid, "/status").readAll(unix.SYS_READ)

@@ -2,6 +2,7 @@
 package gnupg
 
 import (
+	"cmp"
 	"os"
 	"path"
 	"strings"
@@ -33,28 +34,34 @@ func HomeOf(fs *procfs.FS, daemon int) Home {
 
 // HomeIn returns the home that gpg uses in an environment.
 func HomeIn(env environ.Env) Home {
-	if home := env.Get("GNUPGHOME"); home != "" || env.Get("HOME") == "" {
+	home := cmp.Or(env.Get("GNUPGHOME"), "~/.gnupg")
+	below, inUsersHome := strings.CutPrefix(home, "~/")
+	switch {
+	case !inUsersHome:
 		return Home(home)
+	case env.Get("HOME") == "":
+		return ""
 	}
-	return Home(env.Get("HOME") + "/.gnupg")
+	return Home(env.Get("HOME") + "/" + below)
 }
 
-// IsPathOf reports whether h leads to a daemon's home, as far as the two paths alone can tell. gpg
-// makes a path absolute before it hands it on, so one that is not stands for any path that ends in it.
-func (h Home) IsPathOf(daemons Home) bool {
-	if h == "" || daemons == "" {
-		return false
+// From returns h as a clean, absolute path, for a process whose working directory is dir.
+func (h Home) From(dir string) Home {
+	switch {
+	case h == "":
+		return ""
+	case path.IsAbs(string(h)):
+		return Home(path.Clean(string(h)))
 	}
-	ours, theirs := path.Clean(strings.TrimPrefix(string(h), "~/")), path.Clean(string(daemons))
-	return ours == theirs || !path.IsAbs(ours) && strings.HasSuffix(theirs, "/"+ours)
+	return Home(path.Join(dir, string(h)))
 }
 
-// LeadsTo is IsPathOf that also follows links, and so may block. A home that is gone is nobody's.
-func (h Home) LeadsTo(daemons Home) bool {
-	theirs, err := os.Stat(string(daemons))
+// LeadsTo reports whether two homes are one directory. It follows links, and so may block.
+func (h Home) LeadsTo(other Home) bool {
+	ours, err := os.Stat(string(h))
 	if err != nil {
 		return false
 	}
-	ours, err := os.Stat(string(h))
-	return h.IsPathOf(daemons) || err == nil && os.SameFile(ours, theirs)
+	theirs, err := os.Stat(string(other))
+	return err == nil && os.SameFile(ours, theirs)
 }

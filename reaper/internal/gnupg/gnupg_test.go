@@ -5,21 +5,18 @@ import (
 	"testing"
 )
 
-func TestWhichEnvironmentHasADaemonsHome(t *testing.T) {
-	const daemons = "/home/app/.gnupg"
-	for env, want := range map[string]bool{
-		"HOME=/home/app":                   true,
-		"HOME=/home/app/":                  true,
-		"GNUPGHOME=/home/app/.gnupg/":      true,
-		"GNUPGHOME=~/.gnupg":               true,
-		"GNUPGHOME=./app/.gnupg":           true,
-		"HOME=/home/app GNUPGHOME=/tmp/g1": false,
-		"HOME=/app":                        false,
-		"GNUPGHOME=gnupg":                  false,
-		"PATH=/bin":                        false,
+func TestHomeOfAnEnvironment(t *testing.T) {
+	for env, want := range map[string]Home{
+		"HOME=/home/app":                   "/home/app/.gnupg",
+		"HOME=/":                           "/.gnupg",
+		"HOME=/home/app GNUPGHOME=/tmp/g/": "/tmp/g",
+		"HOME=/home/app GNUPGHOME=~/keys":  "/home/app/keys",
+		"GNUPGHOME=.gnupg":                 "/work/run/.gnupg",
+		"GNUPGHOME=../keys":                "/work/keys",
+		"PATH=/bin":                        "",
 	} {
-		if got := HomeIn(strings.Fields(env)).IsPathOf(daemons); got != want {
-			t.Errorf("%s: got %v", env, got)
+		if got := HomeIn(strings.Fields(env)).From("/work/run"); got != want {
+			t.Errorf("%s: got %q, want %q", env, got, want)
 		}
 	}
 }

@@ -20,8 +20,8 @@ import (
 // Name is the file name of the copy.
 const Name = "initbox"
 
-// Into installs this binary as dir/initbox, with links to it. Unless force is set, it changes
-// nothing when one of those names belongs to another program, or when no program can run from dir.
+// Into installs this binary as dir/initbox, with links to it. Unless force is set, it writes
+// no file when one of those names belongs to another program, or when no program can run from dir.
 func Into(dir string, links []string, force bool) error {
 	var problems *multierror.Error
 	for _, name := range append([]string{Name}, links...) {

@@ -126,15 +126,15 @@ func MaxAge(s string) (name string, age time.Duration, err error) {
 	}
 	switch {
 	case looksLikeList(s[:colon]):
-		return "", 0, errors.New("give each name its own NAME:D, in a flag of its own")
+		return "", 0, errors.New("give one program's name, without arguments; repeat the flag for another")
 	case strings.ContainsAny(name, "*?"):
 		return "", 0, errors.New(`the name is no pattern; give it as "ps -o comm" shows it`)
 	}
 	return name, age, nil
 }
 
-// looksLikeList tells "git,ssh" and "git:10m ssh" from one name with a colon, such as "tmux: server".
+// looksLikeList tells "git,ssh", "git fetch" and "git:10m ssh" from one process's title, such as "tmux: server".
 func looksLikeList(name string) bool {
-	_, afterColon, _ := strings.Cut(name, ":")
-	return strings.Contains(name, ",") || strings.IndexFunc(afterColon, unicode.IsDigit) == 0
+	beforeColon, afterColon, _ := strings.Cut(strings.TrimSpace(name), ":")
+	return strings.ContainsAny(name, ",;|") || strings.Contains(beforeColon, " ") || strings.IndexFunc(afterColon, unicode.IsDigit) == 0
 }

@@ -44,7 +44,8 @@ func TestMaxAge(t *testing.T) {
 	}
 	check(t, parse, map[string]string{
 		"git:10m": "git=10m0s", " git : 90 ": "git=1m30s", "/usr/bin/git:1h": "git=1h0m0s", "tmux: server:1s": "tmux: server=1s", "git:off": "git=0s", "off": "=0s",
-	}, "", "git", "10m", ":10m", "git:", "git=10m", "10m:git", "git:-1", "git:1d", "git*:1m", "git:1m,ssh:1m", "git:1m ssh:1m", "git,ssh:1m", "git:1m;ssh:1m")
+	}, "", "git", "10m", ":10m", "git:", "git=10m", "10m:git", "git:-1", "git:1d", "git*:1m", "git:1m,ssh:1m", "git:1m ssh:1m", "git,ssh:1m", "git:1m;ssh:1m",
+		"git fetch:1m", "git;ssh:1m", "git|ssh:1m")
 }
 
 func TestLists(t *testing.T) {
