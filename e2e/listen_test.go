@@ -179,13 +179,15 @@ func TestListenAnswersDuringAGracefulStop(t *testing.T) {
 	for _, stage := range []struct {
 		enter func()
 		shows string
+		times int
 	}{
-		{func() { box.Signal(unix.SIGTERM) }, "holding SIGTERM back"},
-		{func() { box.Signal(unix.SIGTERM) }, got(unix.SIGTERM)},
-		{func() { box.Type("\n") }, got(unix.SIGTERM) + got(unix.SIGTERM)},
+		{func() { box.Signal(unix.SIGTERM) }, "holding SIGTERM back", 1},
+		{func() { box.Signal(unix.SIGTERM) }, got(unix.SIGTERM), 1},
+		// The leftover gets SIGCONT too, and may tell of that first.
+		{func() { box.Type("\n") }, got(unix.SIGTERM), 2},
 	} {
 		stage.enter()
-		box.Await(stage.shows)
+		box.Until("the output holds "+stage.shows, func() bool { return strings.Count(box.Stdout()+box.Stderr(), stage.shows) == stage.times })
 		wantPage(t, site, "/healthz", http.StatusOK, "healthy: ")
 		wantPage(t, site, "/metrics", http.StatusOK, "initbox_tasks ")
 	}
