@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -14,6 +15,8 @@ type Process struct {
 	PID, Parent, Threads int
 	Name                 string
 	State                byte
+	// innerPID is its PID in the container.
+	innerPID int
 }
 
 func (p Process) String() string { return fmt.Sprintf("%s(%c)", p.Name, p.State) }
@@ -47,17 +50,22 @@ func Wakeups(pid int) (total int) {
 	return total
 }
 
-// Processes lists all in the container but its PID 1, each parent before its children.
+// Processes lists all in the container but its PID 1, each parent before its children, and siblings in the
+// order of their starts. The machine's PIDs would not give that order, since they wrap around.
 func (b *Box) Processes() []Process {
 	children := map[int][]Process{}
 	entries, _ := os.ReadDir("/proc")
 	for _, entry := range entries {
 		if pid := Number(entry.Name()); pid != 0 {
 			if status := Status(pid); status["State"] != "" {
-				p := Process{pid, Number(status["PPid"]), Number(status["Threads"]), status["Name"], status["State"][0]}
+				innerPID := Number(status["NSpid"][strings.LastIndex(status["NSpid"], "\t")+1:])
+				p := Process{pid, Number(status["PPid"]), Number(status["Threads"]), status["Name"], status["State"][0], innerPID}
 				children[p.Parent] = append(children[p.Parent], p)
 			}
 		}
+	}
+	for _, siblings := range children {
+		slices.SortFunc(siblings, func(a, b Process) int { return a.innerPID - b.innerPID })
 	}
 	found := children[b.cmd.Process.Pid]
 	for i := 0; i < len(found); i++ {
