@@ -65,6 +65,7 @@ func TestListenServesTheVerdictAndTheMetrics(t *testing.T) {
 		}
 	}
 	box.Do("reap")
+	site.Await("/metrics", "initbox_zombies 0\n") // A check in the middle of the reaping is healthy too.
 	site.Await("/metrics", "initbox_healthy 1\n")
 	wantPage(t, site, "/healthz", http.StatusOK, "healthy: 0 zombies")
 }
