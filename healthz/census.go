@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"initbox/internal/procfs"
-	"initbox/internal/self"
+	"initbox/internal/threads"
 )
 
 // settleTime is how long a parent has to reap a zombie before that counts as lingering.
@@ -79,7 +79,7 @@ func outOfDescriptors(err error) bool { return err == unix.EMFILE || err == unix
 // each of two processors, one for timers, and the runtime's monitor.
 func (c *census) canReadInParallel() bool {
 	const worthwhile, threadsNeeded = 2000, 4
-	return c.alone && len(c.pids) >= worthwhile && runtime.NumCPU() >= 2 && self.Threads() >= threadsNeeded
+	return c.alone && len(c.pids) >= worthwhile && runtime.NumCPU() >= 2 && threads.Count() >= threadsNeeded
 }
 
 // readInParallel gives half to a second processor, since nearly all of the time is the kernel's.

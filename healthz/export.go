@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"initbox/internal/log"
+	"initbox/internal/threads"
 )
 
 // mostExported bounds the series, at nine for each container.
@@ -14,7 +15,7 @@ const mostExported = 500
 // Export inspects root at the service's interval, and serves the last inspection as metrics, until
 // ctx is done. /healthz tells whether it could look, and not what it saw.
 func Export(ctx context.Context, root string, service Service) error {
-	if err := needDescriptors(); err != nil {
+	if err := threads.StartPoller(1); err != nil {
 		return err
 	}
 	root, err := resolveRoot(root)

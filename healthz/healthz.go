@@ -6,15 +6,12 @@
 package healthz
 
 import (
-	"fmt"
 	"runtime/debug"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"initbox/internal/procfs"
-	"initbox/internal/raw"
 	"initbox/internal/self"
+	"initbox/internal/threads"
 )
 
 const (
@@ -24,7 +21,7 @@ const (
 	// only warns when other containers hold the PIDs.
 	Auto = -2
 	// MostFreePIDs is the highest MinFreePIDs.
-	MostFreePIDs = raw.MostTasks
+	MostFreePIDs = threads.MostTasks
 )
 
 // Options are the thresholds. Start from Defaults.
@@ -62,7 +59,7 @@ const probeName = "initbox-health"
 
 // Probe checks once, in a process that exists for nothing else.
 func Probe(options Options) (Report, error) {
-	if err := needDescriptors(); err != nil {
+	if err := threads.StartPoller(1); err != nil {
 		return Report{}, err
 	}
 	self.Rename(probeName)
@@ -78,26 +75,6 @@ func Probe(options Options) (Report, error) {
 	c.locate()
 	c.check()
 	return c.report(), nil
-}
-
-// needDescriptors starts the runtime's poller, if that leaves a descriptor to read with. Otherwise
-// the first timer or os.Open would start it, and the runtime aborts if it then cannot have its two.
-func needDescriptors() error {
-	var held [3]int
-	var err error
-	for i := range held {
-		var failure error
-		if held[i], failure = unix.FcntlInt(uintptr(unix.Stderr), unix.F_DUPFD_CLOEXEC, 0); failure == unix.EMFILE || failure == unix.EINVAL {
-			err = fmt.Errorf("cannot start: %w; %s", unix.EMFILE, raiseDescriptors)
-		}
-	}
-	for _, fd := range held {
-		unix.Close(fd)
-	}
-	if err == nil {
-		time.AfterFunc(time.Hour, func() {}).Stop()
-	}
-	return err
 }
 
 const raiseDescriptors = "raise the limit (ulimit -n)"

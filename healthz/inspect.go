@@ -14,6 +14,7 @@ import (
 	"initbox/healthz/internal/cgroup"
 	"initbox/internal/procfs"
 	"initbox/internal/text"
+	"initbox/internal/threads"
 )
 
 // Inspection is a look at every process in view. Its JSON form is the output of "initbox inspect --json".
@@ -58,7 +59,7 @@ type Container struct {
 // Inspect looks at the processes in root's /proc, their cgroups in its /sys, and the names of their
 // containers in its /var/log. An empty root is /. It only reads.
 func Inspect(root string) (Inspection, error) {
-	if err := needDescriptors(); err != nil {
+	if err := threads.StartPoller(1); err != nil {
 		return Inspection{}, err
 	}
 	root, err := resolveRoot(root)

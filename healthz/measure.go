@@ -10,7 +10,8 @@ import (
 	"initbox/internal/endpoint"
 	"initbox/internal/log"
 	"initbox/internal/procfs"
-	"initbox/internal/raw"
+	"initbox/internal/sys"
+	"initbox/internal/threads"
 )
 
 // checker measures the container that it runs in, again and again. While all is well it allocates
@@ -132,7 +133,7 @@ func (c *checker) sortProcesses() error {
 	clear(c.inContainer)
 	c.counted, c.listedLive, c.otherProbes = members{c.counted.live[:0], c.counted.zombies[:0]}, false, 0
 	if c.newest = math.MaxInt; c.MinAge > 0 {
-		c.newest = procfs.Ago(c.MinAge) - 1 // Which was a whole tick earlier.
+		c.newest = sys.TicksAgo(c.MinAge) - 1 // Which was a whole tick earlier.
 	}
 	if _, err := c.fs.OwnPID(); err != nil {
 		return err
@@ -242,7 +243,7 @@ func (c *checker) tryForRoom() {
 	if want <= 0 || slices.ContainsFunc(m.limits, func(u usage) bool { return u.free() < need }) {
 		return // A trial could only do harm.
 	}
-	created, err := raw.TryTasks(want)
+	created, err := threads.TryTasks(want)
 	if err != nil {
 		log.Infof("cannot try for free PIDs: %v", err)
 	} else if created < want {

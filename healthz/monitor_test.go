@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"initbox/internal/procfs"
+	"initbox/internal/sys"
 )
 
 // answerForEver is a server that allocates nothing itself, so that it does not spoil the count.
@@ -63,7 +64,7 @@ func TestHealthyRoundAllocatesNothing(t *testing.T) {
 func TestMinAgeLeavesTheYoungOutOfTheVerdictAndInTheMetrics(t *testing.T) {
 	f := layout{own: v2("/"), neighbour: v2("/../other"), mountinfo: v2Mount, cgroups: map[string]string{"": "96 100"}}.files()
 	for _, p := range []procfs.Process{live(40, 1, "helm", 80), live(41, 1, "a\"b\\\n\xff", 9), zombie(42, 41)} {
-		p.Started = procfs.Ago(-time.Hour)
+		p.Started = sys.TicksAgo(-time.Hour)
 		f.add(p, v2("/"))
 	}
 	options := Defaults()

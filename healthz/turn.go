@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"initbox/internal/procfs"
-	"initbox/internal/self"
+	"initbox/internal/threads"
 )
 
 // turn keeps two checks in one container from counting each other's trial. It is a lock on /proc,
@@ -31,7 +31,7 @@ func (t turn) end() { _ = unix.Flock(t.fd, unix.LOCK_UN) }
 // probeTasks counts the tasks that exist only because someone is measuring.
 func (c *checker) probeTasks() int {
 	if c.isProbe {
-		return c.otherProbes + self.Threads()
+		return c.otherProbes + threads.Count()
 	}
 	return c.otherProbes
 }

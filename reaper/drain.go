@@ -8,7 +8,7 @@ import (
 
 	"initbox/internal/log"
 	"initbox/internal/procfs"
-	"initbox/internal/raw"
+	"initbox/internal/sys"
 	"initbox/reaper/internal/proctree"
 )
 
@@ -25,7 +25,7 @@ func (r *Reaper) Drain(grace time.Duration) {
 
 func (r *Reaper) drain(e *ending) {
 	e.run(func() (left []procfs.Process, done bool) {
-		if r.reap(nil); raw.HasChildren() {
+		if r.reap(nil); sys.HasChildren() {
 			left = r.tree.Descendants(r.isUntouchable)
 		}
 		return left, len(left) == 0

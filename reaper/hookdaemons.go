@@ -8,7 +8,7 @@ import (
 
 	"initbox/internal/environ"
 	"initbox/internal/procfs"
-	"initbox/internal/raw"
+	"initbox/internal/sys"
 	"initbox/reaper/internal/proctree"
 )
 
@@ -36,9 +36,9 @@ type hookDaemons struct {
 }
 
 // markAsHook marks a program that is about to start. A limit on locks that the user has set wins.
-func markAsHook(p *raw.Program) {
-	mark := raw.Limit{Resource: unix.RLIMIT_LOCKS, Rlimit: unix.Rlimit{Cur: uint64(markBase + os.Getpid()), Max: unix.RLIM_INFINITY}}
-	p.Limits = append([]raw.Limit{mark}, p.Limits...)
+func markAsHook(p *sys.Program) {
+	mark := sys.Limit{Resource: unix.RLIMIT_LOCKS, Rlimit: unix.Rlimit{Cur: uint64(markBase + os.Getpid()), Max: unix.RLIM_INFINITY}}
+	p.Limits = append([]sys.Limit{mark}, p.Limits...)
 }
 
 // addHook records a hook that has started.

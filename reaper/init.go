@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"initbox/internal/exit"
-	"initbox/internal/raw"
+	"initbox/internal/sys"
 )
 
 // Run is the init: it starts cmd, looks after it until it ends, and returns the status to exit with.
@@ -59,7 +59,7 @@ func (r *Reaper) startWorkload(cmd Command, options Options) (*child, error) {
 	keepParentDeathSignal(options.ParentDeathSignal)
 	where := r.ownGroup()
 	if p.CleanSignals = options.NewSession || options.SameGroup; p.CleanSignals {
-		where = raw.Placement{NewSession: options.NewSession, Terminal: options.NewSession && r.terminal.giveUp()}
+		where = sys.Placement{NewSession: options.NewSession, Terminal: options.NewSession && r.terminal.giveUp()}
 	}
 	passSockets(&p, &where)
 	c, err := r.start(cmd.Args[0], p, where)
@@ -100,8 +100,8 @@ func (s *supervisor) superviseWorkload(options Options, ages *ageLimiter) (tripp
 			watch.standDown() // A workload that is shutting down fails its checks, and rightly so.
 		} else if watch.notice(sig); watch.tripped.Load() {
 			tripped = true
-			s.send(raw.Signal{Number: s.stop.trip(time.Now(), options.Grace)})
-			s.send(raw.Signal{Number: unix.SIGCONT})
+			s.send(sys.Signal{Number: s.stop.trip(time.Now(), options.Grace)})
+			s.send(sys.Signal{Number: unix.SIGCONT})
 		}
 		if passed(ages.nextLook()) && !s.child.ended {
 			ages.look(s.child.pid, s.stop.requested != 0)

@@ -8,8 +8,8 @@ import (
 
 	"initbox/internal/log"
 	"initbox/internal/procfs"
-	"initbox/internal/raw"
 	"initbox/internal/self"
+	"initbox/internal/sys"
 )
 
 // timeToTakeName is for a daemon that the script's last line started with &. Until its exec it has
@@ -52,14 +52,14 @@ func (f *front) endTree(givenUp bool) {
 	}
 	var ended []procfs.Process
 	e.onRequest = func(p procfs.Process) {
-		f.keeper.Note(raw.AskedAll)
+		f.keeper.Note(sys.AskedAll)
 		ended = append(ended, p)
 	}
 	e.run(func() ([]procfs.Process, bool) {
 		left, _, whole := f.survey()
 		return left, len(left) == 0 && whole
 	}, func(deadline time.Time) { f.wait(f.reaps, deadline) })
-	if len(ended) > 0 && !givenUp && raw.IsTerminal(unix.Stdout) {
+	if len(ended) > 0 && !givenUp && sys.IsTerminal(unix.Stdout) {
 		log.Warnf("ended what %s left running: %s", f.child.name, describe(ended))
 	}
 }
@@ -88,17 +88,17 @@ func (f *front) dismissKeeper() {
 
 // succeed ends the tree of a front that has died. It returns 0 if the keeper is to leave what is left.
 func (r *Reaper) succeed(succession self.Succession, options WrapOptions) (status int) {
-	if unix.Dup3(raw.SuccessorStderr, unix.Stderr, 0) == nil {
-		raw.Close(raw.SuccessorStderr)
+	if unix.Dup3(sys.SuccessorStderr, unix.Stderr, 0) == nil {
+		sys.Close(sys.SuccessorStderr)
 	}
 	self.Rename("initbox") // And not exe.
 	keeper := os.Getppid()
 	r.tree.Root, r.tree.Helper = keeper, os.Getpid()
 	e, sparing := r.newEnding(options.Grace), r.newWrapSparing(options.Keep, succession.Caller)
-	script, asked := raw.ParseHandover(succession.Handover)
-	sparing.script, sparing.strict, e.allAsked = script, true, asked == raw.AskedAll
-	if asked == raw.AskedScript {
-		r.asked.signal, r.asked.pid, r.asked.at = unix.SIGTERM, script, raw.Ticks()
+	script, asked := sys.ParseHandover(succession.Handover)
+	sparing.script, sparing.strict, e.allAsked = script, true, asked == sys.AskedAll
+	if asked == sys.AskedScript {
+		r.asked.signal, r.asked.pid, r.asked.at = unix.SIGTERM, script, sys.Ticks()
 	} else if script != 0 {
 		e.together, _ = unix.Getpgid(script)
 	}

@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"initbox/internal/log"
-	"initbox/internal/raw"
+	"initbox/internal/sys"
 )
 
 // never is the deadline that does not come.
@@ -15,7 +15,7 @@ var never time.Time
 // wait sleeps until a signal arrives, a child dies, the poller is interrupted or the deadline passes,
 // and may return sooner. It reaps what has died, and tells c, which may be nil, if that was one.
 // It returns the signal if there was one to forward, and allocates nothing.
-func (r *Reaper) wait(c *child, deadline time.Time) raw.Signal {
+func (r *Reaper) wait(c *child, deadline time.Time) sys.Signal {
 	sig := r.inbox.Next()
 	if sig.Number == 0 && !r.mayHaveDeaths {
 		r.poller.Wait(earliest(deadline, r.pacer.wakeAt()))
@@ -25,7 +25,7 @@ func (r *Reaper) wait(c *child, deadline time.Time) raw.Signal {
 		r.poller.Yield()
 	}
 	if sig.Number == unix.SIGCHLD {
-		sig, r.mayHaveDeaths = raw.Signal{}, true
+		sig, r.mayHaveDeaths = sys.Signal{}, true
 	}
 	// A flood of signals keeps us from sleeping, and must not keep us from looking.
 	if r.mayHaveDeaths || passed(r.pacer.nextLook()) {
@@ -38,7 +38,7 @@ func (r *Reaper) wait(c *child, deadline time.Time) raw.Signal {
 func (r *Reaper) reap(c *child) (count int) {
 	const mostAtOnce = 1024 // Then signals get their turn.
 	for ; count < mostAtOnce; count++ {
-		switch pid, how := raw.Reap(); {
+		switch pid, how := sys.Reap(); {
 		case pid == 0:
 			r.mayHaveDeaths = false
 			return count

@@ -5,7 +5,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"initbox/internal/raw"
+	"initbox/internal/sys"
 )
 
 const (
@@ -74,13 +74,13 @@ func (r *Reaper) pace(c *child, deaths int) {
 	p.record(deaths, time.Now())
 	running := c != nil && !c.ended
 	if p.storming != was {
-		raw.MuteDeaths(p.storming)
+		sys.MuteDeaths(p.storming)
 		r.mayHaveDeaths = true // One in the last moment of a storm was never announced.
 	}
 	if p.storming && !was {
-		p.alarm = r.watchNew(raw.NewAlarm())
+		p.alarm = r.watchNew(sys.NewAlarm())
 		if running {
-			p.pidfd = r.watchNew(raw.OpenProcess(c.pid))
+			p.pidfd = r.watchNew(sys.OpenProcess(c.pid))
 		}
 	}
 	if !p.storming || !running {
@@ -89,7 +89,7 @@ func (r *Reaper) pace(c *child, deaths int) {
 	if !p.storming {
 		r.drop(&p.alarm)
 	} else if p.alarm != 0 {
-		raw.SetAlarm(p.alarm, p.nap)
+		sys.SetAlarm(p.alarm, p.nap)
 	}
 }
 

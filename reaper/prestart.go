@@ -14,8 +14,8 @@ import (
 	"initbox/internal/exit"
 	"initbox/internal/log"
 	"initbox/internal/program"
-	"initbox/internal/raw"
 	"initbox/internal/signals"
+	"initbox/internal/sys"
 )
 
 // earlyStop is a stop before the workload has started.
@@ -34,13 +34,13 @@ func (r *Reaper) collectEarly(s stop) error {
 			break
 		}
 	}
-	if i := slices.IndexFunc(r.early, func(sig raw.Signal) bool { return s.isRequest(sig.Number) }); i >= 0 {
+	if i := slices.IndexFunc(r.early, func(sig sys.Signal) bool { return s.isRequest(sig.Number) }); i >= 0 {
 		return stoppedEarly(r.early[i].Number)
 	}
 	return nil
 }
 
-func (r *Reaper) keepEarly(sig raw.Signal) {
+func (r *Reaper) keepEarly(sig sys.Signal) {
 	if sig.Number == unix.SIGCHLD {
 		r.mayHaveDeaths = true
 	} else if sig.Number != 0 {
@@ -85,7 +85,7 @@ func (r *Reaper) Exec(cmd Command) error {
 	r.restoreSubreaper() // The setting outlives the exec, and cmd may not reap.
 	log.Infof("becoming %s", cmd.Args[0])
 	log.Flush()
-	err = raw.Exec(p, func() error {
+	err = sys.Exec(p, func() error {
 		r.serializeSignals()
 		return r.CheckInterrupted()
 	})
@@ -98,6 +98,6 @@ func (r *Reaper) Exec(cmd Command) error {
 // restoreSubreaper undoes what hooks needed, and leaves what our caller set.
 func (r *Reaper) restoreSubreaper() {
 	if !r.wasSubreaper {
-		_ = raw.Prctl(unix.PR_SET_CHILD_SUBREAPER, 0) // Where it fails, so did setting it.
+		_ = sys.Prctl(unix.PR_SET_CHILD_SUBREAPER, 0) // Where it fails, so did setting it.
 	}
 }

@@ -15,18 +15,18 @@ import (
 
 	"initbox/internal/log"
 	"initbox/internal/procfs"
-	"initbox/internal/raw"
-	"initbox/internal/self"
+	"initbox/internal/sys"
+	"initbox/internal/threads"
 	"initbox/reaper/internal/proctree"
 )
 
 // Reaper is the owner of this process's signals and children.
 type Reaper struct {
-	inbox  *raw.Inbox
-	poller *raw.Poller
+	inbox  *sys.Inbox
+	poller *sys.Poller
 	pacer  pacer
 	// early are signals that arrived while there was nobody to forward them to.
-	early []raw.Signal
+	early []sys.Signal
 	// mayHaveDeaths says that a child may be waiting to be reaped.
 	mayHaveDeaths bool
 
@@ -42,7 +42,7 @@ type Reaper struct {
 	callersFiles []procfs.File
 
 	terminal      terminal
-	limits        []raw.Limit
+	limits        []sys.Limit
 	stopSignal    syscall.Signal
 	warnOfOrphans bool
 	// wasSubreaper is the setting that we inherited.
@@ -57,18 +57,21 @@ func New() (*Reaper, error) {
 	r := &Reaper{tree: proctree.New(), mayHaveDeaths: true}
 	r.hooks.tree = r.tree
 	r.callersChildren, r.denied = map[proctree.Identity]bool{}, map[proctree.Identity]bool{}
+	if err := threads.StartPoller(3); err != nil {
+		return nil, err
+	}
 	if err := r.takeSignals(); err != nil {
 		return nil, fmt.Errorf("cannot start: %w; raise the limit (ulimit -n)", err)
 	}
-	self.Untune()
+	threads.Untune()
 	if err := r.reserveThreads(baseWorkers); err != nil {
 		return nil, err
 	}
 	log.Detach()
-	r.terminal, r.wasSubreaper = findTerminal(), raw.IsSubreaper()
+	r.terminal, r.wasSubreaper = findTerminal(), sys.IsSubreaper()
 	// Children from before our exec, such as a shell's >(tee log), are the caller's business,
 	// unless the whole container ends with us.
-	if os.Getpid() != 1 && raw.HasChildren() {
+	if os.Getpid() != 1 && sys.HasChildren() {
 		for _, p := range r.tree.Descendants(nobody) {
 			r.callersChildren[proctree.Identify(p)] = true
 		}
@@ -84,29 +87,13 @@ func NewForWrap() (*Reaper, error) { return New() }
 func nobody(procfs.Process) bool { return false }
 
 func (r *Reaper) takeSignals() (err error) {
-	const needed = 5 // Two for the inbox, one for our poller, and two for the runtime's, which aborts without.
-	if err := checkDescriptors(needed); err != nil {
+	if r.inbox, err = sys.TakeSignals(); err != nil {
 		return err
 	}
-	if r.inbox, err = raw.TakeSignals(); err != nil {
-		return err
-	}
-	if r.poller, err = raw.NewPoller(); err != nil {
+	if r.poller, err = sys.NewPoller(); err != nil {
 		return err
 	}
 	return r.poller.Watch(r.inbox.FD, unix.EPOLLIN)
-}
-
-func checkDescriptors(needed int) error {
-	for range needed {
-		switch fd, err := raw.Fcntl(unix.Stderr, unix.F_DUPFD_CLOEXEC, 0); err {
-		case unix.EMFILE:
-			return err
-		case nil:
-			defer raw.Close(fd)
-		}
-	}
-	return nil
 }
 
 // StopOn makes sig a request to stop before the workload starts, as Options.StopSignal does after.
@@ -115,7 +102,7 @@ func (r *Reaper) StopOn(sig syscall.Signal) { r.stopSignal = sig }
 // Limit sets a resource limit for each command from now on, and not for this process. One that is
 // above the present hard limit has no effect.
 func (r *Reaper) Limit(resource int, limit syscall.Rlimit) {
-	r.limits = append(r.limits, raw.Limit{Resource: resource, Rlimit: unix.Rlimit(limit)})
+	r.limits = append(r.limits, sys.Limit{Resource: resource, Rlimit: unix.Rlimit(limit)})
 }
 
 // Orphans counts those that were reaped, and those ended for their age. Any goroutine may call it.

@@ -12,8 +12,8 @@ import (
 	"initbox/internal/log"
 	"initbox/internal/procfs"
 	"initbox/internal/program"
-	"initbox/internal/raw"
 	"initbox/internal/signals"
+	"initbox/internal/sys"
 )
 
 // Command is a program to start. Args[0] is looked up on the PATH in Env, as execvp(3) does it.
@@ -22,15 +22,15 @@ type Command struct {
 	Env  []string
 }
 
-func (r *Reaper) prepare(cmd Command) (raw.Program, error) {
+func (r *Reaper) prepare(cmd Command) (sys.Program, error) {
 	p, err := program.Prepare(cmd.Args, cmd.Env)
 	p.Limits = r.limits
 	return p, err
 }
 
 // start makes p our child, which the log calls name. Whether its exec worked shows when it has ended.
-func (r *Reaper) start(name string, p raw.Program, where raw.Placement) (*child, error) {
-	pid, err := raw.Start(p, where)
+func (r *Reaper) start(name string, p sys.Program, where sys.Placement) (*child, error) {
+	pid, err := sys.Start(p, where)
 	if err != nil {
 		return nil, program.Explain(p.Path, err)
 	}
@@ -39,13 +39,13 @@ func (r *Reaper) start(name string, p raw.Program, where raw.Placement) (*child,
 }
 
 // ownGroup is a new process group, which gets the terminal if that is ours to give.
-func (r *Reaper) ownGroup() raw.Placement {
-	return raw.Placement{NewGroup: true, Terminal: r.terminal.ours}
+func (r *Reaper) ownGroup() sys.Placement {
+	return sys.Placement{NewGroup: true, Terminal: r.terminal.ours}
 }
 
 // passSockets keeps socket activation working. Its variable names the one process that may use the
 // descriptors, and that is to be the child and not us.
-func passSockets(p *raw.Program, where *raw.Placement) {
+func passSockets(p *sys.Program, where *sys.Placement) {
 	const variable = "LISTEN_PID"
 	if env := environ.Env(p.Env); env.Get(variable) == strconv.Itoa(os.Getpid()) {
 		env = slices.Clone(env)
@@ -65,7 +65,7 @@ func (r *Reaper) inheritedDescriptors() []int {
 		}
 	}
 	return slices.DeleteFunc(fds, func(fd int) bool {
-		flags, err := raw.Fcntl(fd, unix.F_GETFD, 0)
+		flags, err := sys.Fcntl(fd, unix.F_GETFD, 0)
 		return fd <= unix.Stderr || err != nil || flags&unix.FD_CLOEXEC != 0
 	})
 }
@@ -75,20 +75,20 @@ func (r *Reaper) inheritedDescriptors() []int {
 func (r *Reaper) release(inherited []int) {
 	for _, fd := range inherited {
 		r.callersFiles = append(r.callersFiles, procfs.OwnFile(fd))
-		raw.Close(fd)
+		sys.Close(fd)
 	}
 }
 
 // adoptOrphans makes us the parent of every orphan below us, as PID 1 is anyway.
 func adoptOrphans() {
-	if err := raw.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1); err != nil && os.Getpid() != 1 {
+	if err := sys.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1); err != nil && os.Getpid() != 1 {
 		log.Warnf("cannot become a subreaper: %v; orphans will go to PID 1", err)
 	}
 }
 
 // keepParentDeathSignal comes before each start, since a change of user may have cleared it.
 func keepParentDeathSignal(instead syscall.Signal) {
-	if err := raw.KeepParentDeathSignal(instead); err != nil {
+	if err := sys.KeepParentDeathSignal(instead); err != nil {
 		log.Warnf("cannot ask for %s on the parent's death: %v", signals.Name(instead), err)
 	}
 }

@@ -5,7 +5,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"initbox/internal/raw"
+	"initbox/internal/sys"
 )
 
 // terminal is our controlling terminal, if standard input is that.
@@ -17,14 +17,14 @@ type terminal struct {
 
 func findTerminal() terminal {
 	var foreground int32
-	return terminal{ours: raw.Ioctl(unix.Stdin, unix.TIOCGPGRP, &foreground) && int(foreground) == unix.Getpgrp()}
+	return terminal{ours: sys.Ioctl(unix.Stdin, unix.TIOCGPGRP, &foreground) && int(foreground) == unix.Getpgrp()}
 }
 
 // takeBack puts our process group in the foreground again, for a calling script that reads on.
 func (t terminal) takeBack() {
 	if t.ours {
 		group := int32(unix.Getpgrp())
-		raw.Ioctl(unix.Stdin, unix.TIOCSPGRP, &group)
+		sys.Ioctl(unix.Stdin, unix.TIOCSPGRP, &group)
 	}
 }
 
@@ -34,8 +34,8 @@ func (t terminal) giveUp() (freed bool) {
 	if session, _ := unix.Getsid(0); !t.ours || session != os.Getpid() {
 		return false
 	}
-	raw.Ignoring(unix.SIGHUP, func() {
-		raw.Ignoring(unix.SIGCONT, func() { freed = raw.Ioctl(unix.Stdin, unix.TIOCNOTTY, nil) })
+	sys.Ignoring(unix.SIGHUP, func() {
+		sys.Ignoring(unix.SIGCONT, func() { freed = sys.Ioctl(unix.Stdin, unix.TIOCNOTTY, nil) })
 	})
 	return freed
 }
@@ -45,7 +45,7 @@ func (t terminal) giveUp() (freed bool) {
 func (r *Reaper) hasTerminal() bool {
 	fd, err := unix.Open("/dev/tty", unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 	if err == nil {
-		raw.Close(fd)
+		sys.Close(fd)
 	}
 	return err == nil || r.terminal.ours
 }

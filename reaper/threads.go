@@ -6,7 +6,7 @@ import (
 	"initbox/internal/exit"
 	"initbox/internal/procfs"
 	"initbox/internal/program"
-	"initbox/internal/self"
+	"initbox/internal/threads"
 )
 
 // The thread budget. The runtime aborts when it wants a thread and no PID is free, so all are made
@@ -25,7 +25,7 @@ const (
 )
 
 func (r *Reaper) reserveThreads(workers int) error {
-	if self.ReserveWorkers(workers) != nil {
+	if threads.ReserveWorkers(workers) != nil {
 		return exit.With(exit.CannotRun, fmt.Errorf("cannot start: %s", program.NoPIDFree))
 	}
 	r.serializeSignals()
@@ -33,6 +33,6 @@ func (r *Reaper) reserveThreads(workers int) error {
 }
 
 func (r *Reaper) serializeSignals() {
-	threads, _ := r.tree.FS().Threads(procfs.Self, nil) // Without /proc, signals may change their order.
-	r.inbox.Serialize(threads)
+	ids, _ := r.tree.FS().Threads(procfs.Self, nil) // Without /proc, signals may change their order.
+	r.inbox.Serialize(ids)
 }

@@ -12,8 +12,8 @@ import (
 	"initbox/internal/log"
 	"initbox/internal/procfs"
 	"initbox/internal/program"
-	"initbox/internal/raw"
 	"initbox/internal/self"
+	"initbox/internal/sys"
 )
 
 // WrapOptions say how Wrap ends what a command leaves.
@@ -34,7 +34,7 @@ type WrapOptions struct {
 type front struct {
 	supervisor
 	options WrapOptions
-	keeper  raw.Keeper
+	keeper  sys.Keeper
 	sparing *wrapSparing
 	// group is the script's process group.
 	group int
@@ -69,7 +69,7 @@ func (r *Reaper) Wrap(cmd Command, options WrapOptions) (int, error) {
 // left. The front that it makes has the same arguments as the keeper above it.
 func (r *Reaper) wrapsItself() bool {
 	fs := r.tree.FS()
-	if parent, err := fs.Process(os.Getppid()); err != nil || parent.Name != raw.KeeperName {
+	if parent, err := fs.Process(os.Getppid()); err != nil || parent.Name != sys.KeeperName {
 		return false
 	}
 	theirs, _ := fs.CommandLine(os.Getppid())
@@ -89,16 +89,16 @@ func (f *front) startScript(cmd Command) error {
 	f.sparing = f.newWrapSparing(f.options.Keep, os.Getppid())
 	// In a group of its own, the script gets from us alone what the caller sends to ours. But only
 	// the caller's group may use the terminal, and one that we cannot even see is not ours to leave.
-	plan := raw.KeeperPlan{Script: script, Grace: f.options.Grace, Close: f.inheritedDescriptors()}
+	plan := sys.KeeperPlan{Script: script, Grace: f.options.Grace, Close: f.inheritedDescriptors()}
 	plan.Placement.NewGroup = unix.Getpgrp() != 0 && !f.hasTerminal()
 	passSockets(&plan.Script, &plan.Placement)
-	plan.Successor = raw.Program{Path: self.Executable, Args: os.Args, CleanSignals: true}
+	plan.Successor = sys.Program{Path: self.Executable, Args: os.Args, CleanSignals: true}
 	plan.Successor.Env, plan.HandoverPrefix = self.SuccessorEnviron(os.Getppid())
-	if f.keeper, err = raw.StartKeeper(plan); err != nil {
+	if f.keeper, err = sys.StartKeeper(plan); err != nil {
 		return program.Explain(script.Path, err)
 	}
 	f.release(plan.Close)
-	f.child, f.reaps = &child{name: cmd.Args[0], path: script.Path}, &child{name: raw.KeeperName, pid: f.keeper.PID}
+	f.child, f.reaps = &child{name: cmd.Args[0], path: script.Path}, &child{name: sys.KeeperName, pid: f.keeper.PID}
 	f.tree.Root, f.afterWait = f.keeper.PID, f.readBoard
 	for f.readBoard(); f.child.pid == 0 && !f.reaps.ended; f.readBoard() {
 		f.keepEarly(f.wait(f.reaps, never))
@@ -136,7 +136,7 @@ func (f *front) superviseScript(deadline time.Time) {
 	}
 	for !f.child.ended && !f.reaps.ended && !passed(deadline) {
 		if f.turn(deadline); f.asked.signal == unix.SIGTERM {
-			f.keeper.Note(raw.AskedScript)
+			f.keeper.Note(sys.AskedScript)
 		}
 	}
 }

@@ -8,7 +8,7 @@ import (
 
 	"initbox/internal/log"
 	"initbox/internal/procfs"
-	"initbox/internal/raw"
+	"initbox/internal/sys"
 	"initbox/reaper/internal/gnupg"
 	"initbox/reaper/internal/proctree"
 )
@@ -33,7 +33,7 @@ func (r *Reaper) newWrapSparing(keep []string, caller int) *wrapSparing {
 	s.streams.Session, _ = unix.Getsid(0)
 	for fd := range 3 {
 		switch file := procfs.OwnFile(fd); {
-		case file.Type == unix.S_IFCHR && !raw.IsTerminal(fd): // Every daemon holds /dev/null.
+		case file.Type == unix.S_IFCHR && !sys.IsTerminal(fd): // Every daemon holds /dev/null.
 		case fd == unix.Stdin:
 			s.streams.Read = append(s.streams.Read, file)
 		default:
@@ -101,7 +101,7 @@ func (s *wrapSparing) isShared(home gnupg.Home) bool {
 	}
 	pids, _ := fs.PIDs(nil)
 	return slices.ContainsFunc(pids, func(pid int) bool {
-		if p, _ := fs.Process(pid); p.Name != raw.KeeperName || pid == s.tree.Root {
+		if p, _ := fs.Process(pid); p.Name != sys.KeeperName || pid == s.tree.Root {
 			return false
 		}
 		otherWraps, _ := fs.Environment(pid)

@@ -16,7 +16,7 @@ import (
 
 func runEntrypoint(args []string) (int, error) {
 	var settings entrypointSettings
-	r, workload, err := settings.syntax().parseWorkload(args, reaper.New)
+	r, workload, err := settings.syntax().parseWorkload(args)
 	if err = settings.withOtherErrors(err); err != nil {
 		return 0, err
 	}

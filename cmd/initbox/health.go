@@ -12,14 +12,14 @@ import (
 	"initbox/cmd/initbox/internal/values"
 	"initbox/healthz"
 	"initbox/internal/endpoint"
-	"initbox/internal/self"
+	"initbox/internal/threads"
 )
 
 // unhealthy is health's only status but 0, since Docker reserves 2 and does not define the others.
 const unhealthy = 1
 
 func runHealth(args []string) (int, error) {
-	self.Untune()
+	threads.Untune()
 	var thresholds healthz.Options
 	var asJSON bool
 	_, err := syntax{

@@ -19,7 +19,7 @@ func runInit(args []string) (int, error) {
 		example:  "initbox init --stop-timeout 20s -- argocd-repo-server",
 		operands: workloadOperands,
 		options:  settings.options(),
-	}.parseWorkload(args, reaper.New)
+	}.parseWorkload(args)
 	if err == nil {
 		err = settings.armWatchdog(r, &workload)
 	}

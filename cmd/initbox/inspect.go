@@ -9,11 +9,11 @@ import (
 
 	"initbox/cmd/initbox/internal/values"
 	"initbox/healthz"
-	"initbox/internal/self"
+	"initbox/internal/threads"
 )
 
 func runInspect(args []string) (int, error) {
-	self.Untune()
+	threads.Untune()
 	var all, asJSON bool
 	var root, listen string
 	_, err := syntax{

@@ -19,9 +19,9 @@ import (
 	"initbox/internal/exit"
 	"initbox/internal/log"
 	"initbox/internal/program"
-	"initbox/internal/raw"
 	"initbox/internal/self"
 	"initbox/internal/text"
+	"initbox/internal/threads"
 )
 
 // version is set by the Makefile.
@@ -42,7 +42,7 @@ func main() {
 		}
 	}
 	log.Flush()
-	raw.Exit(status)
+	threads.Exit(status)
 }
 
 func problemsIn(err error) []error {

@@ -142,8 +142,8 @@ func (s syntax) checkOperands(operands []string) error {
 
 // parseWorkload is parse for a command that runs a program. It takes over the signals first, so
 // that none is lost meanwhile.
-func (s syntax) parseWorkload(args []string, newReaper func() (*reaper.Reaper, error)) (*reaper.Reaper, reaper.Command, error) {
-	r, cannotStart := newReaper()
+func (s syntax) parseWorkload(args []string) (*reaper.Reaper, reaper.Command, error) {
+	r, cannotStart := reaper.New()
 	operands, err := s.parse(args)
 	return r, reaper.Command{Args: operands, Env: os.Environ()}, cmp.Or(err, cannotStart)
 }

@@ -13,8 +13,8 @@ import (
 	"initbox/internal/exit"
 	"initbox/internal/log"
 	"initbox/internal/notices"
-	"initbox/internal/raw"
 	"initbox/internal/signals"
+	"initbox/internal/sys"
 	"initbox/reaper"
 )
 
@@ -86,7 +86,7 @@ func (d *dropIn) configureTini(args []string) ([]string, error) {
 		d.log.Level = min(log.Error+log.Level(max(level, 0)), log.Info)
 	}
 	d.init.Leftovers, d.init.StartFailure = reaper.Abandon, d.tiniStartFailure
-	if d.init.NoSubreaper = !subreaper; !subreaper && os.Getpid() != 1 && !raw.IsSubreaper() && len(operands) > 0 {
+	if d.init.NoSubreaper = !subreaper; !subreaper && os.Getpid() != 1 && !sys.IsSubreaper() && len(operands) > 0 {
 		log.Configure(d.log)
 		log.Warnf("not PID 1 and not a subreaper, so orphans will not be reaped here; use -s or set TINI_SUBREAPER")
 	}

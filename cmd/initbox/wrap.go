@@ -37,7 +37,7 @@ func runWrap(args []string) (int, error) {
 				help: "spare processes of this name, and their children",
 			},
 		},
-	}.parseWorkload(args, reaper.New)
+	}.parseWorkload(args)
 	if err != nil {
 		return 0, err
 	}

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"initbox/e2e/protocol"
-	"initbox/internal/raw"
+	"initbox/internal/sys"
 )
 
 // enter does a container runtime's work, in namespaces that our parent has made.
@@ -71,16 +71,16 @@ func mountAll(setup protocol.Setup) {
 // setSignals leaves nothing ignored or blocked by chance, as under nohup.
 func setSignals(ignore, block []int) {
 	for sig := syscall.Signal(1); sig <= 64; sig++ {
-		raw.Swap(sig, raw.Default)
+		sys.Swap(sig, sys.Default)
 	}
 	for _, sig := range ignore {
-		raw.Swap(syscall.Signal(sig), raw.Ignore)
+		sys.Swap(syscall.Signal(sig), sys.Ignore)
 	}
-	var mask raw.Mask
+	var mask sys.Mask
 	for _, sig := range block {
 		mask |= 1 << (sig - 1)
 	}
-	raw.SetMask(unix.SIG_SETMASK, mask)
+	sys.SetMask(unix.SIG_SETMASK, mask)
 }
 
 func denyCalls(calls []uint32) {

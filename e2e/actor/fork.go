@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"initbox/internal/raw"
+	"initbox/internal/sys"
 )
 
 // fate is what a forked child does. It can run no ordinary Go code.
@@ -31,10 +31,10 @@ func mustFork(f fate) int {
 
 //go:nosplit
 func fork(f fate, flags uintptr) (int, syscall.Errno) {
-	mask := raw.SetMask(unix.SIG_SETMASK, raw.All)
+	mask := sys.SetMask(unix.SIG_SETMASK, sys.All)
 	pid, errno := clone(flags)
 	if pid != 0 || errno != 0 {
-		raw.SetMask(unix.SIG_SETMASK, mask)
+		sys.SetMask(unix.SIG_SETMASK, mask)
 		return int(pid), errno
 	}
 	switch f {

@@ -15,7 +15,7 @@ import (
 	"strings"
 
 	"initbox/e2e/protocol"
-	"initbox/internal/self"
+	"initbox/internal/threads"
 )
 
 // Signal masks, namespaces and a process's name belong to a thread.
@@ -27,9 +27,9 @@ func main() {
 		enter(setup, os.Args[1:])
 	}
 	// Like initbox, an actor has to live through a full cgroup, and keep a steady task count.
-	const threads = 10
-	self.Untune()
-	self.HoldThreads(threads)
+	const steadyThreads = 10
+	threads.Untune()
+	threads.Hold(steadyThreads)
 	if len(os.Args) > 2 && os.Args[1] == "--" {
 		os.Exit(runChild(os.Args[2:]))
 	}

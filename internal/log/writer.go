@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"initbox/internal/raw"
+	"initbox/internal/sys"
 )
 
 const (
@@ -27,8 +27,8 @@ func Detach() {
 	queue = make(chan []byte, queueLength)
 	go func() {
 		for line := range queue {
-			if awaitRoom(); raw.IsTerminal(unix.Stderr) {
-				raw.Ignoring(unix.SIGTTOU, func() { write(line) }) // Which a write from the background may raise.
+			if awaitRoom(); sys.IsTerminal(unix.Stderr) {
+				sys.Ignoring(unix.SIGTTOU, func() { write(line) }) // Which a write from the background may raise.
 			} else {
 				write(line)
 			}
@@ -49,8 +49,8 @@ func emit(line []byte) {
 		write(line)
 		return
 	}
-	if unwritten.Load() == 0 && !raw.IsTerminal(unix.Stderr) {
-		n, _ := raw.WriteNow(unix.Stderr, line)
+	if unwritten.Load() == 0 && !sys.IsTerminal(unix.Stderr) {
+		n, _ := sys.WriteNow(unix.Stderr, line)
 		if line = line[n:]; len(line) == 0 {
 			return
 		}
@@ -66,7 +66,7 @@ func emit(line []byte) {
 
 // awaitRoom holds no thread, as a write that blocks would.
 func awaitRoom() {
-	for pause := time.Millisecond; raw.Stalled(unix.Stderr); pause = min(2*pause, flushLimit/4) {
+	for pause := time.Millisecond; sys.Stalled(unix.Stderr); pause = min(2*pause, flushLimit/4) {
 		time.Sleep(pause)
 	}
 }

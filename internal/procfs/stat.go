@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -30,14 +28,6 @@ type Process struct {
 func (p Process) Zombie() bool { return p.State == 'Z' && p.Threads <= 1 }
 
 func (p Process) String() string { return fmt.Sprintf("PID %d %s", p.PID, p.Name) }
-
-// Ago returns what Started is for a process that started d ago.
-func Ago(d time.Duration) int {
-	const tick = time.Second / 100 // USER_HZ, whatever the kernel's own rate.
-	var now unix.Timespec
-	_, _, _ = unix.RawSyscall(unix.SYS_CLOCK_GETTIME, unix.CLOCK_BOOTTIME, uintptr(unsafe.Pointer(&now)), 0) // Linux 2.6.39 has it.
-	return int((time.Duration(now.Nano()) - d) / tick)
-}
 
 // Process reads /proc/PID/stat.
 func (fs *FS) Process(pid int) (Process, error) {

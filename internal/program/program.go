@@ -11,7 +11,7 @@ import (
 
 	"initbox/internal/environ"
 	"initbox/internal/exit"
-	"initbox/internal/raw"
+	"initbox/internal/sys"
 )
 
 // Shell runs the scripts that name no interpreter.
@@ -30,12 +30,12 @@ func (e startError) Error() string { return "cannot run " + e.name + ": " + e.wh
 func (e startError) Unwrap() error { return e.errno }
 
 // Prepare finds args[0] on the PATH of env. If the exec then fails, Explain says why.
-func Prepare(args []string, env environ.Env) (raw.Program, error) {
+func Prepare(args []string, env environ.Env) (sys.Program, error) {
 	path, err := Find(args[0], env)
 	if err != nil {
-		return raw.Program{}, err
+		return sys.Program{}, err
 	}
-	p, head := raw.Program{Path: path, Args: args, Env: env}, readHead(path)
+	p, head := sys.Program{Path: path, Args: args, Env: env}, readHead(path)
 	if head.isScript() && diagnoseLineEnd(head) != "" {
 		// The exec may well succeed, and leave it to env or the shell to fail obscurely.
 		return p, Explain(path, unix.ENOENT)

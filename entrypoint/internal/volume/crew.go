@@ -5,7 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"initbox/internal/raw"
+	"initbox/internal/threads"
 )
 
 const (
@@ -34,7 +34,7 @@ func (c *crew) expect(entries int) {
 		return
 	}
 	// The runtime aborts if it cannot have a thread, and replaces each that is slow in a call.
-	if room, err := raw.TryTasks(3 * size); err != nil || room < 3*size {
+	if room, err := threads.TryTasks(3 * size); err != nil || room < 3*size {
 		return
 	}
 	c.processors = runtime.GOMAXPROCS(size)

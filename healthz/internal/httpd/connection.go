@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"initbox/internal/raw"
+	"initbox/internal/sys"
 )
 
 type state int
@@ -46,7 +46,7 @@ func (s *Server) advance(c *connection) {
 		s.send(c)
 		return
 	}
-	switch n, err := raw.Read(c.socket, s.input[:]); {
+	switch n, err := sys.Read(c.socket, s.input[:]); {
 	case err == unix.EAGAIN:
 	case n == 0:
 		s.drop(c)
@@ -73,14 +73,14 @@ func (s *Server) answer(c *connection, status Status) {
 }
 
 func (s *Server) send(c *connection) {
-	n, err := raw.Send(c.socket, c.unsent)
+	n, err := sys.Send(c.socket, c.unsent)
 	if err != nil && err != unix.EAGAIN {
 		s.drop(c)
 		return
 	}
 	if c.unsent = c.unsent[n:]; len(c.unsent) == 0 {
 		c.release()
-		raw.EndSending(c.socket)
+		sys.EndSending(c.socket)
 		s.enter(c, lingering)
 	}
 }

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"initbox/internal/raw"
+	"initbox/internal/sys"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 // Server is a socket that listens, and the memory to serve it.
 type Server struct {
 	listener int
-	poller   *raw.Poller
+	poller   *sys.Poller
 	handler  Handler
 	lifetime time.Duration
 	// resume is when to accept again, or zero while we do.
@@ -41,7 +41,7 @@ func Listen(address Address) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen on %v: %w", address, err)
 	}
-	poller, err := raw.NewPoller()
+	poller, err := sys.NewPoller()
 	if err == nil {
 		err = poller.Watch(listener, unix.EPOLLIN)
 	}
@@ -95,7 +95,7 @@ func (s *Server) expire(now time.Time) (next time.Time) {
 }
 
 func (s *Server) accept() {
-	socket, err := raw.Accept(s.listener)
+	socket, err := sys.Accept(s.listener)
 	switch err {
 	case nil:
 	case unix.EAGAIN, unix.ECONNABORTED:

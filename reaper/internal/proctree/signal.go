@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"initbox/internal/procfs"
-	"initbox/internal/raw"
+	"initbox/internal/sys"
 )
 
 // Identity tells a process from a later one with the same PID.
@@ -36,9 +36,9 @@ func (t *Tree) SignalEvenUnpinned(p procfs.Process, sigs ...syscall.Signal) erro
 func (t *Tree) signal(p procfs.Process, evenUnpinned bool, sigs []syscall.Signal) error {
 	send := func(sig syscall.Signal) error { return unix.Kill(p.PID, sig) }
 	if p.Parent != t.self {
-		if pidfd, err := raw.OpenProcess(p.PID); err == nil {
-			defer raw.Close(pidfd)
-			send = func(sig syscall.Signal) error { return raw.SignalProcess(pidfd, sig) }
+		if pidfd, err := sys.OpenProcess(p.PID); err == nil {
+			defer sys.Close(pidfd)
+			send = func(sig syscall.Signal) error { return sys.SignalProcess(pidfd, sig) }
 		} else if !evenUnpinned {
 			return err
 		}

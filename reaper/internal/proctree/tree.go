@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"initbox/internal/procfs"
-	"initbox/internal/raw"
+	"initbox/internal/sys"
 )
 
 // Tree is the tree of processes below Root.
@@ -119,14 +119,14 @@ func (t *Tree) scanAll() map[int][]procfs.Process {
 // parents die.
 func (t *Tree) childrenWithoutProc() []procfs.Process {
 	const everyoneElse = -1
-	if !raw.HasChildren() {
+	if !sys.HasChildren() {
 		return nil
 	}
 	if t.self == 1 { // The whole namespace is ours, and kill(2) has a name for it.
 		return []procfs.Process{{PID: everyoneElse, Parent: t.self, Name: "(all that is left)"}}
 	}
 	var children []procfs.Process
-	for pid := raw.NextChild(0); pid != 0; pid = raw.NextChild(pid) {
+	for pid := sys.NextChild(0); pid != 0; pid = sys.NextChild(pid) {
 		children = append(children, procfs.Process{PID: pid, Parent: t.self})
 	}
 	return children

@@ -1,10 +1,10 @@
-// Package raw holds the code that goes round the Go runtime: the signal handler, the forks, and
+// Package sys holds the code that goes round the Go runtime: the signal handler, the forks, and
 // the calls that must keep their thread. Each has a plain Go face.
 //
 // An ordinary system call lets the runtime pass its processor to another thread, which it may have
 // to create, and that is fatal when no PID is free. The calls here do not. In return they must not
 // block, since no other goroutine runs meanwhile.
-package raw
+package sys
 
 import (
 	"syscall"
@@ -97,3 +97,6 @@ func openToRead(path string) (fd uintptr) {
 	fd, _, _ = syscall.RawSyscall6(unix.SYS_OPENAT, uintptr(here), uintptr(unsafe.Pointer(unsafe.StringData(path))), unix.O_RDONLY, 0, 0, 0)
 	return fd
 }
+
+// NewEventFD returns a descriptor that leads to no file, so that closing it never waits for a server.
+func NewEventFD() (int, error) { return unix.Eventfd(0, unix.EFD_CLOEXEC) }

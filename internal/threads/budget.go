@@ -1,4 +1,5 @@
-package self
+// Package threads owns the thread budget, and every assumption about the Go runtime.
+package threads
 
 import (
 	"math"
@@ -7,8 +8,6 @@ import (
 	"runtime/debug"
 	"sync"
 	"syscall"
-
-	"initbox/internal/raw"
 )
 
 // Untune makes the runtime use one processor and its default settings. Whoever set GOGC or
@@ -21,8 +20,8 @@ func Untune() {
 	}
 }
 
-// Threads returns the number of threads that this process has.
-func Threads() int {
+// Count returns the number of threads that this process has.
+func Count() int {
 	n, _ := runtime.ThreadCreateProfile(nil)
 	return n
 }
@@ -37,27 +36,27 @@ var helpers = 1
 // It aborts when it cannot create one, which is just what a full cgroup causes; but it never ends
 // an idle one, and uses those first. The error is EAGAIN when there are not PIDs enough.
 func ReserveWorkers(workers int) error {
-	have, total := Threads(), workers+mostHelpers
+	have, total := Count(), workers+mostHelpers
 	if have-helpers >= workers && have <= total {
 		return nil
 	}
 	if lacking := total - have; lacking > 0 {
-		if got, err := raw.TryTasks(lacking); err == nil && got < lacking {
+		if got, err := TryTasks(lacking); err == nil && got < lacking {
 			return syscall.EAGAIN
 		}
 	}
-	HoldThreads(total)
+	Hold(total)
 	return nil
 }
 
-// HoldThreads brings the process to total threads.
-func HoldThreads(total int) {
+// Hold brings the process to total threads.
+func Hold(total int) {
 	helpers = mostHelpers
 	addThreads(total)
 	// The runtime starts with more on a large machine, and may replace one that we end. It gets its
 	// way in the end: a thread too many is harmless, and an init that never starts is not.
 	const spareAttempts = 8
-	for attempts := Threads() - total + spareAttempts; attempts > 0 && Threads() > total; attempts-- {
+	for attempts := Count() - total + spareAttempts; attempts > 0 && Count() > total; attempts-- {
 		endThread()
 	}
 }
@@ -66,7 +65,7 @@ func HoldThreads(total int) {
 func addThreads(total int) {
 	var unlocked sync.WaitGroup
 	release, locked := make(chan struct{}), make(chan struct{})
-	for Threads() < total {
+	for Count() < total {
 		unlocked.Go(func() {
 			runtime.LockOSThread()
 			defer runtime.UnlockOSThread()

@@ -1,14 +1,15 @@
-package raw
+package sys
 
 import (
 	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
 // killTicks is how long a keeper waits for what SIGKILL does not end, as on a hung mount.
-const killTicks = 3 * ticksPerSecond
+const killTicks = int(3 * time.Second / Tick)
 
 // takeOver ends the tree of a front that has died. A full initbox does that well, but it needs
 // threads. So it is a child, and the keeper is still there if it cannot start, crashes or hangs.

@@ -1,4 +1,4 @@
-package raw
+package sys
 
 import (
 	"sync/atomic"
@@ -99,7 +99,7 @@ type keeper struct {
 // StartKeeper forks one. If the script cannot be started, StartFailure says why.
 func StartKeeper(plan KeeperPlan) (Keeper, error) {
 	k := &keeper{
-		front: uintptr(unix.Getpid()), close: plan.Close, grace: int(plan.Grace / (time.Second / ticksPerSecond)),
+		front: uintptr(unix.Getpid()), close: plan.Close, grace: int(plan.Grace / Tick),
 		name: unsafe.StringData(KeeperName + "\x00"),
 	}
 	var err error

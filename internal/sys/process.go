@@ -1,4 +1,4 @@
-package raw
+package sys
 
 import (
 	"syscall"
@@ -79,15 +79,3 @@ func SignalProcess(pidfd int, sig syscall.Signal) error {
 	_, err := result(0, errno)
 	return err
 }
-
-// Ticks returns the time since boot, as /proc/PID/stat gives the start of a process.
-//
-//go:nosplit
-//go:norace
-func Ticks() int {
-	var now unix.Timespec
-	_, _, _ = syscall.RawSyscall6(unix.SYS_CLOCK_GETTIME, unix.CLOCK_BOOTTIME, uintptr(unsafe.Pointer(&now)), 0, 0, 0, 0)
-	return int(now.Sec*ticksPerSecond + now.Nsec/(1e9/ticksPerSecond))
-}
-
-const ticksPerSecond = 100

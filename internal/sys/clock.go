@@ -1,0 +1,28 @@
+package sys
+
+import (
+	"syscall"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Tick is the unit in which /proc/PID/stat gives the start of a process, whatever the kernel's own rate.
+const Tick = time.Second / 100
+
+// Ticks returns the time since boot, in the form of a process's start.
+//
+//go:nosplit
+//go:norace
+func Ticks() int { return TicksAgo(0) }
+
+// TicksAgo returns what Ticks returned d ago.
+//
+//go:nosplit
+//go:norace
+func TicksAgo(d time.Duration) int {
+	var now unix.Timespec
+	_, _, _ = syscall.RawSyscall6(unix.SYS_CLOCK_GETTIME, unix.CLOCK_BOOTTIME, uintptr(unsafe.Pointer(&now)), 0, 0, 0, 0) // Linux has had this clock since 2.6.39.
+	return int((time.Duration(now.Sec)*time.Second + time.Duration(now.Nsec) - d) / Tick)
+}

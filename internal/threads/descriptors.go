@@ -1,0 +1,34 @@
+package threads
+
+import (
+	"fmt"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/internal/sys"
+)
+
+// StartPoller starts the runtime's poller, if that leaves the caller as many descriptors as it needs.
+// Otherwise the runtime would start it at the first timer, and abort when it finds no descriptor free.
+func StartPoller(needed int) error {
+	const runtimeNeeds = 2
+	if !descriptorsAreFree(runtimeNeeds + needed) {
+		return fmt.Errorf("cannot start: %w; raise the limit (ulimit -n)", unix.EMFILE)
+	}
+	time.AfterFunc(time.Hour, func() {}).Stop()
+	return nil
+}
+
+func descriptorsAreFree(count int) bool {
+	for range count {
+		fd, err := sys.NewEventFD()
+		if err == unix.EMFILE {
+			return false
+		}
+		if err == nil {
+			defer sys.Close(fd)
+		}
+	}
+	return true
+}

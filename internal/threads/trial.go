@@ -1,0 +1,85 @@
+package threads
+
+import (
+	"os"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/internal/sys"
+)
+
+// MostTasks is the size of the largest trial. Each task in it is a PID that others lack meanwhile.
+const MostTasks = 4096
+
+// trying is held while a trial has children.
+var trying sync.Mutex
+
+// TryTasks learns whether tasks can be created by creating them, which works under a limit that
+// cannot be read. It makes up to want children that exit at once, holds them as zombies, reaps
+// them all, and returns how many it got. Reaching a limit is no error; being forbidden to try is.
+func TryTasks(want int) (got int, err error) {
+	if want > MostTasks {
+		return 0, unix.ERANGE
+	}
+	trying.Lock()
+	defer trying.Unlock()
+	children := make([]int, 0, want)
+	for len(children) < want && err == nil {
+		// A child keeps its kernel stack until it has run, so only a few may be waiting to run.
+		const mostWaiting = 8
+		if len(children) >= mostWaiting {
+			awaitExit(children[len(children)-mostWaiting], unix.WNOWAIT)
+		}
+		var pid int
+		pid, err = startTrialChild()
+		if err == nil {
+			children = append(children, pid)
+		}
+	}
+	for _, pid := range children {
+		awaitExit(pid, 0)
+	}
+	if err == unix.EAGAIN {
+		err = nil
+	}
+	return len(children), err
+}
+
+func awaitExit(pid, flags int) {
+	var unused unix.Siginfo
+	for unix.Waitid(unix.P_PID, pid, &unused, unix.WEXITED|unix.WALL|flags, nil) == unix.EINTR {
+		continue
+	}
+}
+
+// Exit is os.Exit, after any trial on another goroutine, whose children would be left as zombies.
+func Exit(status int) {
+	trying.Lock()
+	os.Exit(status)
+}
+
+// startTrialChild makes a child that shares all it can with us, and so costs little memory. The child
+// sends no signal when it dies, which also hides it from sys.Reap.
+func startTrialChild() (pid int, err error) {
+	result := cloneWithSignalsBlocked(unix.CLONE_VM | unix.CLONE_FILES | unix.CLONE_FS)
+	if result < 0 {
+		return 0, syscall.Errno(-result)
+	}
+	return result, nil
+}
+
+// cloneWithSignalsBlocked keeps a handler from running in the child, where it would write to our memory.
+//
+//go:nosplit
+func cloneWithSignalsBlocked(flags uintptr) int {
+	mask := sys.SetMask(unix.SIG_SETMASK, sys.All)
+	result := cloneAndExit(flags)
+	sys.SetMask(unix.SIG_SETMASK, mask)
+	return result
+}
+
+// cloneAndExit returns the PID of a child that exits at once, or a negative errno. The child runs on
+// our own stack, so this is assembly that never touches the stack there.
+func cloneAndExit(flags uintptr) (result int)
