@@ -3,8 +3,11 @@ package e2e
 import (
 	"encoding/json"
 	"os"
+	"path"
 	"strings"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"initbox/e2e/lab"
 )
@@ -108,12 +111,44 @@ func TestLogs(t *testing.T) {
 	}
 }
 
-func TestHelpThatCannotBeWrittenIsAnError(t *testing.T) {
-	t.Parallel()
+func fullDevice(t *testing.T) *os.File {
 	full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0)
 	lab.Must(t, err)
-	defer full.Close()
-	lab.Run(t, lab.Spec{Args: argv("initbox --help"), Stdout: full}).Exits(125).Says("no space")
+	t.Cleanup(func() { _ = full.Close() })
+	return full
+}
+
+func pipeWithoutReader(t *testing.T) *os.File {
+	read, write := pipe(t)
+	lab.Must(t, read.Close())
+	return write
+}
+
+func TestLostOutputIsNoSuccess(t *testing.T) {
+	cases(t, map[string]int{
+		"initbox --help": 125, "initbox --version": 125, "initbox help wrap": 125, "initbox init --version": 125,
+		"initbox entrypoint --help": 125, "initbox install --help": 125, "initbox entrypoint --dry-run true": 125,
+		"initbox inspect": 125, "initbox inspect --json": 125, "initbox health --json": 1, "initbox health --help": 1,
+		"tini --version": 1, "tini -h": 1, "tini -l": 1,
+	}, func(t *testing.T, status int) {
+		args := argv(strings.ReplaceAll(path.Base(t.Name()), "_", " "))
+		args[0] = lab.Link(t, args[0])
+		// A drop-in name must not take the failure for a sign that the option is this program's.
+		env := argv("INITBOX_PROGRAM=true")
+		result := lab.Run(t, lab.Spec{Args: args, Env: env, Stdout: fullDevice(t)}).Exits(status)
+		if want := "initbox: cannot write to standard output: no space left on device\n"; result.Stderr != want {
+			t.Errorf("stderr is %q, want %q", result.Stderr, want)
+		}
+		if args[1] != "health" {
+			status = 128 + int(unix.SIGPIPE) // As for any other program in a pipeline.
+		}
+		lab.Run(t, lab.Spec{Args: args, Env: env, Stdout: pipeWithoutReader(t), Nested: true}).Exits(status)
+	})
+}
+
+func TestLostHelpOfDumbInitIsNoSuccess(t *testing.T) {
+	t.Parallel()
+	lab.Run(t, lab.Spec{Args: argv(lab.Link(t, "dumb-init") + " --help"), Stderr: fullDevice(t)}).Exits(1)
 }
 
 func TestHelpGroupsTheFlags(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -196,9 +197,17 @@ func TestHealthExitsOnlyZeroOrOne(t *testing.T) {
 		run(t, argv("initbox health "+flags)).Exits(1).Says(says).Never("hunter2")
 	}
 	lab.Run(t, lab.Spec{Args: argv("initbox health"), Setup: protocol.Setup{NoProc: true}}).Exits(1).Shows("/proc cannot be read")
-	read, write := pipe(t)
-	lab.Must(t, read.Close())
-	lab.Run(t, lab.Spec{Args: argv("initbox health"), Stdout: write, Nested: true}).Exits(0)
+}
+
+func TestPlainProbeKeepsItsVerdictWhenItsLinesAreLost(t *testing.T) {
+	t.Parallel()
+	for _, stdout := range []*os.File{fullDevice(t), pipeWithoutReader(t)} {
+		for flags, status := range map[string]int{"": 0, "--max-pids 1": 1} {
+			lab.Run(t, lab.Spec{Args: argv("initbox health " + flags), Stdout: stdout, Nested: true}).
+				Exits(status).Says("warning: cannot write to standard output")
+		}
+	}
+	lab.Run(t, lab.Spec{Args: argv("initbox health"), Setup: protocol.Setup{Close: []int{1}}}).Exits(0)
 }
 
 func TestHostileNamesAndLongReports(t *testing.T) {

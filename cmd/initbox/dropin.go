@@ -38,7 +38,10 @@ func runDropIn(args []string, configure configurer) (int, error) {
 	if err == nil && len(operands) == 0 && d.Program == "" {
 		err = errors.New("no program to run")
 	}
-	if err != nil && !errors.Is(err, errAnswered) {
+	if _, lost := errors.AsType[lostAnswer](err); lost {
+		return badUsage, err
+	}
+	if err != nil && err != errAnswered {
 		return badUsage, fmt.Errorf(`%w; see "%s -h"`, err, filepath.Base(os.Args[0]))
 	}
 	if err := cmp.Or(err, badVariables, cannotStart); err != nil {

@@ -45,9 +45,9 @@ func (d *dropIn) configureDumbInit(args []string) ([]string, error) {
 		case 'v':
 			d.log.Level = log.Info
 		case 'h':
-			return nil, answerOnStderr(dumbInitHelp)
+			return nil, standardError().answer(dumbInitHelp) // Where dumb-init prints.
 		case 'V':
-			return nil, answerOnStderr("dumb-init v1.2.5 - " + versionLine())
+			return nil, standardError().answer("dumb-init v1.2.5 - " + versionLine())
 		}
 	}
 	d.init.StartFailure = func(error) int { return 2 }
@@ -62,10 +62,4 @@ func (d *dropIn) configureDumbInit(args []string) ([]string, error) {
 		}
 	}
 	return operands, nil
-}
-
-// answerOnStderr prints where dumb-init does.
-func answerOnStderr(reply string) error {
-	_, _ = os.Stderr.WriteString(reply) // There is nowhere to report a failure.
-	return errAnswered
 }

@@ -1,9 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -175,7 +175,8 @@ func (s *entrypointSettings) run(r *reaper.Reaper, workload reaper.Command) (int
 	if !s.dryRun {
 		return entrypoint.Run(r, workload, s.Options)
 	}
-	err := entrypoint.DryRun(os.Stdout, workload, s.Options)
-	_, _ = os.Stdout.WriteString(inEffect("stop", s.stopping) + inEffect("watch", s.watching)) // The status is the verdict.
-	return 0, err
+	out := standardOutput()
+	problems := entrypoint.DryRun(out, workload, s.Options)
+	lost := out.print(inEffect("stop", s.stopping) + inEffect("watch", s.watching))
+	return 0, cmp.Or(problems, lost)
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os/signal"
 	"strings"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"initbox/cmd/initbox/internal/values"
 	"initbox/healthz"
 	"initbox/internal/endpoint"
+	"initbox/internal/log"
 	"initbox/internal/threads"
 )
 
@@ -20,6 +22,7 @@ const unhealthy = 1
 
 func runHealth(args []string) (int, error) {
 	threads.Untune()
+	signal.Ignore(unix.SIGPIPE) // A reader that has gone must not give health a third status.
 	var thresholds healthz.Options
 	var asJSON bool
 	_, err := syntax{
@@ -29,27 +32,32 @@ func runHealth(args []string) (int, error) {
 		options: append(thresholdOptions(&thresholds),
 			&option{name: "json", help: "print the report as JSON", set: into(&asJSON, values.Bool)}),
 	}.parse(args)
-	if errors.Is(err, errAnswered) {
+	if err == errAnswered {
 		return 0, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return unhealthy, err
 	}
 	report, err := healthz.Probe(thresholds)
 	if err != nil {
 		return unhealthy, err
 	}
-	output := []byte(report.String())
-	if asJSON {
-		if output, err = json.Marshal(report); err != nil {
-			return unhealthy, err
-		}
-	}
-	// Through os.Stdout, a reader that has gone would end us with SIGPIPE. The verdict stands anyway.
-	_, _ = unix.Write(unix.Stdout, append(output, '\n'))
-	if !report.Healthy {
-		return unhealthy, nil
+	if err := printReport(report, asJSON); err != nil || !report.Healthy {
+		return unhealthy, err
 	}
 	return 0, nil
+}
+
+// printReport fails if JSON is lost, since a program is waiting to read it. The plain lines only
+// explain the status, and their loss must not get a healthy container restarted.
+func printReport(report healthz.Report, asJSON bool) error {
+	if asJSON {
+		return json.NewEncoder(standardOutput()).Encode(report)
+	}
+	if err := standardOutput().print(report.String() + "\n"); err != nil {
+		log.Warnf("%v; the exit status is still the verdict", err)
+	}
+	return nil
 }
 
 // thresholdOptions serve health and the watchdog.

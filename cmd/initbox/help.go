@@ -2,9 +2,7 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"os"
 	"runtime"
 	"slices"
 	"strings"
@@ -74,17 +72,6 @@ func inEffect(label string, options []*option) string {
 		}
 	}
 	return "   " + text.Printable(line) + "\n"
-}
-
-// errAnswered ends a command that was only asked for its help or its version.
-var errAnswered = errors.New("answered")
-
-// answer prints what was asked for.
-func answer(reply string) error {
-	if _, err := os.Stdout.WriteString(reply); err != nil {
-		return fmt.Errorf("cannot write to standard output: %w", text.Cause(err))
-	}
-	return errAnswered
 }
 
 func versionLine() string {

@@ -42,14 +42,10 @@ func runInspect(args []string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	if !asJSON {
-		return 0, answer(inspection.Table(terminalWidth(), all))
+	if asJSON {
+		return 0, json.NewEncoder(standardOutput()).Encode(inspection)
 	}
-	output, err := json.Marshal(inspection)
-	if err != nil {
-		return 0, err
-	}
-	return 0, answer(string(output) + "\n")
+	return 0, standardOutput().print(inspection.Table(terminalWidth(), all))
 }
 
 func export(root, address string) error {

@@ -33,7 +33,7 @@ type runner func(args []string) (status int, err error)
 
 func main() {
 	status, err := dispatch(os.Args)
-	if err != nil && !errors.Is(err, errAnswered) {
+	if err != nil && err != errAnswered {
 		for _, problem := range problemsIn(err) {
 			log.Errorf("%v", problem)
 		}
