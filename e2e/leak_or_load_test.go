@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -21,6 +22,8 @@ type examined struct {
 	flags string
 	// gate ends the watchdog's present check, which waits for an answer from us. A probe has none.
 	gate chan struct{}
+	// rounds counts the watchdog's requests. Each check makes one, however often it measures.
+	rounds *atomic.Int32
 }
 
 // bothCheckers runs test for health and for the watchdog, each under both kinds of limit.
@@ -45,8 +48,9 @@ func examine(t *testing.T, setup protocol.Setup, watchdog bool, flags string) ex
 	e := examined{t: t, flags: flags}
 	spec := lab.Spec{Setup: setup, Args: argv("initbox init --grace 10ms --"), Env: argv("GOMAXPROCS=1")}
 	if watchdog {
-		e.gate = make(chan struct{})
+		e.gate, e.rounds = make(chan struct{}), new(atomic.Int32)
 		server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			e.rounds.Add(1)
 			select {
 			case <-e.gate:
 			case <-r.Context().Done():
@@ -55,14 +59,21 @@ func examine(t *testing.T, setup protocol.Setup, watchdog bool, flags string) ex
 		t.Cleanup(server.Close)
 		spec.Args = argv(fmt.Sprintf("initbox init --grace 10ms --verbose --watch 1ms --watch-failures 1 --http-timeout %s --http %s %s --", forever, server.URL, flags))
 	}
-	if e.Box = lab.Serve(t, spec); watchdog {
-		e.Await(measured)
+	e.Box = lab.Serve(t, spec)
+	if watchdog {
+		e.awaitRound(1)
 	}
 	return e
 }
 
-// measured is what the watchdog logs when its trial is over, and forks are safe from it.
-const measured = "processes; this container has"
+// awaitRound waits until a round of the watchdog has nothing left to do but wait at the gate, so
+// that the test's forks neither change its verdict nor meet its trial.
+func (e examined) awaitRound(round int) {
+	const measured = "processes; this container has" // A check logs this once, after its last look.
+	e.Until(fmt.Sprint("round ", round, " waits at the gate"), func() bool {
+		return e.Ended() || int(e.rounds.Load()) >= round && strings.Count(e.Stderr(), measured) >= round
+	})
+}
 
 // check returns whether the container passes a check that begins now, and all that was said.
 func (e examined) check() (healthy bool, output string) {
@@ -70,8 +81,8 @@ func (e examined) check() (healthy bool, output string) {
 		result := health(e.Box, "%s", e.flags).Quietly()
 		return result.Status == 0, result.Stdout
 	}
-	for range 2 { // The first had begun before.
-		before := strings.Count(e.Stderr(), measured)
+	for range 2 { // The first round had begun before. The second has passed once a third begins.
+		round := int(e.rounds.Load())
 		e.Until("the watchdog asks", func() bool {
 			select {
 			case e.gate <- struct{}{}:
@@ -80,7 +91,7 @@ func (e examined) check() (healthy bool, output string) {
 				return e.Ended()
 			}
 		})
-		e.Until("it measures again", func() bool { return strings.Count(e.Stderr(), measured) > before || e.Ended() })
+		e.awaitRound(round + 1)
 	}
 	if e.Ended() {
 		e.Wait().Exits(123)
@@ -97,7 +108,16 @@ func (e examined) passes(says ...string) (output string) {
 	return output
 }
 
-// comesToFail returns what is said then.
+func (e examined) fails() (output string) {
+	e.t.Helper()
+	healthy, output := e.check()
+	if healthy {
+		e.t.Fatalf("it passed:\n%s", output)
+	}
+	return output
+}
+
+// comesToFail is for a verdict that depends on the time. It returns what the failing check said.
 func (e examined) comesToFail() (output string) {
 	e.t.Helper()
 	lab.Eventually(e.t, "a check fails", func() (failed bool) {
@@ -142,6 +162,17 @@ func (c buildUp) isDescribedBy(t *testing.T, output string) {
 	lacks(t, output, append(c.never, "initbox init")...)
 }
 
+// The other tests of this file rely on check. A round that fails on PIDs measures up to three times.
+func TestCheckGivesTheVerdictOfAWholeRound(t *testing.T) {
+	bothCheckers(t, func(t *testing.T, hidden, watchdog bool) {
+		setup, _ := lab.Limited(t, 300, hidden)
+		e := examine(t, setup, watchdog, "--max-pids 50")
+		e.passes()
+		e.Do("threads 50")
+		lab.Contains(t, e.fails(), "(limit 50)")
+	})
+}
+
 func TestWorkInProgressPassesWithMinAgeAndIsAdvisedOfItWithout(t *testing.T) {
 	situations(t, map[string]buildUp{
 		"24 renders": {
@@ -165,7 +196,7 @@ func TestWorkInProgressPassesWithMinAgeAndIsAdvisedOfItWithout(t *testing.T) {
 		},
 	}, func(t *testing.T, c buildUp, hidden, watchdog bool) {
 		lacks(t, c.meet(t, hidden, watchdog, "--min-age "+forever).passes(), "warning")
-		c.isDescribedBy(t, c.meet(t, hidden, watchdog, "").comesToFail())
+		c.isDescribedBy(t, c.meet(t, hidden, watchdog, "").fails())
 	})
 }
 
@@ -238,7 +269,7 @@ func TestOwnLeakBesideABusyNeighbourStillFails(t *testing.T) {
 		pod.leakUntil(200)
 		e := examine(t, pod.ours, watchdog, "")
 		e.Do("zombies 60 git")
-		lab.Contains(t, e.comesToFail(), "60 git under PID")
+		lab.Contains(t, e.fails(), "60 git under PID")
 	})
 }
 
@@ -249,7 +280,7 @@ func TestWatchdogBlamesASmallContainerThatGoesOnGrowing(t *testing.T) {
 	e.Do("threads 16")
 	e.passes(pointsToNeighbours...)
 	e.Do("threads 20")
-	lab.Contains(t, e.comesToFail(), "46 threads of PID")
+	lab.Contains(t, e.fails(), "46 threads of PID")
 }
 
 func TestWatchdogBlamesASmallContainerThatFillsItsPodAtOnce(t *testing.T) {
@@ -259,7 +290,7 @@ func TestWatchdogBlamesASmallContainerThatFillsItsPodAtOnce(t *testing.T) {
 	e.passes()
 	e.Do("threads 35")
 	pod.Set("pids.max", pod.Tasks())
-	lab.Contains(t, e.comesToFail(), "only 0 PIDs free", "threads of PID")
+	lab.Contains(t, e.fails(), "only 0 PIDs free", "threads of PID")
 }
 
 func TestNumberOfFreePIDsIsDemandedWhoeverHoldsThem(t *testing.T) {
@@ -267,7 +298,7 @@ func TestNumberOfFreePIDsIsDemandedWhoeverHoldsThem(t *testing.T) {
 		pod := newSharedPod(t, hidden)
 		e := examine(t, pod.ours, watchdog, "--min-free-pids 32")
 		pod.leakUntil(280)
-		lab.Contains(t, e.comesToFail(), "(need 32)", "other containers")
+		lab.Contains(t, e.fails(), "(need 32)", "other containers")
 	})
 }
 
@@ -313,7 +344,7 @@ func TestInitIsTheCureUnderPID1OfAnInnerNamespace(t *testing.T) {
 		setup, _ := lab.Limited(t, 300, hidden)
 		e := examine(t, setup, watchdog, "")
 		e.Run(shell("", "{ unshare --pid --fork actor 'orphans 101' 'say set' sleep 2>/dev/null & } | read _")...).Exits(0)
-		output := e.comesToFail()
+		output := e.fails()
 		lab.Contains(t, output, "actor, which is PID 1 of its namespace and does not reap", "initbox init --")
 		lacks(t, output, "no init can help")
 	})

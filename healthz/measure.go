@@ -66,6 +66,7 @@ func (c *checker) check() {
 	c.client.Start()
 	c.measurePIDs() // While the zombies get their time to be reaped.
 	c.settleZombies()
+	c.logFigures()
 	results := c.client.Wait()
 	c.found.answers, c.found.connections = results[:len(c.URLs)], results[len(c.URLs):]
 	c.judge()
@@ -75,6 +76,7 @@ func (c *checker) check() {
 func (c *checker) glance() {
 	c.measure(false)
 	c.settleZombies()
+	c.logFigures()
 	c.judge()
 }
 
@@ -120,11 +122,17 @@ func (c *checker) measure(mayTry bool) {
 			m.grown = max(m.grown, m.tasks-c.lastWithRoom)
 		}
 	}
-	if log.Verbose() {
-		log.Infof("read %d processes; this container has %d tasks, %d of them zombies", len(c.census.pids), m.tasks, m.zombies)
-		for _, known := range m.limits {
-			log.Infof("%d tasks count against %s of %d", known.tasks, known.setting, known.limit)
-		}
+}
+
+// logFigures tells, under --verbose, what a check has measured.
+func (c *checker) logFigures() {
+	m := &c.found
+	if m.err != nil {
+		return
+	}
+	log.Infof("read %d processes; this container has %d tasks, %d of them zombies", len(c.census.pids), m.tasks, m.zombies)
+	for _, known := range m.limits {
+		log.Infof("%d tasks count against %s of %d", known.tasks, known.setting, known.limit)
 	}
 }
 
