@@ -245,20 +245,55 @@ func TestCrowdHoldsUpNoSignalAndNoProbe(t *testing.T) {
 	box.Wait().Exits(7).Quietly()
 }
 
-func TestThreadsAreFewAndMemoryIsFlatUnderACrowd(t *testing.T) {
+func TestThreadsAreFewAndMemoryIsBoundedUnderACrowd(t *testing.T) {
 	t.Parallel()
 	box, site := listening(t, "", protocol.Setup{})
 	box.Until("it has no more threads than the watchdog", func() bool { return len(threadIDs(t, box.PID())) <= 6 })
 	threads, crowd := threadIDs(t, box.PID()), newCrowd(t, site)
-	crowd.await(t, 1000)
-	before := lab.Number(lab.Status(box.PID())["RssAnon"])
-	crowd.await(t, 5000)
-	if grown := lab.Number(lab.Status(box.PID())["RssAnon"]) - before; grown > 64 {
-		t.Errorf("private memory has grown by %d kB", grown)
+	for range 6 {
+		crowd.await(t, 1000)
+		wantBoundedMemory(t, box)
 	}
 	if now := threadIDs(t, box.PID()); !slices.Equal(now, threads) {
 		t.Errorf("the threads were %v, and are %v", threads, now)
 	}
+}
+
+func wantBoundedMemory(t *testing.T, box *lab.Box) {
+	t.Helper()
+	const bound = 3_500_000
+	if private := 1024 * lab.Number(lab.Status(box.PID())["RssAnon"]); private > bound {
+		t.Fatalf("the init has %d bytes of private memory, and may have %d", private, bound)
+	}
+}
+
+// Each round also sees processes whose names are new.
+func TestWatchdogsMemoryIsBounded(t *testing.T) {
+	type state struct{ step, flags, verdict string }
+	cases(t, map[string]state{
+		"healthy":          {"sleepers 950", "--min-age 1ms", "initbox_healthy 1"},
+		"too many zombies": {"zombies 950", "", "initbox_healthy 0"},
+		"too many tasks":   {"sleepers 950", "--max-pids 100", "initbox_healthy 0"},
+	}, func(t *testing.T, c state) {
+		setup, _ := lab.Limited(t, 2000, false)
+		box, site := listening(t, c.flags, setup)
+		box.Do(c.step)
+		site.Await("/metrics", c.verdict)
+		for round := range 40 {
+			args := argv("actor")
+			for i := range 40 {
+				args = append(args, fmt.Sprintf("sleepers 1 new-%d-%d", round, i))
+			}
+			box.Run(args...).Exits(0)
+			awaitNextCheck(t, site)
+			wantBoundedMemory(t, box)
+			for _, p := range box.Processes() {
+				if strings.HasPrefix(p.Name, fmt.Sprintf("new-%d-", round)) {
+					lab.Must(t, unix.Kill(p.PID, unix.SIGKILL))
+				}
+			}
+		}
+	})
 }
 
 func TestCrowdLeavesDescriptorsForTheCheck(t *testing.T) {

@@ -28,7 +28,8 @@ func (a adviser) onParent(p Parent) string {
 	case p.role >= anInit:
 		return "an init that has fallen behind; see whether it is stopped, or short of CPU"
 	case p.role == firstProcess:
-		if advice = "which " + startInit; p.PID != 1 {
+		advice = "which " + startInit
+		if p.PID != 1 {
 			advice = "which is PID 1 of its namespace and " + startInit
 		}
 		if p.busy {

@@ -77,6 +77,19 @@ func (c *census) parents(zombies []procfs.Process) []Parent {
 	return parents
 }
 
+// byParentName counts zombies under the names of their parents, and returns the few highest counts.
+func (c *census) byParentName(zombies []procfs.Process) (counts []Children) {
+	byName := map[string]int{}
+	for _, zombie := range zombies {
+		parent, _ := c.find(zombie.Parent)
+		byName[text.Printable(parent.Name)]++
+	}
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		counts = append(counts, Children{name, byName[name]})
+	}
+	return largestFew(counts, func(c Children) int { return c.Count })
+}
+
 // largestFew keeps the order of equals. Package slices would add a sort to the binary for each T.
 func largestFew[T any](all []T, size func(T) int) []T {
 	sort.SliceStable(all, func(i, j int) bool { return size(all[i]) > size(all[j]) })
@@ -129,7 +142,8 @@ func (c *census) users(live []procfs.Process, parents []Parent) []User {
 func (c *census) roleOfMost(group []procfs.Process) role {
 	children := map[int]int{}
 	for _, p := range group {
-		if children[p.Parent]++; children[p.Parent] > len(group)/2 {
+		children[p.Parent]++
+		if children[p.Parent] > len(group)/2 {
 			return c.roleOf(p.Parent)
 		}
 	}

@@ -17,7 +17,7 @@ import (
 // settleTime is how long a parent has to reap a zombie before that counts as lingering.
 const settleTime = 100 * time.Millisecond
 
-// census is one pass over /proc, in buffers that serve the next.
+// census is one pass over /proc.
 type census struct {
 	fs *procfs.FS
 	// alone says that this process exists only to measure. It is left out, and may use two processors.
@@ -37,14 +37,17 @@ type census struct {
 	liveParents map[int]bool
 }
 
+// take replaces the last census by a new one.
 func (c *census) take() (err error) {
-	*c = census{fs: c.fs, alone: c.alone, pids: c.pids[:0], live: c.live[:0], zombies: c.zombies[:0], seen: c.seen[:0], began: time.Now()}
-	if c.pids, err = c.fs.PIDs(c.pids); err != nil {
+	*c = census{fs: c.fs, alone: c.alone, began: time.Now()}
+	c.pids, err = c.fs.PIDs(nil)
+	if err != nil {
 		return err
 	}
 	slices.Sort(c.pids)
 	own, _ := c.fs.OwnPID() // We may have none in that namespace.
-	if c.nativePIDs = own == os.Getpid() && c.fs.Root == ""; c.alone {
+	c.nativePIDs = own == os.Getpid() && c.fs.Root == ""
+	if c.alone {
 		c.pids = slices.DeleteFunc(c.pids, func(pid int) bool { return pid == own })
 	}
 	if c.canReadInParallel() {
@@ -128,7 +131,8 @@ func (c *census) lingering(zombies []procfs.Process, tolerated int) []procfs.Pro
 	for _, seen := range []time.Time{c.began.Add(crossed), c.ended} {
 		before := len(zombies)
 		time.Sleep(time.Until(seen.Add(settleTime)))
-		if zombies = slices.DeleteFunc(zombies, c.gone); len(zombies) == before || len(zombies) <= tolerated {
+		zombies = slices.DeleteFunc(zombies, c.gone)
+		if len(zombies) == before || len(zombies) <= tolerated {
 			break
 		}
 	}

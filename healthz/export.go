@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"initbox/internal/log"
+	"initbox/internal/text"
 	"initbox/internal/threads"
 )
 
@@ -39,7 +40,8 @@ func Export(ctx context.Context, root string, service Service) error {
 			return nil
 		case <-time.After(service.Interval):
 		}
-		if _, err = e.refresh(); err != nil && !failing {
+		_, err = e.refresh()
+		if err != nil && !failing {
 			log.Warnf("%v", err)
 		}
 	}
@@ -49,20 +51,19 @@ type exporter struct {
 	inspector *inspector
 	service   Service
 	site      site
-	metrics   page
 }
 
 // refresh leaves the last metrics when it cannot look, so that their time shows it.
 func (e *exporter) refresh() (Inspection, error) {
 	in, err := e.inspector.inspect()
 	if err != nil {
-		e.site.publish(false, []byte(unhealthy+printable(err.Error())), e.metrics.text)
+		e.site.publish(false, unhealthy+text.Printable(err.Error()), nil)
 		return in, err
 	}
-	e.metrics.reset()
-	e.metrics.addCheck(e.service.Version, e.service.Interval)
-	e.metrics.addInspection(in)
-	e.site.publish(true, []byte(strings.Join(append([]string{in.Node.String()}, in.Notes...), "\nnote: ")), e.metrics.text)
+	var metrics page
+	metrics.addCheck(e.service.Version, e.service.Interval)
+	metrics.addInspection(in)
+	e.site.publish(true, strings.Join(append([]string{in.Node.String()}, in.Notes...), "\nnote: "), metrics.text.Bytes())
 	return in, nil
 }
 
@@ -70,11 +71,11 @@ func (p *page) addInspection(in Inspection) {
 	var subjects []subject
 	for i := range min(len(in.Containers), mostExported) {
 		c := &in.Containers[i]
-		labels := []label{{"namespace", c.Namespace}, {"pod", c.Pod}, {"container", c.Name}, {"container_id", c.ID}}
+		names := labels{}.and("namespace", c.Namespace).and("pod", c.Pod).and("container", c.Name).and("container_id", c.ID)
 		if c.ID == "" {
-			labels = append(labels, label{"cgroup", c.Cgroup})
+			names = names.and("cgroup", c.Cgroup)
 		}
-		subjects = append(subjects, subject{labels, &c.found, c.byParent})
+		subjects = append(subjects, subject{names, &c.found, c.byParent})
 	}
 	var node measurement
 	if in.Node.Limit != nil {

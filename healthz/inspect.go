@@ -1,7 +1,6 @@
 package healthz
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
@@ -53,7 +52,7 @@ type Container struct {
 
 	found    measurement
 	users    []User
-	byParent [mostNamed]Children
+	byParent []Children
 }
 
 // Inspect looks at the processes in root's /proc, their cgroups in its /sys, and the names of their
@@ -86,13 +85,11 @@ const howToRoot = "give --root the directory where the node's /proc, /sys and /v
 type inspector struct {
 	fs     *procfs.FS
 	census census
-	// counts is scratch space.
-	counts map[string]int
 }
 
 func newInspector(root string) *inspector {
 	fs := &procfs.FS{Root: root}
-	return &inspector{fs: fs, census: census{fs: fs}, counts: map[string]int{}}
+	return &inspector{fs: fs, census: census{fs: fs}}
 }
 
 // group is the processes of one row.
@@ -134,21 +131,21 @@ func (n *inspector) groupProcesses() ([]*group, cgroup.Hierarchy) {
 	byName, byIdentity, byPID := map[string]*group{}, map[string]*group{}, make(map[int]*group, len(n.census.live))
 	var onV1 bool
 	groupOf := func(pid int) *group {
-		membership, err := n.fs.Cgroups(pid)
+		name, v1, err := cgroup.NameOf(n.fs, pid)
 		if err != nil && n.census.gone(procfs.Process{PID: pid}) {
 			return nil
 		}
-		name, v1 := cgroup.Name(membership)
-		if onV1 = onV1 || v1; byName[string(name)] == nil {
-			identity := cgroup.Identify(string(name))
+		onV1 = onV1 || v1
+		if byName[name] == nil {
+			identity := cgroup.Identify(name)
 			key := cmp.Or(identity.ID, text.Printable(identity.Cgroup))
 			if byIdentity[key] == nil {
 				byIdentity[key] = &group{Container: identity}
 				groups = append(groups, byIdentity[key])
 			}
-			byName[string(name)] = byIdentity[key]
+			byName[name] = byIdentity[key]
 		}
-		return byName[string(name)]
+		return byName[name]
 	}
 	for _, p := range n.census.live {
 		if g := groupOf(p.PID); g != nil {
@@ -171,9 +168,9 @@ func (n *inspector) groupProcesses() ([]*group, cgroup.Hierarchy) {
 // readNode asks the kernel, which counts the tasks of every namespace.
 func (n *inspector) readNode() (node Node) {
 	load, _ := n.fs.ReadFile("/proc/loadavg") // 0.20 0.18 0.12 RUNNING/ALL 11206
-	_, load, _ = bytes.Cut(load, []byte{'/'})
-	load, _, _ = bytes.Cut(load, []byte{' '})
-	node.Tasks, _ = strconv.Atoi(string(load))
+	_, all, _ := strings.Cut(string(load), "/")
+	all, _, _ = strings.Cut(all, " ")
+	node.Tasks, _ = strconv.Atoi(all)
 	node.Tasks = max(node.Tasks, members{n.census.live, n.census.zombies}.tasks())
 	for _, file := range []string{"/proc/sys/kernel/pid_max", "/proc/sys/kernel/threads-max"} {
 		if limit, ok := n.fs.ReadNumber(file); ok && (node.Limit == nil || limit < *node.Limit) {
@@ -185,7 +182,7 @@ func (n *inspector) readNode() (node Node) {
 
 func (n *inspector) measure(c *Container, processes members, place cgroup.Cgroup, node Node) {
 	m := &c.found
-	*m = measurement{tasks: processes.tasks(), zombies: len(processes.zombies), repeats: processes.repeats(n.counts)}
+	*m = measurement{tasks: processes.tasks(), zombies: len(processes.zombies), repeats: processes.repeats()}
 	for level := range place.Levels {
 		// Its cgroup also counts what we cannot see, and the cgroups below it that have rows of their own.
 		if from := parentCgroup; level.Limit != cgroup.Unlimited {
@@ -201,11 +198,8 @@ func (n *inspector) measure(c *Container, processes members, place cgroup.Cgroup
 	if node.Limit != nil {
 		m.addLimit(nodeLimit, *node.Limit, node.Tasks)
 	}
-	clear(n.counts)
-	for _, p := range processes.zombies {
-		n.census.tally(n.counts, p)
-	}
-	c.Tasks, c.Zombies, c.byParent, c.Parents = m.tasks, m.zombies, largest(n.counts), n.census.parents(processes.zombies)
+	c.Tasks, c.Zombies = m.tasks, m.zombies
+	c.byParent, c.Parents = n.census.byParentName(processes.zombies), n.census.parents(processes.zombies)
 	c.users = n.census.users(processes.live, c.Parents)
 	c.Advice = c.advise()
 }
@@ -213,7 +207,7 @@ func (n *inspector) measure(c *Container, processes members, place cgroup.Cgroup
 // advise gives health's line for a limit that is near by this container's fault, or else for its zombies.
 func (c *Container) advise() string {
 	a := account{Options: Defaults(), adviser: adviser{outside: true}, found: &c.found, parents: c.Parents, users: c.users}
-	findings := a.judge(&c.found, nil)
+	findings := a.judge(&c.found)
 	if i := slices.IndexFunc(findings, finding.failsForPIDs); i >= 0 {
 		return a.describe(findings[i])
 	}

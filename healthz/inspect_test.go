@@ -187,7 +187,7 @@ argocd/repo-server-5d/my-plugin
 func TestExportedSeriesAreDistinctAndBoundedAndKeepTheWorst(t *testing.T) {
 	var p page
 	p.addInspection(inspect(t, busyNode(t, mostExported)))
-	got, distinct := series(p.text), map[string]bool{}
+	got, distinct := series(p.text.Bytes()), map[string]bool{}
 	for line := range strings.Lines(got) {
 		distinct[line[:strings.LastIndexByte(line, ' ')]] = true
 	}

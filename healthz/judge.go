@@ -1,6 +1,10 @@
 package healthz
 
-import "initbox/internal/endpoint"
+import (
+	"slices"
+
+	"initbox/internal/endpoint"
+)
 
 // check is one of the things that are judged.
 type check int
@@ -31,8 +35,8 @@ func (f finding) fails() bool        { return !f.warns }
 func (f finding) isAboutPIDs() bool  { return f.check >= percentCheck && f.check <= roomCheck }
 func (f finding) failsForPIDs() bool { return f.fails() && f.isAboutPIDs() }
 
-// judge appends a finding for each threshold that m crosses.
-func (o Options) judge(m *measurement, findings []finding) []finding {
+// judge returns a finding for each threshold that m crosses.
+func (o Options) judge(m *measurement) (findings []finding) {
 	if m.err != nil {
 		findings = append(findings, finding{check: procCheck})
 	}
@@ -49,11 +53,10 @@ func (o Options) judge(m *measurement, findings []finding) []finding {
 	if room, short := o.judgeRoom(m); short && (room.fails() || !percent.warns) { // One warning is enough.
 		findings = append(findings, room)
 	}
-	findings = judgeAnswers(findings, httpCheck, m.answers)
-	return judgeAnswers(findings, connectCheck, m.connections)
+	return slices.Concat(findings, judgeAnswers(httpCheck, m.answers), judgeAnswers(connectCheck, m.connections))
 }
 
-func judgeAnswers(findings []finding, check check, answers []endpoint.Result) []finding {
+func judgeAnswers(check check, answers []endpoint.Result) (findings []finding) {
 	for _, answer := range answers {
 		if answer.Failure() != nil {
 			findings = append(findings, finding{check: check, answer: answer})

@@ -82,7 +82,7 @@ func TestJudge(t *testing.T) {
 			c.set(&options)
 		}
 		var got []string
-		for _, f := range options.judge(&c.found, nil) {
+		for _, f := range options.judge(&c.found) {
 			got = append(got, checkNames[f.check]+map[bool]string{true: "?"}[f.warns]+map[bool]string{true: ">"}[f.neighbours])
 		}
 		if strings.Join(got, " ") != c.want {

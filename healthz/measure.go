@@ -14,8 +14,7 @@ import (
 	"initbox/internal/threads"
 )
 
-// checker measures the container that it runs in, again and again. While all is well it allocates
-// nothing.
+// checker measures the container that it runs in, again and again.
 type checker struct {
 	Options
 	isProbe bool
@@ -41,7 +40,6 @@ type checker struct {
 	listedLive bool
 	// otherProbes counts the threads of probes that run beside this check.
 	otherProbes int
-	names       map[string]int
 	found       measurement
 	findings    []finding
 }
@@ -52,7 +50,7 @@ func newChecker(options Options, fs *procfs.FS) (*checker, error) {
 	targets, err := options.targets()
 	return &checker{
 		Options: options, fs: fs, targets: targets, client: endpoint.NewClient(targets, endpoint.InHosts, options.HTTPTimeout),
-		userLimit: findUserLimit, firstShort: notShort, inContainer: map[int]bool{}, names: map[string]int{},
+		userLimit: findUserLimit, firstShort: notShort,
 	}, err
 }
 
@@ -80,7 +78,7 @@ func (c *checker) glance() {
 	c.judge()
 }
 
-func (c *checker) judge() { c.findings = c.Options.judge(&c.found, c.findings[:0]) }
+func (c *checker) judge() { c.findings = c.Options.judge(&c.found) }
 
 // measurePIDs measures until PIDs are not short, or seem to stay so.
 func (c *checker) measurePIDs() {
@@ -89,7 +87,8 @@ func (c *checker) measurePIDs() {
 	const attempts, budget, longestPause = 3, 300 * time.Millisecond, 60 * time.Millisecond
 	for attempt, began := 1, time.Now(); ; attempt++ {
 		c.measure(true)
-		if c.judge(); !slices.ContainsFunc(c.findings, finding.failsForPIDs) || attempt == attempts || time.Since(began) > budget {
+		c.judge()
+		if !slices.ContainsFunc(c.findings, finding.failsForPIDs) || attempt == attempts || time.Since(began) > budget {
 			break
 		}
 		time.Sleep(rand.N(longestPause))
@@ -106,18 +105,22 @@ func (c *checker) measurePIDs() {
 
 func (c *checker) measure(mayTry bool) {
 	m := &c.found
-	*m = measurement{limits: m.limits[:0]}
-	if m.err = c.sortProcesses(); m.err != nil {
+	*m = measurement{}
+	m.err = c.sortProcesses()
+	if m.err != nil {
 		return
 	}
 	c.turn.take()
 	defer c.turn.end()
-	if c.countTasks(); mayTry {
+	c.countTasks()
+	if mayTry {
 		c.tryForRoom()
 	}
 	if m.hidden || slices.ContainsFunc(m.limits, func(u usage) bool { return u.others > 0 }) {
 		c.listLive()
-		m.repeats, m.proven, m.grown = c.counted.repeats(c.names), max(c.roomFor, c.cgroup.Peak()), max(0, m.tasks-c.firstShort)
+		m.repeats = c.counted.repeats()
+		m.proven = max(c.roomFor, c.cgroup.Peak())
+		m.grown = max(0, m.tasks-c.firstShort)
 		if m.hidden && m.free == 0 && c.lastWithRoom > 0 { // A leak that has filled the pod can grow no further.
 			m.grown = max(m.grown, m.tasks-c.lastWithRoom)
 		}
@@ -138,9 +141,10 @@ func (c *checker) logFigures() {
 
 // sortProcesses takes a census, and tells which of its zombies count.
 func (c *checker) sortProcesses() error {
-	clear(c.inContainer)
-	c.counted, c.listedLive, c.otherProbes = members{c.counted.live[:0], c.counted.zombies[:0]}, false, 0
-	if c.newest = math.MaxInt; c.MinAge > 0 {
+	c.inContainer = map[int]bool{}
+	c.counted, c.listedLive, c.otherProbes = members{}, false, 0
+	c.newest = math.MaxInt
+	if c.MinAge > 0 {
 		c.newest = sys.TicksAgo(c.MinAge) - 1 // Which was a whole tick earlier.
 	}
 	if _, err := c.fs.OwnPID(); err != nil {
@@ -149,7 +153,6 @@ func (c *checker) sortProcesses() error {
 	if err := c.census.take(); err != nil {
 		return err
 	}
-	c.counted.zombies = slices.Grow(c.counted.zombies, len(c.census.zombies))
 	for _, p := range c.census.zombies {
 		switch {
 		case !c.isOurs(p.Parent): // On cgroup v1 a zombie has left its cgroup, so it counts where its parent is.
@@ -212,7 +215,8 @@ func (c *checker) countTasks() {
 	}
 	all := c.allTasks()
 	// The old are counted and the young are the rest, so what has started since the census is young too.
-	if m.tasks = all; c.MinAge > 0 {
+	m.tasks = all
+	if c.MinAge > 0 {
 		m.tasks = min(all, c.counted.tasks())
 	}
 	m.youngTasks = all - m.tasks

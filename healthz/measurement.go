@@ -100,11 +100,11 @@ func (m members) tasks() int {
 	return tasks
 }
 
-// repeats is for measurement's field. It overwrites names.
-func (m members) repeats(names map[string]int) int {
-	clear(names)
+// repeats counts the live processes that are not the first of their name.
+func (m members) repeats() int {
+	names := map[string]bool{}
 	for _, p := range m.live {
-		names[p.Name]++
+		names[p.Name] = true
 	}
 	return len(m.live) - len(names)
 }

@@ -1,11 +1,13 @@
 package healthz
 
 import (
+	"bytes"
+	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"initbox/internal/procfs"
 	"initbox/internal/text"
 )
 
@@ -29,85 +31,68 @@ var (
 	omittedMetric   = metric{"initbox_containers_omitted", "gauge", "The least troubled containers, left out to bound the number of series."}
 )
 
-// page is a text in Prometheus' format. Writing allocates nothing once it has grown.
+// page is a text in Prometheus' format.
 type page struct {
-	text []byte
+	text bytes.Buffer
 	// family is the one being written, as all its series must be together.
 	family metric
 }
 
-// label is left out when its value is empty. The value must be printable.
-type label struct{ name, value string }
+// labels are those of a series, each as NAME="VALUE".
+type labels []string
 
-func (p *page) reset() { *p = page{text: p.text[:0]} }
-
-func (p *page) write(texts ...string) {
-	for _, s := range texts {
-		p.text = append(p.text, s...)
+// and returns l with one more label, unless its value is empty. The value must be printable.
+func (l labels) and(name, value string) labels {
+	if value == "" {
+		return l
 	}
+	value = strings.ReplaceAll(value, `\`, `\\`)
+	value = strings.ReplaceAll(value, `"`, `\"`)
+	return append(slices.Clone(l), name+`="`+value+`"`)
 }
 
-func (p *page) add(m metric, value float64, common []label, own label) {
+func (l labels) String() string {
+	if len(l) == 0 {
+		return ""
+	}
+	return "{" + strings.Join(l, ",") + "}"
+}
+
+func (p *page) add(m metric, value float64, l labels) {
 	if p.family != m {
 		p.family = m
-		p.write("# HELP ", m.name, " ", m.help, "\n# TYPE ", m.name, " ", m.kind, "\n")
+		fmt.Fprintf(&p.text, "# HELP %s %s\n# TYPE %s %s\n", m.name, m.help, m.name, m.kind)
 	}
-	p.write(m.name)
-	joint := "{"
-	for _, labels := range [][]label{common, {own}} {
-		for _, l := range labels {
-			if l.value != "" {
-				p.write(joint, l.name, `="`)
-				p.writeEscaped(l.value)
-				joint = `",`
-			}
-		}
-	}
-	if joint != "{" {
-		p.write(`"}`)
-	}
-	p.text = append(strconv.AppendFloat(append(p.text, ' '), value, 'f', -1, 64), '\n')
+	fmt.Fprintf(&p.text, "%s%s %s\n", m.name, l, strconv.FormatFloat(value, 'f', -1, 64))
 }
 
-func (p *page) writeEscaped(value string) {
-	for i := range len(value) {
-		if value[i] == '\\' || value[i] == '"' {
-			p.text = append(p.text, '\\')
-		}
-		p.text = append(p.text, value[i])
-	}
-}
-
-func (p *page) addPlain(m metric, value float64) { p.add(m, value, nil, label{}) }
+func (p *page) addPlain(m metric, value float64) { p.add(m, value, nil) }
 
 // addCheck writes what tells that checks still run.
 func (p *page) addCheck(version string, interval time.Duration) {
-	p.add(buildMetric, 1, nil, label{"version", printable(version)})
+	p.add(buildMetric, 1, labels{}.and("version", text.Printable(version)))
 	p.addPlain(timestampMetric, float64(time.Now().UnixMilli())/1000)
 	p.addPlain(intervalMetric, interval.Seconds())
 }
 
 // subject is a container, or the node, as its series show it.
 type subject struct {
-	labels []label
-	found  *measurement
-	// byParent ends with empty entries if there are fewer parents.
-	byParent [mostNamed]Children
+	labels   labels
+	found    *measurement
+	byParent []Children
 }
 
 // addSubjects writes their series, which count the young too. Of the node only the limit is written.
 func (p *page) addSubjects(containers []subject, node *measurement) {
 	for _, c := range containers {
-		p.add(tasksMetric, float64(c.found.tasks+c.found.youngTasks), c.labels, label{})
+		p.add(tasksMetric, float64(c.found.tasks+c.found.youngTasks), c.labels)
 	}
 	for _, c := range containers {
-		p.add(zombiesMetric, float64(c.found.zombies+c.found.youngZombies), c.labels, label{})
+		p.add(zombiesMetric, float64(c.found.zombies+c.found.youngZombies), c.labels)
 	}
 	for _, c := range containers {
 		for _, parent := range c.byParent {
-			if parent.Count > 0 {
-				p.add(parentsMetric, float64(parent.Count), c.labels, label{"parent", parent.Name})
-			}
+			p.add(parentsMetric, float64(parent.Count), c.labels.and("parent", parent.Name))
 		}
 	}
 	for _, m := range []metric{usageMetric, limitMetric} {
@@ -120,15 +105,15 @@ func (p *page) addSubjects(containers []subject, node *measurement) {
 	}
 }
 
-func (p *page) addLimits(m metric, labels []label, limits []usage) {
+func (p *page) addLimits(m metric, l labels, limits []usage) {
 	for _, from := range []source{ownCgroup, parentCgroup, declared, userLimit, nodeLimit} {
 		// Each container under the node's limit would only repeat the node's own series.
-		if u, known := tightest(limits, func(u usage) bool { return u.source == from }); known && (from != nodeLimit || labels == nil) {
+		if u, known := tightest(limits, func(u usage) bool { return u.source == from }); known && (from != nodeLimit || l == nil) {
 			value := u.limit
 			if m == usageMetric {
 				value = u.tasks + u.young
 			}
-			p.add(m, float64(value), labels, label{"source", from.key})
+			p.add(m, float64(value), l.and("source", from.key))
 		}
 	}
 }
@@ -141,31 +126,4 @@ func tightest(limits []usage, matches func(usage) bool) (found usage, known bool
 		}
 	}
 	return found, known
-}
-
-// tally adds a zombie to the count under its parent's name.
-func (c *census) tally(counts map[string]int, zombie procfs.Process) {
-	parent, _ := c.find(zombie.Parent)
-	counts[printable(parent.Name)]++
-}
-
-// largest returns the highest of counts.
-func largest(counts map[string]int) (top [mostNamed]Children) {
-	for name, count := range counts {
-		entry := Children{name, count}
-		for i, held := range top {
-			if entry.Count > held.Count || entry.Count == held.Count && entry.Name < held.Name {
-				top[i], entry = entry, held
-			}
-		}
-	}
-	return top
-}
-
-// printable is text.Printable, which for an ordinary name need not allocate.
-func printable(name string) string {
-	if strings.ContainsFunc(name, func(r rune) bool { return !strconv.IsPrint(r) || r == '\uFFFD' }) {
-		return text.Printable(name)
-	}
-	return name
 }

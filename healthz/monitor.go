@@ -3,13 +3,13 @@ package healthz
 import (
 	"errors"
 	"fmt"
-	"math/bits"
 	"slices"
 	"strings"
 	"time"
 
 	"initbox/internal/log"
 	"initbox/internal/procfs"
+	"initbox/internal/text"
 )
 
 // Service says where a Monitor serves /healthz and /metrics. The zero value serves nothing.
@@ -27,7 +27,6 @@ type Service struct {
 
 // Monitor checks the container of the init that it runs in. One goroutine calls Prepare, Begin, and
 // then Check again and again. It needs no thread but that one's, so it works when no PID is free.
-// While all is well it allocates nothing, since the first collection alone would cost 500 kB.
 type Monitor struct {
 	checker *checker
 	service Service
@@ -38,12 +37,10 @@ type Monitor struct {
 		zombies, tasks int
 	}
 	// warned counts the checks with something to warn of, and calm those since the last of them.
-	warned, calm uint
+	warned, calm int
 
 	// site is nil unless it is served.
-	site    *site
-	verdict []byte
-	metrics page
+	site *site
 }
 
 // NewMonitor checks the form of its arguments, and that there is a /proc.
@@ -109,36 +106,19 @@ func (m *Monitor) Check() error {
 		return errors.New(reason)
 	}
 	return fmt.Errorf("%s | trend over %v: from %d to %d zombies, from %d to %d tasks",
-		reason, roughly(time.Since(m.first.at)), m.first.zombies, found.zombies, m.first.tasks, found.tasks)
+		reason, text.Roughly(time.Since(m.first.at)), m.first.zombies, found.zombies, m.first.tasks, found.tasks)
 }
 
-func roughly(d time.Duration) time.Duration {
-	if d < 2*time.Second {
-		return d.Round(time.Millisecond)
-	}
-	return d.Round(time.Second)
-}
-
-// conclude publishes the last check. It returns a report only if there were findings.
-func (m *Monitor) conclude() (report Report) {
+// conclude publishes the last check, and returns its report.
+func (m *Monitor) conclude() Report {
 	c := m.checker
 	for i, f := range c.findings { // Our own lack of descriptors is no reason to restart a workload.
 		c.findings[i].warns = f.warns || outOfDescriptors(f.answer.Err) || f.check == procCheck && outOfDescriptors(c.found.err)
 	}
-	if len(c.findings) > 0 {
-		report = c.report()
+	report := c.report()
+	if m.site != nil {
+		m.site.publish(report.Healthy, report.String(), m.metrics(report.Healthy))
 	}
-	if m.site == nil {
-		return report
-	}
-	if len(c.findings) > 0 {
-		m.verdict = append(m.verdict[:0], report.String()...)
-	} else {
-		m.verdict = c.found.summary().appendTo(m.verdict[:0])
-	}
-	healthy := !slices.ContainsFunc(c.findings, finding.fails)
-	m.writeMetrics(healthy)
-	m.site.publish(healthy, m.verdict, m.metrics.text)
 	return report
 }
 
@@ -153,18 +133,20 @@ func (m *Monitor) warn(warnings []string) {
 		}
 		return
 	}
-	if m.warned, m.calm = m.warned+1, 0; bits.OnesCount(m.warned) > 1 {
+	m.warned++
+	m.calm = 0
+	if !text.WorthRepeating(m.warned) {
 		return
 	}
 	if elsewhere {
-		warnings = append(warnings, string(appendElsewhere(nil, c.found.elsewhere)))
+		warnings = append(warnings, describeElsewhere(c.found.elsewhere))
 	}
 	log.Warnf("watchdog: %s", strings.Join(warnings, " | "))
 }
 
-func (m *Monitor) writeMetrics(healthy bool) {
-	c, p := m.checker, &m.metrics
-	p.reset()
+func (m *Monitor) metrics(healthy bool) []byte {
+	c := m.checker
+	var p page
 	p.addCheck(m.service.Version, m.service.Interval)
 	if healthy {
 		p.addPlain(healthyMetric, 1)
@@ -172,7 +154,7 @@ func (m *Monitor) writeMetrics(healthy bool) {
 		p.addPlain(healthyMetric, 0)
 	}
 	if c.found.err == nil {
-		p.addSubjects([]subject{{found: &c.found, byParent: c.zombiesByParent()}}, nil)
+		p.addSubjects([]subject{{found: &c.found, byParent: c.census.byParentName(c.zombiesOfAnyAge())}}, nil)
 		p.addPlain(orphansMetric, float64(c.orphans()))
 	}
 	if m.service.Orphans != nil {
@@ -183,19 +165,18 @@ func (m *Monitor) writeMetrics(healthy bool) {
 	if m.service.EndedByMaxAge != nil {
 		p.addPlain(maxAgeMetric, float64(m.service.EndedByMaxAge()))
 	}
+	return p.text.Bytes()
 }
 
-func (c *checker) zombiesByParent() [mostNamed]Children {
-	clear(c.names)
-	for _, p := range c.counted.zombies {
-		c.census.tally(c.names, p)
-	}
+// zombiesOfAnyAge adds the young zombies of this container to those that count.
+func (c *checker) zombiesOfAnyAge() []procfs.Process {
+	zombies := slices.Clone(c.counted.zombies)
 	for _, p := range c.census.zombies {
 		if p.Started > c.newest && c.isOurs(p.Parent) {
-			c.census.tally(c.names, p)
+			zombies = append(zombies, p)
 		}
 	}
-	return largest(c.names)
+	return zombies
 }
 
 // orphans counts our live children but one, which is the workload.

@@ -58,7 +58,8 @@ func (n names) apply(containers []Container) (unnamed int) {
 	for i := range containers {
 		if c := &containers[i]; c.Pod == "" && c.PodUID != "" {
 			name, known := n.byUID[c.PodUID]
-			if c.Namespace, c.Pod = name.namespace, name.pod; !known {
+			c.Namespace, c.Pod = name.namespace, name.pod
+			if !known {
 				missing[c.PodUID] = true
 			}
 		}

@@ -1,8 +1,8 @@
 package healthz
 
 import (
+	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"initbox/internal/endpoint"
@@ -144,14 +144,7 @@ func errorOf(result endpoint.Result) string {
 func (r Report) String() string {
 	var lines []string
 	if r.Healthy {
-		s := summary{
-			zombies: r.Zombies.Count, elsewhere: r.Zombies.Elsewhere, young: r.PIDs.Young,
-			usage: usage{tasks: r.PIDs.Current}, urls: len(r.HTTP), addresses: len(r.Connections),
-		}
-		if s.limited = r.PIDs.Limit != nil; s.limited {
-			s.usage.limit = *r.PIDs.Limit
-		}
-		lines = append(lines, string(s.appendTo(nil)))
+		lines = append(lines, r.summary())
 	}
 	for _, line := range r.Failures {
 		lines = append(lines, unhealthy+line)
@@ -162,53 +155,30 @@ func (r Report) String() string {
 	return text.Truncate(strings.Join(lines, "\n"), reportLimit-1)
 }
 
-// summary is the line of a healthy container, which the watchdog writes without allocating.
-type summary struct {
-	zombies, elsewhere, young, urls, addresses int
-	usage                                      usage
-	limited                                    bool
-}
-
-func (m *measurement) summary() summary {
-	s := summary{zombies: m.zombies, elsewhere: m.elsewhere, young: m.youngTasks, urls: len(m.answers), addresses: len(m.connections)}
-	if s.usage, s.limited = m.fullest(); !s.limited {
-		s.usage.tasks = m.tasks
-	}
-	return s
-}
-
-func (s summary) appendTo(line []byte) []byte {
-	line = appendCount(line, "healthy: ", s.zombies, "zombie", "")
-	if s.limited {
-		line = strconv.AppendInt(append(line, ", "...), int64(s.usage.tasks), 10)
-		line = appendCount(line, " of ", s.usage.limit, "task", " in use (")
-		line = append(strconv.AppendFloat(line, s.usage.shownPercent(), 'g', -1, 64), "%)"...)
+// summary is the line of a healthy container.
+func (r Report) summary() string {
+	line := "healthy: " + text.Count(r.Zombies.Count, "zombie")
+	if r.PIDs.Limit != nil {
+		percent := usage{tasks: r.PIDs.Current, limit: *r.PIDs.Limit}.shownPercent()
+		line += fmt.Sprintf(", %d of %s in use (%g%%)", r.PIDs.Current, text.Count(*r.PIDs.Limit, "task"), percent)
 	} else {
-		line = appendCount(line, ", ", s.usage.tasks, "task", " in use, limit unknown")
+		line += fmt.Sprintf(", %s in use, limit unknown", text.Count(r.PIDs.Current, "task"))
 	}
-	if s.urls > 0 {
-		line = appendCount(line, ", ", s.urls, "URL", " answered")
+	if len(r.HTTP) > 0 {
+		line += fmt.Sprintf(", %s answered", text.Count(len(r.HTTP), "URL"))
 	}
-	if s.addresses > 0 {
-		line = appendCount(line, ", ", s.addresses, "connection", " accepted")
+	if len(r.Connections) > 0 {
+		line += fmt.Sprintf(", %s accepted", text.Count(len(r.Connections), "connection"))
 	}
-	if s.young > 0 {
-		line = appendCount(line, "; not counting ", s.young, "task", " under --min-age")
+	if r.PIDs.Young > 0 {
+		line += fmt.Sprintf("; not counting %s under --min-age", text.Count(r.PIDs.Young, "task"))
 	}
-	if s.elsewhere > 0 {
-		line = appendElsewhere(append(line, "; "...), s.elsewhere)
+	if r.Zombies.Elsewhere > 0 {
+		line += "; " + describeElsewhere(r.Zombies.Elsewhere)
 	}
 	return line
 }
 
-func appendElsewhere(line []byte, zombies int) []byte {
-	return appendCount(line, "not counting ", zombies, "zombie", ` of other containers, which "initbox inspect" shows`)
-}
-
-func appendCount(line []byte, before string, n int, noun, after string) []byte {
-	line = append(append(strconv.AppendInt(append(line, before...), int64(n), 10), ' '), noun...)
-	if n != 1 {
-		line = append(line, 's')
-	}
-	return append(line, after...)
+func describeElsewhere(zombies int) string {
+	return fmt.Sprintf(`not counting %s of other containers, which "initbox inspect" shows`, text.Count(zombies, "zombie"))
 }

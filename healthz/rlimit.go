@@ -1,7 +1,7 @@
 package healthz
 
 import (
-	"bytes"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -26,9 +26,8 @@ func findUserLimit(fs *procfs.FS) int {
 
 func rootIsHosts(fs *procfs.FS) bool {
 	uidMap, err := fs.ReadFile("/proc/self/uid_map")
-	inner, rest, _ := bytes.Cut(bytes.TrimSpace(uidMap), []byte{' '})
-	outer, _, _ := bytes.Cut(bytes.TrimSpace(rest), []byte{' '})
-	return err != nil || string(inner) == "0" && string(outer) == "0"
+	ids := strings.Fields(string(uidMap)) // INNER OUTER COUNT
+	return err != nil || len(ids) >= 2 && ids[0] == "0" && ids[1] == "0"
 }
 
 // userTasks counts the tasks that are our user's. The kernel adds those in other PID namespaces.

@@ -12,11 +12,12 @@ func CheckListenAddress(address string) error {
 	return err
 }
 
-// site holds the pages of the last check. A request only copies them, so it never waits for a check.
+// site holds the pages of the last check. A request only takes them, so it never waits for a check.
 type site struct {
-	mutex            sync.Mutex
-	healthy          bool
-	verdict, metrics []byte
+	mutex   sync.Mutex
+	healthy bool
+	verdict string
+	metrics []byte
 }
 
 // open listens on address, and serves from then on.
@@ -32,22 +33,30 @@ func (s *site) open(address string) error {
 	return err
 }
 
-func (s *site) publish(healthy bool, verdict, metrics []byte) {
+// publish replaces the pages. Without metrics, the last ones stay.
+func (s *site) publish(healthy bool, verdict string, metrics []byte) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.healthy, s.verdict, s.metrics = healthy, append(append(s.verdict[:0], verdict...), '\n'), append(s.metrics[:0], metrics...)
+	s.healthy, s.verdict = healthy, verdict
+	if metrics != nil {
+		s.metrics = metrics
+	}
 }
 
-func (s *site) answer(path, buffer []byte) httpd.Reply {
+func (s *site) answer(path string) httpd.Reply {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	switch {
-	case string(path) == "/metrics":
-		return httpd.Reply{Status: httpd.StatusOK, ContentType: "text/plain; version=0.0.4; charset=utf-8", Body: append(buffer, s.metrics...)}
-	case string(path) != "/healthz":
-		return httpd.Reply{Status: httpd.StatusNotFound, Body: append(buffer, "initbox serves /healthz and /metrics\n"...)}
+	case path == "/metrics":
+		return httpd.Reply{Status: httpd.StatusOK, ContentType: "text/plain; version=0.0.4; charset=utf-8", Body: s.metrics}
+	case path != "/healthz":
+		return textReply(httpd.StatusNotFound, "initbox serves /healthz and /metrics")
 	case s.healthy:
-		return httpd.Reply{Status: httpd.StatusOK, Body: append(buffer, s.verdict...)}
+		return textReply(httpd.StatusOK, s.verdict)
 	}
-	return httpd.Reply{Status: httpd.StatusUnavailable, Body: append(buffer, s.verdict...)}
+	return textReply(httpd.StatusUnavailable, s.verdict)
+}
+
+func textReply(status httpd.Status, lines string) httpd.Reply {
+	return httpd.Reply{Status: status, Body: []byte(lines + "\n")}
 }

@@ -37,21 +37,20 @@ func Try(target Target, lookup Lookup, timeout time.Duration) error {
 	return client.Wait()[0].Failure()
 }
 
-// Client asks its targets all at once, again and again. While they answer it allocates nothing.
+// Client asks its targets all at once, again and again.
 type Client struct {
 	timeout   time.Duration
+	servers   []*server
 	started   time.Time
-	exchanges []exchange
-	results   []Result
-	pending   []unix.PollFd
+	exchanges []*exchange
 }
 
 // NewClient returns a Client that gives each target timeout to answer. It looks a name up when it
 // first needs it, and again after each failure.
 func NewClient(targets []Target, lookup Lookup, timeout time.Duration) *Client {
-	c := &Client{timeout: timeout, results: make([]Result, len(targets))}
-	for i, target := range targets {
-		c.exchanges = append(c.exchanges, exchange{Result: &c.results[i], lookup: lookup, route: []hop{{Target: target}}})
+	c := &Client{timeout: timeout}
+	for _, target := range targets {
+		c.servers = append(c.servers, &server{Target: target, lookup: lookup})
 	}
 	return c
 }
@@ -59,50 +58,57 @@ func NewClient(targets []Target, lookup Lookup, timeout time.Duration) *Client {
 // Start sends the requests, so that the servers work while the caller does something else.
 // Wait must follow.
 func (c *Client) Start() {
-	for i := range c.exchanges {
-		c.exchanges[i].begin()
+	c.exchanges = nil
+	for _, s := range c.servers {
+		c.exchanges = append(c.exchanges, newExchange(s))
 	}
 	c.started = time.Now()
 	c.advance()
 }
 
-// Wait returns the results, which last until the next Start.
-func (c *Client) Wait() []Result {
+// Wait returns a result for each target.
+func (c *Client) Wait() (results []Result) {
 	deadline := c.started.Add(c.timeout)
-	if c.advance() { // Then a server was waiting for us, which is not its fault.
+	pending, moved := c.advance()
+	if moved { // Then a server was waiting for us, which is not its fault.
 		deadline = time.Now().Add(c.timeout)
 	}
-	for ; len(c.pending) > 0 && time.Now().Before(deadline); c.advance() {
-		c.sleep(time.Until(deadline))
+	for len(pending) > 0 && time.Now().Before(deadline) {
+		await(pending, time.Until(deadline))
+		pending, _ = c.advance()
 	}
-	for i := range c.exchanges {
-		if e := &c.exchanges[i]; e.socket != closed {
+	for _, e := range c.exchanges {
+		if e.socket != closed {
 			e.giveUp(c.timeout)
 		}
+		if e.Err != nil {
+			e.server.hosts = nil
+		}
+		results = append(results, e.Result)
 	}
-	return c.results
+	return results
 }
 
-// advance takes every exchange as far as it goes without waiting, and notes what they wait for.
-// It reports whether one that is not over has got any further.
-func (c *Client) advance() (moved bool) {
-	c.pending = c.pending[:0]
-	for i := range c.exchanges {
-		e := &c.exchanges[i]
-		if steps := e.advance(); e.socket != closed {
-			c.pending, moved = append(c.pending, e.awaited), moved || steps > 0
+// advance takes every exchange as far as it goes without waiting. It returns what the unfinished
+// ones wait for, and whether any of them has got further.
+func (c *Client) advance() (pending []unix.PollFd, moved bool) {
+	for _, e := range c.exchanges {
+		steps := e.advance()
+		if e.socket != closed {
+			pending = append(pending, e.awaited)
+			moved = moved || steps > 0
 		}
 	}
-	return moved
+	return pending, moved
 }
 
-func (c *Client) sleep(longest time.Duration) {
+func await(pending []unix.PollFd, longest time.Duration) {
 	const retryPause = 10 * time.Millisecond
-	for _, awaited := range c.pending {
+	for _, awaited := range pending {
 		if awaited.Fd == closed {
 			longest = min(longest, retryPause)
 		}
 	}
 	remaining := unix.NsecToTimespec(max(0, int64(longest)))
-	_, _ = unix.Ppoll(c.pending, &remaining, nil) // Whatever woke us, we look again.
+	_, _ = unix.Ppoll(pending, &remaining, nil) // Whatever woke us, we look again.
 }

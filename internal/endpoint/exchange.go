@@ -11,15 +11,22 @@ import (
 
 const closed = -1
 
-// exchange is the asking of one target, on a non-blocking socket.
-type exchange struct {
-	*Result
+// server is a target, and what a Client remembers of it from one exchange to the next.
+type server struct {
+	Target
 	lookup Lookup
-	// hosts are the addresses of the target's host, which no redirect that we follow can change.
+	// hosts are the addresses of the target's host, or nil until it has been looked up. No redirect
+	// that we follow can change them.
 	hosts []netip.Addr
-	// route is the target, and then where it last redirected to. hop is our place in it.
-	route []hop
-	hop   int
+}
+
+// exchange is one asking of a server, on a non-blocking socket.
+type exchange struct {
+	Result
+	server *server
+	// asked is the server's target, or where the last of so many redirects has led.
+	asked     Target
+	redirects int
 
 	// untried begins with the address that socket is for.
 	untried   []unix.Sockaddr
@@ -33,22 +40,21 @@ type exchange struct {
 	refusal error
 }
 
-func (e *exchange) begin() {
-	first, failed := &e.route[0], e.Err != nil
-	*e.Result, e.hop, e.socket = Result{Name: first.Name}, 0, closed
-	if first.addresses == nil || failed {
-		if e.hosts, e.Err = first.locate(e.lookup); e.Err != nil {
-			return
-		}
-		first.addresses, e.route = first.sockets(e.hosts), e.route[:1]
+func newExchange(s *server) *exchange {
+	e := &exchange{Result: Result{Name: s.Name}, server: s, socket: closed}
+	if s.hosts == nil {
+		s.hosts, e.Err = s.locate(s.lookup)
 	}
-	e.ask()
+	if e.Err == nil {
+		e.ask(s.Target)
+	}
+	return e
 }
 
-// ask begins with the present hop.
-func (e *exchange) ask() {
-	e.untried, e.unsent, e.refusal = e.route[e.hop].addresses, e.route[e.hop].request, nil
-	e.reply.reset()
+// ask begins a request on a new connection.
+func (e *exchange) ask(target Target) {
+	e.asked, e.untried, e.unsent = target, target.sockets(e.server.hosts), target.request
+	e.reply, e.refusal = reply{}, nil
 	e.open()
 }
 
@@ -92,7 +98,8 @@ func (e *exchange) connect() (waiting bool) {
 		e.awaited.Fd = closed
 		return true
 	case nil, unix.EISCONN:
-		if e.connected = true; len(e.unsent) == 0 {
+		e.connected = true
+		if len(e.unsent) == 0 {
 			e.finish(nil)
 		}
 	default:
@@ -123,14 +130,14 @@ func (e *exchange) receive() (waiting bool) {
 	case err == nil && n == 0:
 		err = e.reply.end()
 	case err == nil:
-		if err = e.reply.take(buffer[:n]); err == nil && !e.reply.whole() {
+		err = e.reply.take(buffer[:n])
+		if err == nil && !e.reply.whole() {
 			return false
 		}
 	}
-	if e.finish(err); e.reply.redirects() && e.follow() {
-		e.Err, e.Redirect = nil, e.route[e.hop].Name // What became of a redirect's body does not matter.
-		e.ask()
-	} else if e.Err == nil {
+	e.finish(err)
+	followed := e.reply.redirects() && e.follow()
+	if !followed && e.Err == nil {
 		e.Status = e.reply.status
 	}
 	return false

@@ -61,7 +61,8 @@ func (t Target) sockets(hosts []netip.Addr) (sockets []unix.Sockaddr) {
 		return []unix.Sockaddr{&unix.SockaddrUnix{Name: t.path}}
 	}
 	for _, host := range hosts {
-		if host = host.Unmap(); host.Is4() {
+		host = host.Unmap()
+		if host.Is4() {
 			sockets = append(sockets, &unix.SockaddrInet4{Addr: host.As4(), Port: t.port})
 		} else {
 			sockets = append(sockets, &unix.SockaddrInet6{Addr: host.As16(), Port: t.port})

@@ -2,9 +2,11 @@ package endpoint
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"math"
 	"strconv"
+	"strings"
 )
 
 const (
@@ -38,23 +40,23 @@ const untilClosed = math.MaxInt
 
 // reply reads an HTTP answer in pieces of any size, and keeps only what decides the outcome.
 type reply struct {
-	next           part
-	status         int
-	line, location []byte
-	chunked        bool
+	next     part
+	status   int
+	location string
+	// line is the one that has not ended yet.
+	line    []byte
+	chunked bool
 	// owed is what is missing of the body, or of the present chunk.
 	owed          int
 	body, framing int
 }
-
-func (r *reply) reset() { *r = reply{line: r.line[:0], location: r.location[:0]} }
 
 // whole reports whether all has come that is to be read.
 func (r *reply) whole() bool { return r.next == nothing }
 
 func (r *reply) redirects() bool {
 	moved := r.status >= 301 && r.status <= 303 || r.status == 307 || r.status == 308
-	return moved && r.next > header && len(r.location) > 0
+	return moved && r.next > header && r.location != ""
 }
 
 // end says what it means that the server has closed the connection.
@@ -78,19 +80,22 @@ func (r *reply) take(data []byte) error {
 		}
 		piece, rest, ended := bytes.Cut(data, []byte{'\n'})
 		r.line = append(r.line, piece[:min(len(piece), lineLimit-len(r.line))]...)
-		if r.framing += len(data) - len(rest); r.framing > framingLimit || ended && !r.takeLine(bytes.TrimSpace(r.line)) {
+		r.framing += len(data) - len(rest)
+		if r.framing > framingLimit || ended && !r.takeLine(strings.TrimSpace(string(r.line))) {
 			return errNotHTTP
 		}
-		if data = rest; ended {
-			r.line = r.line[:0]
+		if ended {
+			r.line = nil
 		}
+		data = rest
 	}
 	return nil
 }
 
 func (r *reply) takeContent(available int) (taken int) {
 	taken = min(available, r.owed)
-	if r.body += taken; r.owed != untilClosed {
+	r.body += taken
+	if r.owed != untilClosed {
 		r.owed -= taken
 	}
 	if r.body >= bodyLimit || r.owed == 0 && !r.chunked {
@@ -101,8 +106,8 @@ func (r *reply) takeContent(available int) (taken int) {
 	return taken
 }
 
-func (r *reply) takeLine(line []byte) (valid bool) {
-	switch empty := len(line) == 0; {
+func (r *reply) takeLine(line string) (valid bool) {
+	switch empty := line == ""; {
 	case r.next == statusLine:
 		return r.takeStatus(line)
 	case r.next == header && !empty:
@@ -110,9 +115,10 @@ func (r *reply) takeLine(line []byte) (valid bool) {
 	case r.next == header:
 		r.next = r.afterHeaders()
 	case r.next == chunkSize:
-		size, _, _ := bytes.Cut(line, []byte{';'})
+		size, _, _ := strings.Cut(line, ";")
 		r.owed, valid = number(size, 16)
-		if r.next = content; r.owed == 0 {
+		r.next = content
+		if r.owed == 0 {
 			r.next = trailer
 		}
 		return valid
@@ -125,24 +131,25 @@ func (r *reply) takeLine(line []byte) (valid bool) {
 	return true
 }
 
-func (r *reply) takeStatus(line []byte) (valid bool) {
-	version, rest, _ := bytes.Cut(line, []byte{' '})
-	code, _, _ := bytes.Cut(bytes.TrimSpace(rest), []byte{' '})
+func (r *reply) takeStatus(line string) (valid bool) {
+	version, rest, _ := strings.Cut(line, " ")
+	code, _, _ := strings.Cut(strings.TrimSpace(rest), " ")
 	r.status, valid = number(code, 10)
-	r.next, r.owed, r.chunked, r.location = header, untilClosed, false, r.location[:0]
-	return valid && bytes.HasPrefix(version, []byte("HTTP/")) && len(code) == 3 && r.status >= 100
+	r.next, r.owed, r.chunked, r.location = header, untilClosed, false, ""
+	return valid && strings.HasPrefix(version, "HTTP/") && len(code) == 3 && r.status >= 100
 }
 
-func (r *reply) takeHeader(line []byte) (valid bool) {
-	name, value, _ := bytes.Cut(line, []byte{':'})
-	switch value = bytes.TrimSpace(value); {
-	case bytes.EqualFold(name, []byte("Content-Length")):
+func (r *reply) takeHeader(line string) (valid bool) {
+	name, value, _ := strings.Cut(line, ":")
+	value = strings.TrimSpace(value)
+	switch strings.ToLower(name) {
+	case "content-length":
 		r.owed, valid = number(value, 10)
 		return valid
-	case bytes.EqualFold(name, []byte("Transfer-Encoding")):
-		r.chunked = bytes.EqualFold(value, []byte("chunked"))
-	case bytes.EqualFold(name, []byte("Location")) && len(r.location) == 0:
-		r.location = append(r.location, value...)
+	case "transfer-encoding":
+		r.chunked = strings.EqualFold(value, "chunked")
+	case "location":
+		r.location = cmp.Or(r.location, value)
 	}
 	return true
 }
@@ -163,7 +170,7 @@ func (r *reply) afterHeaders() part {
 	return content
 }
 
-func number(digits []byte, base int) (int, bool) {
-	n, err := strconv.ParseUint(string(bytes.TrimSpace(digits)), base, 62)
+func number(digits string, base int) (int, bool) {
+	n, err := strconv.ParseUint(strings.TrimSpace(digits), base, 62)
 	return int(n), err == nil
 }

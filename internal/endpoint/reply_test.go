@@ -37,7 +37,7 @@ func FuzzReply(f *testing.F) {
 				return err.Error()
 			}
 		}
-		return fmt.Sprint(r.status, r.whole(), r.redirects(), string(r.location), len(r.line) <= lineLimit)
+		return fmt.Sprint(r.status, r.whole(), r.redirects(), r.location, len(r.line) <= lineLimit)
 	}
 	f.Fuzz(func(t *testing.T, first, second []byte) {
 		if apart, joined := outcome(first, second), outcome(append(first[:len(first):len(first)], second...)); apart != joined {

@@ -40,7 +40,8 @@ var errNoURL = errors.New("not an HTTP URL; use one such as http://localhost:808
 
 // ParseURL checks the form of a URL, which may lack "http://".
 func ParseURL(s string) (Target, error) {
-	if s = strings.TrimSpace(s); !strings.Contains(s, "://") {
+	s = strings.TrimSpace(s)
+	if !strings.Contains(s, "://") {
 		s = "http://" + s
 	}
 	u, err := url.Parse(s)
@@ -84,7 +85,8 @@ func ParseAddress(s string) (Target, error) {
 	if strings.HasPrefix(s, "@") || strings.HasPrefix(s, "/") || strings.Contains(s, "/") && !strings.Contains(s, ":") {
 		return socketAt(s)
 	}
-	if s = strings.TrimPrefix(s, "tcp://"); isNumber(s) {
+	s = strings.TrimPrefix(s, "tcp://")
+	if isNumber(s) {
 		s = ":" + s
 	}
 	u, err := url.Parse("tcp://" + s)

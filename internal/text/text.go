@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math/bits"
 	"os"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf8"
 )
 
@@ -65,3 +67,18 @@ func Cause(err error) error {
 	}
 	return err
 }
+
+// Roughly rounds a measured time for a message.
+func Roughly(d time.Duration) time.Duration {
+	switch {
+	case d < time.Second:
+		return d.Round(10 * time.Millisecond)
+	case d < 10*time.Second:
+		return d.Round(100 * time.Millisecond)
+	}
+	return d.Round(time.Second)
+}
+
+// WorthRepeating reports whether to tell of a lasting trouble that has now been seen so many times.
+// That is so the first time, and whenever the number has doubled, which keeps a log short.
+func WorthRepeating(times int) bool { return bits.OnesCount(uint(times)) == 1 }

@@ -2,24 +2,21 @@
 package cgroup
 
 import (
-	"bytes"
 	"path"
+	"slices"
 	"strings"
 
 	"initbox/internal/procfs"
 )
 
-// Cgroup is a place in the hierarchy. Its methods allocate nothing.
+// Cgroup is a place in the hierarchy.
 type Cgroup struct {
 	fs *procfs.FS
 	// name is as /proc/PID/cgroup gives it, or "" if that is unknown.
 	name string
 	// dirs are the directories of this cgroup and of its visible ancestors, innermost first.
-	dirs []dir
+	dirs []string
 }
-
-// dir holds the paths of one cgroup's files.
-type dir struct{ current, max, peak string }
 
 // Level is the state of the cgroup or of one of its ancestors.
 type Level struct {
@@ -36,9 +33,8 @@ const Unlimited = -1
 
 // Find locates the caller's container. What cannot be seen is simply missing from the result.
 func Find(fs *procfs.FS) Cgroup {
-	membership, _ := fs.Cgroups(procfs.Self)
-	own, v1 := Name(membership)
-	found := Cgroup{fs: fs, name: string(own)}
+	own, v1, _ := NameOf(fs, procfs.Self)
+	found := Cgroup{fs: fs, name: own}
 	if path.Base(found.name) == "exec" { // Where CRI-O puts a probe.
 		found.name = path.Dir(found.name)
 	}
@@ -54,17 +50,17 @@ func Find(fs *procfs.FS) Cgroup {
 }
 
 func holdsPIDs(mount procfs.Mount, v1 bool) bool {
-	return v1 && mount.Type == "cgroup" && namesPIDs([]byte(mount.Options)) || !v1 && mount.Type == "cgroup2"
+	return v1 && mount.Type == "cgroup" && namesPIDs(mount.Options) || !v1 && mount.Type == "cgroup2"
 }
 
 // dirsIn returns the directories of a cgroup and of its ancestors, as far as mount shows them.
-func dirsIn(mount procfs.Mount, name string) (dirs []dir) {
-	if !within(mount.Root, []byte(name)) {
+func dirsIn(mount procfs.Mount, name string) (dirs []string) {
+	if !within(mount.Root, name) {
 		return nil
 	}
 	for rest := path.Clean("/" + strings.TrimPrefix(name, mount.Root)); ; rest = path.Dir(rest) {
-		prefix := path.Join(mount.Point, rest, "pids.")
-		if dirs = append(dirs, dir{prefix + "current", prefix + "max", prefix + "peak"}); rest == "/" {
+		dirs = append(dirs, path.Join(mount.Point, rest))
+		if rest == "/" {
 			return dirs
 		}
 	}
@@ -73,8 +69,8 @@ func dirsIn(mount procfs.Mount, name string) (dirs []dir) {
 // Levels yields the cgroup and those of its visible ancestors that count tasks, innermost first.
 func (c Cgroup) Levels(yield func(Level) bool) {
 	for i, dir := range c.dirs {
-		tasks, counts := c.fs.ReadNumber(dir.current)
-		limit, limited := c.fs.ReadNumber(dir.max)
+		tasks, counts := c.fs.ReadNumber(dir + "/pids.current")
+		limit, limited := c.fs.ReadNumber(dir + "/pids.max")
 		if !limited {
 			limit = Unlimited
 		}
@@ -88,7 +84,7 @@ func (c Cgroup) Levels(yield func(Level) bool) {
 // Tasks returns how many the cgroup holds, or 0 if that is unknown.
 func (c Cgroup) Tasks() (tasks int) {
 	if len(c.dirs) > 0 {
-		tasks, _ = c.fs.ReadNumber(c.dirs[0].current)
+		tasks, _ = c.fs.ReadNumber(c.dirs[0] + "/pids.current")
 	}
 	return tasks
 }
@@ -97,50 +93,38 @@ func (c Cgroup) Tasks() (tasks int) {
 // limit refused counts too.
 func (c Cgroup) Peak() (tasks int) {
 	if len(c.dirs) > 0 {
-		tasks, _ = c.fs.ReadNumber(c.dirs[0].peak)
+		tasks, _ = c.fs.ReadNumber(c.dirs[0] + "/pids.peak")
 	}
 	return tasks
 }
 
 // Holds reports whether a live process is in this cgroup or below it. In doubt, it is.
 func (c Cgroup) Holds(pid int) bool {
-	membership, _ := c.fs.Cgroups(pid)
-	name, _ := Name(membership)
-	return len(name) == 0 || c.name == "" || within(c.name, name)
+	name, _, _ := NameOf(c.fs, pid)
+	return name == "" || c.name == "" || within(c.name, name)
 }
 
-// Name picks from /proc/PID/cgroup the hierarchy that has the pids controller.
-func Name(membership []byte) (name []byte, v1 bool) {
-	for line := range bytes.Lines(membership) {
-		_, line, _ = bytes.Cut(bytes.TrimSuffix(line, []byte{'\n'}), []byte{':'})
-		controllers, cgroup, _ := bytes.Cut(line, []byte{':'})
+// NameOf returns the cgroup of a process in the hierarchy that has the pids controller.
+func NameOf(fs *procfs.FS, pid int) (name string, v1 bool, err error) {
+	membership, err := fs.Cgroups(pid)
+	for line := range strings.Lines(string(membership)) { // ID:CONTROLLERS:CGROUP
+		_, line, _ = strings.Cut(strings.TrimSuffix(line, "\n"), ":")
+		controllers, cgroup, _ := strings.Cut(line, ":")
 		if namesPIDs(controllers) {
-			return cgroup, true
+			return cgroup, true, nil
 		}
-		if len(controllers) == 0 {
+		if controllers == "" {
 			name = cgroup
 		}
 	}
-	return name, false
+	return name, false, err
 }
 
-func namesPIDs(list []byte) bool {
-	for len(list) > 0 {
-		var controller []byte
-		if controller, list, _ = bytes.Cut(list, []byte{','}); string(controller) == "pids" {
-			return true
-		}
-	}
-	return false
-}
+func namesPIDs(list string) bool { return slices.Contains(strings.Split(list, ","), "pids") }
 
 // within reports whether name is ancestor or below it. A cgroup outside the caller's namespace has
 // a name such as /../other, which is not below /.
-func within(ancestor string, name []byte) bool {
-	ancestor = strings.TrimSuffix(ancestor, "/")
-	if len(name) < max(1, len(ancestor)) || string(name[:len(ancestor)]) != ancestor {
-		return false
-	}
-	rest := name[len(ancestor):]
-	return len(rest) == 0 || rest[0] == '/' && string(rest) != "/.." && !bytes.HasPrefix(rest, []byte("/../"))
+func within(ancestor, name string) bool {
+	rest, found := strings.CutPrefix(name+"/", strings.TrimSuffix(ancestor, "/")+"/")
+	return name != "" && found && !strings.HasPrefix(rest, "../")
 }

@@ -32,7 +32,7 @@ func OpenHierarchy(fs *procfs.FS, v1 bool, names []string) Hierarchy {
 func findMount(fs *procfs.FS, v1 bool, names []string) procfs.Mount {
 	mounts, _ := fs.CgroupMounts()
 	for _, mount := range slices.Backward(mounts) {
-		if holdsPIDs(mount, v1) && within(fs.Root, []byte(mount.Point)) {
+		if holdsPIDs(mount, v1) && within(fs.Root, mount.Point) {
 			mount.Point = strings.TrimPrefix(mount.Point, fs.Root)
 			return mount
 		}
@@ -42,7 +42,8 @@ func findMount(fs *procfs.FS, v1 bool, names []string) procfs.Mount {
 	for _, name := range names {
 		depth = max(depth, climbs(name))
 	}
-	if usual.Root = strings.Repeat("/..", depth); v1 {
+	usual.Root = strings.Repeat("/..", depth)
+	if v1 {
 		usual.Point += "/pids"
 	}
 	return usual
@@ -59,9 +60,8 @@ func climbs(name string) (levels int) {
 // findOrigin looks for the cgroup that lists this process. Failing that, it returns a path of the
 // right depth that does not exist, from which the names that climb to the top still lead somewhere.
 func (h Hierarchy) findOrigin(depth int) string {
-	membership, _ := h.fs.Cgroups(procfs.Self)
-	name, _ := Name(membership)
-	own, pid := string(name), strconv.Itoa(os.Getpid())
+	own, _, _ := NameOf(h.fs, procfs.Self)
+	pid := strconv.Itoa(os.Getpid())
 	for _, candidate := range h.at(depth) {
 		members, _ := h.fs.ReadFile(path.Join(h.mount.Point, candidate, own, "cgroup.procs"))
 		if slices.Contains(strings.Fields(string(members)), pid) {
@@ -104,6 +104,6 @@ func (h Hierarchy) Cgroup(name string) (found Cgroup, visible bool) {
 	if len(found.dirs) == 0 {
 		return found, false
 	}
-	_, err := os.Stat(h.fs.Root + path.Dir(found.dirs[0].max))
+	_, err := os.Stat(h.fs.Root + found.dirs[0])
 	return found, err == nil
 }

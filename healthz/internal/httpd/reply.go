@@ -2,8 +2,7 @@ package httpd
 
 import (
 	"cmp"
-	"slices"
-	"strconv"
+	"fmt"
 )
 
 // Status is an HTTP status code.
@@ -48,34 +47,25 @@ type Reply struct {
 	Status Status
 	// ContentType is plain UTF-8 text unless set.
 	ContentType string
-	// Body is the Handler's buffer with the body appended. The Server keeps it, and writes to it.
+	// Body is sent without a copy, so it must never change. Slow clients of one page then share it.
 	Body []byte
 }
 
-// Handler answers a GET or HEAD of path by appending to buffer, which is empty. It keeps neither. It
-// runs on the Server's goroutine: it may take a lock that is held briefly, but makes no system call.
-type Handler func(path, buffer []byte) Reply
+// Handler answers a GET or HEAD of path. It runs on the Server's goroutine: it may take a lock that
+// is held briefly, but makes no system call.
+type Handler func(path string) Reply
 
-func refusal(status Status, buffer []byte) Reply {
-	return Reply{Status: status, Body: append(append(buffer, status.reason()...), '\n')}
+func refusal(status Status) Reply {
+	return Reply{Status: status, Body: []byte(status.reason() + "\n")}
 }
 
-// encode turns the body's memory into the whole message.
-func (r Reply) encode(withBody bool) []byte {
-	head := append(make([]byte, 0, 256), "HTTP/1.1 "...)
-	head = append(strconv.AppendInt(head, int64(r.Status), 10), ' ')
-	head = append(head, r.Status.reason()...)
-	head = append(head, "\r\nContent-Type: "...)
-	head = append(head, cmp.Or(r.ContentType, "text/plain; charset=utf-8")...)
-	head = append(head, "\r\nContent-Length: "...)
-	head = strconv.AppendInt(head, int64(len(r.Body)), 10)
+// head returns all of the message that comes before the body.
+func (r Reply) head() []byte {
+	head := fmt.Sprintf("HTTP/1.1 %d %s\r\nContent-Type: %s\r\nContent-Length: %d\r\n",
+		r.Status, r.Status.reason(), cmp.Or(r.ContentType, "text/plain; charset=utf-8"), len(r.Body))
 	if r.Status == statusBadMethod {
-		head = append(head, "\r\nAllow: GET, HEAD"...)
+		head += "Allow: GET, HEAD\r\n"
 	}
 	// A process name in a body must not make a browser take it for HTML.
-	head = append(head, "\r\nX-Content-Type-Options: nosniff\r\nConnection: close\r\n\r\n"...)
-	if !withBody {
-		return append(r.Body[:0], head...)
-	}
-	return slices.Insert(r.Body, 0, head...)
+	return []byte(head + "X-Content-Type-Options: nosniff\r\nConnection: close\r\n\r\n")
 }

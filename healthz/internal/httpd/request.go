@@ -1,6 +1,6 @@
 package httpd
 
-import "bytes"
+import "strings"
 
 const (
 	longestLine    = 256
@@ -10,8 +10,7 @@ const (
 // request reads the head of a request as its bytes come. It keeps the first line, and only counts
 // the headers, since none of them changes an answer.
 type request struct {
-	line     [longestLine]byte
-	length   int
+	line     []byte
 	size     int
 	lineDone bool
 	// blank is whether the header line that is being read is empty so far.
@@ -21,7 +20,8 @@ type request struct {
 // feed returns 0 while the head is incomplete, then StatusOK or the status that refuses it.
 func (r *request) feed(data []byte) Status {
 	for _, b := range data {
-		if r.size++; r.size > longestRequest {
+		r.size++
+		if r.size > longestRequest {
 			return statusHeadTooLarge
 		}
 		switch {
@@ -30,7 +30,7 @@ func (r *request) feed(data []byte) Status {
 			return StatusOK
 		case r.lineDone:
 			r.blank = b == '\n'
-		case b == '\n' && r.length == 0: // RFC 9112 lets empty lines come first.
+		case b == '\n' && len(r.line) == 0: // RFC 9112 lets empty lines come first.
 		case b == '\n':
 			r.lineDone, r.blank = true, true
 			if status := r.judgeLine(); status != StatusOK {
@@ -38,11 +38,10 @@ func (r *request) feed(data []byte) Status {
 			}
 		case b < ' ' || b > '~':
 			return statusBadRequest
-		case r.length == len(r.line):
+		case len(r.line) == longestLine:
 			return statusLineTooLong
 		default:
-			r.line[r.length] = b
-			r.length++
+			r.line = append(r.line, b)
 		}
 	}
 	return 0
@@ -51,30 +50,30 @@ func (r *request) feed(data []byte) Status {
 func (r *request) judgeLine() Status {
 	method, _, version := r.fields()
 	switch {
-	case string(version) != "HTTP/1.1" && string(version) != "HTTP/1.0":
+	case version != "HTTP/1.1" && version != "HTTP/1.0":
 		return statusBadRequest
-	case string(method) != "GET" && string(method) != "HEAD":
+	case method != "GET" && method != "HEAD":
 		return statusBadMethod
-	case !bytes.HasPrefix(r.path(), []byte("/")):
+	case !strings.HasPrefix(r.path(), "/"):
 		return statusBadRequest
 	}
 	return StatusOK
 }
 
-func (r *request) fields() (method, target, version []byte) {
-	method, rest, _ := bytes.Cut(r.line[:r.length], []byte(" "))
-	target, version, _ = bytes.Cut(rest, []byte(" "))
+func (r *request) fields() (method, target, version string) {
+	method, rest, _ := strings.Cut(string(r.line), " ")
+	target, version, _ = strings.Cut(rest, " ")
 	return method, target, version
 }
 
 // path returns the target without its query, and without the host that a proxy leaves in front.
-func (r *request) path() []byte {
+func (r *request) path() string {
 	_, target, _ := r.fields()
-	target, _, _ = bytes.Cut(target, []byte("?"))
-	if rest, absolute := bytes.CutPrefix(target, []byte("http://")); absolute {
-		return rest[max(0, bytes.IndexByte(rest, '/')):]
+	target, _, _ = strings.Cut(target, "?")
+	if rest, absolute := strings.CutPrefix(target, "http://"); absolute {
+		return rest[max(0, strings.IndexByte(rest, '/')):]
 	}
 	return target
 }
 
-func (r *request) wantsBody() bool { return !bytes.HasPrefix(r.line[:r.length], []byte("HEAD ")) }
+func (r *request) wantsBody() bool { return !strings.HasPrefix(string(r.line), "HEAD ") }

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"io"
 	"net/http"
+	"reflect"
 	"strings"
 	"testing"
 )
@@ -35,7 +36,7 @@ var requests = []struct {
 func TestRequestsAreJudged(t *testing.T) {
 	for _, c := range requests {
 		var r request
-		if status := r.feed([]byte(c.text)); status != c.status || status == StatusOK && string(r.path()) != c.path {
+		if status := r.feed([]byte(c.text)); status != c.status || status == StatusOK && r.path() != c.path {
 			t.Errorf("%.50q: got %d for %q, want %d for %q", c.text, status, r.path(), c.status, c.path)
 		}
 	}
@@ -52,20 +53,21 @@ func FuzzRequest(f *testing.F) {
 			n := min(int(step)+1, len(rest))
 			piecewise, rest = pieces.feed(rest[:n]), rest[n:]
 		}
-		if status != piecewise || whole != pieces {
+		if status != piecewise || !reflect.DeepEqual(whole, pieces) {
 			t.Fatalf("got %d at once, but %d in pieces", status, piecewise)
 		}
 		if status == 0 && len(data) > longestRequest {
 			t.Fatalf("still reading after %d bytes", len(data))
 		}
 		if theirs, err := http.ReadRequest(bufio.NewReader(bytes.NewReader(data))); err == nil && status == StatusOK {
-			path := string(whole.path())
+			path := whole.path()
 			if whole.wantsBody() != (theirs.Method == http.MethodGet) || !strings.Contains(path, "%") && path != theirs.URL.Path {
 				t.Fatalf("read %q, but net/http reads %s %q", path, theirs.Method, theirs.URL.Path)
 			}
 		}
 		if status != 0 {
-			reply, err := http.ReadResponse(bufio.NewReader(bytes.NewReader(refusal(status, nil).encode(true))), nil)
+			refused := refusal(status)
+			reply, err := http.ReadResponse(bufio.NewReader(bytes.NewReader(append(refused.head(), refused.Body...))), nil)
 			if err != nil {
 				t.Fatal(err)
 			}

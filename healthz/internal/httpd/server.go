@@ -1,12 +1,13 @@
 // Package httpd is an HTTP server that is safe to run inside PID 1.
 //
 // It answers GET and HEAD, one request for each connection, on one goroutine that holds no thread
-// while it waits. Clients decide nothing of what it uses: it has a fixed number of connections and
-// of buffers, and when either runs out, the oldest gives way.
+// while it waits. Clients decide nothing of what it uses: it has a fixed number of connections,
+// and when they run out, the oldest gives way.
 package httpd
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -21,18 +22,17 @@ const (
 	acceptPause        = 100 * time.Millisecond
 )
 
-// Server is a socket that listens, and the memory to serve it.
+// Server is a socket that listens, and its connections.
 type Server struct {
 	listener int
 	poller   *sys.Poller
 	handler  Handler
 	lifetime time.Duration
 	// resume is when to accept again, or zero while we do.
-	resume      time.Time
-	connections []connection
-	input       [4 << 10]byte
-	output      []byte
-	held        [mostHeld]heldReply
+	resume time.Time
+	// connections are by their sockets. There are at most capacity.
+	connections map[int]*connection
+	capacity    int
 }
 
 // Listen opens the port. Clients wait from then until Serve is called.
@@ -49,7 +49,10 @@ func Listen(address Address) (*Server, error) {
 		unix.Close(listener)
 		return nil, fmt.Errorf("cannot listen on %v: %w", address, err)
 	}
-	return &Server{listener: listener, poller: poller, lifetime: connectionLifetime, connections: make([]connection, affordableConnections())}, nil
+	return &Server{
+		listener: listener, poller: poller, lifetime: connectionLifetime,
+		connections: map[int]*connection{}, capacity: affordableConnections(),
+	}, nil
 }
 
 // affordableConnections leaves most of a low limit on descriptors to the rest of the process.
@@ -68,7 +71,7 @@ func (s *Server) Serve(handler Handler) {
 		for _, event := range s.poller.Wait(s.expire(time.Now())) {
 			if socket := int(event.Fd); socket == s.listener {
 				s.accept()
-			} else if c := s.find(socket); c != nil {
+			} else if c := s.connections[socket]; c != nil {
 				s.advance(c)
 			}
 		}
@@ -82,9 +85,8 @@ func (s *Server) expire(now time.Time) (next time.Time) {
 		_ = s.poller.Watch(s.listener, unix.EPOLLIN) // Changing a watch takes no memory, so it cannot fail.
 	}
 	next = s.resume
-	for i := range s.connections {
-		switch c := &s.connections[i]; {
-		case c.state == unused:
+	for _, c := range s.connections {
+		switch {
 		case !now.Before(c.deadline):
 			s.drop(c)
 		case next.IsZero() || c.deadline.Before(next):
@@ -110,54 +112,37 @@ func (s *Server) accept() {
 		}
 		return
 	}
-	c := s.vacancy()
-	*c = connection{socket: socket, deadline: time.Now().Add(s.lifetime)}
+	if len(s.connections) == s.capacity {
+		s.drop(s.leastNeeded())
+	}
+	c := &connection{socket: socket, deadline: time.Now().Add(s.lifetime)}
+	s.connections[socket] = c
 	if s.enter(c, receiving) {
 		s.advance(c)
 	}
 }
 
-func (s *Server) find(socket int) *connection {
-	for i := range s.connections {
-		if c := &s.connections[i]; c.state != unused && c.socket == socket {
-			return c
-		}
-	}
-	return nil
-}
-
-func (s *Server) vacancy() *connection {
-	for i := range s.connections {
-		if c := &s.connections[i]; c.state == unused {
-			return c
-		}
-	}
-	c := s.leastNeeded()
-	s.drop(c)
-	return c
-}
-
 // leastNeeded returns the oldest of the connections that we are sending to, or of the others,
 // whichever are more. So idle clients cannot cut a long scrape short, nor slow readers keep a request out.
 func (s *Server) leastNeeded() *connection {
-	var readers, others struct {
-		count  int
-		oldest *connection
-	}
-	for i := range s.connections {
-		c, kind := &s.connections[i], &others
-		switch c.state {
-		case unused:
-			continue
-		case sending:
-			kind = &readers
-		}
-		if kind.count++; kind.oldest == nil || c.deadline.Before(kind.oldest.deadline) {
-			kind.oldest = c
+	var readers, others []*connection
+	for _, c := range s.connections {
+		if c.state == sending {
+			readers = append(readers, c)
+		} else {
+			others = append(others, c)
 		}
 	}
-	if readers.count > others.count {
-		return readers.oldest
+	if len(readers) > len(others) {
+		return oldest(readers)
 	}
-	return others.oldest
+	return oldest(others)
+}
+
+// oldest returns nil if there are no connections.
+func oldest(connections []*connection) *connection {
+	if len(connections) == 0 {
+		return nil
+	}
+	return slices.MinFunc(connections, func(a, b *connection) int { return a.deadline.Compare(b.deadline) })
 }
