@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -144,6 +145,40 @@ func TestListenAnswersWhileACheckHangs(t *testing.T) {
 	})
 	wantPage(t, site, "/healthz", http.StatusOK, "healthy: ")
 	wantPage(t, site, "/metrics", http.StatusOK, "initbox_healthy 1\n")
+}
+
+// withUnservedFUSE mounts, in the container alone, a file system that never answers. Closing the
+// device makes all that waits for it fail.
+func withUnservedFUSE(t *testing.T, dir string) (spec lab.Spec, device *os.File) {
+	lab.NeedRoot(t)
+	device, err := os.OpenFile("/dev/fuse", os.O_RDWR, 0)
+	if err != nil {
+		lab.Skip(t, "there is no FUSE: "+err.Error())
+	}
+	t.Cleanup(func() { _ = device.Close() })
+	spec.Files, spec.Close = []*os.File{device}, []int{3}
+	spec.Mounts = []protocol.Mount{{Source: "hung", Target: dir, Type: "fuse", Data: "fd=3,rootmode=40000,user_id=0,group_id=0"}}
+	return spec, device
+}
+
+func TestStuckCheckTurnsHealthzTo503(t *testing.T) {
+	t.Parallel()
+	dir, site := lab.Dir(t, nil), lab.NewSite(t)
+	spec, device := withUnservedFUSE(t, dir)
+	spec.Args = argv("initbox init --watch 10ms --watch-failures off --listen " + site.Address + " --connect " + dir + "/socket --")
+	began := time.Now()
+	box := lab.Serve(t, spec)
+	site.Await("/healthz", "unhealthy")
+	if waited := time.Since(began); waited < 30*time.Second {
+		t.Errorf("the check was given only %v", waited)
+	}
+	wantPage(t, site, "/healthz", http.StatusServiceUnavailable, "unhealthy: a check has been stuck for ", "while asking "+dir+"/socket")
+	wantPage(t, site, "/metrics", http.StatusOK, "initbox_check_timestamp_seconds")
+
+	lab.Must(t, device.Close())
+	site.Await("/healthz", "unhealthy: connect to ")
+	box.CloseInput()
+	box.Wait().Exits(0)
 }
 
 func TestListenAnswersBeforeTheFirstCheckHasEnded(t *testing.T) {

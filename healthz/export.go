@@ -55,6 +55,8 @@ type exporter struct {
 
 // refresh leaves the last metrics when it cannot look, so that their time shows it.
 func (e *exporter) refresh() (Inspection, error) {
+	began := time.Now()
+	e.site.beginCheck(func() progress { return progress{running: time.Since(began)} })
 	in, err := e.inspector.inspect()
 	if err != nil {
 		e.site.publish(false, unhealthy+text.Printable(err.Error()), nil)

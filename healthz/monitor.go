@@ -91,6 +91,9 @@ func (m *Monitor) locate() {
 // Check returns why the container is unhealthy, with the trend if it was so before. It logs what
 // only deserves a warning itself, at growing intervals.
 func (m *Monitor) Check() error {
+	if m.site != nil {
+		m.site.beginCheck(m.checker.progress())
+	}
 	m.locate()
 	m.checker.check()
 	report := m.conclude()

@@ -18,6 +18,8 @@ type site struct {
 	healthy bool
 	verdict string
 	metrics []byte
+	// checking tells how far the next check has got. It is nil between checks.
+	checking func() progress
 }
 
 // open listens on address, and serves from then on.
@@ -33,11 +35,18 @@ func (s *site) open(address string) error {
 	return err
 }
 
-// publish replaces the pages. Without metrics, the last ones stay.
+// beginCheck lets /healthz fail if no publish follows in time.
+func (s *site) beginCheck(checking func() progress) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.checking = checking
+}
+
+// publish ends a check, and replaces the pages. Without metrics, the last ones stay.
 func (s *site) publish(healthy bool, verdict string, metrics []byte) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.healthy, s.verdict = healthy, verdict
+	s.healthy, s.verdict, s.checking = healthy, verdict, nil
 	if metrics != nil {
 		s.metrics = metrics
 	}
@@ -46,15 +55,25 @@ func (s *site) publish(healthy bool, verdict string, metrics []byte) {
 func (s *site) answer(path string) httpd.Reply {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	switch {
-	case path == "/metrics":
+	switch path {
+	case "/healthz":
+		return s.health()
+	case "/metrics":
 		return httpd.Reply{Status: httpd.StatusOK, ContentType: "text/plain; version=0.0.4; charset=utf-8", Body: s.metrics}
-	case path != "/healthz":
-		return textReply(httpd.StatusNotFound, "initbox serves /healthz and /metrics")
-	case s.healthy:
-		return textReply(httpd.StatusOK, s.verdict)
 	}
-	return textReply(httpd.StatusUnavailable, s.verdict)
+	return textReply(httpd.StatusNotFound, "initbox serves /healthz and /metrics")
+}
+
+func (s *site) health() httpd.Reply {
+	if s.checking != nil {
+		if reason := s.checking().stuck(); reason != "" {
+			return textReply(httpd.StatusUnavailable, unhealthy+reason)
+		}
+	}
+	if !s.healthy {
+		return textReply(httpd.StatusUnavailable, s.verdict)
+	}
+	return textReply(httpd.StatusOK, s.verdict)
 }
 
 func textReply(status httpd.Status, lines string) httpd.Reply {

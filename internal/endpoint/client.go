@@ -2,6 +2,7 @@ package endpoint
 
 import (
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -43,6 +44,8 @@ type Client struct {
 	servers   []*server
 	started   time.Time
 	exchanges []*exchange
+	// asking is the server for which a system call may be under way, or nil.
+	asking atomic.Pointer[server]
 }
 
 // NewClient returns a Client that gives each target timeout to answer. It looks a name up when it
@@ -60,6 +63,7 @@ func NewClient(targets []Target, lookup Lookup, timeout time.Duration) *Client {
 func (c *Client) Start() {
 	c.exchanges = nil
 	for _, s := range c.servers {
+		c.asking.Store(s)
 		c.exchanges = append(c.exchanges, newExchange(s))
 	}
 	c.started = time.Now()
@@ -89,10 +93,21 @@ func (c *Client) Wait() (results []Result) {
 	return results
 }
 
+// Asking returns the name of the target that the Client is working on at this moment, or "". Any
+// goroutine may call it. No time limit ends a wait for a socket's path or /etc/hosts on a hung mount.
+func (c *Client) Asking() string {
+	if s := c.asking.Load(); s != nil {
+		return s.Name
+	}
+	return ""
+}
+
 // advance takes every exchange as far as it goes without waiting. It returns what the unfinished
 // ones wait for, and whether any of them has got further.
 func (c *Client) advance() (pending []unix.PollFd, moved bool) {
+	defer c.asking.Store(nil)
 	for _, e := range c.exchanges {
+		c.asking.Store(e.server)
 		steps := e.advance()
 		if e.socket != closed {
 			pending = append(pending, e.awaited)
