@@ -31,8 +31,8 @@ func Export(ctx context.Context, root string, service Service) error {
 	if err != nil {
 		return err
 	}
-	for _, note := range first.Notes {
-		log.Warnf("%s", note)
+	for _, line := range first.Notes {
+		log.Warnf("%s", line)
 	}
 	for failing := false; ; failing = err != nil {
 		select {
@@ -65,7 +65,7 @@ func (e *exporter) refresh() (Inspection, error) {
 	var metrics page
 	metrics.addCheck(e.service.Version, e.service.Interval)
 	metrics.addInspection(in)
-	e.site.publish(true, strings.Join(append([]string{in.Node.String()}, in.Notes...), "\nnote: "), metrics.text.Bytes())
+	e.site.publish(true, strings.Join(append([]string{in.Node.String()}, in.Notes...), "\n"+note), metrics.text.Bytes())
 	return in, nil
 }
 

@@ -18,7 +18,7 @@ const (
 	// Off disables a threshold.
 	Off = -1
 	// Auto makes MinFreePIDs 32, or a tenth of a known limit if that is less. Unlike a number, it
-	// only warns when other containers hold the PIDs.
+	// only warns when other containers hold the PIDs, and makes no trial on gVisor.
 	Auto = -2
 	// MostFreePIDs is the highest MinFreePIDs.
 	MostFreePIDs = threads.MostTasks

@@ -253,8 +253,8 @@ func (n *inspector) notes(result Inspection, unseen, unnamed int) (notes []strin
 	if unnamed > 0 {
 		notes = append(notes, fmt.Sprintf("the names of %s are not in %s/var/log/containers; for them, mount the node's below --root", text.Count(unnamed, "pod"), root))
 	}
-	for i, note := range notes {
-		notes[i] = text.Printable(note)
+	for i, line := range notes {
+		notes[i] = text.Printable(line)
 	}
 	return notes
 }

@@ -25,6 +25,9 @@ type checker struct {
 	client  *endpoint.Client
 	// userLimit returns RLIMIT_NPROC, or Off.
 	userLimit func(*procfs.FS) int
+	// tryTasks is threads.TryTasks, which is not safe onGVisor.
+	tryTasks func(want int) (got int, err error)
+	onGVisor bool
 	// roomFor is the most tasks that a check has found room for, and firstShort how many there were
 	// when the present shortage began.
 	roomFor, firstShort int
@@ -50,7 +53,7 @@ func newChecker(options Options, fs *procfs.FS) (*checker, error) {
 	targets, err := options.targets()
 	return &checker{
 		Options: options, fs: fs, targets: targets, client: endpoint.NewClient(targets, endpoint.InHosts, options.HTTPTimeout),
-		userLimit: findUserLimit, firstShort: notShort,
+		userLimit: findUserLimit, tryTasks: threads.TryTasks, onGVisor: runsOnGVisor(), firstShort: notShort,
 	}, err
 }
 
@@ -96,7 +99,10 @@ func (c *checker) measurePIDs() {
 	switch m := &c.found; {
 	case m.err != nil:
 	case !slices.ContainsFunc(c.findings, finding.isAboutPIDs):
-		c.roomFor, c.firstShort = max(c.roomFor, m.tasks+c.need(m.limits)), notShort
+		if m.untried == nil {
+			c.roomFor = max(c.roomFor, m.tasks+c.need(m.limits))
+		}
+		c.firstShort = notShort
 		c.lastWithRoom = m.tasks + m.youngTasks
 	case c.firstShort == notShort:
 		c.firstShort = m.tasks + m.youngTasks
@@ -245,23 +251,4 @@ func (c *checker) allTasks() int {
 		}
 	}
 	return tasks
-}
-
-// tryForRoom creates the tasks that must be free and are not known to be.
-func (c *checker) tryForRoom() {
-	m := &c.found
-	need, probes := c.need(m.limits), c.probeTasks()
-	want := need - probes - m.youngTasks
-	if want <= 0 || slices.ContainsFunc(m.limits, func(u usage) bool { return u.free() < need }) {
-		return // A trial could only do harm.
-	}
-	created, err := threads.TryTasks(want)
-	if err != nil {
-		log.Infof("cannot try for free PIDs: %v", err)
-	} else if created < want {
-		if c.MinAge > 0 { // Work may have begun meanwhile.
-			m.youngTasks = max(m.youngTasks, c.allTasks()-m.tasks)
-		}
-		m.hidden, m.free = true, created+probes+m.youngTasks
-	}
 }

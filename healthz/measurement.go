@@ -24,6 +24,8 @@ type measurement struct {
 	// hidden says that a trial ran into a limit that cannot be read, which left free PIDs.
 	hidden bool
 	free   int
+	// untried is why a trial was needed and not made, so that a hidden limit may be near unseen.
+	untried error
 	// These tell whose fault it is when a shared limit is near. repeats counts the live processes
 	// that are not the first of their name; proven is the most tasks that there has ever been room
 	// for; and grown is how many were added since PIDs became short.

@@ -38,6 +38,8 @@ type Monitor struct {
 	}
 	// warned counts the checks with something to warn of, and calm those since the last of them.
 	warned, calm int
+	// noted are the notes that have been logged.
+	noted []string
 
 	// site is nil unless it is served.
 	site *site
@@ -98,6 +100,7 @@ func (m *Monitor) Check() error {
 	m.checker.check()
 	report := m.conclude()
 	m.warn(report.Warnings)
+	m.logNewNotes(report.Notes)
 	found := &m.checker.found
 	if len(report.Failures) == 0 {
 		m.first.at = time.Time{}
@@ -145,6 +148,16 @@ func (m *Monitor) warn(warnings []string) {
 		warnings = append(warnings, describeElsewhere(c.found.elsewhere))
 	}
 	log.Warnf("watchdog: %s", strings.Join(warnings, " | "))
+}
+
+// logNewNotes tells once of each thing that checks cannot see, since that seldom changes.
+func (m *Monitor) logNewNotes(notes []string) {
+	for _, line := range notes {
+		if !slices.Contains(m.noted, line) {
+			m.noted = append(m.noted, line)
+			log.Warnf("watchdog: %s", line)
+		}
+	}
 }
 
 func (m *Monitor) metrics(healthy bool) []byte {

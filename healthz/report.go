@@ -17,9 +17,11 @@ type Report struct {
 	Failures []string `json:"failures"`
 	// Warnings are such lines for what a restart of this container would not cure.
 	Warnings []string `json:"warnings,omitempty"`
-	Zombies  Zombies  `json:"zombies"`
-	PIDs     PIDs     `json:"pids"`
-	HTTP     []Answer `json:"http,omitempty"`
+	// Notes say what the check could not see. They have no part in the verdict.
+	Notes   []string `json:"notes,omitempty"`
+	Zombies Zombies  `json:"zombies"`
+	PIDs    PIDs     `json:"pids"`
+	HTTP    []Answer `json:"http,omitempty"`
 	// Connections has an entry for each of Options.Addresses.
 	Connections []Connection `json:"connect,omitempty"`
 }
@@ -95,8 +97,8 @@ type Connection struct {
 
 const (
 	// reportLimit is what Docker keeps of a check's output.
-	reportLimit        = 4096
-	unhealthy, warning = "unhealthy: ", "warning: "
+	reportLimit              = 4096
+	unhealthy, warning, note = "unhealthy: ", "warning: ", "note: "
 )
 
 // report describes the last check.
@@ -121,6 +123,9 @@ func (c *checker) report() Report {
 			r.Failures = append(r.Failures, line)
 		}
 	}
+	if m.untried != nil {
+		r.Notes = append(r.Notes, describeUntried(m.untried))
+	}
 	if fullest, known := m.fullest(); known {
 		r.PIDs.Current, r.PIDs.Limit, r.PIDs.Percent, r.PIDs.Source = fullest.tasks, &fullest.limit, new(fullest.shownPercent()), fullest.key
 	}
@@ -140,7 +145,7 @@ func errorOf(result endpoint.Result) string {
 	return result.Err.Error()
 }
 
-// String is one line when healthy, and one for each failure when not. Each warning adds a line.
+// String is one line when healthy, and one for each failure when not. Each warning and note adds a line.
 func (r Report) String() string {
 	var lines []string
 	if r.Healthy {
@@ -151,6 +156,9 @@ func (r Report) String() string {
 	}
 	for _, line := range r.Warnings {
 		lines = append(lines, warning+line)
+	}
+	for _, line := range r.Notes {
+		lines = append(lines, note+line)
 	}
 	return text.Truncate(strings.Join(lines, "\n"), reportLimit-1)
 }

@@ -33,8 +33,8 @@ func (in Inspection) Table(width int, all bool) string {
 		}
 	}
 	joint := "\n"
-	for _, note := range in.Notes {
-		out.WriteString(joint + fold("note: ", note, width))
+	for _, line := range in.Notes {
+		out.WriteString(joint + fold(note, line, width))
 		joint = ""
 	}
 	return out.String()
