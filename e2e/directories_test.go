@@ -69,15 +69,12 @@ func TestDirWithALargeTree(t *testing.T) {
 	for i := range 5000 {
 		files[fmt.Sprintf("%0250d", i)], files[fmt.Sprint(i%7, "/", i%31, "/", i)] = "", ""
 	}
-	dir := lab.Dir(t, files)
-	// The walk takes more threads, but not where PIDs are short, and the init does not keep them.
-	for uid, limit := range map[string]int{"1234": 12, "1235": 100} {
-		setup, _ := lab.Limited(t, limit, true)
-		box := lab.Start(t, lab.Spec{Setup: setup, Dir: dir, Args: shell("initbox entrypoint --dir . --user "+uid, "find . ! -uid "+uid+"; echo ready; read _")})
-		box.Await("ready").Until("the init has its usual threads", func() bool { return lab.Number(lab.Status(box.PID())["Threads"]) <= 5 })
-		box.Type("\n")
-		box.Wait().Exits(0).Quietly().Prints("ready\n")
+	for i := range 200 { // The walk enters these between two batches of the top's entries.
+		files[fmt.Sprintf("%0250d.d/file", i)] = ""
 	}
+	dir := lab.Dir(t, files)
+	setup, _ := lab.Limited(t, 12, true)
+	lab.Run(t, lab.Spec{Setup: setup, Dir: dir, Args: argv("initbox entrypoint --dir . --user 1234 find . ! -uid 1234")}).Exits(0).Quietly().Prints("")
 }
 
 func TestDirLeavesOwnersAloneWithoutAUser(t *testing.T) {

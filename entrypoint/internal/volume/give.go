@@ -4,7 +4,6 @@ import (
 	"errors"
 	"path/filepath"
 	"slices"
-	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -13,137 +12,167 @@ var errShared = errors.New("it has a hard link outside the directory; replace it
 
 // Give makes the directory and all in it the owner's, except for what is mounted there. It leaves
 // alone whatever has that uid already. After a refusal it does the rest, and returns the first.
-// A large tree leaves the runtime with more threads.
 func (d *Dir) Give(owner Owner) error {
-	w := walk{top: d, owner: owner, crew: newCrew(), linked: map[uint64]linkedFile{}}
-	w.directory(d.fd, &place{name: "."})
-	w.crew.disband()
-	w.listings.release()
+	top, err := inspect(d.fd, "")
+	if err != nil {
+		return d.errorAt(".", err)
+	}
+	var mount unix.Statfs_t
+	w := walk{
+		top:     d,
+		owner:   owner,
+		device:  top.device,
+		layered: unix.Fstatfs(d.fd, &mount) == nil && mount.Type == unix.OVERLAYFS_SUPER_MAGIC,
+		buffer:  make([]byte, 8<<10),
+		linked:  map[fileID]linkedFile{},
+	}
+	w.run()
 	for _, file := range w.linked {
-		w.refused(file.place, errShared)
+		w.noteError(file.place, errShared)
 	}
 	return w.refusal
 }
 
 // walk is the state of one Give.
 type walk struct {
-	top      *Dir
-	owner    Owner
-	crew     *crew
-	listings listings
-	device   uint64
+	top   *Dir
+	owner Owner
+	// device is the top's. Whatever has another is mounted there, unless layered is set.
+	device uint64
 	// layered says that files tell the device of their layer, as on overlayfs.
 	layered bool
-
-	mutex sync.Mutex
-	// linked are the files with several names, by inode, of which some have not been met yet.
-	linked  map[uint64]linkedFile
+	// buffer takes a batch of any directory's entries.
+	buffer []byte
+	// linked are the files with several names, of which some have not been met yet.
+	linked  map[fileID]linkedFile
 	refusal error
 }
 
-// place is where a file is, below the top.
-type place struct {
-	parent *place
+// openDirectory is one of the directories from the top to where the walk is.
+type openDirectory struct {
+	parent *openDirectory
 	name   string
+	fd     int
+	// isOwners says that the directory has the right uid already.
+	isOwners bool
+	// subdirectories are those of the last batch of entries that have yet to be entered.
+	subdirectories []string
 }
 
-func (p *place) path() string {
-	var names []string
-	for ; p != nil; p = p.parent {
-		names = append(names, p.name)
+// place is a name in a directory. The top is "." in no directory.
+type place struct {
+	dir  *openDirectory
+	name string
+}
+
+func (p place) path() string {
+	names := []string{p.name}
+	for dir := p.dir; dir != nil; dir = dir.parent {
+		names = append(names, dir.name)
 	}
 	slices.Reverse(names)
 	return filepath.Join(names...)
 }
 
 type linkedFile struct {
-	place *place
-	met   uint32
+	place    place
+	namesMet uint32
 }
 
-// directory gives the content before the directory, which root may then no longer be able to enter.
-func (w *walk) directory(parent int, at *place) {
-	fd, err := unix.Openat(parent, at.name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+// run is a loop and no recursion, since the workload chooses how deep the tree is. It takes each
+// directory in batches, since the workload also chooses how large one is.
+func (w *walk) run() {
+	dir := w.enter(w.top.fd, place{name: "."})
+	for dir != nil {
+		if len(dir.subdirectories) > 0 {
+			name := dir.subdirectories[0]
+			dir.subdirectories = dir.subdirectories[1:]
+			dir = w.enter(dir.fd, place{dir, name})
+		} else if !w.giveBatch(dir) {
+			dir = w.leave(dir)
+		}
+	}
+}
+
+// enter opens a directory and returns it. If it is not to be walked, enter returns the parent.
+func (w *walk) enter(parentFD int, at place) *openDirectory {
+	fd, err := unix.Openat(parentFD, at.name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err != nil {
-		w.refused(at, err)
-		return
+		w.noteError(at, err)
+		return at.dir
 	}
-	defer unix.Close(fd)
-	own, err := inspect(fd, itself)
-	if at.parent == nil {
-		var mount unix.Statfs_t
-		w.device, w.layered = own.device, unix.Fstatfs(fd, &mount) == nil && mount.Type == unix.OVERLAYFS_SUPER_MAGIC
-	} else if err == nil && w.isMounted(own) {
-		return
+	// The name may have been swapped since it was listed, so only the descriptor tells what it is.
+	opened, err := inspect(fd, "")
+	if err != nil || at.dir != nil && w.isMounted(opened) {
+		w.noteError(at, err)
+		_ = unix.Close(fd)
+		return at.dir
 	}
-	if err == nil {
-		err = w.content(fd, at)
+	return &openDirectory{parent: at.dir, name: at.name, fd: fd, isOwners: opened.uid == w.owner.UID}
+}
+
+// leave gives the directory itself, and returns its parent. A directory comes after its content,
+// because root may no longer be able to enter one that it has given away.
+func (w *walk) leave(dir *openDirectory) *openDirectory {
+	if !dir.isOwners {
+		w.noteError(place{dir.parent, dir.name}, unix.Fchown(dir.fd, w.owner.UID, w.owner.GID))
 	}
-	if err == nil && own.uid != w.owner.UID {
-		err = unix.Fchown(fd, w.owner.UID, w.owner.GID)
-	}
+	_ = unix.Close(dir.fd)
+	dir.subdirectories = nil // The place of a linked file may keep dir until the walk ends.
+	return dir.parent
+}
+
+// giveBatch deals with the next entries of a directory, and reports whether there were any.
+func (w *walk) giveBatch(dir *openDirectory) bool {
+	size, err := unix.ReadDirent(dir.fd, w.buffer)
 	if err != nil {
-		w.refused(at, err)
-	}
-}
-
-func (w *walk) content(fd int, at *place) error {
-	const share = 256        // Neighbours on the disk go to the same processor.
-	var directories []string // They wait until the listing is free.
-	err := w.listings.read(fd, func(l *listing) {
-		w.crew.expect(l.len())
-		w.crew.each((l.len()+share-1)/share, func(part int) {
-			for i := part * share; i < min((part+1)*share, l.len()); i++ {
-				if name := l.name(i); w.entry(fd, at, name) {
-					w.mutex.Lock()
-					directories = append(directories, name.String())
-					w.mutex.Unlock()
-				}
-			}
-		})
-	})
-	w.crew.each(len(directories), func(i int) { w.directory(fd, &place{at, directories[i]}) })
-	return err
-}
-
-// entry deals with all but a directory.
-func (w *walk) entry(fd int, in *place, name entryName) (isDirectory bool) {
-	entry, err := inspect(fd, name)
-	switch {
-	case err != nil, w.isMounted(entry):
-	case entry.isDir:
-		return true
-	case entry.uid != w.owner.UID && (entry.links <= 1 || w.isLastLink(entry, &place{in, name.String()})):
-		err = chown(fd, name, w.owner)
-	}
-	if err != nil {
-		w.refused(&place{in, name.String()}, err)
-	}
-	return false
-}
-
-func (w *walk) isMounted(entry inode) bool {
-	return entry.mountRoot || entry.device != w.device && (entry.isDir || !w.layered)
-}
-
-// isLastLink reports whether all the names of a file have now been met in the tree. A hard link
-// that the workload made to a file of root's must not win it that file.
-func (w *walk) isLastLink(entry inode, at *place) bool {
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	if met := w.linked[entry.number].met + 1; met < entry.links {
-		w.linked[entry.number] = linkedFile{at, met}
+		w.noteError(place{dir.parent, dir.name}, err)
 		return false
 	}
-	delete(w.linked, entry.number)
+	_, _, names := unix.ParseDirent(w.buffer[:size], -1, nil)
+	for _, name := range names {
+		at := place{dir, name}
+		w.noteError(at, w.giveEntry(at))
+	}
+	return size > 0
+}
+
+// giveEntry gives a file away, or notes a directory as one to enter.
+func (w *walk) giveEntry(at place) error {
+	file, err := inspect(at.dir.fd, at.name)
+	if err != nil || w.isMounted(file) {
+		return err
+	}
+	if file.isDir {
+		at.dir.subdirectories = append(at.dir.subdirectories, at.name)
+		return nil
+	}
+	if file.uid == w.owner.UID || file.links > 1 && !w.meetLink(file, at) {
+		return nil
+	}
+	return unix.Fchownat(at.dir.fd, at.name, w.owner.UID, w.owner.GID, unix.AT_SYMLINK_NOFOLLOW)
+}
+
+func (w *walk) isMounted(file inode) bool {
+	return file.mountRoot || file.device != w.device && (file.isDir || !w.layered)
+}
+
+// meetLink counts a name of a file that has several, and reports whether all have now been met in
+// the tree. A hard link that the workload made to a file of root's must not win it that file.
+func (w *walk) meetLink(file inode, at place) (isLast bool) {
+	namesMet := w.linked[file.fileID].namesMet + 1
+	if namesMet < file.links {
+		w.linked[file.fileID] = linkedFile{at, namesMet}
+		return false
+	}
+	delete(w.linked, file.fileID)
 	return true
 }
 
-// refused does not mind a file that has gone meanwhile, as on a volume that others are using.
-func (w *walk) refused(at *place, err error) {
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	if w.refusal == nil && err != unix.ENOENT {
+// noteError records err if it is the walk's first. A file that has gone meanwhile, as on a volume
+// that others are using, is no error.
+func (w *walk) noteError(at place, err error) {
+	if w.refusal == nil && err != nil && err != unix.ENOENT {
 		w.refusal = w.top.errorAt(at.path(), err)
 	}
 }
