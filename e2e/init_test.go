@@ -77,6 +77,9 @@ func TestThreadsAreFewAndConstant(t *testing.T) {
 		"one processor": "GOMAXPROCS=1", "8": "GOMAXPROCS=8", "256": "GOMAXPROCS=256", "eager collector": "GOGC=1",
 	}, func(t *testing.T, variable string) {
 		for command, most := range map[string]int{"init": 5, "init --watch 5ms": 6, "wrap": 5} {
+			if variable != "GOMAXPROCS=1" { // With many processors the runtime starts more, and ending those takes one.
+				most++
+			}
 			box := lab.Serve(t, lab.Spec{Args: argv("initbox " + command + " --"), Env: argv(variable)})
 			box.Until("the surplus has gone", func() bool { return len(threadIDs(t, box.PID())) <= most })
 			before := threadIDs(t, box.PID())

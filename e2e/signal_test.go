@@ -121,18 +121,16 @@ func TestRealTimeSignalsQueueInOrderWithTheirValues(t *testing.T) {
 	})
 }
 
-// Two threads that each took a signal could pass them on in either order.
-func TestOneThreadTakesTheSignals(t *testing.T) {
+// A thread that took a signal could be stuck in a system call, and never pass it on.
+func TestNoThreadTakesASignal(t *testing.T) {
 	cases(t, map[string]string{"init": "init", "watchdog": "init --watch 1h", "wrap": "wrap"}, func(t *testing.T, command string) {
 		box := start(t, argv("initbox "+command, "actor", "say ready", "sleep"), "GOMAXPROCS=16")
-		box.Until("one thread has SIGTERM unblocked", func() bool {
-			takers := 0
-			for _, thread := range threadIDs(t, box.PID()) {
+		box.Until("each thread blocks SIGTERM", func() bool {
+			return !slices.ContainsFunc(threadIDs(t, box.PID()), func(thread string) bool {
 				var blocked uint64
 				_, _ = fmt.Sscanf(lab.Status(lab.Number(thread))["SigBlk"], "%x", &blocked)
-				takers += 1 - int(blocked>>(unix.SIGTERM-1)&1)
-			}
-			return takers == 1
+				return blocked>>(unix.SIGTERM-1)&1 == 0
+			})
 		})
 	})
 }
@@ -142,7 +140,7 @@ func TestFloodCrowdsOutNeitherAStopNorADeath(t *testing.T) {
 	const sig, count = 40, 5000
 	args := argv("initbox init actor", "exit-on 15 7", "orphans 1", "say ready", fmt.Sprint("dequeue ", sig, " ", count), "say all came", "sleep")
 	box := lab.Start(t, lab.Spec{Args: args, Setup: protocol.Setup{Block: []int{sig}}}).Await("ready")
-	// All of them wait in the kernel, and then reach the handler faster than they can be passed on.
+	// All of them wait in the kernel, which is faster than they can be passed on.
 	flood := func(last syscall.Signal) {
 		box.Signal(unix.SIGSTOP)
 		for range count {

@@ -74,14 +74,12 @@ func planDirectory(s *startup, value string) ([]action, error) {
 			if err != nil {
 				return err
 			}
-			return s.reaper.Await(func() error {
-				refusal, err := d.make(who.owner())
-				if s.directories == nil {
-					s.directories = map[string]madeDirectory{}
-				}
-				s.directories[value] = madeDirectory{d, refusal}
-				return err
-			})
+			refusal, err := d.make(who.owner())
+			if s.directories == nil {
+				s.directories = map[string]madeDirectory{}
+			}
+			s.directories[value] = madeDirectory{d, refusal}
+			return err
 		}),
 	}}, nil
 }
@@ -155,7 +153,7 @@ func adviceOnWriting(err error) string {
 // planTrialOfDirectory comes after the change of user, since only the kernel can say what modes,
 // ACLs and a file server will allow that user.
 func planTrialOfDirectory(s *startup, value string) ([]action, error) {
-	return []action{{do: func() error { return s.reaper.Await(s.directories[value].try) }}}, nil
+	return []action{{do: func() error { return s.directories[value].try() }}}, nil
 }
 
 func (d madeDirectory) try() error {

@@ -60,7 +60,7 @@ type Options struct {
 
 // Validate reports the values that are malformed. Run and DryRun do so too, with the other problems.
 func (o Options) Validate() error {
-	s := newStartup(nil, reaper.Command{}, o)
+	s := newStartup(reaper.Command{}, o)
 	for _, step := range s.steps() {
 		s.validValues(step)
 	}
@@ -71,9 +71,12 @@ func (o Options) Validate() error {
 // workload has replaced this process. An error is written to the termination log too.
 func Run(r *reaper.Reaper, workload reaper.Command, options Options) (status int, err error) {
 	r.StopOn(options.Init.StopSignal)
-	s := newStartup(r, workload, options)
-	if err = s.run(); err == nil {
-		return s.status, nil
+	s := newStartup(workload, options)
+	if err = s.serve(r, s.run); err == nil {
+		status, err = s.startWorkload(r)
+	}
+	if err == nil {
+		return status, nil
 	}
 	var reasons []string
 	for _, problem := range each(err) {
@@ -89,7 +92,7 @@ func Run(r *reaper.Reaper, workload reaper.Command, options Options) (status int
 // DryRun writes the steps that Run would take to out, runs nothing, and returns every problem that
 // it can find. It cannot know what a hook would install or export.
 func DryRun(out io.Writer, workload reaper.Command, options Options) error {
-	s := newStartup(nil, workload, options)
+	s := newStartup(workload, options)
 	line := 0
 	s.dry, s.tell = true, func(format string, args ...any) {
 		line++

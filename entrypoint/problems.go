@@ -57,17 +57,17 @@ func (b blamed) Error() string { return b.message }
 func (b blamed) Unwrap() error { return b.cause }
 
 // blame makes each problem in err name the flag, or the variable if that is what the user set.
-func (s *startup) blame(flag, value string, err error) error {
+func (o Options) blame(flag, value string, err error) error {
 	return reword(err, func(problem error) error {
 		if _, already := errors.AsType[blamed](problem); already || flag == "" {
 			return problem
 		}
-		return blamed{s.withOrigin(flag, value, problem), problem}
+		return blamed{o.withOrigin(flag, value, problem), problem}
 	})
 }
 
-func (s *startup) withOrigin(flag, value string, problem error) string {
-	origin := s.origin(flag)
+func (o Options) withOrigin(flag, value string, problem error) string {
+	origin := o.origin(flag)
 	if _, bad := errors.AsType[badValue](problem); bad {
 		if flag != "ulimit" && flag != "umask" { // Their = assigns no variable.
 			value = text.WithoutSecret(value)
@@ -76,17 +76,17 @@ func (s *startup) withOrigin(flag, value string, problem error) string {
 	}
 	message := problem.Error()
 	if advice, found := strings.CutSuffix(message, "--hook-timeout"); found {
-		message = advice + s.origin("hook-timeout")
+		message = advice + o.origin("hook-timeout")
 	}
-	if strings.HasSuffix(message, " "+origin) || flag == "hooks" && len(s.Hooks) == 0 {
+	if strings.HasSuffix(message, " "+origin) || flag == "hooks" && len(o.Hooks) == 0 {
 		return message
 	}
 	return message + " (" + origin + ")"
 }
 
 // origin returns how the user gave a setting.
-func (s *startup) origin(flag string) string {
-	if variable := variableOf(flag); slices.Contains(s.Variables, variable) {
+func (o Options) origin(flag string) string {
+	if variable := variableOf(flag); slices.Contains(o.Variables, variable) {
 		return variable
 	}
 	return "--" + flag

@@ -11,7 +11,7 @@ import (
 
 func (s *startup) runHook(h hook) error {
 	if h.way == load {
-		return s.reaper.Await(func() error { return s.load(envFileAt(h.path)) })
+		return s.load(envFileAt(h.path))
 	}
 	if err := s.checkHook(h); err != nil {
 		return err
@@ -43,11 +43,15 @@ func (s *startup) withExports(name string, run func(env []string) error) error {
 
 // execute runs a program by the rules for hooks.
 func (s *startup) execute(name string, args, env []string) error {
-	s.startedOthers, s.identity = true, nil // It may create the user.
-	return s.reaper.RunHook(reaper.Hook{
+	s.identity = nil // It may create the user.
+	hook := reaper.Hook{
 		Command:     reaper.Command{Args: args, Env: env},
 		Name:        name,
 		Timeout:     s.HookTimeout,
 		StopTimeout: s.Init.StopTimeout,
+	}
+	return s.withReaper(func(r *reaper.Reaper) error {
+		s.startedOthers = true
+		return r.RunHook(hook)
 	})
 }

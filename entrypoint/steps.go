@@ -7,6 +7,7 @@ import (
 
 	"initbox/internal/environ"
 	"initbox/internal/log"
+	"initbox/internal/threads"
 	"initbox/reaper"
 )
 
@@ -20,7 +21,7 @@ func (s *startup) steps() []step {
 		{flag: "umask", values: ifSet(s.Umask), validate: by(parseUmask), plan: planUmask},
 		{flag: "ulimit", values: s.Ulimits, validate: by(parseUlimit), plan: planUlimit},
 		{flag: "wait-for", values: s.Waits, validate: by(parseWait), plan: planWait, forMain: true},
-		{flag: "hooks", values: s.hookPaths, plan: planHooks, forMain: true},
+		{flag: "hooks", values: hookPaths(s.Options), plan: planHooks, forMain: true},
 		{flag: "dir", values: s.Dirs, validate: by(parseDirectory), plan: planDirectory, forMain: true},
 		{flag: "template", values: s.Templates, validate: by(parseTemplate), plan: planTemplate, forMain: true},
 		{flag: "passwd-entry", values: ifSet(s.PasswdEntry), validate: validateUserName, plan: planPasswdEntry},
@@ -71,14 +72,13 @@ func saying(line string) func() string { return func() string { return line } }
 // startup is the state that the steps work on.
 type startup struct {
 	Options
-	reaper *reaper.Reaper
-	dry    bool
+	*relay
+	dry bool
 	// tell prints a line of the plan.
 	tell func(format string, args ...any)
 	// args are the workload's, with each ${} still in them.
-	args      []string
-	env       *environ.Table
-	hookPaths []string
+	args []string
+	env  *environ.Table
 	// otherProgram says that the workload is not the main program.
 	otherProgram bool
 
@@ -96,7 +96,7 @@ type startup struct {
 	directories map[string]madeDirectory
 	// startedOthers says that there may be processes to end if the start fails.
 	startedOthers bool
-	status        int
+	workload      reaper.Command
 }
 
 // foreseen is what actions that are only planned yet will bring about.
@@ -106,28 +106,26 @@ type foreseen struct {
 	files []string
 }
 
-func newStartup(r *reaper.Reaper, workload reaper.Command, options Options) *startup {
+func newStartup(workload reaper.Command, options Options) *startup {
 	return &startup{
-		Options: options, reaper: r, tell: log.Infof,
-		args: workload.Args, env: environ.NewTable(workload.Env), hookPaths: hookPaths(options),
+		Options: options, relay: newRelay(), tell: log.Infof,
+		args: workload.Args, env: environ.NewTable(workload.Env),
 	}
 }
 
 func (s *startup) run() error {
-	var actions []action
-	plan := func() (err error) {
-		actions, err = s.plan()
+	actions, err := s.plan()
+	if err != nil {
 		return err
 	}
-	// A file that the user names may be on a volume that hangs. Without one, we save the detour.
-	if len(s.EnvFiles)+len(s.Secrets)+len(s.hookPaths)+len(s.Dirs)+len(s.Templates) > 0 {
-		if err := s.reaper.Await(plan); err != nil {
-			return err
-		}
-	} else if err := plan(); err != nil {
-		return err
+	if s.Init.Watchdog.Interval > 0 {
+		// A thread that came after the hooks could have any PID, even the one in a stale PID file.
+		_ = threads.Reserve(threads.WithWatchdog) // If no PID is free, the workload's start says so.
 	}
 	for _, a := range actions {
+		if err := s.begin(a); err != nil {
+			return err
+		}
 		if log.Verbose() {
 			s.announce(a)
 		}
@@ -136,6 +134,19 @@ func (s *startup) run() error {
 		}
 	}
 	return nil
+}
+
+// begin comes before each action, and fails if a request to stop has come. It drops the other signals
+// that came during a set-up, when nobody was there to take them.
+func (s *startup) begin(a action) error {
+	options := s.Options // The action may change them while a stop is being reported.
+	return s.withReaper(func(r *reaper.Reaper) error {
+		s.blameStop = func(err error) error { return options.blame(a.flag, a.value, err) }
+		if !s.setsUp {
+			return nil
+		}
+		return r.CheckInterrupted()
+	})
 }
 
 // plan returns the actions, and every problem that is certain. A dry run also reports the likely ones.

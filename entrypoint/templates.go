@@ -52,7 +52,7 @@ func planTemplate(s *startup, value string) (actions []action, err error) {
 			if err != nil {
 				return err
 			}
-			return s.reaper.Await(func() error { return t.copy(s.lookup, who.owner()) })
+			return t.copy(s.lookup, who.owner())
 		}),
 	}}
 	// A hook may provide a template or its variables, but is not there to mend its syntax.

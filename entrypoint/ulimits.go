@@ -8,6 +8,8 @@ import (
 	"strings"
 	"syscall"
 
+	"initbox/reaper"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -93,8 +95,10 @@ func planUlimit(s *startup, value string) ([]action, error) {
 					return cannotRaise(value, own, err)
 				}
 			}
-			s.reaper.Limit(limit.number, limit.Rlimit)
-			return nil
+			return s.withReaper(func(r *reaper.Reaper) error {
+				r.Limit(limit.number, limit.Rlimit)
+				return nil
+			})
 		}),
 	}}, nil
 }

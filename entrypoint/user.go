@@ -2,6 +2,7 @@ package entrypoint
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"syscall"
@@ -11,6 +12,7 @@ import (
 	"initbox/entrypoint/internal/accounts"
 	"initbox/entrypoint/internal/volume"
 	"initbox/internal/log"
+	"initbox/internal/threads"
 )
 
 // identity is who the workload is to be.
@@ -83,7 +85,7 @@ func (s *startup) changeUser() error {
 	s.env.Set("HOME", who.Home)
 	nothingToHide := s.hideWithheld()
 	shareStreams(who.User)
-	if err = become(who.User); err == nil && nothingToHide {
+	if err = threads.OnEvery(func() error { return become(who.User) }); err == nil && nothingToHide {
 		// The change has made our /proc directory root's, where scripts look for /proc/1/fd/1.
 		err = unix.Prctl(unix.PR_SET_DUMPABLE, 1, 0, 0, 0)
 	}
@@ -94,6 +96,9 @@ func (s *startup) changeUser() error {
 }
 
 func (s *startup) cannotBecome(who identity, err error) error {
+	if errors.Is(err, threads.ErrSignalQueueFull) {
+		return s.blame(who.flag, "", fmt.Errorf("cannot become %s: %w", who.spec, err))
+	}
 	wayOut := "drop " + s.origin(who.flag)
 	if os.Geteuid() != 0 {
 		wayOut = "use --user-if-root (INITBOX_USER_IF_ROOT), or " + wayOut

@@ -48,31 +48,29 @@ func planWait(s *startup, value string) ([]action, error) {
 // await has the tries made by a goroutine of their own, so that a name server which does not answer
 // holds up neither the notice nor the time limit.
 func (s *startup) await(w wait) error {
-	return s.reaper.Await(func() error {
-		ctx, cancel := context.WithCancel(context.Background())
-		defer cancel()
-		var failure atomic.Pointer[error]
-		failure.Store(new(errors.New("no answer yet")))
-		passed := make(chan struct{})
-		go w.keepTrying(ctx, &failure, passed)
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	var failure atomic.Pointer[error]
+	failure.Store(new(errors.New("no answer yet")))
+	passed := make(chan struct{})
+	go w.keepTrying(ctx, &failure, passed)
 
-		var limit <-chan time.Time
-		if s.HookTimeout > 0 {
-			limit = time.After(s.HookTimeout)
+	var limit <-chan time.Time
+	if s.HookTimeout > 0 {
+		limit = time.After(s.HookTimeout)
+	}
+	for notice := time.NewTimer(firstNotice); ; notice.Reset(laterNotice) {
+		select {
+		case <-passed:
+			notice.Stop()
+			return nil
+		case <-notice.C:
+			log.Warnf("still waiting for %v: %v", w, *failure.Load())
+		case <-limit:
+			return exit.With(exit.Timeout, fmt.Errorf("gave up waiting for %v after %v: %w; check the address and its server, or raise --hook-timeout",
+				w, s.HookTimeout, *failure.Load()))
 		}
-		for notice := time.NewTimer(firstNotice); ; notice.Reset(laterNotice) {
-			select {
-			case <-passed:
-				notice.Stop()
-				return nil
-			case <-notice.C:
-				log.Warnf("still waiting for %v: %v", w, *failure.Load())
-			case <-limit:
-				return exit.With(exit.Timeout, fmt.Errorf("gave up waiting for %v after %v: %w; check the address and its server, or raise --hook-timeout",
-					w, s.HookTimeout, *failure.Load()))
-			}
-		}
-	})
+	}
 }
 
 func (w wait) keepTrying(ctx context.Context, failure *atomic.Pointer[error], passed chan<- struct{}) {

@@ -1,11 +1,9 @@
 package entrypoint
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -27,7 +25,7 @@ func planWorkload(s *startup, _ string) ([]action, error) {
 	if _, err := (expander{on: s.Expand}).terms(s.args...); err != nil && err != errNotYet {
 		return nil, cannotExpand(err)
 	}
-	start := action{describe: s.describeWorkload, do: s.startWorkload}
+	start := action{describe: s.describeWorkload, do: s.prepareWorkload}
 	// When nothing comes before it, the attempt itself is the check.
 	if s.dry || s.setsUp || s.problems != nil {
 		start.check = s.checkWorkload
@@ -64,39 +62,39 @@ func (s *startup) describeWorkload() string {
 	return "exec " + strings.Join(shown, " ")
 }
 
-func (s *startup) startWorkload() (err error) {
+// prepareWorkload is the last step. It settles the command that startWorkload runs.
+func (s *startup) prepareWorkload() error {
 	args, err := s.expander().terms(s.args...)
 	if err != nil {
 		return cannotExpand(err)
 	}
 	s.leaveProgramToInner(args[0].text)
-	if !s.stays() {
-		return s.reaper.Exec(reaper.Command{Args: texts(args), Env: s.env.Env()})
-	}
-	if s.isInitbox(args[0].text) {
-		s.keepWatchToOurselves()
-	}
-	s.hideWithheld()
-	if s.setsUp {
-		if err := cmp.Or(s.returnGarbage(), s.reaper.CheckInterrupted()); err != nil {
-			return err
+	if s.stays() {
+		if s.isInitbox(args[0].text) {
+			s.keepWatchToOurselves()
 		}
+		s.hideWithheld()
+		returnGarbage()
 	}
-	s.status, err = s.reaper.Run(reaper.Command{Args: texts(args), Env: s.env.Env()}, s.Init)
-	return err
+	s.workload = reaper.Command{Args: texts(args), Env: s.env.Env()}
+	return nil
 }
 
-// returnGarbage gives back the memory that a large tree or file took, which an init that allocates
-// no more would keep. It never starts the collector, which from then on wakes every two minutes.
-func (s *startup) returnGarbage() error {
-	var stats runtime.MemStats
-	if runtime.ReadMemStats(&stats); stats.NumGC == 0 {
-		return nil
+func (s *startup) startWorkload(r *reaper.Reaper) (status int, err error) {
+	if !s.stays() {
+		return 0, r.Exec(s.workload)
 	}
-	return s.reaper.Await(func() error {
+	return r.Run(s.workload, s.Init)
+}
+
+// returnGarbage gives back the memory that a large tree or file took, which an idle init would keep.
+// It never starts the collector, which from then on wakes every two minutes.
+func returnGarbage() {
+	var stats debug.GCStats
+	debug.ReadGCStats(&stats)
+	if stats.NumGC > 0 {
 		debug.FreeOSMemory()
-		return nil
-	})
+	}
 }
 
 // leaveProgramToInner gives an initbox that is the workload the main program with its ${} expanded.

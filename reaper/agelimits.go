@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -40,12 +41,20 @@ func (o Options) ageLimits() (limits []ageLimit) {
 // ageLimiter ends the processes that have reached an age limit, with their children. A nil one ends none.
 //
 // Nothing announces an orphan or a new name, so an age counts from the first look that finds it. An
-// ending may thus be late, but never early. A look that finds no process at its limit allocates nothing.
+// ending may thus be late, but never early. The looks run on a goroutine of their own, so that one
+// which is slow or stuck holds up no signal.
 type ageLimiter struct {
 	*ending
 	limits   []ageLimit
 	sparing  sparing
 	workload *workloadTree
+
+	// stopping says that the workload has been asked to stop.
+	stopping atomic.Bool
+	// quit asks the goroutine to end, and it closes done when it has.
+	quit, done chan struct{}
+	// blind says that the last look could not read /proc.
+	blind bool
 
 	// interval is the longest pause between looks, and so how late an age may begin to count.
 	interval time.Duration
@@ -95,18 +104,43 @@ func (r *Reaper) newAgeLimiter(options Options, env []string) (*ageLimiter, erro
 		a.interval = min(a.interval, max(limit.age/10, lookInterval))
 	}
 	a.lookAt, a.onRequest = time.Now().Add(a.interval), a.report
-	// The parent of a process that is named may live for ever, so we cannot wait to inherit that process.
-	a.evenUnpinned = a.hasNames()
+	a.evenUnpinned = true
 	return a, nil
 }
 
 func (a *ageLimiter) hasNames() bool { return !a.limits[0].isForOrphans() }
 
-func (a *ageLimiter) nextLook() time.Time {
+func (a *ageLimiter) start(workload int) {
 	if a == nil {
-		return never
+		return
 	}
-	return a.lookAt
+	a.quit, a.done = make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(a.done)
+		for {
+			select {
+			case <-a.quit:
+				return
+			case <-time.After(time.Until(a.lookAt)):
+				a.look(workload, a.stopping.Load())
+			}
+		}
+	}()
+}
+
+// spareOrphans says that the workload has been asked to stop.
+func (a *ageLimiter) spareOrphans() {
+	if a != nil {
+		a.stopping.Store(true)
+	}
+}
+
+// stop waits for the look that is going on, and gives the tree back to the loop.
+func (a *ageLimiter) stop() {
+	if a != nil {
+		close(a.quit)
+		<-a.done
+	}
 }
 
 // look goes on with the endings that have begun, and begins those that are due.
@@ -114,10 +148,15 @@ func (a *ageLimiter) look(workload int, stopping bool) {
 	now := time.Now()
 	a.workload.beginLook(workload)
 	a.lookAt = now.Add(a.interval)
-	a.round++
-	a.processes = a.tree.DescendantsInto(a.processes, func(p procfs.Process) bool {
+	defer a.noteFailure()
+	var ok bool
+	a.processes, ok = a.tree.DescendantsInProc(func(p procfs.Process) bool {
 		return p.Zombie() || p.PID == workload && !a.hasNames()
 	})
+	if !ok {
+		return
+	}
+	a.round++
 	for _, p := range a.processes {
 		for _, limit := range a.limits {
 			if a.applies(limit, p, stopping) {
@@ -131,10 +170,19 @@ func (a *ageLimiter) look(workload int, stopping bool) {
 	if len(a.causes) > 0 {
 		a.stepEndings(now)
 	}
-	// However large the tree is, the loop keeps most of its time for signals and reaping.
+	// However large the tree is, the looks take at most a fifth of the time.
 	if rested := time.Now().Add(4 * time.Since(now)); a.lookAt.Before(rested) {
 		a.lookAt = rested
 	}
+}
+
+// noteFailure tells when the looks begin to fail, and lets the next one try again.
+func (a *ageLimiter) noteFailure() {
+	fs := a.tree.FS()
+	if fs.Failure != nil && !a.blind {
+		log.Warnf("%s ends nothing while /proc cannot be read: %v", a.limits[0].flag(), adviseOn(fs.Failure))
+	}
+	a.blind, fs.Failure = fs.Failure != nil, nil
 }
 
 // applies leaves orphans alone during a stop, when they may be the workload's own workers. A process
@@ -158,11 +206,13 @@ func (a *ageLimiter) checkAge(p procfs.Process, limit ageLimit, now time.Time) {
 		t.due = now.Add(limit.age)
 	} else if reached(t.due, now) {
 		reason := a.reasonToSpare(p, limit)
-		switch reason {
-		case "":
+		switch {
+		case a.tree.FS().Failure != nil: // What could not be read may be a reason to spare it.
+			return
+		case reason == "":
 			a.causes[id] = cause{ageLimit: limit}
 			return
-		case sharesHome: // The runs that share it may end.
+		case reason == sharesHome: // The runs that share it may end.
 			t.due = now.Add(limit.age)
 		default:
 			t.due = never
@@ -200,7 +250,7 @@ func (a *ageLimiter) stepEndings(now time.Time) {
 	for _, p := range a.processes {
 		id := proctree.Identify(p)
 		_, isEnding := a.causes[id]
-		if limit, parentEnds := limitOf[p.Parent]; !isEnding && parentEnds && a.sparing.reason(p) == "" {
+		if limit, parentEnds := limitOf[p.Parent]; !isEnding && parentEnds && a.sparing.reason(p) == "" && a.tree.FS().Failure == nil {
 			a.causes[id], isEnding = cause{limit, true}, true
 		}
 		if isEnding {

@@ -8,9 +8,9 @@ import (
 	"initbox/internal/exit"
 	"initbox/internal/log"
 	"initbox/internal/procfs"
-	"initbox/internal/program"
 	"initbox/internal/signals"
-	"initbox/internal/sys"
+	"initbox/reaper/internal/inbox"
+	"initbox/reaper/internal/spawn"
 )
 
 // child is a command that we started.
@@ -28,21 +28,13 @@ type child struct {
 
 func (c *child) end(how syscall.WaitStatus) {
 	c.ended, c.status, c.killedBy = true, exit.Of(how), max(how.Signal(), 0)
-	if c.name != sys.KeeperName && sys.StartFailure() == nil {
+	if c.name != spawn.KeeperName && spawn.StartFailure() == nil {
 		log.Infof("%s ended with status %d", c.name, c.status)
 	}
 }
 
-// startFailure returns why a child that has ended never ran, or nil.
-func (c *child) startFailure() error {
-	if err := sys.StartFailure(); err != nil {
-		return program.Explain(c.path, err)
-	}
-	return nil
-}
-
 // send signals the child, or its whole process group.
-func (c *child) send(sig sys.Signal) {
+func (c *child) send(sig inbox.Signal) {
 	if c.ended || sig.Number == 0 {
 		return
 	}

@@ -1,6 +1,7 @@
 package reaper
 
 import (
+	"fmt"
 	"os"
 	"time"
 
@@ -24,12 +25,31 @@ func (r *Reaper) Drain(grace time.Duration) {
 }
 
 func (r *Reaper) drain(e *ending) {
+	r.tree.FS().Failure = nil // It may be over.
 	e.run(func() (left []procfs.Process, done bool) {
 		if r.reap(nil); sys.HasChildren() {
-			left = r.tree.Descendants(r.isUntouchable)
+			left = r.descendants(r.isUntouchable)
 		}
 		return left, len(left) == 0
 	}, func(deadline time.Time) { r.wait(nil, deadline) })
+}
+
+// descendants lists the tree, and tells once if it has to do without /proc.
+func (r *Reaper) descendants(spare func(procfs.Process) bool) []procfs.Process {
+	found := r.tree.Descendants(spare)
+	if failure := r.tree.FS().Failure; failure != nil && len(found) > 0 && !r.warnedOfProc {
+		r.warnedOfProc = true
+		log.Warnf("cannot look at the leftovers, so none is spared and any may hold the output: %v", adviseOn(failure))
+	}
+	return found
+}
+
+// adviseOn adds the way out to a failure to read /proc.
+func adviseOn(failure error) error {
+	if failure == unix.EMFILE {
+		return fmt.Errorf("%w; raise the limit (ulimit -n)", failure)
+	}
+	return failure
 }
 
 // run steps through what list returns until that is done, and pauses in wait.
@@ -53,7 +73,8 @@ func nextLook(began time.Time) time.Time {
 func (r *Reaper) isUntouchable(p procfs.Process) bool { return r.isCallersChild(p) || r.isDenied(p) }
 
 func (r *Reaper) isCallersChild(p procfs.Process) bool {
-	return r.callersChildren[proctree.Identify(p)]
+	started, known := r.callersChildren[p.PID]
+	return known && (started == p.Started || started == 0 || p.Started == 0) // Without /proc, no start is known.
 }
 
 // isDenied picks one that we may not signal, such as a root hook's daemon after --user. Waiting for

@@ -13,6 +13,7 @@ import (
 	"initbox/internal/log"
 	"initbox/internal/procfs"
 	"initbox/internal/signals"
+	"initbox/internal/sys"
 	"initbox/reaper/internal/proctree"
 )
 
@@ -30,6 +31,8 @@ const (
 type standing struct {
 	// elapsed is the part of grace that has gone.
 	elapsed, grace time.Duration
+	// lastChance is the part of grace that any process has left when it gets SIGTERM.
+	lastChance time.Duration
 	// asked is the request to stop that it has had, or 0.
 	asked syscall.Signal
 	// parentLives says that its parent is being ended too, and may need it for that.
@@ -54,7 +57,7 @@ func (s standing) due() syscall.Signal {
 	case s.running:
 		notBefore = settleTime
 	}
-	if s.elapsed < min(notBefore, s.grace/2) {
+	if s.elapsed < min(notBefore, s.grace-s.lastChance) {
 		return 0
 	}
 	return unix.SIGTERM
@@ -72,14 +75,15 @@ type progress struct {
 // ending ends processes, parents first, a look at a time.
 type ending struct {
 	*Reaper
-	grace time.Duration
+	// grace is the time until SIGKILL. It is ownGrace, which is --grace, unless a stop has time left.
+	grace, ownGrace time.Duration
 	// began, unless it is zero, is one start for all, so that a tree that keeps forking gains no time.
 	began time.Time
 	// together, unless it is 0, is a process group whose members do not wait for their parents.
 	together int
 	// allAsked takes each process of the first look to have had SIGTERM.
 	allAsked bool
-	// evenUnpinned signals a grandchild by its PID where the kernel denies pidfds.
+	// evenUnpinned is for an ending that runs beside the loop, and cannot wait to inherit a grandchild.
 	evenUnpinned bool
 	// onRequest, if set, hears of each process that gets its first signal.
 	onRequest func(procfs.Process)
@@ -90,14 +94,14 @@ type ending struct {
 }
 
 func (r *Reaper) newEnding(grace time.Duration) *ending {
-	return &ending{Reaper: r, grace: grace, known: map[proctree.Identity]*progress{}}
+	return &ending{Reaper: r, grace: grace, ownGrace: grace, known: map[proctree.Identity]*progress{}}
 }
 
 // step sends each of left, where parents come before their children, what is due to it.
 func (e *ending) step(left []procfs.Process) {
 	now, living := time.Now(), map[int]*progress{}
 	e.looks++
-	var killed [lastSignal + 1][]procfs.Process
+	var killed [sys.LastSignal + 1][]procfs.Process
 	var waited time.Duration
 	for _, p := range left {
 		if p.Zombie() {
@@ -125,15 +129,13 @@ func (e *ending) step(left []procfs.Process) {
 	}
 }
 
-const lastSignal = 64
-
 func (e *ending) track(p procfs.Process, parent *progress, now time.Time) *progress {
 	state := e.known[proctree.Identify(p)]
 	if state == nil {
-		state = &progress{began: earliest(e.began, now), asked: e.asked.signalTo(p)}
+		state = &progress{began: earliest(e.began, now), asked: e.asked.Load().signalTo(p)}
 		if parent != nil {
 			state.began = parent.began
-			startedSince := parent.askedIn < e.looks && (e.looks > 1 || p.Started > e.asked.at)
+			startedSince := parent.askedIn < e.looks && (e.looks > 1 || p.Started > e.asked.Load().at)
 			state.cleanup = parent.cleanup || parent.asked != 0 && startedSince
 		}
 		if e.allAsked && e.looks == 1 {
@@ -148,7 +150,7 @@ func (e *ending) track(p procfs.Process, parent *progress, now time.Time) *progr
 func (e *ending) decide(p procfs.Process, state *progress, parentLives bool, now time.Time) syscall.Signal {
 	together := e.together != 0 && p.Group == e.together && !state.cleanup
 	s := standing{
-		elapsed: now.Sub(state.began), grace: e.grace, asked: state.asked, cleanup: state.cleanup,
+		elapsed: now.Sub(state.began), grace: e.grace, lastChance: e.ownGrace / 2, asked: state.asked, cleanup: state.cleanup,
 		parentLives: parentLives && !together, running: (p.State == 'R' || p.State == 'D') && !together,
 	}
 	if s.due() == unix.SIGTERM && s.elapsed < flushTime && !together { // Only then is it worth the reads.

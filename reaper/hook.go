@@ -20,9 +20,6 @@ type Hook struct {
 // RunHook runs hook with no input, and with its output on standard error. Its orphans are reaped,
 // and its daemons live on. After an error the hook itself may still be running: call Drain.
 func (r *Reaper) RunHook(hook Hook) error {
-	if err := r.CheckInterrupted(); err != nil {
-		return err
-	}
 	c, err := r.startHook(hook)
 	if err != nil {
 		return err
@@ -44,22 +41,22 @@ func (r *Reaper) RunHook(hook Hook) error {
 	case c.status == 0:
 		return nil
 	}
-	if err := c.startFailure(); err != nil {
+	if err := r.startFailure(c); err != nil {
 		return err
 	}
 	return exit.With(c.status, fmt.Errorf("%s failed with status %d; the workload was not started", hook.Name, c.status))
 }
 
 func (r *Reaper) startHook(hook Hook) (*child, error) {
-	p, err := r.prepare(hook.Command)
+	p, err := r.prepare(hook.Command, r.earlyStop(), 0)
 	if err != nil {
 		return nil, err
 	}
+	r.early = nil // They were not meant for this hook.
 	markAsHook(&p)
 	where := r.ownGroup()
 	where.Aside = true
 	adoptOrphans()
-	keepParentDeathSignal(0)
 	c, err := r.start(hook.Name, p, where)
 	if err == nil {
 		c.group = true

@@ -8,8 +8,8 @@ import (
 
 	"initbox/internal/environ"
 	"initbox/internal/procfs"
-	"initbox/internal/sys"
 	"initbox/reaper/internal/proctree"
+	"initbox/reaper/internal/spawn"
 )
 
 // The kernel does not record where an orphan came from, and a daemon may shed its group, its session,
@@ -36,9 +36,9 @@ type hookDaemons struct {
 }
 
 // markAsHook marks a program that is about to start. A limit on locks that the user has set wins.
-func markAsHook(p *sys.Program) {
-	mark := sys.Limit{Resource: unix.RLIMIT_LOCKS, Rlimit: unix.Rlimit{Cur: uint64(markBase + os.Getpid()), Max: unix.RLIM_INFINITY}}
-	p.Limits = append([]sys.Limit{mark}, p.Limits...)
+func markAsHook(p *spawn.Program) {
+	mark := spawn.Limit{Resource: unix.RLIMIT_LOCKS, Rlimit: unix.Rlimit{Cur: uint64(markBase + os.Getpid()), Max: unix.RLIM_INFINITY}}
+	p.Limits = append([]spawn.Limit{mark}, p.Limits...)
 }
 
 // addHook records a hook that has started.

@@ -1,6 +1,7 @@
 package reaper
 
 import (
+	"errors"
 	"os"
 	"slices"
 	"syscall"
@@ -9,29 +10,27 @@ import (
 	"golang.org/x/sys/unix"
 
 	"initbox/internal/exit"
-	"initbox/internal/sys"
+	"initbox/reaper/internal/inbox"
+	"initbox/reaper/internal/spawn"
 )
 
 // Run is the init: it starts cmd, looks after it until it ends, and returns the status to exit with.
 func (r *Reaper) Run(cmd Command, options Options) (int, error) {
 	s := &supervisor{Reaper: r, stop: options.stop()}
-	if err := r.prepareWatchdog(options.Watchdog); err != nil {
+	if err := r.prepareWatchdog(options.Watchdog, s.stop); err != nil {
 		return 0, err
 	}
 	ages, err := r.newAgeLimiter(options, cmd.Env)
-	if err == nil {
-		err = r.collectEarly(s.stop)
-	}
 	if err != nil {
 		return 0, err
 	}
 	tripped := false
-	if s.child, err = r.startWorkload(cmd, options); err == nil {
+	if s.child, err = s.startWorkload(cmd, options); err == nil {
 		tripped = s.superviseWorkload(options, ages)
-		err = s.child.startFailure()
+		err = r.startFailure(s.child)
 	}
 	r.terminal.takeBack()
-	if err != nil && options.StartFailure != nil {
+	if err != nil && options.StartFailure != nil && !errors.Is(err, errNotStarted) {
 		return 0, exit.With(options.StartFailure(err), err)
 	} else if err != nil {
 		return 0, err
@@ -46,40 +45,43 @@ func (r *Reaper) Run(cmd Command, options Options) (int, error) {
 	return s.child.status, nil
 }
 
-func (r *Reaper) startWorkload(cmd Command, options Options) (*child, error) {
-	p, err := r.prepare(cmd)
+func (s *supervisor) startWorkload(cmd Command, options Options) (*child, error) {
+	inherited := s.inheritedDescriptors()
+	leavePIDGap()
+	p, err := s.prepare(cmd, s.stop, options.ParentDeathSignal)
 	if err != nil {
 		return nil, err
 	}
-	if r.warnOfOrphans = options.WarnOfOrphans; options.NoSubreaper {
-		r.restoreSubreaper()
+	s.warnOfOrphans = options.WarnOfOrphans
+	if options.NoSubreaper {
+		s.restoreSubreaper()
 	} else {
 		adoptOrphans()
 	}
-	keepParentDeathSignal(options.ParentDeathSignal)
-	where := r.ownGroup()
-	if p.CleanSignals = options.NewSession || options.SameGroup; p.CleanSignals {
-		where = sys.Placement{NewSession: options.NewSession, Terminal: options.NewSession && r.terminal.giveUp()}
+	where := s.ownGroup()
+	p.CleanSignals = options.NewSession || options.SameGroup
+	if p.CleanSignals {
+		where = spawn.Placement{NewSession: options.NewSession, Terminal: options.NewSession && s.terminal.giveUp()}
 	}
 	passSockets(&p, &where)
-	c, err := r.start(cmd.Args[0], p, where)
+	c, err := s.start(cmd.Args[0], p, where)
 	if err != nil {
 		return nil, err
 	}
 	c.group = options.Group
-	r.release(r.inheritedDescriptors())
+	s.release(inherited)
 	if options.LeaveDirectory {
-		r.leaveDirectory(c)
+		s.leaveDirectory(c)
 	}
 	return c, nil
 }
 
 // leaveDirectory keeps us from pinning a mount. A failed start is explained by the child's path.
 func (r *Reaper) leaveDirectory(c *child) {
-	if dir, err := os.Getwd(); err == nil && c.path[0] != '/' {
+	if dir, err := unix.Getwd(); err == nil && c.path[0] != '/' {
 		c.path = dir + "/" + c.path
 	}
-	_ = os.Chdir("/")
+	r.worker.Start(func() { _ = os.Chdir("/") })
 }
 
 // superviseWorkload returns when that has ended, and reports whether the watchdog stopped it.
@@ -94,17 +96,18 @@ func (s *supervisor) superviseWorkload(options Options, ages *ageLimiter) (tripp
 	}
 	watch := options.Watchdog.start(s.poller.Interrupt)
 	defer watch.standDown()
+	ages.start(s.child.pid)
+	defer ages.stop()
 	for !s.child.ended {
-		sig := s.turn(ages.nextLook())
+		sig := s.turn(never)
 		if s.stop.requested != 0 {
 			watch.standDown() // A workload that is shutting down fails its checks, and rightly so.
+			ages.spareOrphans()
 		} else if watch.notice(sig); watch.tripped.Load() {
 			tripped = true
-			s.send(sys.Signal{Number: s.stop.trip(time.Now(), options.Grace)})
-			s.send(sys.Signal{Number: unix.SIGCONT})
-		}
-		if passed(ages.nextLook()) && !s.child.ended {
-			ages.look(s.child.pid, s.stop.requested != 0)
+			ages.spareOrphans()
+			s.send(inbox.Signal{Number: s.stop.trip(time.Now(), options.Grace)})
+			s.send(inbox.Signal{Number: unix.SIGCONT})
 		}
 	}
 	// A request may have come between the watchdog's verdict and our hearing of it.
@@ -115,10 +118,11 @@ func (s *supervisor) endLeftovers(options Options, ages *ageLimiter) {
 	switch options.Leftovers {
 	case Drain:
 		e := s.newEnding(s.stop.leftoverGrace(time.Now(), options.Grace))
+		e.ownGrace = options.Grace
 		ages.handOver(e)
 		s.drain(e)
 	case TerminateGroup:
-		if sig := s.stop.rewrite(unix.SIGTERM); sig != 0 && (s.asked.signal != sig || !s.asked.group) {
+		if sig, asked := s.stop.rewrite(unix.SIGTERM), s.asked.Load(); sig != 0 && (asked.signal != sig || !asked.group) {
 			_ = unix.Kill(-s.child.pid, sig) // The group is usually empty by now.
 		}
 	case Abandon:

@@ -10,6 +10,7 @@ import (
 	"initbox/internal/procfs"
 	"initbox/internal/self"
 	"initbox/internal/sys"
+	"initbox/reaper/internal/spawn"
 )
 
 // timeToTakeName is for a daemon that the script's last line started with &. Until its exec it has
@@ -18,15 +19,17 @@ const timeToTakeName = 100 * time.Millisecond
 
 // survey lists the script's tree. Unless whole is set, a process may have slipped through.
 func (f *front) survey() (left, spared []procfs.Process, whole bool) {
-	if !f.reaps.ended && !f.tree.HasProc() { // Then we can find only children of our own.
+	hadProc := f.tree.HasProc()
+	if !hadProc { // Then we can find only children of our own.
 		f.dismissKeeper()
 	}
 	f.reap(f.reaps)
-	if f.readBoard(); f.reaps.ended && f.reaps.killedBy == 0 {
+	f.readBoard()
+	if f.reaps.ended && f.reaps.killedBy == 0 && !f.losesOrphans {
 		return nil, nil, true // It exits when it has no child.
 	}
 	var all []procfs.Process
-	list := func() { all = f.tree.Descendants(f.isCallersChild) }
+	list := func() { all = f.descendants(f.isCallersChild) }
 	if f.reaps.ended {
 		list()
 		whole = true
@@ -34,6 +37,9 @@ func (f *front) survey() (left, spared []procfs.Process, whole bool) {
 		whole = f.keeper.Undisturbed(list)
 		f.reap(f.reaps)
 		whole = whole && !f.reaps.ended
+	}
+	if hadProc && f.tree.FS().Failure != nil {
+		return f.survey()
 	}
 	left, spared = f.sparing.divide(all)
 	return left, spared, whole
@@ -46,20 +52,20 @@ func (f *front) endTree(givenUp bool) {
 	e := f.newEnding(f.options.Grace)
 	if f.child.ended {
 		f.awaitNames()
-	} else if f.asked.signal == 0 {
+	} else if f.asked.Load().signal == 0 {
 		// As the caller would do without wrap: a shell runs its trap only when its foreground child has ended.
 		e.together = f.group
 	}
 	var ended []procfs.Process
 	e.onRequest = func(p procfs.Process) {
-		f.keeper.Note(sys.AskedAll)
+		f.keeper.Note(spawn.AskedAll)
 		ended = append(ended, p)
 	}
 	e.run(func() ([]procfs.Process, bool) {
 		left, _, whole := f.survey()
 		return left, len(left) == 0 && whole
 	}, func(deadline time.Time) { f.wait(f.reaps, deadline) })
-	if len(ended) > 0 && !givenUp && sys.IsTerminal(unix.Stdout) {
+	if len(ended) > 0 && !givenUp && isTerminal(unix.Stdout) {
 		log.Warnf("ended what %s left running: %s", f.child.name, describe(ended))
 	}
 }
@@ -88,26 +94,29 @@ func (f *front) dismissKeeper() {
 
 // succeed ends the tree of a front that has died. It returns 0 if the keeper is to leave what is left.
 func (r *Reaper) succeed(succession self.Succession, options WrapOptions) (status int) {
-	if unix.Dup3(sys.SuccessorStderr, unix.Stderr, 0) == nil {
-		sys.Close(sys.SuccessorStderr)
+	if unix.Dup3(spawn.SuccessorStderr, unix.Stderr, 0) == nil {
+		sys.Close(spawn.SuccessorStderr)
 	}
 	self.Rename("initbox") // And not exe.
 	keeper := os.Getppid()
 	r.tree.Root, r.tree.Helper = keeper, os.Getpid()
 	e, sparing := r.newEnding(options.Grace), r.newWrapSparing(options.Keep, succession.Caller)
-	script, asked := sys.ParseHandover(succession.Handover)
-	sparing.script, sparing.strict, e.allAsked = script, true, asked == sys.AskedAll
-	if asked == sys.AskedScript {
-		r.asked.signal, r.asked.pid, r.asked.at = unix.SIGTERM, script, sys.Ticks()
+	script, whoWasAsked := spawn.ParseHandover(succession.Handover)
+	sparing.script, sparing.strict, e.allAsked = script, true, whoWasAsked == spawn.AskedAll
+	if whoWasAsked == spawn.AskedScript {
+		r.asked.Store(&asked{signal: unix.SIGTERM, pid: script, at: sys.Ticks()})
 	} else if script != 0 {
 		e.together, _ = unix.Getpgid(script)
+	}
+	if group, _ := unix.Getpgid(script); script != 0 && group == script && becomeSubreaper() != nil {
+		r.tree.FollowStrays(group)
 	}
 	var left, spared []procfs.Process
 	e.run(func() ([]procfs.Process, bool) {
 		left, spared = sparing.divide(r.tree.Descendants(nobody))
 		return left, len(left) == 0 || os.Getppid() != keeper // Else its PID could be a stranger's.
 	}, func(deadline time.Time) { r.wait(nil, deadline) })
-	if len(spared)+len(left) == 0 {
+	if len(spared)+len(left) == 0 || r.tree.FS().Failure != nil {
 		return 1 // If one has slipped through, the keeper ends that.
 	}
 	return 0

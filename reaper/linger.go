@@ -42,7 +42,7 @@ func (f *front) holdersAtRest(holds func(procfs.Process) bool) []procfs.Process 
 	stopped := map[proctree.Identity]procfs.Process{}
 	defer func() {
 		for _, p := range stopped {
-			_ = f.tree.Signal(p, unix.SIGCONT) // If it has gone since, all is well.
+			f.tree.Continue(p)
 		}
 	}()
 	var before, lastNew []procfs.Process

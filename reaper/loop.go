@@ -7,6 +7,7 @@ import (
 
 	"initbox/internal/log"
 	"initbox/internal/sys"
+	"initbox/reaper/internal/inbox"
 )
 
 // never is the deadline that does not come.
@@ -14,8 +15,8 @@ var never time.Time
 
 // wait sleeps until a signal arrives, a child dies, the poller is interrupted or the deadline passes,
 // and may return sooner. It reaps what has died, and tells c, which may be nil, if that was one.
-// It returns the signal if there was one to forward, and allocates nothing.
-func (r *Reaper) wait(c *child, deadline time.Time) sys.Signal {
+// It returns the signal if there was one to forward.
+func (r *Reaper) wait(c *child, deadline time.Time) inbox.Signal {
 	sig := r.inbox.Next()
 	if sig.Number == 0 && !r.mayHaveDeaths {
 		r.poller.Wait(earliest(deadline, r.pacer.wakeAt()))
@@ -25,7 +26,7 @@ func (r *Reaper) wait(c *child, deadline time.Time) sys.Signal {
 		r.poller.Yield()
 	}
 	if sig.Number == unix.SIGCHLD {
-		sig, r.mayHaveDeaths = sys.Signal{}, true
+		sig, r.mayHaveDeaths = inbox.Signal{}, true
 	}
 	// A flood of signals keeps us from sleeping, and must not keep us from looking.
 	if r.mayHaveDeaths || passed(r.pacer.nextLook()) {

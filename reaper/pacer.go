@@ -74,7 +74,7 @@ func (r *Reaper) pace(c *child, deaths int) {
 	p.record(deaths, time.Now())
 	running := c != nil && !c.ended
 	if p.storming != was {
-		sys.MuteDeaths(p.storming)
+		r.inbox.MuteDeaths(p.storming)
 		r.mayHaveDeaths = true // One in the last moment of a storm was never announced.
 	}
 	if p.storming && !was {

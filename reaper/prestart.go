@@ -7,43 +7,55 @@ import (
 	"slices"
 	"sync/atomic"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"initbox/internal/exit"
 	"initbox/internal/log"
-	"initbox/internal/program"
 	"initbox/internal/signals"
 	"initbox/internal/sys"
+	"initbox/reaper/internal/inbox"
+	"initbox/reaper/internal/spawn"
 )
 
 // earlyStop is a stop before the workload has started.
 func (r *Reaper) earlyStop() stop { return stop{signal: r.stopSignal, interrupts: true} }
 
+var errNotStarted = errors.New("before the workload started")
+
 func stoppedEarly(sig syscall.Signal) error {
-	return exit.With(exit.BySignal(sig), fmt.Errorf("stopped by %s before the workload started", signals.Name(sig)))
+	return exit.With(exit.BySignal(sig), fmt.Errorf("stopped by %s %w", signals.Name(sig), errNotStarted))
 }
+
+// mostEarly is how many signals are kept for a workload that has not started.
+const mostEarly = 4096
 
 // collectEarly moves what has arrived to r.early, and returns an error if one of them asks to stop.
 func (r *Reaper) collectEarly(s stop) error {
-	const most, patience = 4096, 500 * time.Millisecond // Neither a flood nor a thread may hold up the start.
-	for deadline := time.Now().Add(patience); len(r.early) < most && !passed(deadline); {
+	for range mostEarly { // A flood must not hold up the start.
 		sig := r.inbox.Next()
-		if r.keepEarly(sig); sig.Number == 0 && r.inbox.Settled() {
+		if sig.Number == 0 {
 			break
 		}
+		r.keepEarly(sig)
 	}
-	if i := slices.IndexFunc(r.early, func(sig sys.Signal) bool { return s.isRequest(sig.Number) }); i >= 0 {
+	if i := slices.IndexFunc(r.early, func(sig inbox.Signal) bool { return s.isRequest(sig.Number) }); i >= 0 {
 		return stoppedEarly(r.early[i].Number)
 	}
 	return nil
 }
 
-func (r *Reaper) keepEarly(sig sys.Signal) {
-	if sig.Number == unix.SIGCHLD {
+// keepEarly queues the real-time signals and merges the others, as the kernel does.
+func (r *Reaper) keepEarly(sig inbox.Signal) {
+	const firstRealTime = 32
+	switch {
+	case sig.Number == 0:
+	case sig.Number == unix.SIGCHLD:
 		r.mayHaveDeaths = true
-	} else if sig.Number != 0 {
+	case sig.Number < firstRealTime:
+		r.early = slices.DeleteFunc(r.early, func(kept inbox.Signal) bool { return kept.Number == sig.Number })
+		r.early = append(r.early, sig)
+	case len(r.early) < mostEarly:
 		r.early = append(r.early, sig)
 	}
 }
@@ -57,10 +69,19 @@ func (r *Reaper) CheckInterrupted() error {
 }
 
 // Await runs work beside the loop, and returns its error. At a request to stop it returns that as
-// an error at once, and leaves work running: exit then. Work may block, and must not use the
-// Reaper. Any threads that it makes the runtime create are ended afterwards.
+// an error at once, and leaves work running: exit then. It drops any other signal. Work may block,
+// and must not use the Reaper.
 func (r *Reaper) Await(work func() error) error {
-	if err := r.CheckInterrupted(); err != nil {
+	err := r.AwaitKeepingSignals(work)
+	r.early = nil
+	return err
+}
+
+// AwaitKeepingSignals is Await that keeps the other signals, for Run to forward to the workload.
+func (r *Reaper) AwaitKeepingSignals(work func() error) error { return r.await(r.earlyStop(), work) }
+
+func (r *Reaper) await(s stop, work func() error) error {
+	if err := r.collectEarly(s); err != nil {
 		return err
 	}
 	var result atomic.Pointer[error]
@@ -68,29 +89,32 @@ func (r *Reaper) Await(work func() error) error {
 		result.Store(new(work()))
 		r.poller.Interrupt()
 	}()
-	for s := r.earlyStop(); result.Load() == nil; {
-		if sig := r.wait(nil, never).Number; s.isRequest(sig) {
-			return stoppedEarly(sig)
+	for result.Load() == nil {
+		sig := r.wait(nil, never)
+		if s.isRequest(sig.Number) {
+			return stoppedEarly(sig.Number)
 		}
+		r.keepEarly(sig)
 	}
-	return cmp.Or(*result.Load(), r.reserveThreads(baseWorkers))
+	return cmp.Or(r.collectEarly(s), *result.Load())
 }
 
 // Exec replaces this process with cmd. It returns only with an error.
 func (r *Reaper) Exec(cmd Command) error {
-	p, err := r.prepare(cmd)
+	p, err := r.prepare(cmd, r.earlyStop(), 0)
 	if err != nil {
 		return err
 	}
 	r.restoreSubreaper() // The setting outlives the exec, and cmd may not reap.
 	log.Infof("becoming %s", cmd.Args[0])
 	log.Flush()
-	err = sys.Exec(p, func() error {
-		r.serializeSignals()
-		return r.CheckInterrupted()
-	})
+	if err := r.CheckInterrupted(); err != nil {
+		return err
+	}
+	// A signal that comes from now on waits in the kernel, and meets the default action as cmd would.
+	err = r.inbox.StepAside(func() error { return spawn.Exec(p, parentDeath.signal) })
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
-		return program.Explain(p.Path, errno)
+		return r.explain(p.Path, errno)
 	}
 	return err
 }

@@ -13,28 +13,39 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"initbox/internal/exit"
 	"initbox/internal/log"
 	"initbox/internal/procfs"
+	"initbox/internal/program"
 	"initbox/internal/sys"
 	"initbox/internal/threads"
+	"initbox/reaper/internal/inbox"
 	"initbox/reaper/internal/proctree"
+	"initbox/reaper/internal/spawn"
 )
 
 // Reaper is the owner of this process's signals and children.
 type Reaper struct {
-	inbox  *sys.Inbox
+	inbox  *inbox.Inbox
 	poller *sys.Poller
 	pacer  pacer
+	// worker makes the loop's calls that may block.
+	worker *threads.Worker
 	// early are signals that arrived while there was nobody to forward them to.
-	early []sys.Signal
+	early []inbox.Signal
 	// mayHaveDeaths says that a child may be waiting to be reaped.
 	mayHaveDeaths bool
 
+	// tree, and what is known of its processes, belong to the age limiter while that runs.
 	tree *proctree.Tree
-	// callersChildren are ours from before our exec, and denied are descendants that we may not signal.
-	callersChildren, denied map[proctree.Identity]bool
-	// asked is who has had a request to stop from us.
-	asked asked
+	// callersChildren are ours from before our exec. Each PID leads to the start of its process.
+	callersChildren map[int]int
+	// denied are descendants that we may not signal.
+	denied map[proctree.Identity]bool
+	// warnedOfProc says that the log has told of a failure to read /proc.
+	warnedOfProc bool
+	// asked is who has had a request to stop from us. It is never nil.
+	asked atomic.Pointer[asked]
 	hooks hookDaemons
 	// stuckHook is the process group of a hook that ran out of time.
 	stuckHook int
@@ -42,7 +53,7 @@ type Reaper struct {
 	callersFiles []procfs.File
 
 	terminal      terminal
-	limits        []sys.Limit
+	limits        []spawn.Limit
 	stopSignal    syscall.Signal
 	warnOfOrphans bool
 	// wasSubreaper is the setting that we inherited.
@@ -54,17 +65,15 @@ type Reaper struct {
 // New takes over the process's signals. Call it first, before even parsing flags: until then a
 // SIGTERM ends the process.
 func New() (*Reaper, error) {
-	r := &Reaper{tree: proctree.New(), mayHaveDeaths: true}
+	inbox.Catch()
+	r := &Reaper{
+		worker: threads.NewWorker(), mayHaveDeaths: true,
+		callersChildren: map[int]int{}, denied: map[proctree.Identity]bool{},
+	}
+	r.tree = proctree.New(r.worker)
 	r.hooks.tree = r.tree
-	r.callersChildren, r.denied = map[proctree.Identity]bool{}, map[proctree.Identity]bool{}
-	if err := threads.StartPoller(3); err != nil {
-		return nil, err
-	}
-	if err := r.takeSignals(); err != nil {
-		return nil, fmt.Errorf("cannot start: %w; raise the limit (ulimit -n)", err)
-	}
-	threads.Untune()
-	if err := r.reserveThreads(baseWorkers); err != nil {
+	r.asked.Store(new(asked))
+	if err := r.settleRuntime(); err != nil {
 		return nil, err
 	}
 	log.Detach()
@@ -73,7 +82,7 @@ func New() (*Reaper, error) {
 	// unless the whole container ends with us.
 	if os.Getpid() != 1 && sys.HasChildren() {
 		for _, p := range r.tree.Descendants(nobody) {
-			r.callersChildren[proctree.Identify(p)] = true
+			r.callersChildren[p.PID] = p.Started
 		}
 	}
 	return r, nil
@@ -86,14 +95,34 @@ func NewForWrap() (*Reaper, error) { return New() }
 
 func nobody(procfs.Process) bool { return false }
 
-func (r *Reaper) takeSignals() (err error) {
-	if r.inbox, err = sys.TakeSignals(); err != nil {
+// settleRuntime gets the threads and the descriptors that the loop needs.
+func (r *Reaper) settleRuntime() (err error) {
+	const descriptors = 2 // The inbox and the poller.
+	if err := threads.StartPoller(descriptors); err != nil {
 		return err
 	}
-	if r.poller, err = sys.NewPoller(); err != nil {
+	threads.Untune()
+	threads.Shed(threads.Base)
+	if err := reserveThreads(threads.Base); err != nil {
 		return err
 	}
-	return r.poller.Watch(r.inbox.FD, unix.EPOLLIN)
+	if r.inbox, err = inbox.Open(); err != nil {
+		return fmt.Errorf("cannot start: cannot wait for signals: %w", err)
+	}
+	if r.poller, err = sys.NewPoller(); err == nil {
+		err = r.poller.Watch(r.inbox.FD, unix.EPOLLIN)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot start: cannot wait for events: %w", err)
+	}
+	return nil
+}
+
+func reserveThreads(budget int) error {
+	if threads.Reserve(budget) != nil {
+		return exit.With(exit.CannotRun, fmt.Errorf("cannot start: %s", program.NoPIDFree))
+	}
+	return nil
 }
 
 // StopOn makes sig a request to stop before the workload starts, as Options.StopSignal does after.
@@ -102,7 +131,7 @@ func (r *Reaper) StopOn(sig syscall.Signal) { r.stopSignal = sig }
 // Limit sets a resource limit for each command from now on, and not for this process. One that is
 // above the present hard limit has no effect.
 func (r *Reaper) Limit(resource int, limit syscall.Rlimit) {
-	r.limits = append(r.limits, sys.Limit{Resource: resource, Rlimit: unix.Rlimit(limit)})
+	r.limits = append(r.limits, spawn.Limit{Resource: resource, Rlimit: unix.Rlimit(limit)})
 }
 
 // Orphans counts those that were reaped, and those ended for their age. Any goroutine may call it.

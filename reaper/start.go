@@ -1,6 +1,7 @@
 package reaper
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"strconv"
@@ -9,11 +10,13 @@ import (
 	"golang.org/x/sys/unix"
 
 	"initbox/internal/environ"
+	"initbox/internal/exit"
 	"initbox/internal/log"
 	"initbox/internal/procfs"
 	"initbox/internal/program"
-	"initbox/internal/signals"
 	"initbox/internal/sys"
+	"initbox/internal/threads"
+	"initbox/reaper/internal/spawn"
 )
 
 // Command is a program to start. Args[0] is looked up on the PATH in Env, as execvp(3) does it.
@@ -22,30 +25,59 @@ type Command struct {
 	Env  []string
 }
 
-func (r *Reaper) prepare(cmd Command) (sys.Program, error) {
-	p, err := program.Prepare(cmd.Args, cmd.Env)
-	p.Limits = r.limits
+// prepare finds the program of cmd, whose PATH may lead to a hung mount. It gives up if s is requested.
+// Unless parentDeathSignal is 0, we get that signal from now on when our parent dies.
+func (r *Reaper) prepare(cmd Command, s stop, parentDeathSignal syscall.Signal) (spawn.Program, error) {
+	p := spawn.Program{Args: cmd.Args, Env: cmd.Env, Limits: r.limits}
+	var path string
+	var fallback []string
+	err := r.await(s, func() (err error) {
+		keepParentDeathSignal(parentDeathSignal)
+		path, fallback, err = program.Prepare(cmd.Args, cmd.Env)
+		log.FlushBriefly()
+		return err
+	})
+	if err == nil {
+		p.Path, p.Fallback = path, fallback
+	}
 	return p, err
 }
 
-// start makes p our child, which the log calls name. Whether its exec worked shows when it has ended.
-func (r *Reaper) start(name string, p sys.Program, where sys.Placement) (*child, error) {
-	pid, err := sys.Start(p, where)
+// explain says why the kernel would not run path. That takes a look at the file, which may block.
+func (r *Reaper) explain(path string, refusal error) error {
+	explained, err := threads.Do(r.worker, func() (error, error) { return program.Explain(path, refusal), nil })
 	if err != nil {
-		return nil, program.Explain(p.Path, err)
+		return exit.With(exit.CannotRun, fmt.Errorf("cannot run %s: %w", path, refusal))
+	}
+	return explained
+}
+
+// startFailure returns why a child that has ended never ran, or nil.
+func (r *Reaper) startFailure(c *child) error {
+	if err := spawn.StartFailure(); err != nil {
+		return r.explain(c.path, err)
+	}
+	return nil
+}
+
+// start makes p our child, which the log calls name. Whether its exec worked shows when it has ended.
+func (r *Reaper) start(name string, p spawn.Program, where spawn.Placement) (*child, error) {
+	pid, err := spawn.Start(p, where)
+	if err != nil {
+		return nil, r.explain(p.Path, err)
 	}
 	log.Infof("started %s as PID %d", name, pid)
 	return &child{name: name, path: p.Path, pid: pid}, nil
 }
 
 // ownGroup is a new process group, which gets the terminal if that is ours to give.
-func (r *Reaper) ownGroup() sys.Placement {
-	return sys.Placement{NewGroup: true, Terminal: r.terminal.ours}
+func (r *Reaper) ownGroup() spawn.Placement {
+	return spawn.Placement{NewGroup: true, Terminal: r.terminal.ours}
 }
 
 // passSockets keeps socket activation working. Its variable names the one process that may use the
 // descriptors, and that is to be the child and not us.
-func passSockets(p *sys.Program, where *sys.Placement) {
+func passSockets(p *spawn.Program, where *spawn.Placement) {
 	const variable = "LISTEN_PID"
 	if env := environ.Env(p.Env); env.Get(variable) == strconv.Itoa(os.Getpid()) {
 		env = slices.Clone(env)
@@ -75,20 +107,21 @@ func (r *Reaper) inheritedDescriptors() []int {
 func (r *Reaper) release(inherited []int) {
 	for _, fd := range inherited {
 		r.callersFiles = append(r.callersFiles, procfs.OwnFile(fd))
-		sys.Close(fd)
+	}
+	if len(inherited) > 0 {
+		r.worker.Start(func() { // Closing a file waits for its server.
+			for _, fd := range inherited {
+				unix.Close(fd)
+			}
+		})
 	}
 }
 
-// adoptOrphans makes us the parent of every orphan below us, as PID 1 is anyway.
+// becomeSubreaper makes us the parent of every orphan below us, as PID 1 is anyway.
+func becomeSubreaper() error { return sys.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1) }
+
 func adoptOrphans() {
-	if err := sys.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1); err != nil && os.Getpid() != 1 {
+	if err := becomeSubreaper(); err != nil && os.Getpid() != 1 {
 		log.Warnf("cannot become a subreaper: %v; orphans will go to PID 1", err)
-	}
-}
-
-// keepParentDeathSignal comes before each start, since a change of user may have cleared it.
-func keepParentDeathSignal(instead syscall.Signal) {
-	if err := sys.KeepParentDeathSignal(instead); err != nil {
-		log.Warnf("cannot ask for %s on the parent's death: %v", signals.Name(instead), err)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"initbox/internal/log"
 	"initbox/internal/signals"
 	"initbox/internal/sys"
+	"initbox/reaper/internal/inbox"
 )
 
 // suspendDelay lets a SIGCONT that is close behind a SIGTSTP arrive before we stop ourselves.
@@ -33,7 +34,7 @@ type supervisor struct {
 
 // turn waits once, until deadline at the latest, and sends what is due. It returns what arrived.
 func (s *supervisor) turn(deadline time.Time) syscall.Signal {
-	var sig sys.Signal
+	var sig inbox.Signal
 	if len(s.early) > 0 {
 		sig, s.early = s.early[0], s.early[1:]
 	} else {
@@ -52,12 +53,12 @@ func (s *supervisor) turn(deadline time.Time) syscall.Signal {
 		if due == unix.SIGKILL {
 			s.warnOfKill(now)
 		}
-		s.send(sys.Signal{Number: due})
+		s.send(inbox.Signal{Number: due})
 	}
 	return sig.Number
 }
 
-func (s *supervisor) receive(sig sys.Signal, now time.Time) {
+func (s *supervisor) receive(sig inbox.Signal, now time.Time) {
 	received := sig.Number
 	if received == unix.SIGCONT {
 		s.suspendAt = never
@@ -78,11 +79,12 @@ func (s *supervisor) receive(sig sys.Signal, now time.Time) {
 	}
 }
 
-func (s *supervisor) send(sig sys.Signal) {
+func (s *supervisor) send(sig inbox.Signal) {
 	// SIGTERM is what the leftovers would get, so a later one replaces any other.
-	isNews := s.asked.signal == 0 && sig.Number == s.stop.sent || s.asked.signal != unix.SIGTERM && sig.Number == unix.SIGTERM
+	had := s.asked.Load().signal
+	isNews := had == 0 && sig.Number == s.stop.sent || had != unix.SIGTERM && sig.Number == unix.SIGTERM
 	if isNews && !s.child.ended {
-		s.asked = asked{signal: sig.Number, pid: s.child.pid, group: s.child.group, at: sys.Ticks()}
+		s.asked.Store(&asked{signal: sig.Number, pid: s.child.pid, group: s.child.group, at: sys.Ticks()})
 	}
 	s.child.send(sig)
 }

@@ -5,7 +5,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"initbox/internal/procfs"
 	"initbox/internal/sys"
+	"initbox/internal/threads"
 )
 
 // terminal is our controlling terminal, if standard input is that.
@@ -17,7 +19,15 @@ type terminal struct {
 
 func findTerminal() terminal {
 	var foreground int32
-	return terminal{ours: sys.Ioctl(unix.Stdin, unix.TIOCGPGRP, &foreground) && int(foreground) == unix.Getpgrp()}
+	return terminal{ours: isDevice(unix.Stdin) && sys.Ioctl(unix.Stdin, unix.TIOCGPGRP, &foreground) && int(foreground) == unix.Getpgrp()}
+}
+
+// isDevice comes before an ioctl, which on a file may wait for its server.
+func isDevice(fd int) bool { return procfs.OwnFile(fd).Type == unix.S_IFCHR }
+
+func isTerminal(fd int) bool {
+	var unsent int32
+	return isDevice(fd) && sys.Ioctl(fd, unix.TIOCOUTQ, &unsent)
 }
 
 // takeBack puts our process group in the foreground again, for a calling script that reads on.
@@ -34,18 +44,20 @@ func (t terminal) giveUp() (freed bool) {
 	if session, _ := unix.Getsid(0); !t.ours || session != os.Getpid() {
 		return false
 	}
-	sys.Ignoring(unix.SIGHUP, func() {
-		sys.Ignoring(unix.SIGCONT, func() { freed = sys.Ioctl(unix.Stdin, unix.TIOCNOTTY, nil) })
-	})
+	freed = sys.Ioctl(unix.Stdin, unix.TIOCNOTTY, nil)
+	sys.Discard(unix.SIGHUP, unix.SIGCONT)
 	return freed
 }
 
 // hasTerminal reports whether we have a controlling terminal, on which git or ssh may ask for a
 // password whatever the three streams are.
 func (r *Reaper) hasTerminal() bool {
-	fd, err := unix.Open("/dev/tty", unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
-	if err == nil {
-		sys.Close(fd)
-	}
+	_, err := threads.Do(r.worker, func() (int, error) {
+		fd, err := unix.Open("/dev/tty", unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+		if err == nil {
+			unix.Close(fd)
+		}
+		return fd, err
+	})
 	return err == nil || r.terminal.ours
 }

@@ -12,6 +12,7 @@ import (
 	"initbox/internal/log"
 	"initbox/internal/signals"
 	"initbox/internal/text"
+	"initbox/internal/threads"
 )
 
 // Watchdog stops the workload when Check keeps failing. The zero value is off.
@@ -20,7 +21,7 @@ type Watchdog struct {
 	Interval time.Duration
 	// Failures is how many in a row it takes. If it is negative, the watchdog only warns.
 	Failures int
-	// Prepare, if set, runs just before the workload starts. Its error ends Run.
+	// Prepare, if set, runs just before the workload starts, and may block. Its error ends Run.
 	Prepare func() error
 	// Begin, if set, runs once before the first pause, when the workload has started. It may block.
 	Begin func()
@@ -30,16 +31,16 @@ type Watchdog struct {
 	TerminationLog string
 }
 
-func (r *Reaper) prepareWatchdog(w Watchdog) error {
+func (r *Reaper) prepareWatchdog(w Watchdog, s stop) error {
 	if w.Interval == 0 {
 		return nil
 	}
 	if w.Prepare != nil {
-		if err := w.Prepare(); err != nil {
+		if err := r.await(s, w.Prepare); err != nil {
 			return err
 		}
 	}
-	return r.reserveThreads(baseWorkers + watchdogWorkers)
+	return reserveThreads(threads.WithWatchdog)
 }
 
 // watch is a Watchdog at work.

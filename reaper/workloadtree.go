@@ -44,7 +44,7 @@ func (w *workloadTree) mayBeMain(p procfs.Process) bool {
 
 // usesHomeOf reports whether the workload, or a run that is still going on below it, has the home
 // of one of GnuPG's daemons. That covers each home that a wrap below us takes for shared. The homes
-// are compared by their paths alone, since a look at a hung volume would stop the init.
+// are compared by their paths alone, since a look at a hung volume would stop all later looks.
 func (w *workloadTree) usesHomeOf(daemon procfs.Process) bool {
 	home := gnupg.HomeOf(w.tree.FS(), daemon.PID).From("/")
 	switch {
@@ -60,7 +60,8 @@ func (w *workloadTree) usesHomeOf(daemon procfs.Process) bool {
 
 func (w *workloadTree) readHomes() map[gnupg.Home]bool {
 	fs, homes := w.tree.FS(), map[gnupg.Home]bool{}
-	for _, p := range w.tree.Descendants(func(p procfs.Process) bool { return p.Zombie() || w.tree.IsTop(p) && p.PID != w.pid }) {
+	users, _ := w.tree.DescendantsInProc(func(p procfs.Process) bool { return p.Zombie() || w.tree.IsTop(p) && p.PID != w.pid })
+	for _, p := range users {
 		if !slices.Contains(gnupg.Daemons, p.Name) { // A daemon is no user of its own home.
 			env, _ := fs.Environment(p.PID)
 			homes[gnupg.HomeIn(env).From(fs.WorkingDirectory(p.PID))] = true

@@ -3,6 +3,7 @@ package reaper
 import (
 	"fmt"
 	"os"
+	"strings"
 	"syscall"
 	"time"
 
@@ -11,9 +12,8 @@ import (
 	"initbox/internal/exit"
 	"initbox/internal/log"
 	"initbox/internal/procfs"
-	"initbox/internal/program"
 	"initbox/internal/self"
-	"initbox/internal/sys"
+	"initbox/reaper/internal/spawn"
 )
 
 // WrapOptions say how Wrap ends what a command leaves.
@@ -34,10 +34,12 @@ type WrapOptions struct {
 type front struct {
 	supervisor
 	options WrapOptions
-	keeper  sys.Keeper
+	keeper  spawn.Keeper
 	sparing *wrapSparing
 	// group is the script's process group.
 	group int
+	// losesOrphans says that the keeper cannot adopt them.
+	losesOrphans bool
 }
 
 // Wrap runs cmd, ends all that it leaves, and returns the status to exit with.
@@ -59,7 +61,7 @@ func (r *Reaper) Wrap(cmd Command, options WrapOptions) (int, error) {
 	}
 	defer f.dismissKeeper()
 	f.superviseScript(deadline)
-	if err := f.child.startFailure(); err != nil {
+	if err := r.startFailure(f.child); err != nil {
 		return 0, err
 	}
 	return f.conclude(deadline), nil
@@ -69,44 +71,57 @@ func (r *Reaper) Wrap(cmd Command, options WrapOptions) (int, error) {
 // left. The front that it makes has the same arguments as the keeper above it.
 func (r *Reaper) wrapsItself() bool {
 	fs := r.tree.FS()
-	if parent, err := fs.Process(os.Getppid()); err != nil || parent.Name != sys.KeeperName {
+	if parent, err := fs.Process(os.Getppid()); err != nil || parent.Name != spawn.KeeperName {
 		return false
 	}
 	theirs, _ := fs.CommandLine(os.Getppid())
 	ours, _ := fs.CommandLine(procfs.Self)
-	return theirs == ours
+	return ours != "" && strings.HasSuffix(theirs, ours) // An emulator puts its own arguments first, and hides them from us.
 }
 
 func (f *front) startScript(cmd Command) error {
-	script, err := f.prepare(cmd)
-	if err == nil {
-		err = f.collectEarly(f.stop)
-	}
+	script, err := f.prepare(cmd, f.stop, 0)
 	if err != nil {
 		return err
 	}
-	adoptOrphans() // For when the keeper dies.
+	noSubreaper := becomeSubreaper() // We need to be one when the keeper dies.
 	f.sparing = f.newWrapSparing(f.options.Keep, os.Getppid())
 	// In a group of its own, the script gets from us alone what the caller sends to ours. But only
 	// the caller's group may use the terminal, and one that we cannot even see is not ours to leave.
-	plan := sys.KeeperPlan{Script: script, Grace: f.options.Grace, Close: f.inheritedDescriptors()}
+	plan := spawn.KeeperPlan{Script: script, Grace: f.options.Grace, Close: f.inheritedDescriptors()}
 	plan.Placement.NewGroup = unix.Getpgrp() != 0 && !f.hasTerminal()
 	passSockets(&plan.Script, &plan.Placement)
-	plan.Successor = sys.Program{Path: self.Executable, Args: os.Args, CleanSignals: true}
+	plan.Successor = spawn.Program{Path: self.Executable, Args: os.Args, CleanSignals: true}
 	plan.Successor.Env, plan.HandoverPrefix = self.SuccessorEnviron(os.Getppid())
-	if f.keeper, err = sys.StartKeeper(plan); err != nil {
-		return program.Explain(script.Path, err)
+	if f.keeper, err = spawn.StartKeeper(plan); err != nil {
+		return f.explain(script.Path, err)
 	}
 	f.release(plan.Close)
-	f.child, f.reaps = &child{name: cmd.Args[0], path: script.Path}, &child{name: sys.KeeperName, pid: f.keeper.PID}
+	f.child, f.reaps = &child{name: cmd.Args[0], path: script.Path}, &child{name: spawn.KeeperName, pid: f.keeper.PID}
 	f.tree.Root, f.afterWait = f.keeper.PID, f.readBoard
 	for f.readBoard(); f.child.pid == 0 && !f.reaps.ended; f.readBoard() {
 		f.keepEarly(f.wait(f.reaps, never))
 	}
-	if f.group = unix.Getpgrp(); plan.Placement.NewGroup {
+	f.group = unix.Getpgrp()
+	if plan.Placement.NewGroup {
 		f.group = f.child.pid
 	}
+	if noSubreaper != nil {
+		f.fallBackOnGroup(noSubreaper)
+	}
 	return nil
+}
+
+// fallBackOnGroup is for a kernel without subreapers, where the script's orphans go to PID 1.
+func (f *front) fallBackOnGroup(cause error) {
+	f.losesOrphans = true
+	if f.group == f.child.pid {
+		f.tree.FollowStrays(f.group)
+		log.Warnf("cannot become a subreaper: %v; an orphan that leaves the process group of %s, as a daemon does, will be left running", cause, f.child.name)
+	} else {
+		f.tree.FollowStrays(0)
+		log.Warnf("cannot become a subreaper: %v; %s shares the caller's process group, so its orphans will be left running", cause, f.child.name)
+	}
 }
 
 // readBoard takes the keeper's news of the script.
@@ -135,14 +150,16 @@ func (f *front) superviseScript(deadline time.Time) {
 		f.drops = func(sig syscall.Signal) bool { return sig == unix.SIGINT || sig == unix.SIGQUIT || sig == unix.SIGTSTP }
 	}
 	for !f.child.ended && !f.reaps.ended && !passed(deadline) {
-		if f.turn(deadline); f.asked.signal == unix.SIGTERM {
-			f.keeper.Note(sys.AskedScript)
+		f.turn(deadline)
+		if f.asked.Load().signal == unix.SIGTERM {
+			f.keeper.Note(spawn.AskedScript)
 		}
 	}
 }
 
 // conclude ends what is left, and returns wrap's status.
 func (f *front) conclude(deadline time.Time) int {
+	f.tree.FS().Failure = nil // It may be over, now that we have closed the inherited descriptors.
 	script := f.child
 	switch {
 	case !script.ended && f.reaps.ended: // The OOM killer has taken the keeper, say.

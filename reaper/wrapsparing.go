@@ -8,9 +8,9 @@ import (
 
 	"initbox/internal/log"
 	"initbox/internal/procfs"
-	"initbox/internal/sys"
 	"initbox/reaper/internal/gnupg"
 	"initbox/reaper/internal/proctree"
+	"initbox/reaper/internal/spawn"
 )
 
 // wrapSparing applies the rule of what is spared to a script's leftovers.
@@ -33,7 +33,7 @@ func (r *Reaper) newWrapSparing(keep []string, caller int) *wrapSparing {
 	s.streams.Session, _ = unix.Getsid(0)
 	for fd := range 3 {
 		switch file := procfs.OwnFile(fd); {
-		case file.Type == unix.S_IFCHR && !sys.IsTerminal(fd): // Every daemon holds /dev/null.
+		case file.Type == unix.S_IFCHR && !isTerminal(fd): // Every daemon holds /dev/null.
 		case fd == unix.Stdin:
 			s.streams.Read = append(s.streams.Read, file)
 		default:
@@ -92,19 +92,19 @@ func (s *wrapSparing) isShared(home gnupg.Home) bool {
 	fs := s.tree.FS()
 	callers, _ := fs.Environment(s.caller)
 	switch {
-	case gnupg.HomeIn(callers).LeadsTo(home):
+	case gnupg.HomeIn(callers).LeadsTo(fs, home):
 		return true
-	case !gnupg.HomeIn(os.Environ()).LeadsTo(home):
+	case !gnupg.HomeIn(os.Environ()).LeadsTo(fs, home):
 		return false
 	case s.caller == procfs.Self || len(callers) == 0: // The caller is out of sight, so ours is all that we know.
 		return true
 	}
 	pids, _ := fs.PIDs(nil)
 	return slices.ContainsFunc(pids, func(pid int) bool {
-		if p, _ := fs.Process(pid); p.Name != sys.KeeperName || pid == s.tree.Root {
+		if p, _ := fs.Process(pid); p.Name != spawn.KeeperName || pid == s.tree.Root {
 			return false
 		}
 		otherWraps, _ := fs.Environment(pid)
-		return gnupg.HomeIn(otherWraps).LeadsTo(home)
+		return gnupg.HomeIn(otherWraps).LeadsTo(fs, home)
 	})
 }

@@ -71,10 +71,10 @@ func mountAll(setup protocol.Setup) {
 // setSignals leaves nothing ignored or blocked by chance, as under nohup.
 func setSignals(ignore, block []int) {
 	for sig := syscall.Signal(1); sig <= 64; sig++ {
-		sys.Swap(sig, sys.Default)
+		sys.Sigaction(sig, &sys.Default, nil)
 	}
 	for _, sig := range ignore {
-		sys.Swap(syscall.Signal(sig), sys.Ignore)
+		sys.Sigaction(syscall.Signal(sig), &sys.Ignore, nil)
 	}
 	var mask sys.Mask
 	for _, sig := range block {

@@ -27,9 +27,10 @@ func main() {
 		enter(setup, os.Args[1:])
 	}
 	// Like initbox, an actor has to live through a full cgroup, and keep a steady task count.
-	const steadyThreads = 10
+	const steadyThreads, runtimeHelpers = 10, 2
 	threads.Untune()
-	threads.Hold(steadyThreads)
+	threads.Shed(steadyThreads - runtimeHelpers)
+	threads.Grow(steadyThreads)
 	if len(os.Args) > 2 && os.Args[1] == "--" {
 		os.Exit(runChild(os.Args[2:]))
 	}

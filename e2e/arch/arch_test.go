@@ -20,7 +20,7 @@ import (
 var chosen = []string{
 	// The signal handler.
 	"TestEverySignalIsForwardedOnce", "TestRewrite", "TestGroup", "TestSignalsThatGoKeepsAreForwardedToo",
-	"TestRealTimeSignalsQueueInOrderWithTheirValues", "TestOneThreadTakesTheSignals", "TestFloodCrowdsOutNeitherAStopNorADeath",
+	"TestRealTimeSignalsQueueInOrderWithTheirValues", "TestNoThreadTakesASignal", "TestFloodCrowdsOutNeitherAStopNorADeath",
 	// The init, and its fork.
 	"TestStatusIsTheWorkloads", "TestZombiesFromBeforeTheExecAreReaped", "TestFullCgroup", "TestStopTimeout",
 	"TestParentDeathSignalSurvivesAChangeOfUser", "TestParentsAreEndedFirst", "TestCtrlCEndsTheWorkload",

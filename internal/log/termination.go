@@ -7,6 +7,7 @@ import (
 	"syscall"
 
 	"initbox/internal/text"
+	"initbox/internal/threads"
 )
 
 // DefaultTermination is where kubelet mounts the termination log. It is never created.
@@ -21,16 +22,22 @@ func WriteTermination(path, message string) {
 	if path == "" {
 		return
 	}
+	// The file may be on a hung mount, which must not keep the container from ending.
+	_, err := threads.Do(threads.NewWorker(), func() (int, error) { return overwrite(path, message) })
+	if err != nil && (path != DefaultTermination || !errors.Is(err, fs.ErrNotExist)) {
+		Warnf("cannot write the termination log %s: %v", path, text.Cause(err))
+	}
+}
+
+func overwrite(path, message string) (written int, err error) {
 	flags := os.O_WRONLY | os.O_TRUNC | syscall.O_NONBLOCK | syscall.O_NOCTTY
 	if path != DefaultTermination {
 		flags |= os.O_CREATE
 	}
 	file, err := os.OpenFile(path, flags, 0o644)
-	if err == nil {
-		_, err = file.WriteString(text.Truncate("initbox: "+text.Printable(message), capacity-1) + "\n")
-		err = errors.Join(err, file.Close())
+	if err != nil {
+		return 0, err
 	}
-	if err != nil && (path != DefaultTermination || !errors.Is(err, fs.ErrNotExist)) {
-		Warnf("cannot write the termination log %s: %v", path, text.Cause(err))
-	}
+	written, err = file.WriteString(text.Truncate("initbox: "+text.Printable(message), capacity-1) + "\n")
+	return written, errors.Join(err, file.Close())
 }

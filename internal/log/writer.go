@@ -2,79 +2,118 @@ package log
 
 import (
 	"runtime"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"initbox/internal/sys"
+	"initbox/internal/threads"
 )
 
-const (
-	queueLength = 128
-	flushLimit  = time.Second
-)
+// queueCapacity is how many bytes of lines may wait for a stalled reader. Further lines are dropped.
+const queueCapacity = 128 << 10
 
-var (
-	queue     chan []byte // nil until Detach
-	unwritten atomic.Int32
-)
+// detached is set before any goroutine that logs is started.
+var detached bool
 
-// Detach makes sure that a stalled standard error holds up nobody. What cannot be written at once
-// is left to a goroutine, and lines that do not fit in its queue are dropped. The caller has taken
-// the signals, and reserved a thread.
-func Detach() {
-	queue = make(chan []byte, queueLength)
-	go func() {
-		for line := range queue {
-			if awaitRoom(); sys.IsTerminal(unix.Stderr) {
-				sys.Ignoring(unix.SIGTTOU, func() { write(line) }) // Which a write from the background may raise.
-			} else {
-				write(line)
-			}
-			unwritten.Add(-1)
-		}
-	}()
+var queue struct {
+	sync.Mutex
+	lines [][]byte
+	size  int
+	// emptied is closed when all lines have been written. It is nil while there are none.
+	emptied chan struct{}
 }
 
+// Detach leaves all writes to a goroutine, so that a stalled standard error holds up nobody. The
+// caller has reserved a thread for it, and has blocked SIGPIPE and SIGTTOU, which a write may raise.
+func Detach() { detached = true }
+
 // Flush waits for the queued lines to be written, but not for a reader that has stalled.
-func Flush() {
-	for start := time.Now(); unwritten.Load() > 0 && time.Since(start) < flushLimit; {
-		time.Sleep(time.Millisecond)
+func Flush() { flush(time.Second) }
+
+// FlushBriefly lets the queued lines out ahead of what a child is about to print.
+func FlushBriefly() { flush(20 * time.Millisecond) }
+
+func flush(limit time.Duration) {
+	queue.Lock()
+	emptied := queue.emptied
+	queue.Unlock()
+	if emptied == nil {
+		return
+	}
+	select {
+	case <-emptied:
+	case <-time.After(limit):
 	}
 }
 
 func emit(line []byte) {
-	if queue == nil {
+	if !detached {
 		write(line)
 		return
 	}
-	if unwritten.Load() == 0 && !sys.IsTerminal(unix.Stderr) {
-		n, _ := sys.WriteNow(unix.Stderr, line)
-		if line = line[n:]; len(line) == 0 {
-			return
-		}
+	enqueue(line)
+	runtime.Gosched() // Most often this is enough for the line to go out at once.
+}
+
+func enqueue(line []byte) {
+	queue.Lock()
+	defer queue.Unlock()
+	if queue.size >= queueCapacity {
+		return
 	}
-	unwritten.Add(1)
-	select {
-	case queue <- line:
-		runtime.Gosched() // Let the line out ahead of what the next step prints.
-	default:
-		unwritten.Add(-1)
+	queue.lines = append(queue.lines, line)
+	queue.size += len(line)
+	if queue.emptied == nil {
+		queue.emptied = make(chan struct{})
+		go writeQueued()
 	}
 }
 
-// awaitRoom holds no thread, as a write that blocks would.
+func writeQueued() {
+	for line := dequeue(); line != nil; line = dequeue() {
+		awaitRoom()
+		write(line)
+	}
+}
+
+// dequeue returns nil when there is no line left, and then the writer has to end.
+func dequeue() []byte {
+	queue.Lock()
+	defer queue.Unlock()
+	if len(queue.lines) == 0 {
+		close(queue.emptied)
+		queue.lines, queue.emptied = nil, nil
+		return nil
+	}
+	line := queue.lines[0]
+	queue.lines = queue.lines[1:]
+	queue.size -= len(line)
+	return line
+}
+
+// awaitRoom waits outside any system call, so that a full pipe holds up no change of user.
 func awaitRoom() {
-	for pause := time.Millisecond; sys.Stalled(unix.Stderr); pause = min(2*pause, flushLimit/4) {
+	const longestPause = 250 * time.Millisecond
+	for pause := time.Millisecond; isFull(); pause = min(2*pause, longestPause) {
 		time.Sleep(pause)
 	}
+}
+
+func isFull() (full bool) {
+	threads.MayBlock(func() {
+		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(unix.Stderr), Events: unix.POLLOUT}}, 0)
+		full = ready == 0 && err == nil
+	})
+	return full
 }
 
 // write avoids os.Stderr, which ends the program when the reader has gone.
 func write(line []byte) {
 	for len(line) > 0 {
-		n, err := unix.Write(unix.Stderr, line)
+		var n int
+		var err error
+		threads.MayBlock(func() { n, err = unix.Write(unix.Stderr, line) })
 		switch err {
 		case nil:
 			line = line[n:]

@@ -8,41 +8,32 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Threads appends the threads of a process to threads.
-func (fs *FS) Threads(pid int, threads []int) ([]int, error) {
-	return fs.at(pid, "/task").readNumbers(threads)
-}
-
-// Children returns the children of a process in buffer, sorted. It needs a kernel with
-// CONFIG_PROC_CHILDREN. gVisor lists their threads too, and a child for each thread of its parent.
-func (fs *FS) Children(pid int, buffer []int) ([]int, error) {
-	list, err := fs.Threads(pid, buffer[:0])
+// Children returns the children of a process, sorted. It needs a kernel with CONFIG_PROC_CHILDREN.
+// gVisor lists their threads too, and a child for each thread of its parent.
+func (fs *FS) Children(pid int) (children []int, err error) {
+	threads, err := fs.readNumbers(fs.pathOf(pid, "/task"), nil)
 	if err != nil {
 		return nil, err
 	}
-	threads := len(list)
-	for _, thread := range list[:threads] {
-		fs.at(pid, "/task/")
-		fs.path = append(strconv.AppendInt(fs.path, int64(thread), 10), "/children"...)
-		content, err := fs.readAll(unix.SYS_READ)
+	for _, thread := range threads {
+		content, err := fs.read(fs.pathOf(pid, "/task/"+strconv.Itoa(thread)+"/children"), inPieces)
 		// Any thread but the first may have gone since it was listed.
 		if err != nil && (thread == pid || err != unix.ENOENT) {
 			return nil, err
 		}
 		for field := range bytes.FieldsSeq(content) {
 			if child, ok := number(field); ok {
-				list = append(list, child)
+				children = append(children, child)
 			}
 		}
 	}
-	list = slices.Delete(list, 0, threads)
-	slices.Sort(list)
-	return slices.Compact(list), nil
+	slices.Sort(children)
+	return slices.Compact(children), nil
 }
 
 // IsThread reports whether pid is that of a thread, and not of a process.
 func (fs *FS) IsThread(pid int) bool {
-	status, _ := fs.at(pid, "/status").readAll(unix.SYS_READ)
+	status, _ := fs.read(fs.pathOf(pid, "/status"), inPieces)
 	_, status, _ = bytes.Cut(status, []byte("\nTgid:"))
 	status, _, _ = bytes.Cut(status, []byte{'\n'})
 	leader, known := number(bytes.TrimSpace(status))
@@ -51,7 +42,7 @@ func (fs *FS) IsThread(pid int) bool {
 
 // Environment returns the variables that a process was started with.
 func (fs *FS) Environment(pid int) ([]string, error) {
-	content, err := fs.at(pid, "/environ").readAll(unix.SYS_READ)
+	content, err := fs.read(fs.pathOf(pid, "/environ"), inPieces)
 	var env []string
 	for entry := range bytes.SplitSeq(content, []byte{0}) {
 		if len(entry) > 0 {

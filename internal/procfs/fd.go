@@ -9,7 +9,7 @@ import (
 )
 
 // Descriptors lists the open descriptors of a process.
-func (fs *FS) Descriptors(pid int) ([]int, error) { return fs.at(pid, "/fd").readNumbers(nil) }
+func (fs *FS) Descriptors(pid int) ([]int, error) { return fs.readNumbers(fs.pathOf(pid, "/fd"), nil) }
 
 // File is what a descriptor is open on. It stays the same when that is renamed or removed.
 type File struct {
@@ -20,34 +20,40 @@ type File struct {
 
 // File looks at a descriptor of a process.
 func (fs *FS) File(pid, fd int) (File, error) {
-	var x unix.Statx_t
-	// Not to ask a file server, which may hang or be among those that we are about to end.
-	fs.at(pid, "/fd/"+strconv.Itoa(fd)+"\x00")
-	here := unix.AT_FDCWD
-	_, _, errno := unix.RawSyscall6(unix.SYS_STATX, uintptr(here), uintptr(unsafe.Pointer(&fs.path[0])),
-		unix.AT_STATX_DONT_SYNC, unix.STATX_TYPE|unix.STATX_INO, uintptr(unsafe.Pointer(&x)), 0)
-	if errno == 0 {
-		return File{unix.Mkdev(x.Dev_major, x.Dev_minor), x.Ino, uint32(x.Mode) & unix.S_IFMT}, nil
-	} else if errno != unix.ENOSYS && errno != unix.EPERM { // Those are a seccomp filter's.
-		return File{}, errno
-	}
-	var stat unix.Stat_t
-	_, err := fs.at(pid, "/fd/"+strconv.Itoa(fd)).callOnPath(unix.SYS_NEWFSTATAT, uintptr(unsafe.Pointer(&stat)), 0)
-	return fileOf(&stat), err
+	return fs.FileAt(fs.pathOf(pid, "/fd/"+strconv.Itoa(fd)))
+}
+
+// FileAt looks at the file that any path leads to.
+func (fs *FS) FileAt(path string) (File, error) {
+	return perform(fs, func() (File, error) { return fs.identify(unix.AT_FDCWD, path, 0) })
 }
 
 // OwnFile looks at a descriptor of the caller, and needs no /proc. If it is closed, File is zero.
 func OwnFile(fd int) File {
-	var stat unix.Stat_t
-	_, _, _ = unix.RawSyscall(unix.SYS_FSTAT, uintptr(fd), uintptr(unsafe.Pointer(&stat)), 0)
-	return fileOf(&stat)
+	file, _ := (&FS{KeepThread: true}).identify(fd, "", unix.AT_EMPTY_PATH)
+	return file
 }
 
-func fileOf(stat *unix.Stat_t) File { return File{stat.Dev, stat.Ino, stat.Mode & unix.S_IFMT} }
+// identify asks no file server, which may hang or be among the processes that we are about to end.
+func (fs *FS) identify(dir int, path string, flags uintptr) (File, error) {
+	var x unix.Statx_t
+	_, err := fs.callAt(unix.SYS_STATX, dir, path, flags|unix.AT_STATX_DONT_SYNC, unix.STATX_TYPE|unix.STATX_INO, uintptr(unsafe.Pointer(&x)))
+	// A seccomp filter may deny statx, and an old gVisor refuses its flag.
+	if err != unix.ENOSYS && err != unix.EPERM && err != unix.EINVAL {
+		return File{unix.Mkdev(x.Dev_major, x.Dev_minor), x.Ino, uint32(x.Mode) & unix.S_IFMT}, err
+	}
+	stat, err := fs.stat(dir, path, flags)
+	return File{stat.Dev, stat.Ino, stat.Mode & unix.S_IFMT}, err
+}
+
+func (fs *FS) stat(dir int, path string, flags uintptr) (stat unix.Stat_t, err error) {
+	_, err = fs.callAt(unix.SYS_NEWFSTATAT, dir, path, uintptr(unsafe.Pointer(&stat)), flags, 0)
+	return stat, err
+}
 
 // Access reports what a descriptor was opened for.
 func (fs *FS) Access(pid, fd int) (read, write bool, err error) {
-	info, err := fs.at(pid, "/fdinfo/"+strconv.Itoa(fd)).readAll(unix.SYS_READ)
+	info, err := fs.read(fs.pathOf(pid, "/fdinfo/"+strconv.Itoa(fd)), inPieces)
 	if err != nil {
 		return false, false, err
 	}

@@ -9,31 +9,34 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"initbox/internal/threads"
 )
 
 // Self stands for the calling process where a PID is wanted.
 const Self = 0
 
-// FS reads the kernel's files through buffers that it reuses, so it serves one goroutine, and the
-// bytes that a method returns last until the next call. The zero value reads the real files.
-// What the watchdog uses of it allocates nothing.
+// FS reads the kernel's files through a buffer that it reuses. So it serves one goroutine at a time,
+// and the bytes that a method returns last until the next call. The zero value reads the real files.
+//
+// A read can block for good: a process that is stuck on a hung mount may hold a lock that it needs.
 type FS struct {
 	// Root is put before every path.
 	Root string
+	// Worker, if set, makes the system calls, so that one which blocks becomes an error.
+	Worker *threads.Worker
 	// KeepThread hides the system calls from Go's scheduler, which would otherwise answer a
 	// slow one with a new thread. No other goroutine runs meanwhile.
 	KeepThread bool
+	// Failure is the first error that was our own, and told nothing of the file: a stall, or a lack of
+	// descriptors or memory. Until the caller clears it, what seemed to be missing may be there.
+	Failure error
 
-	path, data []byte
-	names      map[string]string
-	stat       unix.Stat_t
+	buffer []byte
 }
 
 // ReadFile returns the content of the file at an absolute path.
-func (fs *FS) ReadFile(path string) ([]byte, error) {
-	fs.path = append(append(fs.path[:0], fs.Root...), path...)
-	return fs.readAll(unix.SYS_READ)
-}
+func (fs *FS) ReadFile(path string) ([]byte, error) { return fs.read(fs.Root+path, inPieces) }
 
 // ReadNumber returns the content of a file that holds one number, if it does.
 func (fs *FS) ReadNumber(path string) (int, bool) {
@@ -41,55 +44,81 @@ func (fs *FS) ReadNumber(path string) (int, bool) {
 	return number(bytes.TrimSpace(content))
 }
 
-// at points fs at /proc/PID/name.
-func (fs *FS) at(pid int, name string) *FS {
-	fs.path = append(append(fs.path[:0], fs.Root...), "/proc/"...)
+// pathOf returns /proc/PID/name.
+func (fs *FS) pathOf(pid int, name string) string {
 	if pid == Self {
-		fs.path = append(fs.path, "self"...)
-	} else {
-		fs.path = strconv.AppendInt(fs.path, int64(pid), 10)
+		return fs.Root + "/proc/self" + name
 	}
-	fs.path = append(fs.path, name...)
-	return fs
+	return fs.Root + "/proc/" + strconv.Itoa(pid) + name
 }
 
-// readAll reads the file at fs.path to its end, with read or getdents64.
-func (fs *FS) readAll(read uintptr) ([]byte, error) { return fs.read(read, false) }
+// perform runs work where fs says, and notes a Failure.
+func perform[T any](fs *FS, work func() (T, error)) (T, error) {
+	result, err := threads.Do(fs.Worker, work)
+	if fs.Failure == nil && (err == threads.ErrStalled || err == unix.EMFILE || err == unix.ENFILE || err == unix.ENOMEM) {
+		fs.Failure = err
+	}
+	return result, err
+}
 
-// read saves the last system call when the kernel is known to give the file in one piece.
-func (fs *FS) read(trap uintptr, onePiece bool) ([]byte, error) {
-	const room = 2048
-	fd, err := fs.callOnPath(unix.SYS_OPENAT, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+// fill lends work the empty buffer. Work that stalls keeps it.
+func (fs *FS) fill(work func(buffer []byte) ([]byte, error)) ([]byte, error) {
+	lent := fs.buffer[:0]
+	filled, err := perform(fs, func() ([]byte, error) { return work(lent) })
+	fs.buffer = filled
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _, _ = fs.call(unix.SYS_CLOSE, fd, 0, 0, 0) }()
-	for fs.data = fs.data[:0]; ; {
-		fs.data = slices.Grow(fs.data, room)
-		free := fs.data[len(fs.data):cap(fs.data)]
-		n, err := fs.call(trap, fd, uintptr(unsafe.Pointer(&free[0])), uintptr(len(free)), 0)
-		if err != nil {
-			return nil, err
-		}
-		fs.data = fs.data[:len(fs.data)+int(n)]
-		if n == 0 || onePiece && int(n) < len(free) {
-			return fs.data, nil
-		}
+	return filled, nil
+}
+
+// form is how the kernel gives out a file.
+type form int
+
+const (
+	inPieces form = iota
+	// inOnePiece saves the last system call, which would only find the end.
+	inOnePiece
+	asDirectory
+)
+
+func (fs *FS) read(path string, given form) ([]byte, error) {
+	const room = 2048
+	trap := uintptr(unix.SYS_READ)
+	if given == asDirectory {
+		trap = unix.SYS_GETDENTS64
 	}
+	return fs.fill(func(content []byte) ([]byte, error) {
+		fd, err := fs.callAt(unix.SYS_OPENAT, unix.AT_FDCWD, path, unix.O_RDONLY|unix.O_CLOEXEC, 0, 0)
+		if err != nil {
+			return content, err
+		}
+		defer func() { _, _ = fs.call(unix.SYS_CLOSE, fd, 0, 0, 0, 0) }()
+		for {
+			content = slices.Grow(content, room)
+			free := content[len(content):cap(content)]
+			n, err := fs.call(trap, fd, uintptr(unsafe.Pointer(&free[0])), uintptr(len(free)), 0, 0)
+			content = content[:len(content)+int(n)]
+			if n == 0 || given == inOnePiece && int(n) < len(free) {
+				return content, err
+			}
+		}
+	})
 }
 
-// readLink returns the target of the link at fs.path.
-func (fs *FS) readLink() ([]byte, error) {
-	fs.data = slices.Grow(fs.data[:0], unix.PathMax)
-	target := fs.data[:unix.PathMax]
-	n, err := fs.callOnPath(unix.SYS_READLINKAT, uintptr(unsafe.Pointer(&target[0])), unix.PathMax)
-	return target[:n], err
+// readLink returns the target of a link.
+func (fs *FS) readLink(path string) ([]byte, error) {
+	return fs.fill(func(target []byte) ([]byte, error) {
+		target = slices.Grow(target, unix.PathMax)[:unix.PathMax]
+		n, err := fs.callAt(unix.SYS_READLINKAT, unix.AT_FDCWD, path, uintptr(unsafe.Pointer(&target[0])), unix.PathMax, 0)
+		return target[:n], err
+	})
 }
 
-// readNumbers appends the entries of the directory at fs.path whose names are numbers.
-func (fs *FS) readNumbers(numbers []int) ([]int, error) {
+// readNumbers appends the entries of a directory whose names are numbers.
+func (fs *FS) readNumbers(path string, numbers []int) ([]int, error) {
 	const lengthAt, nameAt = unsafe.Offsetof(unix.Dirent{}.Reclen), unsafe.Offsetof(unix.Dirent{}.Name)
-	entries, err := fs.readAll(unix.SYS_GETDENTS64)
+	entries, err := fs.read(path, asDirectory)
 	for len(entries) > 0 {
 		length := binary.NativeEndian.Uint16(entries[lengthAt:])
 		name, _, _ := bytes.Cut(entries[nameAt:length], []byte{0})
@@ -101,23 +130,25 @@ func (fs *FS) readNumbers(numbers []int) ([]int, error) {
 	return numbers, err
 }
 
-// callOnPath makes a system call of the *at family on fs.path.
+// callAt makes a system call of the *at family.
 //
 //go:uintptrescapes
-func (fs *FS) callOnPath(trap, a, b uintptr) (uintptr, error) {
-	workingDirectory := unix.AT_FDCWD
-	fs.path = append(fs.path, 0)
-	return fs.call(trap, uintptr(workingDirectory), uintptr(unsafe.Pointer(&fs.path[0])), a, b)
+func (fs *FS) callAt(trap uintptr, dir int, path string, a, b, c uintptr) (uintptr, error) {
+	name, err := unix.BytePtrFromString(path)
+	if err != nil {
+		return 0, err
+	}
+	return fs.call(trap, uintptr(dir), uintptr(unsafe.Pointer(name)), a, b, c)
 }
 
 //go:uintptrescapes
-func (fs *FS) call(trap, a, b, c, d uintptr) (uintptr, error) {
+func (fs *FS) call(trap, a, b, c, d, e uintptr) (uintptr, error) {
 	syscall := unix.Syscall6
 	if fs.KeepThread {
 		syscall = unix.RawSyscall6
 	}
 	for {
-		switch result, _, errno := syscall(trap, a, b, c, d, 0, 0); errno {
+		switch result, _, errno := syscall(trap, a, b, c, d, e, 0); errno {
 		case 0:
 			return result, nil
 		case unix.EINTR:
@@ -127,14 +158,11 @@ func (fs *FS) call(trap, a, b, c, d uintptr) (uintptr, error) {
 	}
 }
 
-// number is strconv.Atoi for digits alone, without the allocation of an error.
+// number reads a count or an id, which has no sign.
 func number(digits []byte) (n int, ok bool) {
-	const mostDigits = 18
-	for _, digit := range digits {
-		if digit < '0' || digit > '9' {
-			return 0, false
-		}
-		n = n*10 + int(digit-'0')
+	parsed, err := strconv.ParseUint(string(digits), 10, 63)
+	if err != nil {
+		return 0, false
 	}
-	return n, len(digits) > 0 && len(digits) <= mostDigits
+	return int(parsed), true
 }

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"golang.org/x/sys/unix"
 )
 
 // Mount is what initbox uses of a line of /proc/self/mountinfo.
@@ -19,7 +17,7 @@ type Mount struct {
 
 // CgroupMounts lists the caller's mounts of either version of cgroups, oldest first.
 func (fs *FS) CgroupMounts() ([]Mount, error) {
-	lines, err := fs.at(Self, "/mountinfo").readAll(unix.SYS_READ)
+	lines, err := fs.read(fs.pathOf(Self, "/mountinfo"), inPieces)
 	return parseCgroupMounts(string(lines)), err
 }
 

@@ -3,7 +3,6 @@ package procfs
 import (
 	"bytes"
 	"strings"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -11,49 +10,47 @@ import (
 // OwnPID returns the caller's PID as /proc numbers it. That is not what getpid says when /proc
 // was mounted for another PID namespace.
 func (fs *FS) OwnPID() (int, error) {
-	target, err := fs.at(Self, "").readLink()
+	target, err := fs.readLink(fs.pathOf(Self, ""))
 	pid, _ := number(target)
 	return pid, err
 }
 
 // PIDs appends the visible processes to pids.
-func (fs *FS) PIDs(pids []int) ([]int, error) {
-	fs.path = append(append(fs.path[:0], fs.Root...), "/proc"...)
-	return fs.readNumbers(pids)
-}
+func (fs *FS) PIDs(pids []int) ([]int, error) { return fs.readNumbers(fs.Root+"/proc", pids) }
 
 // Owner returns the effective user of a process.
 func (fs *FS) Owner(pid int) (uid int, err error) {
-	_, err = fs.at(pid, "").callOnPath(unix.SYS_NEWFSTATAT, uintptr(unsafe.Pointer(&fs.stat)), 0)
-	return int(fs.stat.Uid), err
+	path := fs.pathOf(pid, "")
+	stat, err := perform(fs, func() (unix.Stat_t, error) { return fs.stat(unix.AT_FDCWD, path, 0) })
+	return int(stat.Uid), err
 }
 
 // CommandLine returns the arguments of a process, each ended by a NUL.
 func (fs *FS) CommandLine(pid int) (string, error) {
-	args, err := fs.at(pid, "/cmdline").readAll(unix.SYS_READ)
+	args, err := fs.read(fs.pathOf(pid, "/cmdline"), inPieces)
 	return string(args), err
 }
 
 // Cgroups returns the content of /proc/PID/cgroup.
 func (fs *FS) Cgroups(pid int) ([]byte, error) {
-	return fs.at(pid, "/cgroup").read(unix.SYS_READ, true)
+	return fs.read(fs.pathOf(pid, "/cgroup"), inOnePiece)
 }
 
 // Executable returns the path of the program that a process runs, which only its owner may know.
 func (fs *FS) Executable(pid int) (string, error) {
-	target, err := fs.at(pid, "/exe").readLink()
+	target, err := fs.readLink(fs.pathOf(pid, "/exe"))
 	return strings.TrimSuffix(string(target), " (deleted)"), err
 }
 
 // WorkingDirectory returns the directory that a process is in, or "" if that is not ours to know.
 func (fs *FS) WorkingDirectory(pid int) string {
-	target, _ := fs.at(pid, "/cwd").readLink()
+	target, _ := fs.readLink(fs.pathOf(pid, "/cwd"))
 	return string(target)
 }
 
 // InnerPID returns the PID that a process has in its own namespace, or pid if that is unknown.
 func (fs *FS) InnerPID(pid int) int {
-	status, _ := fs.at(pid, "/status").readAll(unix.SYS_READ)
+	status, _ := fs.read(fs.pathOf(pid, "/status"), inPieces)
 	_, line, _ := bytes.Cut(status, []byte("\nNSpid:"))
 	line, _, _ = bytes.Cut(line, []byte{'\n'})
 	if inner, ok := number(line[bytes.LastIndexAny(line, "\t ")+1:]); ok {
@@ -64,7 +61,7 @@ func (fs *FS) InnerPID(pid int) int {
 
 // LockLimit returns the soft limit of a process on file locks, or 0 if it has none or cannot be read.
 func (fs *FS) LockLimit(pid int) int {
-	limits, _ := fs.at(pid, "/limits").readAll(unix.SYS_READ)
+	limits, _ := fs.read(fs.pathOf(pid, "/limits"), inPieces)
 	_, line, _ := bytes.Cut(limits, []byte("\nMax file locks"))
 	soft, _, _ := bytes.Cut(bytes.TrimSpace(line), []byte{' '})
 	if limit, ok := number(soft); ok {

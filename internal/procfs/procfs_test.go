@@ -9,6 +9,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"initbox/internal/threads"
 )
 
 func statLine(p Process) []byte {
@@ -34,7 +36,7 @@ func TestStatSurvivesAnyName(t *testing.T) {
 			PID: random.IntN(1 << 22), Parent: random.IntN(1 << 22), Group: random.IntN(9), Session: random.IntN(9), Name: awkward(random),
 			State: "RSDZT"[random.IntN(5)], Threads: random.IntN(999), Started: random.IntN(1 << 40), HasReaped: random.IntN(2) == 0,
 		}
-		if got, err := new(FS).parseStat(statLine(want)); got != want || err != nil {
+		if got, err := parseStat(statLine(want)); got != want || err != nil {
 			t.Fatalf("%q: got %#v, %v", statLine(want), got, err)
 		}
 	}
@@ -44,8 +46,8 @@ func FuzzStat(f *testing.F) {
 	f.Add(statLine(Process{PID: 1, Name: "a) Z 1 (", State: 'S'}))
 	f.Add([]byte("1 () "))
 	f.Fuzz(func(t *testing.T, line []byte) {
-		p, err := new(FS).parseStat(line)
-		if again, _ := new(FS).parseStat(statLine(p)); err == nil && again != p {
+		p, err := parseStat(line)
+		if again, _ := parseStat(statLine(p)); err == nil && again != p {
 			t.Errorf("%#v reads back as %#v", p, again)
 		}
 	})
@@ -84,7 +86,7 @@ func TestRealProc(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer func() { _, _ = input.Close(), child.Wait() }()
-	for _, fs := range []*FS{{}, {KeepThread: true}} {
+	for _, fs := range []*FS{{}, {KeepThread: true}, {Worker: threads.NewWorker()}} {
 		pid := child.Process.Pid
 		p, err := fs.Process(pid)
 		pids, _ := fs.PIDs(nil)

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-
-	"golang.org/x/sys/unix"
 )
 
 // NameLength is how much of a process's name the kernel keeps.
@@ -31,30 +29,16 @@ func (p Process) String() string { return fmt.Sprintf("PID %d %s", p.PID, p.Name
 
 // Process reads /proc/PID/stat.
 func (fs *FS) Process(pid int) (Process, error) {
-	line, err := fs.at(pid, "/stat").read(unix.SYS_READ, true)
+	line, err := fs.read(fs.pathOf(pid, "/stat"), inOnePiece)
 	if err != nil {
 		return Process{}, err
 	}
-	return fs.parseStat(line)
-}
-
-// intern returns name as a string, and allocates only for one that it has not seen lately.
-func (fs *FS) intern(name []byte) string {
-	const most = 1024
-	if known, ok := fs.names[string(name)]; ok {
-		return known
-	}
-	if fs.names == nil || len(fs.names) >= most {
-		fs.names = map[string]string{}
-	}
-	fresh := string(name)
-	fs.names[fresh] = fresh
-	return fresh
+	return parseStat(line)
 }
 
 var errBadStat = errors.New("malformed stat file")
 
-func (fs *FS) parseStat(line []byte) (Process, error) {
+func parseStat(line []byte) (Process, error) {
 	// A name may hold any bytes, parentheses too, so it ends at the last of them.
 	nameStart, nameEnd := bytes.Index(line, []byte(" (")), bytes.LastIndex(line, []byte(") "))
 	if nameStart < 0 || nameEnd < nameStart {
@@ -81,6 +65,6 @@ func (fs *FS) parseStat(line []byte) (Process, error) {
 	if !valid {
 		return Process{}, errBadStat
 	}
-	p.Name, p.State = fs.intern(line[nameStart+2:nameEnd]), fields[state][0]
+	p.Name, p.State = string(line[nameStart+2:nameEnd]), fields[state][0]
 	return p, nil
 }

@@ -11,7 +11,6 @@ import (
 
 	"initbox/internal/environ"
 	"initbox/internal/exit"
-	"initbox/internal/sys"
 )
 
 // Shell runs the scripts that name no interpreter.
@@ -29,21 +28,22 @@ type startError struct {
 func (e startError) Error() string { return "cannot run " + e.name + ": " + e.why }
 func (e startError) Unwrap() error { return e.errno }
 
-// Prepare finds args[0] on the PATH of env. If the exec then fails, Explain says why.
-func Prepare(args []string, env environ.Env) (sys.Program, error) {
-	path, err := Find(args[0], env)
+// Prepare finds args[0] on the PATH of env. If the kernel does not know the format of that file, fallback
+// is the command to try next. If the exec then fails, Explain says why.
+func Prepare(args []string, env environ.Env) (path string, fallback []string, err error) {
+	path, err = Find(args[0], env)
 	if err != nil {
-		return sys.Program{}, err
+		return "", nil, err
 	}
-	p, head := sys.Program{Path: path, Args: args, Env: env}, readHead(path)
+	head := readHead(path)
 	if head.isScript() && diagnoseLineEnd(head) != "" {
 		// The exec may well succeed, and leave it to env or the shell to fail obscurely.
-		return p, Explain(path, unix.ENOENT)
+		return "", nil, Explain(path, unix.ENOENT)
 	}
 	if !head.isBinary() && !head.isScript() {
-		p.Fallback = append([]string{Shell, path}, args[1:]...)
+		fallback = append([]string{Shell, path}, args[1:]...)
 	}
-	return p, nil
+	return path, fallback, nil
 }
 
 // Check reports what would keep name from starting, as far as can be told without trying.

@@ -32,7 +32,7 @@ func IsDump() bool {
 type Succession struct {
 	// Caller started the wrap that was killed.
 	Caller int
-	// Handover is for sys.ParseHandover.
+	// Handover is for spawn.ParseHandover.
 	Handover int
 }
 

@@ -10,16 +10,18 @@ import (
 // Reap collects one dead child. It returns 0 if there is none.
 func Reap() (pid int, ended syscall.WaitStatus) {
 	for {
-		pid, ended, _ = reap()
+		pid, ended, _ = WaitAny()
 		if pid <= 0 || ended.Exited() || ended.Signaled() { // Else a child that asked to be traced has stopped.
 			return max(pid, 0), ended
 		}
 	}
 }
 
+// WaitAny is one wait4(2) for any child, which does not wait.
+//
 //go:nosplit
 //go:norace
-func reap() (pid int, ended syscall.WaitStatus, errno syscall.Errno) {
+func WaitAny() (pid int, ended syscall.WaitStatus, errno syscall.Errno) {
 	const anyChild = ^uintptr(0)
 	n, _, errno := syscall.RawSyscall6(unix.SYS_WAIT4, anyChild, uintptr(unsafe.Pointer(&ended)), unix.WNOHANG, 0, 0, 0)
 	return int(n), ended, errno
@@ -34,18 +36,18 @@ func reap() (pid int, ended syscall.WaitStatus, errno syscall.Errno) {
 func NextChild(after int) int {
 	const highestPID, usualHighest = 1 << 22, 1 << 15
 	for pid := after + 1; pid <= highestPID && (after == 0 || pid <= after+usualHighest); pid++ {
-		if isChild(pid) {
+		if IsChild(pid) {
 			return pid
 		}
 	}
 	return 0
 }
 
-// isChild reports whether pid is the caller's child, dead or alive.
+// IsChild reports whether pid is the caller's child, dead or alive.
 //
 //go:nosplit
 //go:norace
-func isChild(pid int) bool { return waitable(unix.P_PID, uintptr(pid)) }
+func IsChild(pid int) bool { return waitable(unix.P_PID, uintptr(pid)) }
 
 // HasChildren reports whether the caller has any.
 //

@@ -1,4 +1,10 @@
-// Package threads owns the thread budget, and every assumption about the Go runtime.
+// Package threads owns the thread budget, and every assumption that initbox makes about the Go runtime.
+//
+// The runtime aborts when it wants a thread and no PID is free, so all threads are made before the
+// workload starts. In return, the code that runs beside the workload keeps to one rule: a goroutine
+// may make an ordinary system call only if the budget has a thread for it. The rest use package sys.
+//
+// assumptions_test.go lists what all this takes for granted, with a test for each.
 package threads
 
 import (
@@ -7,78 +13,112 @@ import (
 	"runtime"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
 )
 
-// Untune makes the runtime use one processor and its default settings. Whoever set GOGC or
-// GOMEMLIMIT meant the workload.
+// The budget counts the threads that run goroutines. With one processor, the runtime needs one for
+// each goroutine that is inside an ordinary system call, and two more.
+const (
+	// forGoroutines are one that runs the loop, timers and --listen, and one that waits in the runtime's poller.
+	forGoroutines = 2
+	// forLog is for the write of a line, which a stuck reader can block.
+	forLog = 1
+	// forFiles is for a start-up step, and later for the Worker that reads /proc.
+	forFiles = 1
+
+	// Base is what every command that starts a program needs.
+	Base = forGoroutines + forLog + forFiles
+	// WithWatchdog adds one for the checks.
+	WithWatchdog = Base + 1
+)
+
+// Untune makes the runtime use one processor and keep its heap small, whatever the environment says.
+// Whoever set GOGC or GOMEMLIMIT meant the workload.
 func Untune() {
+	const growthPercent = 25 // This also makes the first collection come at 1 MB, and not at 4.
 	runtime.GOMAXPROCS(1)
-	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
-		debug.SetGCPercent(100)
+	debug.SetGCPercent(growthPercent)
+	if os.Getenv("GOMEMLIMIT") != "" {
 		debug.SetMemoryLimit(math.MaxInt64)
 	}
 }
 
+// usesCgo is true of a plain "go build" where there is a C compiler, and of the race detector.
+func usesCgo() bool { return runtime.NumCgoCall() > 0 }
+
 // Count returns the number of threads that this process has.
 func Count() int {
 	n, _ := runtime.ThreadCreateProfile(nil)
+	if usesCgo() {
+		n-- // The runtime keeps a record ready for a thread that C code might make.
+	}
 	return n
 }
 
-// These threads of the runtime run no goroutine: its monitor, and the template for new threads
-// that it makes at the first LockOSThread.
-const mostHelpers = 2
+// hasTemplate says that we have called LockOSThread, for which the runtime makes a template for new threads.
+var hasTemplate bool
 
-var helpers = 1
+// helpers counts the runtime's threads that run no goroutine: its monitor, and its template.
+func helpers() int {
+	if hasTemplate || usesCgo() {
+		return 2
+	}
+	return 1
+}
 
-// ReserveWorkers gives the runtime that many threads for goroutines, and at most two more in all.
-// It aborts when it cannot create one, which is just what a full cgroup causes; but it never ends
-// an idle one, and uses those first. The error is EAGAIN when there are not PIDs enough.
-func ReserveWorkers(workers int) error {
-	have, total := Count(), workers+mostHelpers
-	if have-helpers >= workers && have <= total {
+// Reserve gives the runtime at least that many threads for goroutines. It never ends an idle one, and
+// uses those first. The error is EAGAIN when there are not PIDs enough.
+func Reserve(budget int) error {
+	lacking := budget + helpers() - Count()
+	if lacking <= 0 {
 		return nil
 	}
-	if lacking := total - have; lacking > 0 {
-		if got, err := TryTasks(lacking); err == nil && got < lacking {
-			return syscall.EAGAIN
-		}
+	if got, err := TryTasks(lacking); err == nil && got < lacking {
+		return syscall.EAGAIN
 	}
-	Hold(total)
+	Grow(budget + helpers())
 	return nil
 }
 
-// Hold brings the process to total threads.
-func Hold(total int) {
-	helpers = mostHelpers
-	addThreads(total)
-	// The runtime starts with more on a large machine, and may replace one that we end. It gets its
-	// way in the end: a thread too many is harmless, and an init that never starts is not.
+// Grow brings the process to at least total threads. It keeps goroutines waiting in a system call,
+// each of which makes the runtime find or create another thread for the caller.
+func Grow(total int) {
+	const futexWait, futexWake = 128, 129 // With FUTEX_PRIVATE_FLAG.
+	var waiting sync.WaitGroup
+	var released atomic.Uint32
+	for Count() < total {
+		started := make(chan struct{})
+		waiting.Go(func() {
+			close(started)
+			for released.Load() == 0 {
+				_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&released)), futexWait, 0, 0, 0, 0)
+			}
+		})
+		<-started
+	}
+	released.Store(1)
+	_, _, _ = unix.RawSyscall(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&released)), futexWake, math.MaxInt32)
+	waiting.Wait()
+}
+
+// Shed ends the threads that a budget does not need. The runtime starts with more on a large machine.
+func Shed(budget int) {
+	const mostHelpers = 2 // Ending a thread makes the template, so a surplus of one is left alone.
+	total := budget + mostHelpers
+	// The runtime may replace a thread that we end. It gets its way in the end: a thread too many is
+	// harmless, and an init that never starts is not.
 	const spareAttempts = 8
 	for attempts := Count() - total + spareAttempts; attempts > 0 && Count() > total; attempts-- {
+		hasTemplate = true
 		endThread()
 	}
 }
 
-// addThreads parks goroutines that are locked to their threads, which makes the runtime create more.
-func addThreads(total int) {
-	var unlocked sync.WaitGroup
-	release, locked := make(chan struct{}), make(chan struct{})
-	for Count() < total {
-		unlocked.Go(func() {
-			runtime.LockOSThread()
-			defer runtime.UnlockOSThread()
-			locked <- struct{}{}
-			<-release
-		})
-		<-locked
-	}
-	close(release)
-	unlocked.Wait()
-}
-
-// endThread has a goroutine return while it is locked to its thread, which ends that.
+// endThread has a goroutine return while it is locked to its thread, which ends that thread.
 func endThread() {
 	var ending sync.WaitGroup
 	ending.Go(func() {

@@ -22,7 +22,7 @@ func StartPoller(needed int) error {
 
 func descriptorsAreFree(count int) bool {
 	for range count {
-		fd, err := sys.NewEventFD()
+		fd, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
 		if err == unix.EMFILE {
 			return false
 		}

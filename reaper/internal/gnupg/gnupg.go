@@ -3,7 +3,6 @@ package gnupg
 
 import (
 	"cmp"
-	"os"
 	"path"
 	"strings"
 
@@ -56,12 +55,12 @@ func (h Home) From(dir string) Home {
 	return Home(path.Join(dir, string(h)))
 }
 
-// LeadsTo reports whether two homes are one directory. It follows links, and so may block.
-func (h Home) LeadsTo(other Home) bool {
-	ours, err := os.Stat(string(h))
+// LeadsTo reports whether two homes are one directory. It follows links, and so may meet a hung mount.
+func (h Home) LeadsTo(fs *procfs.FS, other Home) bool {
+	ours, err := fs.FileAt(string(h))
 	if err != nil {
 		return false
 	}
-	theirs, err := os.Stat(string(other))
-	return err == nil && os.SameFile(ours, theirs)
+	theirs, err := fs.FileAt(string(other))
+	return err == nil && ours == theirs
 }

@@ -36,8 +36,8 @@ func (t *Tree) openFiles(p procfs.Process, wanted func(procfs.File) bool) (files
 	}
 	if hidden {
 		// A process that is exiting denies us too. It has no arguments any more.
-		args, err := t.fs.CommandLine(p.PID)
-		hidden = args != "" || err == unix.EMFILE
+		args, _ := t.fs.CommandLine(p.PID)
+		hidden = args != ""
 	}
 	return files, hidden
 }
@@ -54,7 +54,7 @@ type Streams struct {
 func (t *Tree) Holds(p procfs.Process, s Streams) bool {
 	files, hidden := t.openFiles(p, func(f procfs.File) bool { return slices.Contains(s.Written, f) || slices.Contains(s.Read, f) })
 	// ssh-agent and the like hide their files, but a daemon in a session of its own has let go of ours.
-	return hidden && (p.Session == s.Session || p.State == 0) ||
+	return t.fs.Failure != nil || hidden && (p.Session == s.Session || p.State == 0) ||
 		slices.ContainsFunc(files, func(f openFile) bool { return f.write || slices.Contains(s.Read, f.File) })
 }
 

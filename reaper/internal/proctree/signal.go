@@ -20,34 +20,47 @@ func (t *Tree) stillThere(p procfs.Process) bool {
 	return err == nil && now.Started == p.Started || err != nil && p.State == 0
 }
 
-// Signal sends sigs to p, and never to a later process with its PID. A child's PID is safe until we
-// reap it; any other is pinned by a pidfd and then checked. Where the kernel or a seccomp filter
-// denies pidfds, this fails until p is a child of initbox.
+// Signal sends sigs to p, and never to a later process with its PID. A child's PID is safe until the
+// caller reaps it; any other is pinned by a pidfd and then checked. Where the kernel or a seccomp
+// filter denies pidfds, this fails until p is a child of initbox, unless it can never become one.
 func (t *Tree) Signal(p procfs.Process, sigs ...syscall.Signal) error {
-	return t.signal(p, t.IsTop(p), sigs)
-}
-
-// SignalEvenUnpinned is Signal that does not fail for want of pidfds. It then checks p and signals
-// its PID, which could be a stranger's only if the kernel had reused it between those two calls.
-func (t *Tree) SignalEvenUnpinned(p procfs.Process, sigs ...syscall.Signal) error {
-	return t.signal(p, true, sigs)
-}
-
-func (t *Tree) signal(p procfs.Process, evenUnpinned bool, sigs []syscall.Signal) error {
-	send := func(sig syscall.Signal) error { return unix.Kill(p.PID, sig) }
-	if p.Parent != t.self {
-		if pidfd, err := sys.OpenProcess(p.PID); err == nil {
-			defer sys.Close(pidfd)
-			send = func(sig syscall.Signal) error { return sys.SignalProcess(pidfd, sig) }
-		} else if !evenUnpinned {
-			return err
-		}
-		if !t.stillThere(p) {
-			return unix.ESRCH
-		}
+	if p.Parent == t.self {
+		return sendEach(sigs, func(sig syscall.Signal) error { return unix.Kill(p.PID, sig) })
 	}
+	return t.checkAndSignal(p, t.IsTop(p) || t.strays != nil, sigs)
+}
+
+// SignalEvenUnpinned is Signal for a caller that is not the one who reaps, and that cannot wait to
+// inherit p. Without pidfds it checks p and signals its PID, which could be a stranger's only if the
+// kernel had reused it between those two calls.
+func (t *Tree) SignalEvenUnpinned(p procfs.Process, sigs ...syscall.Signal) error {
+	return t.checkAndSignal(p, true, sigs)
+}
+
+// Continue undoes a SIGSTOP. It does so even when p cannot be checked: SIGCONT would not hurt a stranger.
+func (t *Tree) Continue(p procfs.Process) {
+	if t.Signal(p, unix.SIGCONT) != nil && t.fs.Failure != nil {
+		_ = unix.Kill(p.PID, unix.SIGCONT) // If it has gone since, all is well.
+	}
+}
+
+func (t *Tree) checkAndSignal(p procfs.Process, evenUnpinned bool, sigs []syscall.Signal) error {
+	send := func(sig syscall.Signal) error { return unix.Kill(p.PID, sig) }
+	if pidfd, err := sys.OpenProcess(p.PID); err == nil {
+		defer sys.Close(pidfd)
+		send = func(sig syscall.Signal) error { return sys.SignalProcess(pidfd, sig) }
+	} else if !evenUnpinned {
+		return err
+	}
+	if !t.stillThere(p) {
+		return unix.ESRCH
+	}
+	return sendEach(sigs, send)
+}
+
+func sendEach(sigs []syscall.Signal, send func(syscall.Signal) error) error {
 	for i, sig := range sigs {
-		// The first signal may end p, and its parent may reap it before the second goes out.
+		// The first signal may end the process, and its parent may reap it before the second goes out.
 		if err := send(sig); err != nil && i == 0 {
 			return err
 		}

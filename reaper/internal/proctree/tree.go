@@ -1,6 +1,4 @@
 // Package proctree finds the descendants of a subreaper, and signals them and nobody else.
-//
-// All system calls here keep their thread, so they are safe when no PID is free.
 package proctree
 
 import (
@@ -10,6 +8,7 @@ import (
 
 	"initbox/internal/procfs"
 	"initbox/internal/sys"
+	"initbox/internal/threads"
 )
 
 // Tree is the tree of processes below Root.
@@ -20,25 +19,25 @@ type Tree struct {
 	// and it is not.
 	Helper int
 
-	fs     procfs.FS
-	self   int
-	buffer []int
+	fs   procfs.FS
+	self int
 	// scanned holds every process by its parent, on a kernel that has no list of children.
 	scanned map[int][]procfs.Process
+	strays  *strays
 }
 
-// New returns the caller's Tree.
-func New() *Tree {
-	return &Tree{Root: unix.Getpid(), fs: procfs.FS{KeepThread: true}, self: unix.Getpid()}
+// New returns the caller's Tree. It leaves its reads to worker, so none of its methods blocks for long.
+func New(worker *threads.Worker) *Tree {
+	return &Tree{Root: unix.Getpid(), fs: procfs.FS{Worker: worker}, self: unix.Getpid()}
 }
 
-// FS reads /proc through the tree's buffers.
+// FS is how the tree reads /proc. While it has a Failure, the tree does without /proc.
 func (t *Tree) FS() *procfs.FS { return &t.fs }
 
-// HasProc reports whether /proc is there, and numbers processes as our system calls do.
+// HasProc reports whether /proc can be read, and numbers processes as our system calls do.
 func (t *Tree) HasProc() bool {
 	pid, err := t.fs.OwnPID()
-	return err == nil && pid == t.self
+	return err == nil && pid == t.self && t.fs.Failure == nil
 }
 
 // IsTop reports whether p is a child of initbox.
@@ -49,30 +48,39 @@ func (t *Tree) IsTop(p procfs.Process) bool {
 // Descendants lists them, zombies too, each parent before its children. It leaves out those that
 // spare picks, with all that is below them. A process that moves meanwhile may be missed, but then
 // one of its former ancestors is listed. So an empty list is true, unless Root or Helper has reaped.
+//
+// Without /proc it finds only the caller's own children.
 func (t *Tree) Descendants(spare func(procfs.Process) bool) []procfs.Process {
-	return t.DescendantsInto(nil, spare)
+	if found, ok := t.DescendantsInProc(spare); ok {
+		return found
+	}
+	return slices.DeleteFunc(t.childrenWithoutProc(), spare)
 }
 
-// DescendantsInto is Descendants that overwrites buffer. On most kernels it allocates nothing once that has grown.
-func (t *Tree) DescendantsInto(buffer []procfs.Process, spare func(procfs.Process) bool) []procfs.Process {
+// DescendantsInProc is Descendants that reports whether /proc could be read, and does not do without.
+func (t *Tree) DescendantsInProc(spare func(procfs.Process) bool) (found []procfs.Process, ok bool) {
 	if !t.HasProc() {
-		return slices.DeleteFunc(t.childrenWithoutProc(), spare)
+		return nil, false
 	}
 	t.chooseSource()
-	found := buffer[:0]
-	add := func(p procfs.Process) {
-		if p.PID != t.Helper && !spare(p) {
-			found = append(found, p)
-		}
-	}
-	t.eachChild(procfs.Process{PID: t.Root}, add)
+	tops := t.childrenOf(t.Root)
 	if t.Helper != 0 {
-		t.eachChild(procfs.Process{PID: t.Helper}, add)
+		tops = append(tops, t.childrenOf(t.Helper)...)
 	}
+	tops = slices.DeleteFunc(tops, func(p procfs.Process) bool { return p.PID == t.Helper || spare(p) })
+	found = t.withDescendants(tops, spare)
+	if t.strays != nil {
+		found = t.addStrays(found, spare)
+	}
+	return found, t.fs.Failure == nil
+}
+
+// withDescendants appends to found all that is below its processes.
+func (t *Tree) withDescendants(found []procfs.Process, spare func(procfs.Process) bool) []procfs.Process {
 	for i := 0; i < len(found); i++ {
-		before := len(found)
-		if t.eachChild(found[i], add); len(found) > before && !t.stillThere(found[i]) {
-			found = found[:before] // They may be the children of a stranger who got its PID.
+		// If the parent has gone since, these may be the children of a stranger who got its PID.
+		if children := t.childrenOf(found[i].PID); len(children) > 0 && t.stillThere(found[i]) {
+			found = append(found, slices.DeleteFunc(children, spare)...)
 		}
 	}
 	return found
@@ -80,28 +88,26 @@ func (t *Tree) DescendantsInto(buffer []procfs.Process, spare func(procfs.Proces
 
 func (t *Tree) chooseSource() {
 	t.scanned = nil
-	if _, err := t.fs.Children(t.self, t.buffer); err != nil {
+	if _, err := t.fs.Children(t.self); err != nil {
 		t.scanned = t.scanAll()
 	}
 }
 
-func (t *Tree) eachChild(parent procfs.Process, visit func(procfs.Process)) {
+func (t *Tree) childrenOf(parent int) (children []procfs.Process) {
 	if t.scanned != nil {
-		for _, child := range t.scanned[parent.PID] {
-			visit(child)
-		}
-		return
+		return slices.Clone(t.scanned[parent])
 	}
-	t.buffer, _ = t.fs.Children(parent.PID, t.buffer)
-	for _, pid := range t.buffer {
+	pids, _ := t.fs.Children(parent)
+	for _, pid := range pids {
 		child, err := t.fs.Process(pid)
-		if unseen := (procfs.Process{PID: pid, Parent: parent.PID}); err != nil && t.IsTop(unseen) && unix.Kill(pid, 0) != unix.ESRCH {
+		if unseen := (procfs.Process{PID: pid, Parent: parent}); err != nil && t.IsTop(unseen) && unix.Kill(pid, 0) != unix.ESRCH {
 			child = unseen // Hidden by hidepid, but surely ours.
 		}
-		if child.Parent == parent.PID && (child.Threads <= 1 || !t.fs.IsThread(pid)) {
-			visit(child)
+		if child.Parent == parent && (child.Threads <= 1 || !t.fs.IsThread(pid)) {
+			children = append(children, child)
 		}
 	}
+	return children
 }
 
 func (t *Tree) scanAll() map[int][]procfs.Process {

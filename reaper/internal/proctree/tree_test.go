@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"initbox/internal/procfs"
+	"initbox/internal/threads"
 )
 
 // startFamily starts a child with a child of its own. Both end when the test does.
@@ -27,7 +28,7 @@ func nobody(procfs.Process) bool { return false }
 
 func TestEachWayFindsTheSameChildren(t *testing.T) {
 	startFamily(t)
-	tree := New()
+	tree := New(threads.NewWorker())
 	family := tree.Descendants(nobody)
 	if len(family) != 2 || !tree.IsTop(family[0]) || family[1].Parent != family[0].PID {
 		t.Fatalf("descendants: %v", family)
@@ -45,7 +46,7 @@ func TestEachWayFindsTheSameChildren(t *testing.T) {
 
 func TestRecycledPIDIsNotSignalled(t *testing.T) {
 	startFamily(t)
-	tree := New()
+	tree := New(threads.NewWorker())
 	grandchild := tree.Descendants(nobody)[1]
 	if err := tree.Signal(grandchild, 0); err != nil {
 		t.Fatal(err)

@@ -1,9 +1,12 @@
-package sys
+package spawn
 
 import (
 	"errors"
 	"syscall"
 	"unsafe"
+
+	"initbox/internal/sys"
+	"initbox/reaper/internal/inbox"
 
 	"golang.org/x/sys/unix"
 )
@@ -29,7 +32,7 @@ type Limit struct {
 type image struct {
 	path                *byte
 	args, env, fallback []*byte
-	blocked, ignored    Mask
+	blocked, ignored    sys.Mask
 	limits              []Limit
 	// number is the value of the variable that addNumber adds.
 	number *digits
@@ -38,7 +41,7 @@ type image struct {
 func newImage(p Program) (*image, error) {
 	i := &image{limits: append(originalLimits(), p.Limits...)}
 	if !p.CleanSignals {
-		i.blocked, i.ignored = inherited.blocked, inherited.ignored
+		i.blocked, i.ignored = inbox.Inherited.Blocked, inbox.Inherited.Ignored
 	}
 	var errs [4]error
 	i.path, errs[0] = syscall.BytePtrFromString(p.Path)
@@ -98,7 +101,7 @@ func (i *image) exec() syscall.Errno {
 	for n := range i.limits {
 		i.limits[n].set()
 	}
-	SetMask(unix.SIG_SETMASK, i.blocked)
+	sys.SetMask(unix.SIG_SETMASK, i.blocked)
 	errno := execve(i.path, i.args, i.env)
 	if shell := *unsafe.SliceData(i.fallback); errno == unix.ENOEXEC && shell != nil {
 		if second := execve(shell, i.fallback, i.env); second != unix.ENOENT {
@@ -116,31 +119,25 @@ func execve(path *byte, args, env []*byte) syscall.Errno {
 	return errno
 }
 
-// Exec replaces this process with p, and returns only with an error.
-//
-// A signal that the handler records now would be lost. So the handler is removed first, and then
-// lastLook is called, to settle and read the Inbox. An error from that ends the attempt.
-func Exec(p Program, lastLook func() error) error {
+// Exec replaces this process with p, and returns only with an error. It has then reset the actions of signals.
+// Unless parentDeathSignal is 0, p gets that signal when our parent dies.
+func Exec(p Program, parentDeathSignal syscall.Signal) error {
 	i, err := newImage(p)
 	if err != nil {
 		return err
 	}
-	resetActions(i.ignored, runtimeSignals|MaskOf(deafen, allThreads))
-	defer catchAll()
-	if err := lastLook(); err != nil {
-		return err
-	}
-	return i.replace()
+	return i.replace(parentDeathSignal)
 }
 
 // replace is nosplit to stay on one thread, whose settings are the ones that outlive the exec.
 //
 //go:nosplit
 //go:norace
-func (i *image) replace() syscall.Errno {
-	call(unix.SYS_PRCTL, unix.PR_SET_PDEATHSIG, uintptr(inherited.parentDeathSignal), 0)
-	mask := SetMask(unix.SIG_BLOCK, 0)
+func (i *image) replace(parentDeathSignal syscall.Signal) syscall.Errno {
+	sys.Call(unix.SYS_PRCTL, unix.PR_SET_PDEATHSIG, uintptr(parentDeathSignal), 0)
+	mask := sys.SetMask(unix.SIG_BLOCK, 0)
+	resetActions(i.ignored, 1<<(inbox.AllThreads-1))
 	errno := i.exec()
-	SetMask(unix.SIG_SETMASK, mask)
+	sys.SetMask(unix.SIG_SETMASK, mask)
 	return errno
 }

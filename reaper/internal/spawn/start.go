@@ -1,10 +1,12 @@
-package sys
+package spawn
 
 import (
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"unsafe"
+
+	"initbox/internal/sys"
 
 	"golang.org/x/sys/unix"
 )
@@ -58,29 +60,29 @@ func Start(p Program, where Placement) (pid int, err error) {
 		return 0, err
 	}
 	pid, errno := l.fork()
-	return result(uintptr(pid), errno)
+	return pid, asError(errno)
 }
 
 // StartFailure returns why the program that was started last never ran, or nil.
 func StartFailure() error {
 	b, err := sharedBoard()
-	if err == nil {
-		_, err = result(0, syscall.Errno(atomic.LoadUint32(&b.failure)))
+	if err != nil {
+		return err
 	}
-	return err
+	return asError(syscall.Errno(atomic.LoadUint32(&b.failure)))
 }
 
 //go:nosplit
 //go:norace
 func (l *launch) fork() (pid int, errno syscall.Errno) {
-	if pid, errno = fork(uintptr(unix.SIGCHLD)); pid == 0 {
+	if pid, errno = fork(); pid == 0 {
 		l.place()
 		resetActions(l.ignored, 0)
 		l.board.failure = uint32(l.exec())
 		exit(127)
 	}
 	if errno == 0 && l.NewGroup { // So that the group exists whichever of the two runs first.
-		call(unix.SYS_SETPGID, uintptr(pid), uintptr(pid), 0)
+		sys.Call(unix.SYS_SETPGID, uintptr(pid), uintptr(pid), 0)
 	}
 	return pid, errno
 }
@@ -90,24 +92,24 @@ func (l *launch) fork() (pid int, errno syscall.Errno) {
 //go:nosplit
 //go:norace
 func (l *launch) place() {
-	pid := int32(call(unix.SYS_GETPID, 0, 0, 0))
+	pid := int32(sys.Call(unix.SYS_GETPID, 0, 0, 0))
 	switch {
 	case l.NewSession:
-		if call(unix.SYS_SETSID, 0, 0, 0); l.Terminal {
-			call(unix.SYS_IOCTL, 0, unix.TIOCSCTTY, 0)
+		if sys.Call(unix.SYS_SETSID, 0, 0, 0); l.Terminal {
+			sys.Call(unix.SYS_IOCTL, 0, unix.TIOCSCTTY, 0)
 		}
 	case l.NewGroup:
-		if call(unix.SYS_SETPGID, 0, 0, 0); l.Terminal {
-			Ioctl(0, unix.TIOCSPGRP, &pid)
+		if sys.Call(unix.SYS_SETPGID, 0, 0, 0); l.Terminal {
+			sys.Ioctl(0, unix.TIOCSPGRP, &pid)
 		}
 	}
 	if l.Aside {
-		call(unix.SYS_DUP3, 2, 1, 0)
-		call(unix.SYS_CLOSE, 0, 0, 0)
-		if openToRead("/dev/null\x00") == failed { // A pipe that nobody writes to will do.
+		sys.Call(unix.SYS_DUP3, 2, 1, 0)
+		sys.Call(unix.SYS_CLOSE, 0, 0, 0)
+		if openToRead("/dev/null\x00") == sys.Failed { // A pipe that nobody writes to will do.
 			var ends [2]int32
 			_, _, _ = syscall.RawSyscall6(unix.SYS_PIPE2, uintptr(unsafe.Pointer(&ends)), 0, 0, 0, 0, 0)
-			call(unix.SYS_CLOSE, uintptr(ends[1]), 0, 0)
+			sys.Call(unix.SYS_CLOSE, uintptr(ends[1]), 0, 0)
 		}
 	}
 	if l.number != nil {

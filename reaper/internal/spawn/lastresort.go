@@ -1,15 +1,17 @@
-package sys
+package spawn
 
 import (
 	"syscall"
 	"time"
 	"unsafe"
 
+	"initbox/internal/sys"
+
 	"golang.org/x/sys/unix"
 )
 
 // killTicks is how long a keeper waits for what SIGKILL does not end, as on a hung mount.
-const killTicks = int(3 * time.Second / Tick)
+const killTicks = int(3 * time.Second / sys.Tick)
 
 // takeOver ends the tree of a front that has died. A full initbox does that well, but it needs
 // threads. So it is a child, and the keeper is still there if it cannot start, crashes or hangs.
@@ -18,19 +20,19 @@ const killTicks = int(3 * time.Second / Tick)
 //go:norace
 func (k *keeper) takeOver() {
 	pause := unix.Timespec{Nsec: 20e6}
-	killAt := Ticks() + k.grace
-	for successor := k.startSuccessor(); successor > 0 && Ticks() < killAt+2*killTicks; {
+	killAt := sys.Ticks() + k.grace
+	for successor := k.startSuccessor(); successor > 0 && sys.Ticks() < killAt+2*killTicks; {
 		if pid, ended := k.reapOrSleep(&pause); pid == successor && ended == 0 {
 			return
 		} else if pid == successor {
 			break
 		}
 	}
-	if Asked(k.board.asked) == AskedNobody && Ticks() < killAt {
+	if Asked(k.board.asked) == AskedNobody && sys.Ticks() < killAt {
 		k.signalChildren(unix.SIGTERM)
 	}
-	for giveUpAt := max(killAt, Ticks()) + killTicks; Ticks() < giveUpAt; {
-		if pid, _ := k.reapOrSleep(&pause); pid == 0 && Ticks() >= killAt {
+	for giveUpAt := max(killAt, sys.Ticks()) + killTicks; sys.Ticks() < giveUpAt; {
+		if pid, _ := k.reapOrSleep(&pause); pid == 0 && sys.Ticks() >= killAt {
 			k.signalChildren(unix.SIGKILL)
 		}
 	}
@@ -44,9 +46,9 @@ func (k *keeper) startSuccessor() (pid int) {
 		script = 0
 	}
 	k.successor.number.set(script*uint32(askedValues) + k.board.asked)
-	if pid, _ = fork(uintptr(unix.SIGCHLD)); pid == 0 {
-		call(unix.SYS_DUP3, 2, SuccessorStderr, 0)
-		call(unix.SYS_CLOSE, 2, 0, 0)
+	if pid, _ = fork(); pid == 0 {
+		sys.Call(unix.SYS_DUP3, 2, SuccessorStderr, 0)
+		sys.Call(unix.SYS_CLOSE, 2, 0, 0)
 		resetActions(0, 0)
 		_ = k.successor.exec()
 		exit(127)
@@ -59,11 +61,11 @@ func (k *keeper) startSuccessor() (pid int) {
 //go:nosplit
 //go:norace
 func (k *keeper) signalChildren(sig syscall.Signal) {
-	found, pid := !HasChildren(), 0
+	found, pid := !sys.HasChildren(), 0
 	file := openToRead("/proc/thread-self/children\x00")
 	for {
 		n, _, _ := syscall.RawSyscall6(unix.SYS_READ, file, uintptr(unsafe.Pointer(&k.buffer)), uintptr(len(k.buffer)), 0, 0, 0)
-		if n == 0 || n == failed {
+		if n == 0 || n == sys.Failed {
 			break
 		}
 		for i := uintptr(0); i < n && i < uintptr(len(k.buffer)); i++ {
@@ -74,10 +76,10 @@ func (k *keeper) signalChildren(sig syscall.Signal) {
 			}
 		}
 	}
-	call(unix.SYS_CLOSE, file, 0, 0)
+	sys.Call(unix.SYS_CLOSE, file, 0, 0)
 	// There is no /proc, or it is that of another PID namespace.
 	if !found {
-		for pid := NextChild(0); pid != 0; pid = NextChild(pid) {
+		for pid := sys.NextChild(0); pid != 0; pid = sys.NextChild(pid) {
 			signalChild(pid, sig)
 		}
 	}
@@ -86,8 +88,8 @@ func (k *keeper) signalChildren(sig syscall.Signal) {
 //go:nosplit
 //go:norace
 func signalChild(pid int, sig syscall.Signal) (found bool) {
-	if found = isChild(pid); found {
-		call(unix.SYS_KILL, uintptr(pid), uintptr(sig), 0)
+	if found = sys.IsChild(pid); found {
+		sys.Call(unix.SYS_KILL, uintptr(pid), uintptr(sig), 0)
 	}
 	return found
 }

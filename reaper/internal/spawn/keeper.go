@@ -1,10 +1,12 @@
-package sys
+package spawn
 
 import (
 	"sync/atomic"
 	"syscall"
 	"time"
 	"unsafe"
+
+	"initbox/internal/sys"
 
 	"golang.org/x/sys/unix"
 )
@@ -99,7 +101,7 @@ type keeper struct {
 // StartKeeper forks one. If the script cannot be started, StartFailure says why.
 func StartKeeper(plan KeeperPlan) (Keeper, error) {
 	k := &keeper{
-		front: uintptr(unix.Getpid()), close: plan.Close, grace: int(plan.Grace / Tick),
+		front: uintptr(unix.Getpid()), close: plan.Close, grace: int(plan.Grace / sys.Tick),
 		name: unsafe.StringData(KeeperName + "\x00"),
 	}
 	var err error
@@ -111,8 +113,7 @@ func StartKeeper(plan KeeperPlan) (Keeper, error) {
 	}
 	k.successor.addNumber(plan.HandoverPrefix)
 	pid, errno := k.run()
-	_, err = result(0, errno)
-	return Keeper{pid, k.board}, err
+	return Keeper{pid, k.board}, asError(errno)
 }
 
 // run returns only in the front.
@@ -120,12 +121,12 @@ func StartKeeper(plan KeeperPlan) (Keeper, error) {
 //go:nosplit
 //go:norace
 func (k *keeper) run() (pid int, errno syscall.Errno) {
-	if pid, errno = fork(uintptr(unix.SIGCHLD)); pid != 0 {
+	if pid, errno = fork(); pid != 0 {
 		return pid, errno
 	}
 	k.startScript()
 	for k.frontLives() {
-		if pid, _ := k.reapOrSleep(nil); pid != 0 && k.board.outcome != 0 && HasChildren() {
+		if pid, _ := k.reapOrSleep(nil); pid != 0 && k.board.outcome != 0 && sys.HasChildren() {
 			k.tell()
 		}
 	}
@@ -137,11 +138,11 @@ func (k *keeper) run() (pid int, errno syscall.Errno) {
 //go:nosplit
 //go:norace
 func (k *keeper) startScript() {
-	call(unix.SYS_PRCTL, unix.PR_SET_PDEATHSIG, uintptr(unix.SIGCHLD), 0)
-	call(unix.SYS_PRCTL, unix.PR_SET_CHILD_SUBREAPER, 1, 0)
+	sys.Call(unix.SYS_PRCTL, unix.PR_SET_PDEATHSIG, uintptr(unix.SIGCHLD), 0)
+	sys.Call(unix.SYS_PRCTL, unix.PR_SET_CHILD_SUBREAPER, 1, 0)
 	_, _, _ = syscall.RawSyscall6(unix.SYS_PRCTL, unix.PR_SET_NAME, uintptr(unsafe.Pointer(k.name)), 0, 0, 0, 0)
 	if k.NewGroup {
-		call(unix.SYS_SETPGID, 0, 0, 0)
+		sys.Call(unix.SYS_SETPGID, 0, 0, 0)
 	}
 	if !k.frontLives() {
 		exit(0)
@@ -154,24 +155,24 @@ func (k *keeper) startScript() {
 	if !k.NewGroup {
 		// The script stays in the caller's group. A parent in another group of the same session
 		// would change whether that counts as orphaned, for which the kernel may send it SIGHUP.
-		call(unix.SYS_SETSID, 0, 0, 0)
+		sys.Call(unix.SYS_SETSID, 0, 0, 0)
 	}
 	k.board.script = uint32(script)
 	k.tell()
 	for _, fd := range k.close {
-		call(unix.SYS_CLOSE, uintptr(fd), 0, 0)
+		sys.Call(unix.SYS_CLOSE, uintptr(fd), 0, 0)
 	}
 }
 
 //go:nosplit
 //go:norace
-func (k *keeper) frontLives() bool { return call(unix.SYS_GETPPID, 0, 0, 0) == k.front }
+func (k *keeper) frontLives() bool { return sys.Call(unix.SYS_GETPPID, 0, 0, 0) == k.front }
 
 //go:nosplit
 //go:norace
 func (k *keeper) tell() {
 	if k.frontLives() {
-		call(unix.SYS_KILL, k.front, uintptr(unix.SIGCHLD), 0)
+		sys.Call(unix.SYS_KILL, k.front, uintptr(unix.SIGCHLD), 0)
 	}
 }
 
@@ -183,7 +184,7 @@ func (k *keeper) tell() {
 func (k *keeper) reapOrSleep(timeout *unix.Timespec) (pid int, ended syscall.WaitStatus) {
 	const stopped = 0x7f // A child that asked to be traced.
 	k.board.reaps++
-	pid, ended, errno := reap()
+	pid, ended, errno := sys.WaitAny()
 	if errno == unix.ECHILD {
 		exit(0)
 	}
@@ -195,8 +196,8 @@ func (k *keeper) reapOrSleep(timeout *unix.Timespec) (pid int, ended syscall.Wai
 		return pid, ended
 	}
 	if k.board.reaps--; pid <= 0 {
-		deaths := Mask(1 << (unix.SIGCHLD - 1))
-		_, _, _ = syscall.RawSyscall6(unix.SYS_RT_SIGTIMEDWAIT, uintptr(unsafe.Pointer(&deaths)), 0, uintptr(unsafe.Pointer(timeout)), maskSize, 0, 0)
+		deaths := sys.Mask(1 << (unix.SIGCHLD - 1))
+		_, _, _ = syscall.RawSyscall6(unix.SYS_RT_SIGTIMEDWAIT, uintptr(unsafe.Pointer(&deaths)), 0, uintptr(unsafe.Pointer(timeout)), sys.MaskSize, 0, 0)
 	}
 	return 0, 0
 }

@@ -1,0 +1,56 @@
+package threads
+
+import (
+	"errors"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/internal/sys"
+)
+
+// blocking is held for reading by each call of MayBlock.
+var blocking sync.RWMutex
+
+// MayBlock runs work, which makes a system call that may block while a start-up step runs.
+func MayBlock(work func()) {
+	blocking.RLock()
+	defer blocking.RUnlock()
+	work()
+}
+
+// ErrSignalQueueFull says why OnEvery has not tried.
+var ErrSignalQueueFull = errors.New("this user's queue of signals is full, and each thread needs one; raise the limit (ulimit -i)")
+
+// OnEvery runs change, which uses the runtime to make a system call on every thread, as syscall.Setuid does.
+//
+// For that the runtime stops all goroutines, sends each thread a signal, and waits for the answers
+// without limit. So no thread may be stuck, and the kernel must have room to queue those signals.
+// OnEvery itself may block.
+func OnEvery(change func() error) error {
+	blocking.Lock()
+	defer blocking.Unlock()
+	if !canQueueSignals(Count()) {
+		return ErrSignalQueueFull
+	}
+	return change()
+}
+
+// canQueueSignals sends that many to its own thread, and takes them back.
+//
+//go:nosplit
+func canQueueSignals(count int) bool {
+	const sig = 34 // Any real-time signal will do: the kernel gives out a thread's own before the process's.
+	pid, thread := sys.Call(unix.SYS_GETPID, 0, 0, 0), sys.Call(unix.SYS_GETTID, 0, 0, 0)
+	mask := sys.SetMask(unix.SIG_SETMASK, sys.All)
+	queued := 0
+	for queued < count && sys.Call(unix.SYS_TGKILL, pid, thread, sig) != sys.Failed {
+		queued++
+	}
+	var unused sys.SignalInfo
+	for range queued {
+		sys.TakePending(1<<(sig-1), &unused)
+	}
+	sys.SetMask(unix.SIG_SETMASK, mask)
+	return queued == count
+}

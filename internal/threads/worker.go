@@ -1,0 +1,71 @@
+package threads
+
+import (
+	"errors"
+	"sync/atomic"
+	"time"
+)
+
+// ErrStalled says that a Worker is stuck, as on a hung mount.
+var ErrStalled = errors.New("the kernel does not answer; look for a hung mount")
+
+// Worker does work that may block, one piece at a time, for goroutines that must not. So it never
+// takes more than its one thread of the budget.
+type Worker struct {
+	// busy holds a value while a piece of work runs.
+	busy chan struct{}
+	// stalled says that someone has given up waiting for that piece.
+	stalled atomic.Bool
+}
+
+// NewWorker returns an idle Worker.
+func NewWorker() *Worker { return &Worker{busy: make(chan struct{}, 1)} }
+
+// The patience with a piece of work is counted in steps, so that a container which was frozen or
+// stopped meanwhile does not take that time for a stall.
+const (
+	patienceStep  = 100 * time.Millisecond
+	patienceSteps = 20
+)
+
+// Do runs work on w and returns its results. If work takes too long, Do returns ErrStalled and leaves
+// it running, so work must write to nothing that the caller uses. Until that work ends, each further
+// call fails at once. A nil Worker runs work on the calling goroutine.
+func Do[T any](w *Worker, work func() (T, error)) (T, error) {
+	if w == nil {
+		return work()
+	}
+	var none, result T
+	var err error
+	if w.stalled.Load() {
+		return none, ErrStalled
+	}
+	done := w.Start(func() { result, err = work() })
+	step := time.NewTicker(patienceStep)
+	defer step.Stop()
+	for range patienceSteps {
+		select {
+		case <-done:
+			return result, err
+		case <-step.C:
+		}
+	}
+	w.stalled.Store(true)
+	go func() {
+		<-done
+		w.stalled.Store(false)
+	}()
+	return none, ErrStalled
+}
+
+// Start runs work when w is free, and does not wait. The channel is closed when work has ended.
+func (w *Worker) Start(work func()) <-chan struct{} {
+	done := make(chan struct{})
+	go func() {
+		w.busy <- struct{}{}
+		work()
+		<-w.busy
+		close(done)
+	}()
+	return done
+}

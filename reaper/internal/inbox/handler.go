@@ -1,0 +1,90 @@
+package inbox
+
+import (
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/internal/sys"
+)
+
+// Each thread is to block the signals that we take. But the runtime unblocks SIGTERM and others on
+// each thread that it makes, and only that thread can block them again. So a handler does it, and a
+// signal called the baton brings the handler to every thread. A thread that takes the baton blocks
+// it too, and raises it again. When all threads have had it, the baton stays pending. A thread that
+// the runtime makes later takes it at once, before that thread runs any goroutine.
+//
+// The handler, in handler_GOARCH.s, does this:
+//
+//	if runtimeHandlers[sig] != 0 and the kernel or this process raised sig {
+//		go to runtimeHandlers[sig]
+//	}
+//	if sig == baton {
+//		make this thread return with taken and the baton blocked
+//		blockingThreads++
+//		kill(ownPID, baton)
+//	} else {
+//		make this thread return with taken blocked
+//		caught[sig] = 1
+//		kill(ownPID, SIGCHLD) // This wakes the loop.
+//	}
+//
+// The handler never runs in a child: every fork blocks all signals, and resets them before an exec.
+//
+//nolint:unused // The handler reads them.
+var (
+	ownPID          int32
+	runtimeHandlers [sys.LastSignal + 1]uintptr
+	// caught marks the signals that reached a thread: before it had the baton, or because the runtime
+	// needs them unblocked.
+	caught          [sys.LastSignal + 1]uint32
+	blockingThreads uint32
+	taken           = ^(runtimeSignals | sys.MaskOf(baton, AllThreads))
+	takenAndBaton   = taken | sys.MaskOf(baton)
+)
+
+func handlerAddress() uintptr
+
+const (
+	// baton is a signal that neither the runtime nor a program built on glibc or musl may use.
+	baton syscall.Signal = 32
+	// AllThreads is how the runtime makes each thread change its user. Its handler stays the runtime's.
+	AllThreads syscall.Signal = 33
+)
+
+// runtimeSignals are those that the runtime needs on every thread, for preemption and for faults.
+var runtimeSignals = sys.MaskOf(unix.SIGURG, unix.SIGSEGV, unix.SIGBUS, unix.SIGFPE, unix.SIGILL, unix.SIGTRAP, unix.SIGSYS)
+
+// catch is the action that runs the handler.
+var catch sys.Action
+
+// Inherited is the state that we were started with, as far as the runtime has left it.
+var Inherited = struct{ Blocked, Ignored sys.Mask }{Blocked: sys.SetMask(unix.SIG_BLOCK, 0)}
+
+// Catch installs the handler, so that no signal ends this process from now on. A process does so
+// once, and does not use os/signal.
+func Catch() {
+	ownPID = int32(unix.Getpid())
+	// The runtime's action has what ours needs: its own stack, a full mask, and the way back.
+	sys.Sigaction(unix.SIGURG, nil, &catch)
+	for sig := syscall.Signal(1); sig <= sys.LastSignal; sig++ {
+		if runtimeSignals.Has(sig) {
+			runtimeHandlers[sig] = catch[0]
+		}
+	}
+	catch[0] = handlerAddress()
+	Inherited.Ignored = catchAll()
+}
+
+func catchAll() (wereIgnored sys.Mask) {
+	for sig := syscall.Signal(1); sig <= sys.LastSignal; sig++ {
+		var previous sys.Action
+		if sig != AllThreads {
+			sys.Sigaction(sig, &catch, &previous)
+		}
+		if previous[0] == sys.Ignore[0] {
+			wereIgnored |= sys.MaskOf(sig)
+		}
+	}
+	return wereIgnored
+}

@@ -1,0 +1,69 @@
+// Package spawn has all that runs after a fork: the start of a child, and the keeper.
+//
+// A fork is a copy of one thread of a Go program, so it must never reach the runtime. It may run only
+// nosplit code that makes raw calls on memory prepared before, and it ends in an exec or an exit.
+// A test of package threads checks that in the built binary.
+package spawn
+
+import (
+	"runtime"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/internal/sys"
+)
+
+// fork returns 0 in the child, which keeps all signals blocked.
+//
+//go:nosplit
+//go:norace
+func fork() (pid int, errno syscall.Errno) {
+	first, second := uintptr(unix.SIGCHLD), uintptr(0) // Flags, then stack.
+	if runtime.GOARCH == "s390x" {
+		first, second = second, first
+	}
+	mask := sys.SetMask(unix.SIG_SETMASK, sys.All)
+	n, _, errno := syscall.RawSyscall6(unix.SYS_CLONE, first, second, 0, 0, 0, 0)
+	if n != 0 {
+		sys.SetMask(unix.SIG_SETMASK, mask)
+	}
+	return int(n), errno
+}
+
+//go:nosplit
+//go:norace
+func exit(status uintptr) { sys.Call(unix.SYS_EXIT_GROUP, status, 0, 0) }
+
+// openToRead takes a path that ends in a NUL.
+//
+//go:nosplit
+//go:norace
+func openToRead(path string) (fd uintptr) {
+	here := unix.AT_FDCWD
+	fd, _, _ = syscall.RawSyscall6(unix.SYS_OPENAT, uintptr(here), uintptr(unsafe.Pointer(unsafe.StringData(path))), unix.O_RDONLY, 0, 0, 0)
+	return fd
+}
+
+// resetActions gives each signal outside except its default action, or none if it is in ignored.
+//
+//go:nosplit
+//go:norace
+func resetActions(ignored, except sys.Mask) {
+	for sig := syscall.Signal(1); sig <= sys.LastSignal; sig++ {
+		if ignored.Has(sig) {
+			sys.Sigaction(sig, &sys.Ignore, nil)
+		} else if !except.Has(sig) {
+			sys.Sigaction(sig, &sys.Default, nil)
+		}
+	}
+}
+
+// asError turns 0 into nil.
+func asError(errno syscall.Errno) error {
+	if errno == 0 {
+		return nil
+	}
+	return errno
+}

@@ -1,0 +1,70 @@
+package reaper
+
+import (
+	"os"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/internal/log"
+	"initbox/internal/signals"
+	"initbox/internal/sys"
+	"initbox/internal/threads"
+)
+
+// parentDeath is the signal that we are to get when our parent dies, as under "unshare --kill-child".
+// The kernel keeps that setting for each thread, and clears it at a change of user. So it is read
+// while packages are initialized, which happens on the main thread.
+var parentDeath = struct {
+	parent int
+	signal syscall.Signal
+	// setAs is who we were when a thread last got the setting.
+	setAs credentials
+}{os.Getppid(), ownParentDeathSignal(), ownCredentials()}
+
+type credentials struct{ uid, gid int }
+
+func ownCredentials() credentials { return credentials{os.Geteuid(), os.Getegid()} }
+
+func ownParentDeathSignal() syscall.Signal {
+	var sig int32
+	_, _, _ = unix.RawSyscall(unix.SYS_PRCTL, unix.PR_GET_PDEATHSIG, uintptr(unsafe.Pointer(&sig)), 0)
+	return syscall.Signal(sig)
+}
+
+// keepParentDeathSignal comes before each start, and leaves the setting on exactly one thread. Unless
+// instead is 0, it takes the place of the signal that we inherited. It may block.
+func keepParentDeathSignal(instead syscall.Signal) {
+	isSet := parentDeath.signal != 0 && parentDeath.setAs == ownCredentials()
+	if instead != 0 && instead != parentDeath.signal {
+		if isSet {
+			forgetParentDeathSignal()
+		}
+		parentDeath.signal, isSet = instead, false
+	}
+	if parentDeath.signal == 0 || isSet {
+		return
+	}
+	if err := sys.Prctl(unix.PR_SET_PDEATHSIG, int(parentDeath.signal)); err != nil {
+		log.Warnf("cannot ask for %s on the parent's death: %v", signals.Name(parentDeath.signal), err)
+		return
+	}
+	parentDeath.setAs = ownCredentials()
+	if parent := os.Getppid(); parent != parentDeath.parent { // It died while nothing was set.
+		parentDeath.parent = parent
+		_ = unix.Kill(os.Getpid(), parentDeath.signal) // A process may always signal itself.
+	}
+}
+
+func forgetParentDeathSignal() {
+	err := threads.OnEvery(func() error {
+		if _, _, errno := syscall.AllThreadsSyscall(unix.SYS_PRCTL, unix.PR_SET_PDEATHSIG, 0, 0); errno != 0 {
+			return errno
+		}
+		return nil
+	})
+	if err != nil {
+		log.Warnf("the parent's death may still send %s too: %v", signals.Name(parentDeath.signal), err)
+	}
+}
