@@ -53,7 +53,7 @@ func newChecker(options Options, fs *procfs.FS) (*checker, error) {
 	targets, err := options.targets()
 	return &checker{
 		Options: options, fs: fs, targets: targets, client: endpoint.NewClient(targets, endpoint.InHosts, options.HTTPTimeout),
-		userLimit: findUserLimit, tryTasks: threads.TryTasks, onGVisor: runsOnGVisor(), firstShort: notShort,
+		userLimit: findUserLimit, tryTasks: threads.TryTasks, onGVisor: sys.OnGVisor(), firstShort: notShort,
 	}, err
 }
 

@@ -4,9 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
-
-	"golang.org/x/sys/unix"
 )
 
 // errTrialCanCrash is why Auto makes no trial on gVisor. There each task takes PIDs of the host, and
@@ -41,16 +38,4 @@ func (c *checker) tryForRoom() {
 // describeUntried says what a check without a trial cannot see.
 func describeUntried(why error) string {
 	return fmt.Sprintf("cannot see whether a hidden limit leaves PIDs free: %v; declare the limit with --pid-limit, and set --min-free-pids off", why)
-}
-
-func runsOnGVisor() bool {
-	var kernel unix.Utsname
-	_ = unix.Uname(&kernel) // Only a bad pointer fails.
-	return isGVisor(unix.ByteSliceToString(kernel.Release[:]), unix.ByteSliceToString(kernel.Version[:]))
-}
-
-// isGVisor knows gVisor by what uname says: a made-up build date that old and new releases share,
-// and in newer ones its name too.
-func isGVisor(release, version string) bool {
-	return version == "#1 SMP Sun Jan 10 15:06:54 PST 2016" || strings.HasSuffix(release, "-gvisor")
 }

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"initbox/internal/procfs"
+	"initbox/internal/sys"
 	"initbox/reaper/internal/proctree"
 )
 
@@ -37,8 +38,16 @@ func (f *front) linger(until time.Time) (holders []procfs.Process, interrupted b
 
 // holdersAtRest looks while all leftovers are stopped. A running shell moves its descriptors about,
 // and forks, faster than that can be read, so nothing else proves that none holds the output.
+//
+// gVisor sends SIGHUP to a process group that has a stopped member whenever another member is
+// reaped, which would end the very writers that we look for. So there nothing is stopped, and each
+// of the many looks that a running leftover gets is a chance to see it hold the output.
 func (f *front) holdersAtRest(holds func(procfs.Process) bool) []procfs.Process {
 	const patience, fewestLooks = 100 * time.Millisecond, 10
+	mayStop := !sys.OnGVisor()
+	holdersAmong := func(left, spared []procfs.Process) []procfs.Process {
+		return slices.DeleteFunc(slices.Concat(left, spared), func(p procfs.Process) bool { return !holds(p) })
+	}
 	stopped := map[proctree.Identity]procfs.Process{}
 	defer func() {
 		for _, p := range stopped {
@@ -48,11 +57,16 @@ func (f *front) holdersAtRest(holds func(procfs.Process) bool) []procfs.Process 
 	var before, lastNew []procfs.Process
 	for deadline, looks := time.Now().Add(patience), 1; ; looks++ {
 		left, spared, whole := f.survey()
+		if !mayStop {
+			if holders := holdersAmong(left, spared); len(holders) > 0 {
+				return holders
+			}
+		}
 		// The child of a process that ends during a look may be missed, so two in a row must agree.
 		atRest, running := whole && slices.EqualFunc(before, left, isUnchanged), false
 		before = left
 		for _, p := range alive(left) {
-			if id := proctree.Identify(p); stopped[id].PID == 0 {
+			if id := proctree.Identify(p); mayStop && stopped[id].PID == 0 {
 				_ = f.tree.Signal(p, unix.SIGSTOP) // One that cannot be stopped is looked at as it is.
 				stopped[id], lastNew = p, []procfs.Process{p}
 			}
@@ -61,7 +75,7 @@ func (f *front) holdersAtRest(holds func(procfs.Process) bool) []procfs.Process 
 		late := passed(deadline) && looks >= fewestLooks
 		switch {
 		case atRest && (!running || late):
-			return slices.DeleteFunc(slices.Concat(left, spared), func(p procfs.Process) bool { return !holds(p) })
+			return holdersAmong(left, spared)
 		case late && len(lastNew) > 0: // It may have passed the output on to a process that we never saw.
 			return lastNew
 		case late:

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"slices"
 	"strconv"
+	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -143,12 +144,12 @@ func (fs *FS) callAt(trap uintptr, dir int, path string, a, b, c uintptr) (uintp
 
 //go:uintptrescapes
 func (fs *FS) call(trap, a, b, c, d, e uintptr) (uintptr, error) {
-	syscall := unix.Syscall6
+	enter := syscall.Syscall6
 	if fs.KeepThread {
-		syscall = unix.RawSyscall6
+		enter = syscall.RawSyscall6
 	}
 	for {
-		switch result, _, errno := syscall(trap, a, b, c, d, e, 0); errno {
+		switch result, _, errno := enter(trap, a, b, c, d, e, 0); errno {
 		case 0:
 			return result, nil
 		case unix.EINTR:

@@ -1,7 +1,6 @@
 package sys
 
 import (
-	"syscall"
 	"time"
 	"unsafe"
 
@@ -23,6 +22,6 @@ func Ticks() int { return TicksAgo(0) }
 //go:norace
 func TicksAgo(d time.Duration) int {
 	var now unix.Timespec
-	_, _, _ = syscall.RawSyscall6(unix.SYS_CLOCK_GETTIME, unix.CLOCK_BOOTTIME, uintptr(unsafe.Pointer(&now)), 0, 0, 0, 0) // Linux has had this clock since 2.6.39.
+	Call(unix.SYS_CLOCK_GETTIME, unix.CLOCK_BOOTTIME, uintptr(unsafe.Pointer(&now)), 0, 0) // Linux has had this clock since 2.6.39.
 	return int((time.Duration(now.Sec)*time.Second + time.Duration(now.Nsec) - d) / Tick)
 }

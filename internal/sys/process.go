@@ -23,8 +23,8 @@ func Reap() (pid int, ended syscall.WaitStatus) {
 //go:norace
 func WaitAny() (pid int, ended syscall.WaitStatus, errno syscall.Errno) {
 	const anyChild = ^uintptr(0)
-	n, _, errno := syscall.RawSyscall6(unix.SYS_WAIT4, anyChild, uintptr(unsafe.Pointer(&ended)), unix.WNOHANG, 0, 0, 0)
-	return int(n), ended, errno
+	pid = Call(unix.SYS_WAIT4, anyChild, uintptr(unsafe.Pointer(&ended)), unix.WNOHANG, 0)
+	return pid, ended, Errno(pid)
 }
 
 // NextChild finds the caller's children without /proc, by trying PIDs upward from after. It returns 0
@@ -58,8 +58,7 @@ func HasChildren() bool { return waitable(unix.P_ALL, 0) }
 //go:nosplit
 //go:norace
 func waitable(kind, pid uintptr) bool {
-	_, _, errno := syscall.RawSyscall6(unix.SYS_WAITID, kind, pid, 0, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, 0, 0)
-	return errno == 0
+	return Call(unix.SYS_WAITID, kind, pid, 0, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT) >= 0
 }
 
 // IsSubreaper reports whether the caller adopts the orphans below it.

@@ -26,8 +26,7 @@ var (
 //go:nosplit
 //go:norace
 func Sigaction(sig syscall.Signal, action, previous *Action) {
-	_, _, _ = syscall.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(sig),
-		uintptr(unsafe.Pointer(action)), uintptr(unsafe.Pointer(previous)), MaskSize, 0, 0)
+	Call(unix.SYS_RT_SIGACTION, uintptr(sig), uintptr(unsafe.Pointer(action)), uintptr(unsafe.Pointer(previous)), MaskSize)
 }
 
 // Discard throws away the pending instances of sigs, on every thread. Ignoring a signal does that.
@@ -68,8 +67,7 @@ func (m Mask) Has(sig syscall.Signal) bool { return m>>(uint(sig-1)%LastSignal)&
 //go:nosplit
 //go:norace
 func SetMask(how int, mask Mask) (previous Mask) {
-	_, _, _ = syscall.RawSyscall6(unix.SYS_RT_SIGPROCMASK, uintptr(how),
-		uintptr(unsafe.Pointer(&mask)), uintptr(unsafe.Pointer(&previous)), MaskSize, 0, 0)
+	Call(unix.SYS_RT_SIGPROCMASK, uintptr(how), uintptr(unsafe.Pointer(&mask)), uintptr(unsafe.Pointer(&previous)), MaskSize)
 	return previous
 }
 
@@ -77,7 +75,7 @@ func SetMask(how int, mask Mask) (previous Mask) {
 //
 //go:nosplit
 func Pending() (pending Mask) {
-	_, _, _ = syscall.RawSyscall6(unix.SYS_RT_SIGPENDING, uintptr(unsafe.Pointer(&pending)), MaskSize, 0, 0, 0, 0)
+	Call(unix.SYS_RT_SIGPENDING, uintptr(unsafe.Pointer(&pending)), MaskSize, 0, 0)
 	return pending
 }
 
@@ -95,9 +93,7 @@ type SignalInfo struct {
 //go:nosplit
 func TakePending(wanted Mask, info *SignalInfo) bool {
 	var noWait unix.Timespec
-	_, _, errno := syscall.RawSyscall6(unix.SYS_RT_SIGTIMEDWAIT,
-		uintptr(unsafe.Pointer(&wanted)), uintptr(unsafe.Pointer(info)), uintptr(unsafe.Pointer(&noWait)), MaskSize, 0, 0)
-	return errno == 0
+	return Call(unix.SYS_RT_SIGTIMEDWAIT, uintptr(unsafe.Pointer(&wanted)), uintptr(unsafe.Pointer(info)), uintptr(unsafe.Pointer(&noWait)), MaskSize) >= 0
 }
 
 // QueueSignal is sigqueue(3).

@@ -41,21 +41,19 @@ func Prctl(option, value int) error {
 //go:nosplit
 //go:norace
 func Ioctl(fd int, request uintptr, value *int32) (succeeded bool) {
-	_, _, errno := syscall.RawSyscall6(unix.SYS_IOCTL, uintptr(fd), request, uintptr(unsafe.Pointer(value)), 0, 0, 0)
-	return errno == 0
+	return Call(unix.SYS_IOCTL, uintptr(fd), request, uintptr(unsafe.Pointer(value)), 0) >= 0
 }
 
-// Call makes a system call that takes no pointer, and returns Failed if that fails.
+// Call makes a system call whose fifth argument, if it has one, is 0. It returns the result, or the
+// negative of an errno. It is assembly because code that runs after a fork has only 800 bytes of
+// stack, of which package syscall takes more than half in a debug build.
+func Call(trap, a, b, c, d uintptr) (result int)
+
+// Errno returns the error in what Call has returned, or 0.
 //
 //go:nosplit
 //go:norace
-func Call(trap, a, b, c uintptr) uintptr {
-	n, _, _ := syscall.RawSyscall6(trap, a, b, c, 0, 0, 0)
-	return n
-}
-
-// Failed is what a system call returns in place of a result.
-const Failed = ^uintptr(0)
+func Errno(result int) syscall.Errno { return syscall.Errno(max(-result, 0)) }
 
 func result(n uintptr, errno syscall.Errno) (int, error) {
 	if errno != 0 {

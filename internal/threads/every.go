@@ -41,10 +41,10 @@ func OnEvery(change func() error) error {
 //go:nosplit
 func canQueueSignals(count int) bool {
 	const sig = 34 // Any real-time signal will do: the kernel gives out a thread's own before the process's.
-	pid, thread := sys.Call(unix.SYS_GETPID, 0, 0, 0), sys.Call(unix.SYS_GETTID, 0, 0, 0)
+	pid, thread := uintptr(sys.Call(unix.SYS_GETPID, 0, 0, 0, 0)), uintptr(sys.Call(unix.SYS_GETTID, 0, 0, 0, 0))
 	mask := sys.SetMask(unix.SIG_SETMASK, sys.All)
 	queued := 0
-	for queued < count && sys.Call(unix.SYS_TGKILL, pid, thread, sig) != sys.Failed {
+	for queued < count && sys.Call(unix.SYS_TGKILL, pid, thread, sig, 0) == 0 {
 		queued++
 	}
 	var unused sys.SignalInfo

@@ -18,7 +18,7 @@ func raiseBaton() { _ = unix.Kill(int(ownPID), baton) } // Even a full signal qu
 func awaitBaton() {
 	const patience = 500 * time.Millisecond // A thread that never answers must not hold up the start.
 	for began := time.Now(); !batonRests() && time.Since(began) < patience; {
-		sys.Call(unix.SYS_SCHED_YIELD, 0, 0, 0)
+		sys.Call(unix.SYS_SCHED_YIELD, 0, 0, 0, 0)
 		if time.Since(began) > time.Millisecond {
 			time.Sleep(100 * time.Microsecond)
 		}

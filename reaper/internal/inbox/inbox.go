@@ -104,12 +104,12 @@ func (in *Inbox) MuteDeaths(mute bool) {
 //
 //go:nosplit
 func (in *Inbox) Suspend(sig syscall.Signal) (done bool) {
-	pid, thread := sys.Call(unix.SYS_GETPID, 0, 0, 0), sys.Call(unix.SYS_GETTID, 0, 0, 0)
+	pid, thread := uintptr(sys.Call(unix.SYS_GETPID, 0, 0, 0, 0)), uintptr(sys.Call(unix.SYS_GETTID, 0, 0, 0, 0))
 	mask := sys.SetMask(unix.SIG_SETMASK, sys.All)
 	done = sys.Pending()&in.wanted == 0
 	if done {
 		sys.Sigaction(sig, &sys.Default, nil)
-		sys.Call(unix.SYS_TGKILL, pid, thread, uintptr(sig))
+		sys.Call(unix.SYS_TGKILL, pid, thread, uintptr(sig), 0)
 		sys.SetMask(unix.SIG_UNBLOCK, 1<<(uint(sig-1)%sys.LastSignal)) // We stop here, unless a SIGCONT has come since.
 		sys.SetMask(unix.SIG_SETMASK, sys.All)
 		sys.Sigaction(sig, &catch, nil)

@@ -25,25 +25,24 @@ func fork() (pid int, errno syscall.Errno) {
 		first, second = second, first
 	}
 	mask := sys.SetMask(unix.SIG_SETMASK, sys.All)
-	n, _, errno := syscall.RawSyscall6(unix.SYS_CLONE, first, second, 0, 0, 0, 0)
-	if n != 0 {
+	pid = sys.Call(unix.SYS_CLONE, first, second, 0, 0)
+	if pid != 0 {
 		sys.SetMask(unix.SIG_SETMASK, mask)
 	}
-	return int(n), errno
+	return pid, sys.Errno(pid)
 }
 
 //go:nosplit
 //go:norace
-func exit(status uintptr) { sys.Call(unix.SYS_EXIT_GROUP, status, 0, 0) }
+func exit(status uintptr) { sys.Call(unix.SYS_EXIT_GROUP, status, 0, 0, 0) }
 
 // openToRead takes a path that ends in a NUL.
 //
 //go:nosplit
 //go:norace
-func openToRead(path string) (fd uintptr) {
+func openToRead(path string) (fd int) {
 	here := unix.AT_FDCWD
-	fd, _, _ = syscall.RawSyscall6(unix.SYS_OPENAT, uintptr(here), uintptr(unsafe.Pointer(unsafe.StringData(path))), unix.O_RDONLY, 0, 0, 0)
-	return fd
+	return sys.Call(unix.SYS_OPENAT, uintptr(here), uintptr(unsafe.Pointer(unsafe.StringData(path))), unix.O_RDONLY, 0)
 }
 
 // resetActions gives each signal outside except its default action, or none if it is in ignored.

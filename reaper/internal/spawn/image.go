@@ -69,7 +69,7 @@ func originalLimits() []Limit {
 //go:nosplit
 //go:norace
 func (l *Limit) set() {
-	_, _, _ = syscall.RawSyscall6(unix.SYS_PRLIMIT64, 0, uintptr(l.Resource), uintptr(unsafe.Pointer(&l.Rlimit)), 0, 0, 0)
+	sys.Call(unix.SYS_PRLIMIT64, 0, uintptr(l.Resource), uintptr(unsafe.Pointer(&l.Rlimit)), 0)
 }
 
 // digits has room for a number and its NUL.
@@ -98,13 +98,11 @@ func (d *digits) set(n uint32) {
 //go:nosplit
 //go:norace
 func (i *image) exec() syscall.Errno {
-	for n := range i.limits {
-		i.limits[n].set()
-	}
+	i.setLimits()
 	sys.SetMask(unix.SIG_SETMASK, i.blocked)
-	errno := execve(i.path, i.args, i.env)
-	if shell := *unsafe.SliceData(i.fallback); errno == unix.ENOEXEC && shell != nil {
-		if second := execve(shell, i.fallback, i.env); second != unix.ENOENT {
+	errno := i.execve(i.path, unsafe.SliceData(i.args))
+	if shell := unsafe.SliceData(i.fallback); errno == unix.ENOEXEC && *shell != nil {
+		if second := i.execve(*shell, shell); second != unix.ENOENT {
 			errno = second
 		}
 	}
@@ -113,10 +111,17 @@ func (i *image) exec() syscall.Errno {
 
 //go:nosplit
 //go:norace
-func execve(path *byte, args, env []*byte) syscall.Errno {
-	_, _, errno := syscall.RawSyscall6(unix.SYS_EXECVE, uintptr(unsafe.Pointer(path)),
-		uintptr(unsafe.Pointer(unsafe.SliceData(args))), uintptr(unsafe.Pointer(unsafe.SliceData(env))), 0, 0, 0)
-	return errno
+func (i *image) setLimits() {
+	for n := range i.limits {
+		i.limits[n].set()
+	}
+}
+
+//go:nosplit
+//go:norace
+func (i *image) execve(path *byte, args **byte) syscall.Errno {
+	env := unsafe.SliceData(i.env)
+	return sys.Errno(sys.Call(unix.SYS_EXECVE, uintptr(unsafe.Pointer(path)), uintptr(unsafe.Pointer(args)), uintptr(unsafe.Pointer(env)), 0))
 }
 
 // Exec replaces this process with p, and returns only with an error. It has then reset the actions of signals.
@@ -134,7 +139,7 @@ func Exec(p Program, parentDeathSignal syscall.Signal) error {
 //go:nosplit
 //go:norace
 func (i *image) replace(parentDeathSignal syscall.Signal) syscall.Errno {
-	sys.Call(unix.SYS_PRCTL, unix.PR_SET_PDEATHSIG, uintptr(parentDeathSignal), 0)
+	sys.Call(unix.SYS_PRCTL, unix.PR_SET_PDEATHSIG, uintptr(parentDeathSignal), 0, 0)
 	mask := sys.SetMask(unix.SIG_BLOCK, 0)
 	resetActions(i.ignored, 1<<(inbox.AllThreads-1))
 	errno := i.exec()

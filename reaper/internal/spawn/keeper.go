@@ -89,7 +89,7 @@ func (k Keeper) Note(asked Asked) { atomic.StoreUint32(&k.board.asked, uint32(as
 // keeper is the fork's own state.
 type keeper struct {
 	*launch
-	front     uintptr
+	front     int
 	close     []int
 	successor *image
 	// grace is in ticks.
@@ -101,7 +101,7 @@ type keeper struct {
 // StartKeeper forks one. If the script cannot be started, StartFailure says why.
 func StartKeeper(plan KeeperPlan) (Keeper, error) {
 	k := &keeper{
-		front: uintptr(unix.Getpid()), close: plan.Close, grace: int(plan.Grace / sys.Tick),
+		front: unix.Getpid(), close: plan.Close, grace: int(plan.Grace / sys.Tick),
 		name: unsafe.StringData(KeeperName + "\x00"),
 	}
 	var err error
@@ -124,7 +124,8 @@ func (k *keeper) run() (pid int, errno syscall.Errno) {
 	if pid, errno = fork(); pid != 0 {
 		return pid, errno
 	}
-	k.startScript()
+	k.becomeKeeper()
+	k.noteScript(k.fork())
 	for k.frontLives() {
 		if pid, _ := k.reapOrSleep(nil); pid != 0 && k.board.outcome != 0 && sys.HasChildren() {
 			k.tell()
@@ -137,17 +138,21 @@ func (k *keeper) run() (pid int, errno syscall.Errno) {
 
 //go:nosplit
 //go:norace
-func (k *keeper) startScript() {
-	sys.Call(unix.SYS_PRCTL, unix.PR_SET_PDEATHSIG, uintptr(unix.SIGCHLD), 0)
-	sys.Call(unix.SYS_PRCTL, unix.PR_SET_CHILD_SUBREAPER, 1, 0)
-	_, _, _ = syscall.RawSyscall6(unix.SYS_PRCTL, unix.PR_SET_NAME, uintptr(unsafe.Pointer(k.name)), 0, 0, 0, 0)
+func (k *keeper) becomeKeeper() {
+	sys.Call(unix.SYS_PRCTL, unix.PR_SET_PDEATHSIG, uintptr(unix.SIGCHLD), 0, 0)
+	sys.Call(unix.SYS_PRCTL, unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0)
+	sys.Call(unix.SYS_PRCTL, unix.PR_SET_NAME, uintptr(unsafe.Pointer(k.name)), 0, 0)
 	if k.NewGroup {
-		sys.Call(unix.SYS_SETPGID, 0, 0, 0)
+		sys.Call(unix.SYS_SETPGID, 0, 0, 0, 0)
 	}
 	if !k.frontLives() {
 		exit(0)
 	}
-	script, errno := k.fork()
+}
+
+//go:nosplit
+//go:norace
+func (k *keeper) noteScript(script int, errno syscall.Errno) {
 	if errno != 0 {
 		k.board.failure = uint32(errno)
 		exit(0)
@@ -155,24 +160,24 @@ func (k *keeper) startScript() {
 	if !k.NewGroup {
 		// The script stays in the caller's group. A parent in another group of the same session
 		// would change whether that counts as orphaned, for which the kernel may send it SIGHUP.
-		sys.Call(unix.SYS_SETSID, 0, 0, 0)
+		sys.Call(unix.SYS_SETSID, 0, 0, 0, 0)
 	}
 	k.board.script = uint32(script)
 	k.tell()
 	for _, fd := range k.close {
-		sys.Call(unix.SYS_CLOSE, uintptr(fd), 0, 0)
+		sys.Call(unix.SYS_CLOSE, uintptr(fd), 0, 0, 0)
 	}
 }
 
 //go:nosplit
 //go:norace
-func (k *keeper) frontLives() bool { return sys.Call(unix.SYS_GETPPID, 0, 0, 0) == k.front }
+func (k *keeper) frontLives() bool { return sys.Call(unix.SYS_GETPPID, 0, 0, 0, 0) == k.front }
 
 //go:nosplit
 //go:norace
 func (k *keeper) tell() {
 	if k.frontLives() {
-		sys.Call(unix.SYS_KILL, k.front, uintptr(unix.SIGCHLD), 0)
+		sys.Call(unix.SYS_KILL, uintptr(k.front), uintptr(unix.SIGCHLD), 0, 0)
 	}
 }
 
@@ -197,7 +202,7 @@ func (k *keeper) reapOrSleep(timeout *unix.Timespec) (pid int, ended syscall.Wai
 	}
 	if k.board.reaps--; pid <= 0 {
 		deaths := sys.Mask(1 << (unix.SIGCHLD - 1))
-		_, _, _ = syscall.RawSyscall6(unix.SYS_RT_SIGTIMEDWAIT, uintptr(unsafe.Pointer(&deaths)), 0, uintptr(unsafe.Pointer(timeout)), sys.MaskSize, 0, 0)
+		sys.Call(unix.SYS_RT_SIGTIMEDWAIT, uintptr(unsafe.Pointer(&deaths)), 0, uintptr(unsafe.Pointer(timeout)), sys.MaskSize)
 	}
 	return 0, 0
 }

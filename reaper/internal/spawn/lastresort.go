@@ -47,8 +47,8 @@ func (k *keeper) startSuccessor() (pid int) {
 	}
 	k.successor.number.set(script*uint32(askedValues) + k.board.asked)
 	if pid, _ = fork(); pid == 0 {
-		sys.Call(unix.SYS_DUP3, 2, SuccessorStderr, 0)
-		sys.Call(unix.SYS_CLOSE, 2, 0, 0)
+		sys.Call(unix.SYS_DUP3, 2, SuccessorStderr, 0, 0)
+		sys.Call(unix.SYS_CLOSE, 2, 0, 0, 0)
 		resetActions(0, 0)
 		_ = k.successor.exec()
 		exit(127)
@@ -64,11 +64,11 @@ func (k *keeper) signalChildren(sig syscall.Signal) {
 	found, pid := !sys.HasChildren(), 0
 	file := openToRead("/proc/thread-self/children\x00")
 	for {
-		n, _, _ := syscall.RawSyscall6(unix.SYS_READ, file, uintptr(unsafe.Pointer(&k.buffer)), uintptr(len(k.buffer)), 0, 0, 0)
-		if n == 0 || n == sys.Failed {
+		n := sys.Call(unix.SYS_READ, uintptr(file), uintptr(unsafe.Pointer(&k.buffer)), uintptr(len(k.buffer)), 0)
+		if n <= 0 {
 			break
 		}
-		for i := uintptr(0); i < n && i < uintptr(len(k.buffer)); i++ {
+		for i := 0; i < n && i < len(k.buffer); i++ {
 			if digit := k.buffer[i]; digit != ' ' {
 				pid = pid*10 + int(digit-'0')
 			} else {
@@ -76,7 +76,7 @@ func (k *keeper) signalChildren(sig syscall.Signal) {
 			}
 		}
 	}
-	sys.Call(unix.SYS_CLOSE, file, 0, 0)
+	sys.Call(unix.SYS_CLOSE, uintptr(file), 0, 0, 0)
 	// There is no /proc, or it is that of another PID namespace.
 	if !found {
 		for pid := sys.NextChild(0); pid != 0; pid = sys.NextChild(pid) {
@@ -89,7 +89,7 @@ func (k *keeper) signalChildren(sig syscall.Signal) {
 //go:norace
 func signalChild(pid int, sig syscall.Signal) (found bool) {
 	if found = sys.IsChild(pid); found {
-		sys.Call(unix.SYS_KILL, uintptr(pid), uintptr(sig), 0)
+		sys.Call(unix.SYS_KILL, uintptr(pid), uintptr(sig), 0, 0)
 	}
 	return found
 }

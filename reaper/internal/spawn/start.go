@@ -82,7 +82,7 @@ func (l *launch) fork() (pid int, errno syscall.Errno) {
 		exit(127)
 	}
 	if errno == 0 && l.NewGroup { // So that the group exists whichever of the two runs first.
-		sys.Call(unix.SYS_SETPGID, uintptr(pid), uintptr(pid), 0)
+		sys.Call(unix.SYS_SETPGID, uintptr(pid), uintptr(pid), 0, 0)
 	}
 	return pid, errno
 }
@@ -92,24 +92,24 @@ func (l *launch) fork() (pid int, errno syscall.Errno) {
 //go:nosplit
 //go:norace
 func (l *launch) place() {
-	pid := int32(sys.Call(unix.SYS_GETPID, 0, 0, 0))
+	pid := int32(sys.Call(unix.SYS_GETPID, 0, 0, 0, 0))
 	switch {
 	case l.NewSession:
-		if sys.Call(unix.SYS_SETSID, 0, 0, 0); l.Terminal {
-			sys.Call(unix.SYS_IOCTL, 0, unix.TIOCSCTTY, 0)
+		if sys.Call(unix.SYS_SETSID, 0, 0, 0, 0); l.Terminal {
+			sys.Call(unix.SYS_IOCTL, 0, unix.TIOCSCTTY, 0, 0)
 		}
 	case l.NewGroup:
-		if sys.Call(unix.SYS_SETPGID, 0, 0, 0); l.Terminal {
+		if sys.Call(unix.SYS_SETPGID, 0, 0, 0, 0); l.Terminal {
 			sys.Ioctl(0, unix.TIOCSPGRP, &pid)
 		}
 	}
 	if l.Aside {
-		sys.Call(unix.SYS_DUP3, 2, 1, 0)
-		sys.Call(unix.SYS_CLOSE, 0, 0, 0)
-		if openToRead("/dev/null\x00") == sys.Failed { // A pipe that nobody writes to will do.
+		sys.Call(unix.SYS_DUP3, 2, 1, 0, 0)
+		sys.Call(unix.SYS_CLOSE, 0, 0, 0, 0)
+		if openToRead("/dev/null\x00") < 0 { // A pipe that nobody writes to will do.
 			var ends [2]int32
-			_, _, _ = syscall.RawSyscall6(unix.SYS_PIPE2, uintptr(unsafe.Pointer(&ends)), 0, 0, 0, 0, 0)
-			sys.Call(unix.SYS_CLOSE, uintptr(ends[1]), 0, 0)
+			sys.Call(unix.SYS_PIPE2, uintptr(unsafe.Pointer(&ends)), 0, 0, 0)
+			sys.Call(unix.SYS_CLOSE, uintptr(ends[1]), 0, 0, 0)
 		}
 	}
 	if l.number != nil {
