@@ -17,10 +17,10 @@ type inode struct {
 
 // inspect looks at a name in dir, or at dir itself if the name is empty. It follows no link.
 func inspect(dir int, name string) (inode, error) {
-	const flags = unix.AT_SYMLINK_NOFOLLOW | unix.AT_NO_AUTOMOUNT | unix.AT_EMPTY_PATH
+	const flags = unix.AT_SYMLINK_NOFOLLOW | unix.AT_EMPTY_PATH
 	const wanted = unix.STATX_TYPE | unix.STATX_UID | unix.STATX_NLINK | unix.STATX_INO
 	var extended unix.Statx_t
-	if unix.Statx(dir, name, flags, wanted, &extended) == nil {
+	if unix.Statx(dir, name, flags|unix.AT_NO_AUTOMOUNT, wanted, &extended) == nil {
 		return inode{
 			fileID:    fileID{unix.Mkdev(extended.Dev_major, extended.Dev_minor), extended.Ino},
 			uid:       int(extended.Uid),
@@ -29,7 +29,8 @@ func inspect(dir int, name string) (inode, error) {
 			mountRoot: extended.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0,
 		}, nil
 	}
-	// An old kernel or seccomp filter does not know statx.
+	// Only statx tells a bind mount, but an old kernel or a seccomp filter does not know that call,
+	// and an old gVisor refuses AT_NO_AUTOMOUNT. All have fstatat, which mounts nothing even without it.
 	var stat unix.Stat_t
 	err := unix.Fstatat(dir, name, &stat, flags)
 	return inode{
