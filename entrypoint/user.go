@@ -83,7 +83,7 @@ func (s *startup) changeUser() error {
 		return err
 	}
 	s.env.Set("HOME", who.Home)
-	nothingToHide := s.hideWithheld()
+	nothingToHide := s.eraseWithheld()
 	shareStreams(who.User)
 	if err = threads.OnEvery(func() error { return become(who.User) }); err == nil && nothingToHide {
 		// The change has made our /proc directory root's, where scripts look for /proc/1/fd/1.

@@ -4,34 +4,80 @@ import (
 	"bytes"
 	"errors"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
 	"initbox/internal/log"
+	"initbox/internal/text"
 )
 
-// hideWithheld takes out of /proc/self/environ what the workload is not given, such as a password
-// that a hook has unset. The rest stays, since scripts read /proc/1/environ for the container's
-// variables. It reports whether nothing of that kind is left there.
-func (s *startup) hideWithheld() bool {
-	if !s.env.Edited() {
+// ownEnviron is the environment that the kernel handed us, as other processes read it.
+const ownEnviron = "/proc/self/environ"
+
+// hideWithheld is for an initbox that stays beside the workload. It warns of what it cannot hide.
+func (s *startup) hideWithheld() {
+	if !s.eraseWithheld() {
+		s.warnOfExposed()
+	}
+}
+
+// eraseWithheld takes out of ownEnviron what the workload is not given, such as a password that a
+// hook has unset. The rest stays, since scripts read /proc/1/environ for the container's variables.
+// It reads the file afterwards, and reports whether all that is withheld has gone.
+func (s *startup) eraseWithheld() bool {
+	if !s.env.Edited() || !slices.ContainsFunc(os.Environ(), s.mustHide) {
 		return true
 	}
-	passesOn := func(entry string) bool {
-		name, value, _ := strings.Cut(entry, "=")
-		current, set := s.env.Lookup(name)
-		return set && current == value
+	if err := filterOwnEnviron(s.passesOn); err != nil {
+		log.Infof("cannot clear %s: %v", ownEnviron, err)
 	}
-	for _, entry := range os.Environ() {
-		if !passesOn(entry) && !strings.HasPrefix(entry, "HOME=") {
-			err := filterOwnEnviron(passesOn)
-			if err != nil {
-				log.Infof("cannot clear /proc/self/environ: %v", err)
-			}
-			return err == nil
+	left, err := readOwnEnviron()
+	return err == nil && !slices.ContainsFunc(left, s.mustHide)
+}
+
+// warnOfExposed names the variables that eraseWithheld could not erase, as on gVisor and under an
+// emulator. By now we are the workload's user, so a file that we cannot read exposes nothing.
+func (s *startup) warnOfExposed() {
+	entries, _ := readOwnEnviron()
+	var names []string
+	for _, entry := range entries {
+		name, value, _ := strings.Cut(entry, "=")
+		if s.mustHide(entry) && s.mayBeSecret(name, value) {
+			names = append(names, name)
 		}
 	}
-	return true
+	if len(names) == 0 {
+		return
+	}
+	const longestList = 200
+	slices.Sort(names)
+	log.Warnf("cannot erase %s from /proc/%d/environ, so the workload can read what was unset or replaced; "+
+		`to hide that, start a fresh init, as in "initbox entrypoint --exec -- initbox init -- PROGRAM"`,
+		text.Truncate(strings.Join(names, ", "), longestList), os.Getpid())
+}
+
+// passesOn reports whether the workload is given this very NAME=VALUE.
+func (s *startup) passesOn(entry string) bool {
+	name, value, _ := strings.Cut(entry, "=")
+	current, set := s.env.Lookup(name)
+	return set && current == value
+}
+
+// mustHide reports whether a NAME=VALUE is withheld. HOME does not count, since every change of user replaces it.
+func (s *startup) mustHide(entry string) bool {
+	return !s.passesOn(entry) && !strings.HasPrefix(entry, "HOME=")
+}
+
+// mayBeSecret rules out what an ordinary start withholds: initbox's own settings, the path of a
+// secret's file, and a value that has only been added to, as PATH often is.
+func (s *startup) mayBeSecret(name, oldValue string) bool {
+	return !strings.HasPrefix(name, "INITBOX_") && !strings.HasSuffix(name, fileSuffix) && !strings.Contains(s.env.Get(name), oldValue)
+}
+
+func readOwnEnviron() ([]string, error) {
+	block, err := os.ReadFile(ownEnviron)
+	return strings.FieldsFunc(string(block), func(r rune) bool { return r == 0 }), err
 }
 
 // filterOwnEnviron rewrites the block that the kernel handed us. Go works from a copy of it.
