@@ -65,3 +65,12 @@ func TestInstallRefusesAVolumeWhereTheCopyCouldNotRun(t *testing.T) {
 	box.Run("initbox", "install", "--force", dir).Exits(0)
 	run(t, argv(dir+"/initbox --version")).Exits(0)
 }
+
+func TestInstallWarnsOfABinaryThatIsNotStatic(t *testing.T) {
+	t.Parallel()
+	lab.Need(t, "go", "gcc")
+	built, dir := lab.Dir(t, nil)+"/initbox", lab.Dir(t, nil)
+	lab.Host(t, "env", "-C", lab.Source("."), "CGO_ENABLED=1", "go", "build", "-buildvcs=false", "-o", built, "./cmd/initbox").MustSucceed()
+	run(t, argv(built+" install "+dir)).Exits(0).Says("warning: "+dir+"/initbox is not static", "CGO_ENABLED=0")
+	run(t, argv(dir+"/initbox --version")).Exits(0)
+}

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/hashicorp/go-multierror"
 	"golang.org/x/sys/unix"
@@ -51,7 +52,18 @@ func Into(dir string, links []string, force bool) error {
 			err = replace(dir, name, func(path string) error { return os.Symlink(Name, path) })
 		}
 	}
+	if err == nil && isDynamic() {
+		log.Warnf("%s is not static, so it will not start in an image that lacks this one's C library; "+
+			"install a release, or build with make or CGO_ENABLED=0", filepath.Join(dir, Name))
+	}
 	return err
+}
+
+// isDynamic reports whether the kernel had to load a dynamic linker to start this binary.
+func isDynamic() bool {
+	const atBase = 7 // AT_BASE is the linker's address, or 0.
+	entries, _ := unix.Auxv()
+	return slices.ContainsFunc(entries, func(entry [2]uintptr) bool { return entry[0] == atBase && entry[1] != 0 })
 }
 
 func checkReplaceable(path string, force bool) error {
