@@ -27,6 +27,8 @@ type Spec struct {
 	Dir       string
 	// Nested runs the command under a PID 1 that reaps nothing else, and not as PID 1.
 	Nested bool
+	// UserNamespace gives root's container a user namespace too, in which each id stays the same.
+	UserNamespace bool
 	// Terminal gives it a pseudo-terminal for all three streams.
 	Terminal bool
 	// Stdout and Stderr, if set, replace the pipes that Box reads. Files are descriptors from 3 up.
@@ -90,6 +92,11 @@ func command(spec Spec) *exec.Cmd {
 		cmd.SysProcAttr.Cloneflags |= syscall.CLONE_NEWUSER
 		cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}}
 		cmd.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}}
+	} else if spec.UserNamespace {
+		sameIDs := []syscall.SysProcIDMap{{Size: 1 << 16}}
+		cmd.SysProcAttr.Cloneflags |= syscall.CLONE_NEWUSER
+		cmd.SysProcAttr.UidMappings, cmd.SysProcAttr.GidMappings = sameIDs, sameIDs
+		cmd.SysProcAttr.GidMappingsEnableSetgroups = true
 	}
 	return cmd
 }
