@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -120,6 +121,32 @@ func TestParentDeathSignalSurvivesAChangeOfUser(t *testing.T) {
 	box.Type("\n")
 	if box.Await(got(unix.SIGUSR1)); box.Stdout() != "ready\n"+got(unix.SIGUSR1) {
 		t.Errorf("stdout: %s", box.Stdout())
+	}
+}
+
+func TestTinisParentDeathSignalReplacesTheInheritedOne(t *testing.T) {
+	t.Parallel()
+	lab.Need(t, "setpriv")
+	box := start(t, shell("", `sh -c 'setpriv --pdeathsig KILL `+lab.Link(t, "tini")+` -s -p SIGUSR1 -- actor report "say ready" sleep & read _'; sleep 1000`))
+	box.Type("\n")
+	box.Await(got(unix.SIGUSR1))
+}
+
+// A server takes any task that has the number in its stale PID file for itself, still running.
+func TestWorkloadsPIDIsNoThreadsInAnotherStart(t *testing.T) {
+	t.Parallel()
+	const report = `echo $$ $(ls /proc/1/task)`
+	var workloads, threads []string
+	for _, variable := range argv("GOMAXPROCS=1 GOMAXPROCS=2 GOMAXPROCS=64") {
+		for _, command := range []string{"init", "init --watch 1h", "entrypoint --watch 1h --hooks /bin/true"} {
+			for range 5 {
+				ids := strings.Fields(run(t, shell("initbox "+command, report), variable).Exits(0).Stdout)
+				workloads, threads = append(workloads, ids[0]), append(threads, ids[1:]...)
+			}
+		}
+	}
+	if slices.ContainsFunc(workloads, func(pid string) bool { return slices.Contains(threads, pid) }) {
+		t.Errorf("the workloads were %v, and the threads %v", workloads, threads)
 	}
 }
 

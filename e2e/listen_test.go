@@ -6,7 +6,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -145,20 +144,6 @@ func TestListenAnswersWhileACheckHangs(t *testing.T) {
 	})
 	wantPage(t, site, "/healthz", http.StatusOK, "healthy: ")
 	wantPage(t, site, "/metrics", http.StatusOK, "initbox_healthy 1\n")
-}
-
-// withUnservedFUSE mounts, in the container alone, a file system that never answers. Closing the
-// device makes all that waits for it fail.
-func withUnservedFUSE(t *testing.T, dir string) (spec lab.Spec, device *os.File) {
-	lab.NeedRoot(t)
-	device, err := os.OpenFile("/dev/fuse", os.O_RDWR, 0)
-	if err != nil {
-		lab.Skip(t, "there is no FUSE: "+err.Error())
-	}
-	t.Cleanup(func() { _ = device.Close() })
-	spec.Files, spec.Close = []*os.File{device}, []int{3}
-	spec.Mounts = []protocol.Mount{{Source: "hung", Target: dir, Type: "fuse", Data: "fd=3,rootmode=40000,user_id=0,group_id=0"}}
-	return spec, device
 }
 
 func TestStuckCheckTurnsHealthzTo503(t *testing.T) {

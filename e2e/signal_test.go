@@ -155,6 +155,37 @@ func TestFloodCrowdsOutNeitherAStopNorADeath(t *testing.T) {
 	box.Wait().Exits(7)
 }
 
+func TestLastingFloodHoldsNoStopBack(t *testing.T) {
+	cases(t, map[string]string{"init": "init", "wrap": "wrap"}, func(t *testing.T, command string) {
+		const sig, mostQueued = 35, 2000
+		box := lab.Start(t, lab.Spec{
+			Args:  argv("initbox "+command+" actor", "exit-on 15 7", "say ready", "sleep"),
+			Setup: protocol.Setup{Block: []int{sig}, Limits: map[int]uint64{unix.RLIMIT_SIGPENDING: mostQueued}},
+		}).Await("ready")
+		for sent, began := 0, time.Now(); !box.Ended() && time.Since(began) < lab.Deadline; sent++ {
+			if box.Signal(sig); sent == 10*mostQueued {
+				box.Signal(unix.SIGTERM)
+			}
+		}
+		if !box.Ended() {
+			t.Error("it outlived the flood")
+		}
+		box.Wait().Exits(7)
+	})
+}
+
+func TestFullSignalQueue(t *testing.T) {
+	t.Parallel()
+	lab.NeedRoot(t)
+	full := protocol.Setup{Limits: map[int]uint64{unix.RLIMIT_SIGPENDING: 0}}
+	for _, command := range []string{"initbox init", "initbox wrap", "initbox entrypoint --hooks /bin/true", lab.Link(t, "tini") + " -p SIGUSR1 --"} {
+		box := lab.Start(t, lab.Spec{Args: argv(command, "actor", "exit-on 15 7", "say ready", "sleep"), Setup: full}).Await("ready")
+		box.Signal(unix.SIGTERM)
+		box.Wait().Exits(7)
+	}
+	lab.Run(t, lab.Spec{Args: argv("initbox entrypoint --user 1234 echo ran"), Setup: full}).Exits(125).Prints("").Says("cannot become 1234", "ulimit -i")
+}
+
 func TestSIGCONTCloseBehindSIGTSTPIsNeverOvertaken(t *testing.T) {
 	cases(t, map[string]string{"init": "initbox init", "wrap": "initbox wrap", "dumb-init": ""}, func(t *testing.T, command string) {
 		if command == "" {

@@ -101,6 +101,15 @@ func TestWorkerThatOutlivesItsMasterKeepsTheStopTimeout(t *testing.T) {
 	box.Wait().Exits(143).Prints("ready\nTERM\nclean\n").Quietly()
 }
 
+// The script has no exec, so its death leaves a master whose child is in the middle of a task.
+func TestChildOfAMasterThatIsStoppingKeepsMostOfTheStopTimeout(t *testing.T) {
+	t.Parallel()
+	const master = `sh -c 'trap "echo stopping" TERM; (sleep 7 && echo task done) & echo ready; wait; wait' & wait`
+	box := start(t, shell("initbox init --grace 1s --stop-timeout 12s", master))
+	box.Signal(unix.SIGTERM)
+	box.Wait().Exits(143).Prints("ready\nstopping\ntask done\n")
+}
+
 func TestNobodyIsAskedTwice(t *testing.T) {
 	cases(t, map[string]func(*testing.T) []string{
 		"--group": func(*testing.T) []string { return shell("initbox init --group --grace 1h", slowWorker+" & wait") },

@@ -107,18 +107,21 @@ func (f *front) startScript(cmd Command) error {
 		f.group = f.child.pid
 	}
 	if noSubreaper != nil {
-		f.fallBackOnGroup(noSubreaper)
+		f.followOrphans(noSubreaper)
 	}
 	return nil
 }
 
-// fallBackOnGroup is for a kernel without subreapers, where the script's orphans go to PID 1.
-func (f *front) fallBackOnGroup(cause error) {
+// followOrphans is for a kernel without subreapers, where the script's orphans go to PID 1.
+func (f *front) followOrphans(cause error) {
 	f.losesOrphans = true
-	if f.group == f.child.pid {
+	switch {
+	case os.Getpid() == 1: // They come to us, and not to the keeper.
+		f.tree.Root, f.tree.Helper = 1, f.keeper.PID
+	case f.group == f.child.pid:
 		f.tree.FollowStrays(f.group)
 		log.Warnf("cannot become a subreaper: %v; an orphan that leaves the process group of %s, as a daemon does, will be left running", cause, f.child.name)
-	} else {
+	default:
 		f.tree.FollowStrays(0)
 		log.Warnf("cannot become a subreaper: %v; %s shares the caller's process group, so its orphans will be left running", cause, f.child.name)
 	}
@@ -136,7 +139,7 @@ func (f *front) readBoard() {
 		f.child.end(how)
 	}
 	if f.reaps.ended { // Any children that it had are ours now.
-		f.tree.Root = os.Getpid()
+		f.tree.Root, f.tree.Helper = os.Getpid(), 0
 	}
 }
 

@@ -35,6 +35,7 @@ func dequeue(w words) {
 // disturb at a random moment of each start. It prints how often each status came, once the
 // command's output has closed. It fails if that hangs.
 func disturbStarts(w words, disturb func(pid int)) {
+	const crashed = 2 // The Go runtime's status.
 	statuses := map[string]int{}
 	for range w.number(0) {
 		cmd := exec.Command(w[2], w[3:]...)
@@ -63,6 +64,10 @@ func disturbStarts(w words, disturb func(pid int)) {
 			os.Exit(1)
 		}
 		_, _ = cmd.Wait(), read.Close()
+		if statusOf(cmd) == crashed && len(output) > 0 {
+			fmt.Printf("crashed: %s", output)
+			os.Exit(1)
+		}
 		statuses[fmt.Sprint(statusOf(cmd))]++
 	}
 	fmt.Println(statuses)

@@ -45,6 +45,10 @@ var steps = map[string]func(words){
 	"lose-leader": func(words) { _, _, _ = unix.RawSyscall(unix.SYS_EXIT, 0, 0, 0) },
 	"subreaper":   func(words) { must(unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)) },
 	"export":      export,
+	// hang PATH mounts there the FUSE device at descriptor 3, which nobody serves.
+	"hang": func(w words) {
+		must(unix.Mount("hung", w.text(0), "fuse", 0, "fd=3,rootmode=40000,user_id=0,group_id=0"))
+	},
 }
 
 // repeatAs calls do w[0] times, under the name w[1], which may be a Go string literal.

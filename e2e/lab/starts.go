@@ -44,8 +44,12 @@ func (p StartPath) Disturb(t *testing.T, step string, starts int) {
 		}
 	}
 	t.Log(statuses)
-	// 2 is the runtime's own answer as PID 1, in the instant before main.
-	if delete(statuses, "2"); len(statuses) != 1 || statuses["143"] == 0 {
+	// In the instant before main, the runtime answers SIGTERM by raising it again. PID 1 survives that,
+	// and then exits with 2 and no word. The actor fails on a 2 that comes with any output, as a crash does.
+	if p.role == "pid1" {
+		delete(statuses, "2")
+	}
+	if len(statuses) != 1 || statuses["143"] == 0 {
 		t.Errorf("statuses: %v", statuses)
 	}
 }

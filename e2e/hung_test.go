@@ -1,0 +1,194 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/e2e/lab"
+	"initbox/e2e/protocol"
+)
+
+// fuseDevice is for a file system that never answers. Closing the device makes all that waits for it fail.
+func fuseDevice(t *testing.T) *os.File {
+	lab.NeedRoot(t)
+	device, err := os.OpenFile("/dev/fuse", os.O_RDWR, 0)
+	if err != nil {
+		lab.Skip(t, "there is no FUSE: "+err.Error())
+	}
+	t.Cleanup(func() { _ = device.Close() })
+	return device
+}
+
+// withUnservedFUSE hangs dir, in the container alone.
+func withUnservedFUSE(t *testing.T, dir string) (spec lab.Spec, device *os.File) {
+	device = fuseDevice(t)
+	spec.Files, spec.Close = []*os.File{device}, []int{3}
+	spec.Mounts = []protocol.Mount{{Source: "hung", Target: dir, Type: "fuse", Data: "fd=3,rootmode=40000,user_id=0,group_id=0"}}
+	return spec, device
+}
+
+// awaitStuck waits until a thread of the container's PID 1 is in a call that only SIGKILL ends.
+func awaitStuck(t *testing.T, box *lab.Box) {
+	t.Helper()
+	box.Until("a thread is stuck", func() bool {
+		return slices.ContainsFunc(threadIDs(t, box.PID()), func(thread string) bool {
+			status := lab.Status(lab.Number(thread))
+			return status["Name"] != "actor" && strings.HasPrefix(status["State"], "D")
+		})
+	})
+}
+
+// In each case HUNG is the hung directory, and FILES a good one.
+func TestStartOnAHungMountHearsARequestToStop(t *testing.T) {
+	type start struct{ command, variable, hungDir string }
+	cases(t, map[string]start{
+		"env file":          {command: "initbox entrypoint --env-file HUNG/env true"},
+		"secret":            {command: "initbox entrypoint --secret KEY true", variable: "KEY_FILE=HUNG/key"},
+		"wait":              {command: "initbox entrypoint --wait-for HUNG/socket true"},
+		"hooks":             {command: "initbox entrypoint --hooks HUNG/hooks true"},
+		"later hook":        {command: "initbox entrypoint --hooks /bin/true --hooks FILES/hung-interpreter.sh true"},
+		"directory":         {command: "initbox entrypoint --dir HUNG/data true"},
+		"later directory":   {command: "initbox entrypoint --hooks /bin/true --dir HUNG/data true"},
+		"template's source": {command: "initbox entrypoint --template HUNG/in:FILES/out true"},
+		"template's target": {command: "initbox entrypoint --hooks /bin/true --template FILES/in:HUNG/out true"},
+		"command":           {command: "initbox entrypoint --hooks /bin/true --run HUNG/app true"},
+		"main program":      {command: "initbox entrypoint --program true HUNG/app"},
+		"/etc, for a user":  {command: "initbox entrypoint --hooks FILES/empty.env --user nobody true", hungDir: "/etc"},
+		"/etc, for a name":  {command: "initbox entrypoint --hooks FILES/empty.env --passwd-entry app true", hungDir: "/etc"},
+		"/etc, for hooks":   {command: "initbox entrypoint true", hungDir: "/etc"},
+		"/etc, for a host":  {command: "initbox init --watch 1s --connect db:1 true", hungDir: "/etc"},
+		"init's workload":   {command: "initbox init HUNG/app"},
+		"wrap's script":     {command: "initbox wrap HUNG/app"},
+		"tini's workload":   {command: "FILES/tini HUNG/app"},
+		"an exec":           {command: "initbox entrypoint --exec HUNG/app"},
+		"PATH":              {command: "initbox init app", variable: "PATH=" + lab.Bin + ":HUNG"},
+	}, func(t *testing.T, c start) {
+		hung := c.hungDir
+		if hung == "" {
+			hung = lab.Dir(t, nil)
+		}
+		files := lab.Dir(t, map[string]string{"in": "text", "empty.env": "", "tini": "-> " + lab.Bin + "/initbox", "hung-interpreter.sh": "#!" + hung + "/sh\n"})
+		fill := strings.NewReplacer("HUNG", hung, "FILES", files).Replace
+		spec, _ := withUnservedFUSE(t, hung)
+		spec.Args, spec.Env = argv(fill(c.command)), argv(fill(c.variable))
+		box := lab.Start(t, spec)
+		awaitStuck(t, box)
+		box.Signal(unix.SIGTERM)
+		box.Wait().Exits(143).Says("stopped by SIGTERM")
+	})
+}
+
+// stillWorks checks that signals are forwarded, and that orphans are reaped, to the workload that
+// obedient starts. Then it has that workload exit.
+func stillWorks(t *testing.T, box *lab.Box) lab.Result {
+	t.Helper()
+	box.Signal(unix.SIGUSR1)
+	box.Await(got(unix.SIGUSR1)).Type("\n")
+	box.Await("orphaned").Until("no zombie is left", func() bool { return box.Count(lab.Zombie) == 0 })
+	box.Type("\n")
+	return box.Wait()
+}
+
+var obedient = []string{"actor", "report", "say ready", "read", "orphans 20", "say orphaned", "read", "exit 7"}
+
+func TestHungCheckHoldsUpNothing(t *testing.T) {
+	t.Parallel()
+	hung := lab.Dir(t, nil)
+	spec, _ := withUnservedFUSE(t, hung)
+	spec.Args = argv("initbox init --watch 1ms --connect "+hung+"/socket", obedient...)
+	box := lab.Start(t, spec).Await("ready")
+	awaitStuck(t, box)
+	stillWorks(t, box).Exits(7)
+}
+
+func TestHungTerminationLogHoldsUpNoExit(t *testing.T) {
+	type end struct {
+		command string
+		status  int
+	}
+	cases(t, map[string]end{
+		"a failed start": {"entrypoint --hooks /bin/false", 1},
+		"the watchdog":   {"init --watch 1ms --watch-failures 1 --connect /no/socket", 123},
+	}, func(t *testing.T, c end) {
+		hung := lab.Dir(t, nil)
+		spec, _ := withUnservedFUSE(t, hung)
+		spec.Args = argv("initbox " + c.command + " --termination-log " + hung + "/log sleep 1000")
+		lab.Run(t, spec).Exits(c.status).Says("cannot write the termination log", "hung mount")
+	})
+}
+
+// A reader that waits in splice holds the pipe's lock, and a write then waits whatever its flags say.
+func TestLogWhoseReaderIsStuckInSpliceHoldsUpNothing(t *testing.T) {
+	t.Parallel()
+	read, write := pipe(t)
+	sockets, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	lab.Must(t, err)
+	for err == nil {
+		_, err = unix.SendmsgN(sockets[0], make([]byte, 4096), nil, nil, unix.MSG_DONTWAIT)
+	}
+	box := lab.Start(t, lab.Spec{Args: argv("initbox init --verbose", obedient...), Stderr: write}).Await("ready")
+	spliced := make(chan struct{})
+	go func() {
+		defer close(spliced)
+		_, _ = unix.Splice(int(read.Fd()), nil, sockets[0], nil, 4096, 0) // It ends when the other socket is closed.
+	}()
+	defer func() {
+		unix.Close(sockets[1])
+		<-spliced
+		unix.Close(sockets[0])
+	}()
+	box.Until("a line of the log is stuck", func() bool {
+		box.Signal(unix.SIGWINCH)
+		return slices.ContainsFunc(threadIDs(t, box.PID()), func(thread string) bool {
+			return strings.HasPrefix(lab.Status(lab.Number(thread))["State"], "D")
+		})
+	})
+	box.Signal(unix.SIGUSR1)
+	box.Await(got(unix.SIGUSR1)).Type("\n")
+	box.Await("orphaned").Until("no zombie is left", func() bool { return box.Count(lab.Zombie) == 0 })
+}
+
+// stallingProc is a script that leaves an orphan whose files in /proc never answer, and goes on to its arguments.
+const stallingProc = `actor "hang /proc/$(sleep 1000 >/dev/null 2>&1 & echo $!)"; exec "$@"`
+
+func withStalledProc(t *testing.T, command string, workload ...string) *lab.Box {
+	args := slices.Concat(shell(command, stallingProc), []string{"sh"}, workload)
+	return lab.Start(t, lab.Spec{Args: args, Files: []*os.File{fuseDevice(t)}})
+}
+
+func TestStalledProcHoldsUpNoInit(t *testing.T) {
+	cases(t, map[string]string{"orphans": "--max-orphan-age 5s", "names": "--max-age git:5s"}, func(t *testing.T, limit string) {
+		box := withStalledProc(t, "initbox init "+limit, obedient...).Await("ready")
+		awaitStuck(t, box)
+		box.Signal(unix.SIGWINCH)
+		box.Await(got(unix.SIGWINCH)).Await("ends nothing while /proc cannot be read")
+		stillWorks(t, box).Exits(7)
+	})
+}
+
+func TestLeftoversAreEndedThoughProcIsStalled(t *testing.T) {
+	type end struct {
+		command, workload string
+		status            int
+	}
+	cases(t, map[string]end{
+		"init":           {"initbox init", "true", 0},
+		"wrap":           {"initbox wrap --linger 100ms", "true", 124},
+		"wrap's timeout": {"initbox wrap --timeout 1s", "sleep 1000", 124},
+	}, func(t *testing.T, c end) {
+		// The shell keeps the container, to show what is left.
+		const caller = `"$@"; echo "status $?"; read _`
+		args := slices.Concat(shell("initbox init", caller), []string{"sh"}, shell(c.command, stallingProc), []string{"sh"}, argv(c.workload))
+		box := lab.Start(t, lab.Spec{Args: args, Files: []*os.File{fuseDevice(t)}}).Await("status ")
+		lab.Contains(t, box.Stdout(), fmt.Sprintf("status %d\n", c.status))
+		lab.Contains(t, box.Stderr(), "cannot look at the leftovers")
+		if box.Count(lab.Alive("sleep")) > 0 {
+			t.Errorf("left behind: %v", box.Processes())
+		}
+	})
+}
