@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 
 	"initbox/e2e/lab"
 	"initbox/e2e/protocol"
+	"initbox/internal/sys"
 )
 
 // fuseDevice is for a file system that never answers. Closing the device makes all that waits for it fail.
@@ -135,6 +137,8 @@ func TestLogWhoseReaderIsStuckInSpliceHoldsUpNothing(t *testing.T) {
 	spliced := make(chan struct{})
 	go func() {
 		defer close(spliced)
+		runtime.LockOSThread()                                            // The thread ends with this goroutine.
+		sys.SetMask(unix.SIG_SETMASK, sys.All)                            // A signal would interrupt the splice, and free the lock.
 		_, _ = unix.Splice(int(read.Fd()), nil, sockets[0], nil, 4096, 0) // It ends when the other socket is closed.
 	}()
 	defer func() {

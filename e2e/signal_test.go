@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -13,6 +15,7 @@ import (
 
 	"initbox/e2e/lab"
 	"initbox/e2e/protocol"
+	"initbox/internal/sys"
 )
 
 // forwardable is spelled out here, since the product's own list is what is under test. It
@@ -157,19 +160,33 @@ func TestFloodCrowdsOutNeitherAStopNorADeath(t *testing.T) {
 
 func TestLastingFloodHoldsNoStopBack(t *testing.T) {
 	cases(t, map[string]string{"init": "init", "wrap": "wrap"}, func(t *testing.T, command string) {
-		const sig, mostQueued = 35, 2000
+		// The kernel counts queued signals for each user, so this one has a user of its own.
+		const sig, mostQueued, user = 35, 20_000, 3535
 		box := lab.Start(t, lab.Spec{
 			Args:  argv("initbox "+command+" actor", "exit-on 15 7", "say ready", "sleep"),
-			Setup: protocol.Setup{Block: []int{sig}, Limits: map[int]uint64{unix.RLIMIT_SIGPENDING: mostQueued}},
+			Setup: protocol.Setup{UID: user, Block: []int{sig}, Limits: map[int]uint64{unix.RLIMIT_SIGPENDING: mostQueued}},
 		}).Await("ready")
-		for sent, began := 0, time.Now(); !box.Ended() && time.Since(began) < lab.Deadline; sent++ {
-			if box.Signal(sig); sent == 10*mostQueued {
-				box.Signal(unix.SIGTERM)
+		pidfd, err := unix.PidfdOpen(box.PID(), 0)
+		lab.Must(t, err)
+		defer unix.Close(pidfd)
+		flood := func() {
+			for range mostQueued {
+				_ = sys.SignalProcess(pidfd, sig) // It fails once the container has ended.
 			}
 		}
-		if !box.Ended() {
-			t.Error("it outlived the flood")
+		var senders sync.WaitGroup
+		var over atomic.Bool
+		defer senders.Wait()
+		defer over.Store(true)
+		for range 4 { // So that the queue stays full while one of them is off its processor.
+			senders.Go(func() {
+				for !over.Load() {
+					flood()
+				}
+			})
 		}
+		flood()
+		box.Signal(unix.SIGTERM)
 		box.Wait().Exits(7)
 	})
 }

@@ -53,9 +53,8 @@ func TestCutOutputIsNeverASuccess(t *testing.T) {
 func TestWrapThatCannotLookReportsNoSuccess(t *testing.T) {
 	t.Parallel()
 	for limit := 5; limit <= 14; limit++ {
-		const writer = `setsid sh -c 'sleep 1000; echo end' & sleep 0.1`
-		args := shell("", fmt.Sprintf(`ulimit -Sn %d; exec initbox wrap --linger 100ms -- bash -c 'ulimit -Sn 100; eval "$0"' "$0"`, limit))
-		result := lab.Run(t, lab.Spec{Args: append(args, writer), Nested: true}).Never("goroutine")
+		args := shell("", fmt.Sprintf(`ulimit -n %d; exec initbox wrap --linger 100ms -- setsid -f sleep 1000`, limit))
+		result := lab.Run(t, lab.Spec{Args: args, Nested: true}).Never("goroutine")
 		if result.Status == 0 || !strings.Contains(result.Stderr, "ulimit -n") && !strings.Contains(result.Stderr, "cut short") {
 			t.Errorf("under a limit of %d: status %d, and %s", limit, result.Status, result.Stderr)
 		}

@@ -25,7 +25,12 @@ type Process struct {
 // exited shows the same state, but has other threads.
 func (p Process) Zombie() bool { return p.State == 'Z' && p.Threads <= 1 }
 
-func (p Process) String() string { return fmt.Sprintf("PID %d %s", p.PID, p.Name) }
+func (p Process) String() string {
+	if p.Name == "" { // It was found without /proc.
+		return fmt.Sprint("PID ", p.PID)
+	}
+	return fmt.Sprintf("PID %d %s", p.PID, p.Name)
+}
 
 // Process reads /proc/PID/stat.
 func (fs *FS) Process(pid int) (Process, error) {
