@@ -287,32 +287,24 @@ func wantBoundedMemory(t *testing.T, box *lab.Box) {
 	}
 }
 
-// Each round also sees processes whose names are new.
+// In each state the checks also see processes whose names are new.
 func TestWatchdogsMemoryIsBounded(t *testing.T) {
-	type state struct{ step, flags, verdict string }
+	type state struct{ sleepers, names, flags, verdict string }
 	cases(t, map[string]state{
-		"healthy":          {"sleepers 950", "--min-age 1ms", "initbox_healthy 1"},
-		"too many zombies": {"zombies 950", "", "initbox_healthy 0"},
-		"too many tasks":   {"sleepers 950", "--max-pids 100", "initbox_healthy 0"},
+		"healthy":          {"900", "90", "--min-age 1ms", "initbox_healthy 1"},
+		"too many zombies": {"0", "990", "", "initbox_healthy 0"},
+		"too many tasks":   {"900", "90", "--max-pids 100", "initbox_healthy 0"},
 	}, func(t *testing.T, c state) {
 		setup, _ := lab.Limited(t, 2000, false)
 		box, site := listening(t, c.flags, setup)
-		box.Do(c.step)
-		site.Await("/metrics", c.verdict)
-		for round := range 40 {
-			args := argv("actor")
-			for i := range 40 {
-				args = append(args, fmt.Sprintf("sleepers 1 new-%d-%d", round, i))
-			}
-			box.Run(args...).Exits(0)
+		box.Do("sleepers " + c.sleepers)
+		for range 20 {
+			box.Do("reap", "names "+c.names)
+			awaitNextCheck(t, site)
 			awaitNextCheck(t, site)
 			wantBoundedMemory(t, box)
-			for _, p := range box.Processes() {
-				if strings.HasPrefix(p.Name, fmt.Sprintf("new-%d-", round)) {
-					lab.Must(t, unix.Kill(p.PID, unix.SIGKILL))
-				}
-			}
 		}
+		site.Await("/metrics", c.verdict)
 	})
 }
 

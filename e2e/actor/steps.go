@@ -35,6 +35,7 @@ var steps = map[string]func(words){
 	"siblings": func(w words) { repeatAs(w, func() { _, _ = fork(exits, unix.CLONE_PARENT) }) },
 	"reap":     func(words) { reapAll() },
 
+	"names":       newNames,
 	"fill":        fill,
 	"leak":        leak,
 	"churn":       churn,
@@ -64,6 +65,17 @@ func repeatAs(w words, do func()) {
 	}
 	for range w.number(0) {
 		do()
+	}
+}
+
+// namesUsed counts the names that newNames has given.
+var namesUsed int
+
+// newNames N makes that many zombies, each with a name that no process has had.
+func newNames(w words) {
+	for range w.number(0) {
+		namesUsed++
+		repeatAs(words{"1", fmt.Sprint("name-", namesUsed)}, func() { awaitDeath(mustFork(exits), unix.WNOWAIT) })
 	}
 }
 

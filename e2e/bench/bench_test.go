@@ -46,7 +46,13 @@ func cpuTime(b *testing.B, pid int) (total time.Duration) {
 	return total
 }
 
-func privateMemory(pid int) float64 { return float64(lab.Number(lab.Status(pid)["RssAnon"])) / 1000 }
+// megabytes converts a field of /proc/PID/status, whose "kB" has 1,024 bytes.
+func megabytes(field string) float64 { return float64(lab.Number(field)) * 1024 / 1e6 }
+
+func privateMemory(pid int) float64 { return megabytes(lab.Status(pid)["RssAnon"]) }
+
+// residentMemory includes the mapped binary, as the OOM killer's ranking does.
+func residentMemory(pid int) float64 { return megabytes(lab.Status(pid)["VmRSS"]) }
 
 // compare prints a row of one figure for each init, with its ratio to tini's.
 func compare(what string, figures []float64) {
@@ -59,29 +65,37 @@ func compare(what string, figures []float64) {
 
 func row(cells ...string) { fmt.Println("| " + strings.Join(cells, " | ") + " |") }
 
-func heading(cells ...string) {
-	fmt.Println()
-	row(cells...)
-	fmt.Println(strings.Repeat("|---", len(cells)) + "|")
-}
-
-// figure is one or more rows. E2E_FIGURES picks some by name.
+// figure is one or more rows.
 type figure struct {
 	name    string
 	measure func(*testing.B)
 }
 
-func BenchmarkFigures(b *testing.B) {
-	take := func(figures ...figure) {
-		for _, f := range figures {
-			if chosen := os.Getenv("E2E_FIGURES"); chosen == "" || strings.Contains(chosen, f.name) {
-				f.measure(b)
-			}
-		}
+// chosen reports whether to take the figure of this name. E2E_FIGURES picks some, and by default all.
+func chosen(name string) bool {
+	names := os.Getenv("E2E_FIGURES")
+	return names == "" || strings.Contains(names, name)
+}
+
+// table prints the chosen figures under a heading, or nothing if none is chosen.
+func table(b *testing.B, columns []string, figures ...figure) {
+	figures = slices.DeleteFunc(figures, func(f figure) bool { return !chosen(f.name) })
+	if len(figures) == 0 {
+		return
 	}
-	heading(append([]string{"What (× tini)", "initbox"}, peers...)...)
-	take(figure{"storm", storm}, figure{"exit", exitDelay}, figure{"start", startUp}, figure{"idle", idle}, figure{"size", size})
-	heading("What", "Figure")
-	take(figure{"tasks", tasks}, figure{"memory", memory}, figure{"health", health}, figure{"wrap", wrap})
 	fmt.Println()
+	row(columns...)
+	fmt.Println(strings.Repeat("|---", len(columns)) + "|")
+	for _, f := range figures {
+		f.measure(b)
+	}
+	fmt.Println()
+}
+
+func BenchmarkFigures(b *testing.B) {
+	table(b, append([]string{"What (× tini)", "initbox"}, peers...),
+		figure{"storm", storm}, figure{"exit", exitDelay}, figure{"start", startUp}, figure{"idle", idle}, figure{"size", size})
+	table(b, []string{"What", "initbox", "tini"}, figure{"tasks", tasksBesideTini}, figure{"trial", trialMemory})
+	table(b, []string{"Highest memory, MB", "initbox, private", "initbox, RSS", "tini, private", "tini, RSS"}, figure{"states", memoryInEachState})
+	table(b, []string{"What", "Figure"}, figure{"tasks", tasks}, figure{"memory", memory}, figure{"health", health}, figure{"wrap", wrap})
 }

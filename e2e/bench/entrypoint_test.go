@@ -10,16 +10,8 @@ import (
 )
 
 func BenchmarkEntrypoint(b *testing.B) {
-	headed := false
-	for _, f := range []figure{{"script", againstScript}, {"chown", againstChown}, {"variables", manyVariables}} {
-		if chosen := os.Getenv("E2E_FIGURES"); chosen == "" || strings.Contains(chosen, f.name) {
-			if !headed {
-				heading("The entrypoint", "initbox", "The other")
-				headed = true
-			}
-			f.measure(b)
-		}
-	}
+	table(b, []string{"The entrypoint", "initbox", "The other"},
+		figure{"script", againstScript}, figure{"chown", againstChown}, figure{"variables", manyVariables})
 }
 
 func versus(what string, ms []float64) {

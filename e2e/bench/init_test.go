@@ -103,6 +103,7 @@ func idle(b *testing.B) {
 	time.Sleep(period)
 	compare("Wake-ups in two idle minutes", each(func(i, pid int) float64 { return float64(lab.Wakeups(pid)) - before[i] }))
 	compare("Private memory (RssAnon), MB", each(func(_, pid int) float64 { return privateMemory(pid) }))
+	compare("RSS, MB", each(func(_, pid int) float64 { return residentMemory(pid) }))
 	compare("Tasks", each(func(_, pid int) float64 { return float64(threads(pid)) }))
 }
 

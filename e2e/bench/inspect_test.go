@@ -2,18 +2,15 @@ package bench
 
 import (
 	"fmt"
-	"os"
-	"strings"
 	"testing"
 
 	"initbox/e2e/lab"
 )
 
-// BenchmarkInspect puts 50 processes, one in five a zombie, into each of more and more containers.
-func BenchmarkInspect(b *testing.B) {
-	if chosen := os.Getenv("E2E_FIGURES"); chosen != "" && !strings.Contains(chosen, "inspect") {
-		return
-	}
+func BenchmarkInspect(b *testing.B) { table(b, []string{"What", "Figure"}, figure{"inspect", inspect}) }
+
+// inspect puts 50 processes, one in five a zombie, into each of more and more containers.
+func inspect(b *testing.B) {
 	lab.Need(b, "ps")
 	const each = 50
 	kubepods := lab.NewCgroup(b, "pids")
@@ -25,7 +22,6 @@ func BenchmarkInspect(b *testing.B) {
 		containers = append(containers, pod.Named(fmt.Sprintf("%064x", i)))
 	}
 	node, filled := lab.Serve(b, lab.Spec{}), 0
-	heading("What", "Figure")
 	for _, count := range []int{50, 100, 200} {
 		for ; filled < count; filled++ {
 			node.Run("sh", "-c", fmt.Sprintf(`echo 0 >%s/cgroup.procs; { actor "sleepers %d" "zombies %d" "say set" sleep 2>/dev/null & } | read _`,
@@ -36,5 +32,4 @@ func BenchmarkInspect(b *testing.B) {
 		row(fmt.Sprintf("`inspect` on %d processes in %d cgroups; `ps -eo stat,ppid,comm,cgroup`", count*each, count),
 			fmt.Sprintf("%.0f ms (%.2f× `ps`); %.0f ms", ms[0], ms[0]/ms[1], ms[1]))
 	}
-	fmt.Println()
 }

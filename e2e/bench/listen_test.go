@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -13,11 +12,12 @@ import (
 	"initbox/e2e/lab"
 )
 
-// BenchmarkListen shows how much of kubelet's second a probe takes, in the worst of company.
 func BenchmarkListen(b *testing.B) {
-	if chosen := os.Getenv("E2E_FIGURES"); chosen != "" && !strings.Contains(chosen, "listen") {
-		return
-	}
+	table(b, []string{"GET /healthz while checks run without pause", "Median, ms", "Slowest, ms", "Private memory, MB"}, figure{"listen", listen})
+}
+
+// listen shows how much of kubelet's second a probe takes, in the worst of company.
+func listen(b *testing.B) {
 	const processes, clients = 10_000, 500
 	setup, _ := lab.Limited(b, processes+200, false)
 	site := lab.NewSite(b)
@@ -35,7 +35,6 @@ func BenchmarkListen(b *testing.B) {
 	}
 	pause := func() { time.Sleep(5 * time.Millisecond) }
 
-	heading("GET /healthz while checks run without pause", "Median, ms", "Slowest, ms", "Private memory, MB")
 	probe("alone", pause)
 	crowd := make([]net.Conn, 0, clients)
 	leave := func() {
@@ -56,5 +55,4 @@ func BenchmarkListen(b *testing.B) {
 	leave()
 	box.Do(fmt.Sprint("sleepers ", processes))
 	probe("with 10,000 processes", pause)
-	fmt.Println()
 }

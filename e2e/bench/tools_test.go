@@ -51,10 +51,6 @@ func wrap(b *testing.B) {
 	ms := timeInside(box, 9, []int{0, 0}, []string{"sh", "-c", pipe + " | cat >/dev/null"}, []string{"sh", "-c", "initbox wrap -- " + pipe + " | cat >/dev/null"})
 	row("1 GB through a pipe under `wrap`", fmt.Sprintf("%.2f× the time without", ms[1]/ms[0]))
 
-	running := lab.Start(b, lab.Spec{Args: with(wrap, "sh", "-c", "echo ready; read _"), Nested: true}).Await("ready")
-	processes := running.Processes()
-	row("Tasks of `wrap`", fmt.Sprint(processes[0].Threads+processes[1].Threads))
-
 	box.Do("sleepers 10000")
 	crowded := measure()
 	row("`wrap` among 10,000 processes; with a leftover to end (each relative to `init`)", fmt.Sprintf("%.2f×; %.2f× the time alone",

@@ -1,0 +1,132 @@
+package bench
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+	"testing"
+
+	"initbox/e2e/lab"
+	"initbox/e2e/protocol"
+)
+
+// tasksBesideTini gives the most of many starts, since the runtime's count of threads varies.
+func tasksBesideTini(b *testing.B) {
+	const starts = 50
+	most := func(command string) string {
+		highest := 0
+		for range starts {
+			box := lab.Start(b, lab.Spec{Args: with(strings.Fields(command), "--", "sh", "-c", "echo ready; exec cat"), Nested: true}).Await("ready")
+			tasks := -1 // The workload is not the init's cost.
+			for _, p := range box.Processes() {
+				tasks += p.Threads
+			}
+			highest = max(highest, tasks)
+			box.CloseInput()
+			box.Wait().Exits(0)
+		}
+		return fmt.Sprint(highest)
+	}
+	tini := most(lab.Which(b, "tini") + " -s")
+	for _, command := range []string{"init", "wrap", "init --watch 1h"} {
+		row("Tasks of `"+command+"`", most("initbox "+command), tini)
+	}
+}
+
+// trialMemory compares the peaks of two containers that differ only in the trial. The kernel's
+// memory for the trial's tasks shows in their cgroup, and in no process.
+func trialMemory(b *testing.B) {
+	const rounds = 15
+	// The server keeps the watchdog from a second check.
+	watch := strings.Fields("initbox init --verbose --watch 100ms --http-timeout 1h --http " + lab.NewServer(b, lab.Hang).URL)
+	const measured = "this container has"
+	var tried, untried, tini []float64
+	for range rounds {
+		tried = append(tried, peakMemory(b, with(watch, "--min-free-pids", "auto"), measured))
+		untried = append(untried, peakMemory(b, with(watch, "--min-free-pids", "off"), measured))
+		tini = append(tini, peakMemory(b, []string{lab.Which(b, "tini")}, "ready"))
+	}
+	row("Peak of the container's memory, the kernel's included, with a watchdog that makes no trial, MB", twoPlaces(median(untried)), twoPlaces(median(tini)))
+	row("What the trial for 32 free PIDs adds to that, MB", twoPlaces(median(tried)-median(untried)), "-")
+}
+
+// peakMemory runs an init in a new cgroup until the output holds text.
+func peakMemory(b *testing.B, init []string, text string) float64 {
+	cgroup := lab.NewCgroup(b, "memory")
+	box := lab.Start(b, lab.Spec{Setup: protocol.Setup{Cgroup: cgroup.Dir}, Args: with(init, "--", "sh", "-c", "echo ready; exec cat")}).Await(text)
+	file := cgroup.Dir + "/memory.peak"
+	if _, err := os.Stat(file); err != nil {
+		file = cgroup.Dir + "/memory.max_usage_in_bytes" // Of cgroup v1.
+	}
+	peak := lab.Number(strings.TrimSpace(lab.Read(b, file)))
+	box.CloseInput()
+	box.Wait().Exits(0)
+	return float64(peak) / 1e6
+}
+
+func twoPlaces(figure float64) string { return fmt.Sprintf("%.2f", figure) }
+
+// state is what a container goes through while its init's memory is watched.
+type state struct {
+	name string
+	// flags are added to the watchdog's, and step is taken once by the workload.
+	flags, step        string
+	unwatched, renames bool
+}
+
+func memoryInEachState(b *testing.B) {
+	for _, s := range []state{
+		{name: "idle, without a watchdog", unwatched: true},
+		{name: "watching"},
+		{name: "checks fail", step: "zombies 101"},
+		{name: "ever new names", renames: true},
+		{name: "1,000 processes", step: "sleepers 1000", flags: "--min-age 1ms"},
+		{name: "1,000 zombies, so checks fail", step: "zombies 1000"},
+		{name: "1,000 processes, checks fail, and ever new names", step: "sleepers 900", flags: "--max-pids 100", renames: true},
+	} {
+		s.measure(b)
+	}
+}
+
+// measure takes initbox and tini through the same state, and samples both after each check.
+func (s state) measure(b *testing.B) {
+	const checks, namesPerCheck = 150, 100
+	server, site := lab.NewServer(b, http.StatusOK), lab.NewSite(b)
+	ours := "initbox init"
+	if !s.unwatched {
+		ours += fmt.Sprintf(" --watch 1ms --watch-failures off --listen %s --http %s %s", site.Address, server.URL, s.flags)
+	}
+	var boxes [2]*lab.Box
+	for i, init := range []string{ours, lab.Which(b, "tini")} {
+		setup, _ := lab.Limited(b, 2000, false)
+		boxes[i] = lab.Serve(b, lab.Spec{Setup: setup, Args: strings.Fields(init + " --")})
+		if s.step != "" {
+			boxes[i].Do(s.step)
+		}
+	}
+	awaitWholeCheck := func() {
+		if !s.unwatched {
+			before := server.Requests() // Each check begins with a request.
+			boxes[0].Until("a check has begun and ended", func() bool { return server.Requests() >= before+2 })
+			site.Get("/metrics")
+		}
+	}
+	var private, resident [2]float64
+	for range checks {
+		for _, box := range boxes {
+			if s.renames {
+				box.Do("reap", fmt.Sprint("names ", namesPerCheck))
+			}
+		}
+		awaitWholeCheck()
+		for i, box := range boxes {
+			private[i], resident[i] = max(private[i], privateMemory(box.PID())), max(resident[i], residentMemory(box.PID()))
+		}
+	}
+	row(s.name, twoPlaces(private[0]), twoPlaces(resident[0]), twoPlaces(private[1]), twoPlaces(resident[1]))
+	for _, box := range boxes {
+		box.CloseInput()
+		box.Wait().Exits(0)
+	}
+}
