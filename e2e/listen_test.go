@@ -24,7 +24,8 @@ import (
 func listening(t *testing.T, flags string, setup protocol.Setup) (*lab.Box, lab.Site) {
 	site := lab.NewSite(t)
 	args := argv("initbox init --watch 20ms --watch-failures off --listen " + site.Address + " " + flags + " --")
-	box := lab.Serve(t, lab.Spec{Args: args, Setup: setup})
+	// The runtime keeps memory for each processor that it has seen, and some tests bound the memory.
+	box := lab.Serve(t, lab.Spec{Args: args, Setup: setup, Env: argv("GOMAXPROCS=2")})
 	site.Await("/metrics", "initbox_tasks ")
 	return box, site
 }
@@ -300,9 +301,12 @@ func TestWatchdogsMemoryIsBounded(t *testing.T) {
 		box.Do("sleepers " + c.sleepers)
 		for range 20 {
 			box.Do("reap", "names "+c.names)
-			awaitNextCheck(t, site)
-			awaitNextCheck(t, site)
-			wantBoundedMemory(t, box)
+			checks := map[float64]bool{}
+			box.Until("a whole check has seen them", func() bool {
+				wantBoundedMemory(t, box)
+				checks[site.Metrics()["initbox_check_timestamp_seconds"]] = true
+				return len(checks) > 2
+			})
 		}
 		site.Await("/metrics", c.verdict)
 	})

@@ -50,6 +50,7 @@ func (c *census) take() (err error) {
 	if c.alone {
 		c.pids = slices.DeleteFunc(c.pids, func(pid int) bool { return pid == own })
 	}
+	c.reserve(len(c.pids))
 	if c.canReadInParallel() {
 		err = c.readInParallel()
 	} else {
@@ -90,7 +91,6 @@ func (c *census) readInParallel() error {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
 	half := len(c.pids) / 2
 	second := census{fs: &procfs.FS{Root: c.fs.Root, KeepThread: true}, began: c.began}
-	c.reserve(len(c.pids))
 	second.reserve(len(c.pids) - half)
 	var reading sync.WaitGroup
 	var secondErr error
@@ -102,7 +102,7 @@ func (c *census) readInParallel() error {
 	return cmp.Or(err, secondErr)
 }
 
-// reserve saves the copying, the page faults and the collections of growing step by step.
+// reserve saves the garbage of growing step by step, which would be several times the result.
 func (c *census) reserve(processes int) {
 	c.live, c.zombies, c.seen = slices.Grow(c.live, processes), slices.Grow(c.zombies, processes), slices.Grow(c.seen, processes)
 }

@@ -159,6 +159,7 @@ func (c *checker) sortProcesses() error {
 	if err := c.census.take(); err != nil {
 		return err
 	}
+	c.counted.zombies = make([]procfs.Process, 0, len(c.census.zombies))
 	for _, p := range c.census.zombies {
 		switch {
 		case !c.isOurs(p.Parent): // On cgroup v1 a zombie has left its cgroup, so it counts where its parent is.
@@ -183,6 +184,7 @@ func (c *checker) listLive() {
 		return
 	}
 	c.listedLive = true
+	c.counted.live = make([]procfs.Process, 0, len(c.census.live))
 	for _, p := range c.census.live {
 		if p.Name != probeName && p.Started <= c.newest && c.isOurs(p.PID) {
 			c.counted.live = append(c.counted.live, p)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -50,8 +51,15 @@ func (s *initSettings) armWatchdog(r *reaper.Reaper, workload *reaper.Command) e
 	monitor, err := healthz.NewMonitor(s.watch.health, healthz.Service{
 		Address: s.watch.listen, Version: version, Interval: s.Watchdog.Interval, Orphans: r.Orphans, EndedByMaxAge: r.EndedByMaxAge,
 	})
-	if err == nil {
-		s.Watchdog.Prepare, s.Watchdog.Begin, s.Watchdog.Check = monitor.Prepare, monitor.Begin, monitor.Check
+	if err != nil {
+		return err
 	}
-	return err
+	s.Watchdog.Prepare, s.Watchdog.Begin = monitor.Prepare, monitor.Begin
+	s.Watchdog.Check = func() error {
+		// However it is tuned, the runtime lets a megabyte of garbage gather, and is slow to give pages
+		// back. They would count toward the container's memory all through the pause.
+		defer debug.FreeOSMemory()
+		return monitor.Check()
+	}
+	return nil
 }

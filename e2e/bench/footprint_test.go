@@ -89,9 +89,9 @@ func memoryInEachState(b *testing.B) {
 	}
 }
 
-// measure takes initbox and tini through the same state, and samples both after each check.
+// measure takes initbox and tini through the same state, and samples both all the while.
 func (s state) measure(b *testing.B) {
-	const checks, namesPerCheck = 150, 100
+	const rounds, namesPerRound = 60, 100
 	server, site := lab.NewServer(b, http.StatusOK), lab.NewSite(b)
 	ours := "initbox init"
 	if !s.unwatched {
@@ -105,23 +105,25 @@ func (s state) measure(b *testing.B) {
 			boxes[i].Do(s.step)
 		}
 	}
-	awaitWholeCheck := func() {
-		if !s.unwatched {
-			before := server.Requests() // Each check begins with a request.
-			boxes[0].Until("a check has begun and ended", func() bool { return server.Requests() >= before+2 })
-			site.Get("/metrics")
-		}
-	}
 	var private, resident [2]float64
-	for range checks {
-		for _, box := range boxes {
-			if s.renames {
-				box.Do("reap", fmt.Sprint("names ", namesPerCheck))
-			}
-		}
-		awaitWholeCheck()
+	sample := func() {
 		for i, box := range boxes {
 			private[i], resident[i] = max(private[i], privateMemory(box.PID())), max(resident[i], residentMemory(box.PID()))
+		}
+	}
+	for range rounds {
+		if s.renames {
+			for _, box := range boxes {
+				box.Do("reap", fmt.Sprint("names ", namesPerRound))
+			}
+		}
+		before := server.Requests() // Each check begins with a request.
+		boxes[0].Until("a check has begun and ended", func() bool {
+			sample()
+			return s.unwatched || server.Requests() >= before+2
+		})
+		if !s.unwatched {
+			site.Get("/metrics")
 		}
 	}
 	row(s.name, twoPlaces(private[0]), twoPlaces(resident[0]), twoPlaces(private[1]), twoPlaces(resident[1]))
