@@ -46,7 +46,7 @@ test:
 # The detector needs cgo, with which the runtime starts in another way than the one we ship, and
 # counts one thread more than it has. So the tests of the start and of exact counts, of tasks or of
 # allocations, are left out.
-NOT_WITH_CGO = AllocatesNothing|MemoryIsBounded|EachMomentOfStartUp|ThreadsAreFew|WorstCase|NoPIDFree|FewPIDsFree|PIDThresholds|DefaultsUnderALimit|FullestAncestor|RLimitNPROC
+NOT_WITH_CGO = MemoryIsBounded|EachMomentOfStartUp|ThreadsAreFew|WorstCase|NoPIDFree|FewPIDsFree|PIDThresholds|DefaultsUnderALimit|FullestAncestor|RLimitNPROC
 test-race:
 	go build -race -tags $(TAGS) -ldflags '-linkmode external -extldflags -static' -o bin/initbox-race ./cmd/initbox
 	E2E_BINARY=$(CURDIR)/bin/initbox-race GORACE='atexit_sleep_ms=0 halt_on_error=1' $(GO_TEST) -race -skip '$(NOT_WITH_CGO)' ./...

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"io"
 	"os"
 	"path"
 	"strings"
@@ -144,6 +145,25 @@ func TestLostOutputIsNoSuccess(t *testing.T) {
 		}
 		lab.Run(t, lab.Spec{Args: args, Env: env, Stdout: pipeWithoutReader(t), Nested: true}).Exits(status)
 	})
+}
+
+func TestOutputWaitsForASlowReaderOfANonBlockingPipe(t *testing.T) {
+	t.Parallel()
+	args := argv(lab.Link(t, "tini") + " -l")
+	want := run(t, args).Exits(0).Stdout
+	var ends [2]int
+	lab.Must(t, unix.Pipe2(ends[:], unix.O_NONBLOCK|unix.O_CLOEXEC))
+	read, write := os.NewFile(uintptr(ends[0]), "read"), os.NewFile(uintptr(ends[1]), "write")
+	defer read.Close()
+	_, err := unix.FcntlInt(uintptr(ends[1]), unix.F_SETPIPE_SZ, 4096)
+	lab.Must(t, err)
+	box := lab.Start(t, lab.Spec{Args: args, Stdout: write})
+	lab.Must(t, write.Close())
+	got, err := io.ReadAll(read)
+	box.Wait().Exits(0)
+	if err != nil || string(got) != want {
+		t.Errorf("got %d of %d bytes: %v", len(got), len(want), err)
+	}
 }
 
 func TestLostHelpOfDumbInitIsNoSuccess(t *testing.T) {

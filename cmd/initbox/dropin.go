@@ -38,10 +38,10 @@ func runDropIn(args []string, configure configurer) (int, error) {
 	if err == nil && len(operands) == 0 && d.Program == "" {
 		err = errors.New("no program to run")
 	}
-	if _, lost := errors.AsType[lostAnswer](err); lost {
+	if _, lost := errors.AsType[lostAnswer](err); lost && !errors.Is(err, syscall.EPIPE) {
 		return badUsage, err
 	}
-	if err != nil && err != errAnswered {
+	if err != nil && !errors.Is(err, errAnswered) {
 		return badUsage, fmt.Errorf(`%w; see "%s -h"`, err, filepath.Base(os.Args[0]))
 	}
 	if err := cmp.Or(err, badVariables, cannotStart); err != nil {

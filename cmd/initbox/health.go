@@ -4,11 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os/signal"
 	"strings"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"initbox/cmd/initbox/internal/values"
 	"initbox/healthz"
@@ -22,7 +19,6 @@ const unhealthy = 1
 
 func runHealth(args []string) (int, error) {
 	threads.Untune()
-	signal.Ignore(unix.SIGPIPE) // A reader that has gone must not give health a third status.
 	var thresholds healthz.Options
 	var asJSON bool
 	_, err := syntax{
