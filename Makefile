@@ -45,7 +45,7 @@ test:
 
 # The detector needs cgo, with which the runtime starts in another way than the one we ship, and
 # counts one thread more than it has. So the tests of the start and of exact counts, of tasks or of
-# allocations, are left out.
+# memory, are left out.
 NOT_WITH_CGO = MemoryIsBounded|EachMomentOfStartUp|ThreadsAreFew|WorstCase|NoPIDFree|FewPIDsFree|PIDThresholds|DefaultsUnderALimit|FullestAncestor|RLimitNPROC
 test-race:
 	go build -race -tags $(TAGS) -ldflags '-linkmode external -extldflags -static' -o bin/initbox-race ./cmd/initbox
