@@ -19,19 +19,15 @@ func TestDefaultHealthSparesGVisorNearTheHostsPIDLimit(t *testing.T) {
 		// The first check leaves the sandbox with the tasks that it needs to run one.
 		c := s.start(t, command{args: shell("", "initbox health --min-free-pids off >/dev/null; echo ready; read _; initbox health && echo survived")})
 		c.Await("ready")
-		const fewerThanATrial = 24
+		const fewerThanATrial = 16
 		c.pids.Set("pids.max", c.pids.Tasks()+fewerThanATrial)
 		c.Type("\n")
-		c.Wait().Exits(0).Shows("survived")
+		c.Wait().Exits(0).Shows("a trial can crash", "survived")
 	})
 }
 
-func TestTrialThatIsNotMadeIsSaid(t *testing.T) {
-	each(t, all, func(t *testing.T, s sandbox) {
-		why := "the trial was refused"
-		if s.program == "runsc" {
-			why = "a trial can crash a gVisor sandbox"
-		}
-		s.run(t, command{args: argv("initbox init -- initbox health")}).Exits(0).Shows("cannot see whether a hidden limit leaves PIDs free", why)
+func TestRefusedTrialIsSaid(t *testing.T) {
+	each(t, emulators, func(t *testing.T, s sandbox) {
+		s.run(t, command{args: argv("initbox init -- initbox health")}).Exits(0).Shows("cannot see whether a hidden limit leaves PIDs free", "the trial was refused")
 	})
 }
