@@ -3,6 +3,7 @@ package volume
 import (
 	"errors"
 	"path/filepath"
+	"runtime"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -124,6 +125,8 @@ func (w *walk) leave(dir *openDirectory) *openDirectory {
 
 // giveBatch deals with the next entries of a directory, and reports whether there were any.
 func (w *walk) giveBatch(dir *openDirectory) bool {
+	// The runtime preempts a goroutine that never yields, and then checks on it every 20 µs, at our cost.
+	runtime.Gosched()
 	size, err := unix.ReadDirent(dir.fd, w.buffer)
 	if err != nil {
 		w.noteError(place{dir.parent, dir.name}, err)
