@@ -163,8 +163,8 @@ func TestLastingFloodHoldsNoStopBack(t *testing.T) {
 		// The kernel counts queued signals for each user, so this one has a user of its own.
 		const sig, mostQueued, user = 35, 20_000, 3535
 		box := lab.Start(t, lab.Spec{
-			Args:  argv("initbox "+command+" actor", "exit-on 15 7", "say ready", "sleep"),
-			Setup: protocol.Setup{UID: user, Block: []int{sig}, Limits: map[int]uint64{unix.RLIMIT_SIGPENDING: mostQueued}},
+			Args:  shell("initbox "+command, `trap '' 35; trap 'exit 7' TERM; echo ready; read _`),
+			Setup: protocol.Setup{UID: user, Limits: map[int]uint64{unix.RLIMIT_SIGPENDING: mostQueued}},
 		}).Await("ready")
 		pidfd, err := unix.PidfdOpen(box.PID(), 0)
 		lab.Must(t, err)

@@ -55,6 +55,7 @@ func (f *front) holdersAtRest(holds func(procfs.Process) bool) []procfs.Process 
 		}
 	}()
 	var before, lastNew []procfs.Process
+	wasAtRest := false
 	for deadline, looks := time.Now().Add(patience), 1; ; looks++ {
 		left, spared, whole := f.survey()
 		if !mayStop {
@@ -64,7 +65,7 @@ func (f *front) holdersAtRest(holds func(procfs.Process) bool) []procfs.Process 
 		}
 		// The child of a process that ends during a look may be missed, so two in a row must agree.
 		atRest, running := whole && slices.EqualFunc(before, left, isUnchanged), false
-		before = left
+		before, wasAtRest = left, wasAtRest || atRest
 		for _, p := range alive(left) {
 			if id := proctree.Identify(p); mayStop && stopped[id].PID == 0 {
 				_ = f.tree.Signal(p, unix.SIGSTOP) // One that cannot be stopped is looked at as it is.
@@ -76,6 +77,8 @@ func (f *front) holdersAtRest(holds func(procfs.Process) bool) []procfs.Process 
 		switch {
 		case atRest && (!running || late):
 			return holdersAmong(left, spared)
+		case late && !mayStop && wasAtRest: // Unstopped, a leftover that forks now and then is not at rest in each look.
+			return nil
 		case late && len(lastNew) > 0: // It may have passed the output on to a process that we never saw.
 			return lastNew
 		case late:

@@ -118,7 +118,14 @@ func (r *Reaper) release(inherited []int) {
 }
 
 // becomeSubreaper makes us the parent of every orphan below us, as PID 1 is anyway.
-func becomeSubreaper() error { return sys.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1) }
+// A gVisor without subreapers lets PID 1 set the flag all the same, but not read it back.
+func becomeSubreaper() error {
+	err := sys.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1)
+	if err == nil && !sys.IsSubreaper() {
+		return unix.EINVAL
+	}
+	return err
+}
 
 func adoptOrphans() {
 	if err := becomeSubreaper(); err != nil && os.Getpid() != 1 {
