@@ -5,6 +5,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 OUTPUT  ?= bin/initbox
 DIST    ?= dist
 FUZZTIME ?= 10s
+NEXT_GO ?= go1.27.5
 
 ARCHITECTURES = amd64 arm64 ppc64le s390x
 GOLANGCI_LINT = bin/golangci-lint-v2.15.0
@@ -13,13 +14,13 @@ GOLANGCI_LINT = bin/golangci-lint-v2.15.0
 # netgo keeps a build with cgo on the resolver that we ship.
 TAGS = urfave_cli_no_docs,urfave_cli_no_suggest,netgo
 # These guard the tests that need more than Go and make.
-TEST_TAGS = arch,images,kubelet,monitoring,scenarios,stress,upstream
+TEST_TAGS = arch,images,kubelet,monitoring,sandboxes,scenarios,stress,upstream
 GO_BUILD = CGO_ENABLED=0 GOOS=linux go build -trimpath -buildvcs=false -tags $(TAGS) \
 	-ldflags '-s -w -buildid= -X main.version=$(VERSION)'
 # The tests build the binary themselves, which Go's cache of results cannot see.
 GO_TEST = go test -count=1 -timeout 30m
 
-.PHONY: build install demo image dist test test-race test-arch test-images test-monitoring test-kubelet test-stand-ins test-real test-upstream stress fuzz bench lint clean
+.PHONY: build install demo image dist test test-race test-next-go test-arch test-sandboxes test-images test-monitoring test-kubelet test-stand-ins test-real test-upstream stress fuzz bench lint clean
 
 build:
 	$(GO_BUILD) -o $(OUTPUT) ./cmd/initbox
@@ -43,16 +44,25 @@ dist:
 test:
 	$(GO_TEST) ./...
 
-# The detector needs cgo, with which the runtime starts in another way than the one we ship, and
-# counts one thread more than it has. So the tests of the start and of exact counts, of tasks or of
-# memory, are left out.
-NOT_WITH_CGO = MemoryIsBounded|EachMomentOfStartUp|ThreadsAreFew|WorstCase|NoPIDFree|FewPIDsFree|PIDThresholds|DefaultsUnderALimit|FullestAncestor|RLimitNPROC
+# The detector needs cgo, with which the runtime starts in another way than the one we ship, and has
+# one thread more. So the tests of the start and of exact counts, of tasks or of memory, are left out.
+NOT_WITH_CGO = MemoryIsBounded|EachMomentOfStartUp|ThreadsAreFew|WorstCase|NoPIDFree|FewPIDsFree|PIDThresholds|DefaultsUnderALimit|FullestAncestor|RLimitNPROC|AfterAFork
 test-race:
 	go build -race -tags $(TAGS) -ldflags '-linkmode external -extldflags -static' -o bin/initbox-race ./cmd/initbox
 	E2E_BINARY=$(CURDIR)/bin/initbox-race GORACE='atexit_sleep_ms=0 halt_on_error=1' $(GO_TEST) -race -skip '$(NOT_WITH_CGO)' ./...
 
+# These rest most on the runtime: signals, threads, forks, and a full cgroup.
+CORE_TESTS = Signal|SIG|Flood|Threads|WorstCase|FullCgroup|NoPIDFree|FewPIDsFree|Hung|Stalled|Descriptors|Inherits|Keeper|KilledWrap|IdleInit
+test-next-go:
+	GOTOOLCHAIN=$(NEXT_GO) $(GO_TEST) ./internal/sys ./internal/threads ./reaper/...
+	GOTOOLCHAIN=$(NEXT_GO) $(GO_TEST) -run '$(CORE_TESTS)' ./e2e
+
 test-arch:
+	E2E_ARCH=$${E2E_ARCH:-arm64,ppc64le,s390x} $(GO_TEST) -run AfterAFork ./internal/threads
 	$(GO_TEST) -tags arch -v ./e2e/arch
+
+test-sandboxes:
+	$(GO_TEST) -tags sandboxes ./e2e/sandboxes
 
 test-monitoring:
 	$(GO_TEST) -tags monitoring ./e2e/monitoring
