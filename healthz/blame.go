@@ -118,16 +118,19 @@ func (c *census) users(live []procfs.Process, parents []Parent) []User {
 			fronts[p.Parent] = true
 		}
 	}
-	groups := map[string][]procfs.Process{}
-	for _, p := range live {
+	groups := map[string][]*procfs.Process{}
+	for i, p := range live {
 		if fronts[p.PID] || p.Name == keeperName {
 			p.Name = wrapName
 		}
-		groups[p.Name] = append(groups[p.Name], p)
+		groups[p.Name] = append(groups[p.Name], &live[i])
 	}
 	for _, name := range slices.Sorted(maps.Keys(groups)) {
-		group := groups[name]
-		users = append(users, User{Name: name, Tasks: members{live: group}.tasks(), Processes: len(group), pid: group[0].PID})
+		u := User{Name: name, Processes: len(groups[name]), pid: groups[name][0].PID}
+		for _, p := range groups[name] {
+			u.Tasks += p.Threads
+		}
+		users = append(users, u)
 	}
 	users = largestFew(users, func(u User) int { return u.Tasks })
 	for i := range users {
@@ -139,7 +142,7 @@ func (c *census) users(live []procfs.Process, parents []Parent) []User {
 }
 
 // roleOfMost returns the role of the process that is the parent of most of group, if one is.
-func (c *census) roleOfMost(group []procfs.Process) role {
+func (c *census) roleOfMost(group []*procfs.Process) role {
 	children := map[int]int{}
 	for _, p := range group {
 		children[p.Parent]++

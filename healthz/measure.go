@@ -3,6 +3,7 @@ package healthz
 import (
 	"math"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"time"
 
@@ -93,6 +94,10 @@ func (c *checker) measurePIDs() {
 		c.judge()
 		if !slices.ContainsFunc(c.findings, finding.failsForPIDs) || attempt == attempts || time.Since(began) > budget {
 			break
+		}
+		if !c.isProbe { // The next attempt then reuses this one's memory, which keeps an init's peak low.
+			c.census, c.counted = census{fs: c.fs}, members{}
+			runtime.GC()
 		}
 		time.Sleep(rand.N(longestPause))
 	}

@@ -2,8 +2,8 @@
 package cgroup
 
 import (
+	"bytes"
 	"path"
-	"slices"
 	"strings"
 
 	"initbox/internal/procfs"
@@ -107,20 +107,20 @@ func (c Cgroup) Holds(pid int) bool {
 // NameOf returns the cgroup of a process in the hierarchy that has the pids controller.
 func NameOf(fs *procfs.FS, pid int) (name string, v1 bool, err error) {
 	membership, err := fs.Cgroups(pid)
-	for line := range strings.Lines(string(membership)) { // ID:CONTROLLERS:CGROUP
-		_, line, _ = strings.Cut(strings.TrimSuffix(line, "\n"), ":")
-		controllers, cgroup, _ := strings.Cut(line, ":")
-		if namesPIDs(controllers) {
-			return cgroup, true, nil
+	for line := range bytes.Lines(membership) { // ID:CONTROLLERS:CGROUP
+		_, line, _ = bytes.Cut(bytes.TrimSuffix(line, []byte("\n")), []byte(":"))
+		controllers, cgroup, _ := bytes.Cut(line, []byte(":"))
+		if namesPIDs(string(controllers)) {
+			return string(cgroup), true, nil
 		}
-		if controllers == "" {
-			name = cgroup
+		if len(controllers) == 0 {
+			name = string(cgroup)
 		}
 	}
 	return name, false, err
 }
 
-func namesPIDs(list string) bool { return slices.Contains(strings.Split(list, ","), "pids") }
+func namesPIDs(list string) bool { return strings.Contains(","+list+",", ",pids,") }
 
 // within reports whether name is ancestor or below it. A cgroup outside the caller's namespace has
 // a name such as /../other, which is not below /.
