@@ -27,10 +27,9 @@ func main() {
 		enter(setup, os.Args[1:])
 	}
 	// Like initbox, an actor has to live through a full cgroup, and keep a steady task count.
-	const steadyThreads, runtimeHelpers = 10, 2
+	const steadyThreads = 10
 	threads.Untune()
-	threads.Shed(steadyThreads - runtimeHelpers)
-	threads.Grow(steadyThreads)
+	holdThreads(steadyThreads)
 	if len(os.Args) > 2 && os.Args[1] == "--" {
 		os.Exit(runChild(os.Args[2:]))
 	}
@@ -44,6 +43,13 @@ func main() {
 		}
 		take(step)
 	}
+}
+
+// holdThreads brings the actor to exactly total threads. Growing alone may make a few too many.
+func holdThreads(total int) {
+	const runtimeHelpers = 2
+	threads.Grow(total)
+	threads.Shed(total - runtimeHelpers)
 }
 
 // words are the arguments of a step.

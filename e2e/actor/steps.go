@@ -30,7 +30,7 @@ var steps = map[string]func(words){
 	},
 	"sleepers": func(w words) { repeatAs(w, func() { mustFork(sleeps) }) },
 	"orphans":  func(w words) { repeatAs(w, func() { awaitDeath(mustFork(leavesOrphan), 0) }) },
-	"threads":  func(w words) { threads.Grow(threads.Count() + w.number(0)) },
+	"threads":  func(w words) { holdThreads(threads.Count() + w.number(0)) },
 	// siblings N gives our parent that many dead children, at half the cost of orphans.
 	"siblings": func(w words) { repeatAs(w, func() { _, _ = fork(exits, unix.CLONE_PARENT) }) },
 	"reap":     func(words) { reapAll() },
