@@ -14,6 +14,7 @@ import (
 	"initbox/internal/procfs"
 	"initbox/internal/signals"
 	"initbox/internal/sys"
+	"initbox/internal/text"
 	"initbox/reaper/internal/proctree"
 )
 
@@ -180,9 +181,9 @@ func warnOfKills(processes []procfs.Process, asked syscall.Signal, waited time.D
 	switch {
 	case len(processes) == 0:
 	case asked == 0:
-		log.Warnf("sent SIGKILL to %s: still running when the grace of %v was over", describe(processes), roughly(waited))
+		log.Warnf("sent SIGKILL to %s: still running when the grace of %v was over", describe(processes), text.Roughly(waited))
 	default:
-		log.Warnf("sent SIGKILL to %s: still running after %s and a grace of %v", describe(processes), signals.Name(asked), roughly(waited))
+		log.Warnf("sent SIGKILL to %s: still running after %s and a grace of %v", describe(processes), signals.Name(asked), text.Roughly(waited))
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"initbox/internal/log"
 	"initbox/internal/signals"
 	"initbox/internal/sys"
+	"initbox/internal/text"
 	"initbox/reaper/internal/inbox"
 )
 
@@ -98,15 +99,7 @@ func (s *supervisor) warnOfKill(now time.Time) {
 		whom = "it and its process group"
 	}
 	log.Warnf("%s (PID %d) did not stop within %v of %s; sending SIGKILL to %s",
-		s.child.name, s.child.pid, roughly(now.Sub(s.stop.sentAt)), request, whom)
-}
-
-// roughly rounds a measured time for a message.
-func roughly(d time.Duration) time.Duration {
-	if d < time.Second {
-		return d.Round(10 * time.Millisecond)
-	}
-	return d.Round(100 * time.Millisecond)
+		s.child.name, s.child.pid, text.Roughly(now.Sub(s.stop.sentAt)), request, whom)
 }
 
 func stopsJobs(sig syscall.Signal) bool {

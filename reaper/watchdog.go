@@ -2,7 +2,6 @@ package reaper
 
 import (
 	"fmt"
-	"math/bits"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -117,7 +116,7 @@ func (w Watchdog) warn(failures int, err error) {
 	case w.Failures >= 0:
 	case failures == 1:
 		log.Warnf("watchdog: check failed: %v", err)
-	case bits.OnesCount(uint(failures)) == 1:
+	case text.WorthRepeating(failures):
 		log.Warnf("watchdog: still failing after %d checks: %v", failures, err)
 	}
 }

@@ -1,5 +1,5 @@
 #!/bin/sh
-# The guest's PID 1: runs the unit tests of package raw, then the end-to-end tests that match
+# The guest's PID 1: runs the unit tests of package inbox, then the end-to-end tests that match
 # /lab/pattern, on cgroup v2, and powers off.
 export PATH=/usr/sbin:/usr/bin
 mount -t proc proc /proc
@@ -18,6 +18,6 @@ busybox ip link set lo up
 
 echo "guest: Linux $(uname -rm)"
 export E2E_NO_SKIP=1 E2E_BINARY=/lab/initbox E2E_ACTOR=/lab/actor
-/lab/raw.test -test.v && /lab/e2e.test -test.v -test.run "$(cat /lab/pattern)"
+/lab/inbox.test -test.v && /lab/e2e.test -test.v -test.run "$(cat /lab/pattern)"
 echo "guest: exit status $?"
 busybox poweroff -f

@@ -36,7 +36,7 @@ func (m machine) boot(t *testing.T, goarch, pattern string) string {
 	lab.Host(t, "env", "-C", lab.Source("."), "GOARCH="+goarch, "CGO_ENABLED=0", "sh", "-ec", `
 		make build OUTPUT="$1/root/lab/initbox"
 		go build -o "$1/root/lab/actor" ./e2e/actor
-		go test -c -o "$1/root/lab/" ./e2e ./internal/raw
+		go test -c -o "$1/root/lab/" ./e2e ./reaper/internal/inbox
 		install e2e/arch/boot.sh "$1/root/init"
 		cd "$1/root" && chmod -R a+rX .
 		find . | cpio --quiet -o -H newc -R 0:0 | cat "$0/root.cpio" - >../initrd`, system, work).MustSucceed()

@@ -127,11 +127,17 @@ func budgetIsEnough() error {
 	before := Count()
 	var all sync.WaitGroup
 	const rounds = 300
-	for i := range forLog + forFiles + WithWatchdog - Base {
+	const likeLog, likeWorker, likeWatchdog = 0, 1, 2
+	for _, role := range []int{likeLog, likeWorker, likeWatchdog} {
 		all.Go(func() {
 			for round := range rounds {
-				pause := unix.NsecToTimespec(int64(time.Duration((round+i)%7) * 500 * time.Microsecond))
-				_ = unix.Nanosleep(&pause, nil)
+				pause := unix.NsecToTimespec(int64(time.Duration((round+role)%7) * 300 * time.Microsecond))
+				block := func() { _ = unix.Nanosleep(&pause, nil) }
+				if role == likeWatchdog {
+					block()
+				} else {
+					MayBlock(block)
+				}
 				poller.Interrupt()
 				time.Sleep(time.Duration(round%3) * 100 * time.Microsecond)
 			}

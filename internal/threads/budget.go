@@ -21,17 +21,19 @@ import (
 )
 
 // The budget counts the threads that run goroutines. With one processor, the runtime needs one for
-// each goroutine that is inside an ordinary system call, and two more.
+// each goroutine that is inside an ordinary system call, and three more.
 const (
 	// forGoroutines are one that runs the loop, timers and --listen, and one that waits in the runtime's poller.
 	forGoroutines = 2
-	// forLog is for the write of a line, which a stuck reader can block.
-	forLog = 1
-	// forFiles is for a start-up step, and later for the Worker that reads /proc.
-	forFiles = 1
+	// spare stands in for a thread that has given up the processor, and that the kernel has not yet let
+	// fall asleep. The runtime cannot use such a thread, and on a busy machine would make another.
+	spare = 1
+	// forLogAndFiles is for the calls of MayBlock, which take turns. Before the workload starts, the
+	// present step may take the spare thread beside them.
+	forLogAndFiles = 1
 
 	// Base is what every command that starts a program needs.
-	Base = forGoroutines + forLog + forFiles
+	Base = forGoroutines + spare + forLogAndFiles
 	// WithWatchdog adds one for the checks.
 	WithWatchdog = Base + 1
 )
@@ -94,7 +96,7 @@ func Grow(total int) {
 		started := make(chan struct{})
 		waiting.Go(func() {
 			close(started)
-			for released.Load() == 0 {
+			for released.Load() == 0 && Count() < total {
 				_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&released)), futexWait, 0, 0, 0, 0)
 			}
 		})

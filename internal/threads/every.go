@@ -2,22 +2,11 @@ package threads
 
 import (
 	"errors"
-	"sync"
 
 	"golang.org/x/sys/unix"
 
 	"initbox/internal/sys"
 )
-
-// blocking is held for reading by each call of MayBlock.
-var blocking sync.RWMutex
-
-// MayBlock runs work, which makes a system call that may block while a start-up step runs.
-func MayBlock(work func()) {
-	blocking.RLock()
-	defer blocking.RUnlock()
-	work()
-}
 
 // ErrSignalQueueFull says why OnEvery has not tried.
 var ErrSignalQueueFull = errors.New("this user's queue of signals is full, and each thread needs one; raise the limit (ulimit -i)")

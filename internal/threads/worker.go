@@ -10,7 +10,7 @@ import (
 var ErrStalled = errors.New("the kernel does not answer; look for a hung mount")
 
 // Worker does work that may block, one piece at a time, for goroutines that must not. So it never
-// takes more than its one thread of the budget.
+// takes more than one thread.
 type Worker struct {
 	// busy holds a value while a piece of work runs.
 	busy chan struct{}
@@ -63,7 +63,7 @@ func (w *Worker) Start(work func()) <-chan struct{} {
 	done := make(chan struct{})
 	go func() {
 		w.busy <- struct{}{}
-		work()
+		MayBlock(work)
 		<-w.busy
 		close(done)
 	}()
