@@ -140,10 +140,12 @@ func TestLostOutputIsNoSuccess(t *testing.T) {
 		if want := "initbox: cannot write to standard output: no space left on device\n"; result.Stderr != want {
 			t.Errorf("stderr is %q, want %q", result.Stderr, want)
 		}
-		if args[1] != "health" {
-			status = 128 + int(unix.SIGPIPE) // As for any other program in a pipeline.
+		result = lab.Run(t, lab.Spec{Args: args, Env: env, Stdout: pipeWithoutReader(t), Nested: true})
+		if args[1] == "health" {
+			result.Exits(status).Says("broken pipe")
+		} else {
+			result.Exits(128 + int(unix.SIGPIPE)).Quietly() // As any other program in a pipeline does.
 		}
-		lab.Run(t, lab.Spec{Args: args, Env: env, Stdout: pipeWithoutReader(t), Nested: true}).Exits(status)
 	})
 }
 

@@ -67,6 +67,7 @@ func TestStartOnAHungMountHearsARequestToStop(t *testing.T) {
 		"init's workload":   {command: "initbox init HUNG/app"},
 		"wrap's script":     {command: "initbox wrap HUNG/app"},
 		"tini's workload":   {command: "FILES/tini HUNG/app"},
+		"a dry run":         {command: "initbox entrypoint --dry-run --env-file HUNG/env true"},
 		"an exec":           {command: "initbox entrypoint --exec HUNG/app"},
 		"PATH":              {command: "initbox init app", variable: "PATH=" + lab.Bin + ":HUNG"},
 	}, func(t *testing.T, c start) {
@@ -82,6 +83,34 @@ func TestStartOnAHungMountHearsARequestToStop(t *testing.T) {
 		awaitStuck(t, box)
 		box.Signal(unix.SIGTERM)
 		box.Wait().Exits(143).Says("stopped by SIGTERM")
+	})
+}
+
+func TestInterruptStopsAHungStartUnlessItIsMeantToBeDropped(t *testing.T) {
+	type start struct {
+		command string
+		ignored []int
+		stops   bool
+	}
+	cases(t, map[string]start{
+		"init":      {command: "initbox init", stops: true},
+		"tini":      {command: "tini -s --", stops: true},
+		"ignored":   {command: "tini -s --", ignored: []int{int(unix.SIGINT)}},
+		"rewritten": {command: "dumb-init --rewrite 2:0"},
+	}, func(t *testing.T, c start) {
+		hung := lab.Dir(t, nil)
+		spec, _ := withUnservedFUSE(t, hung)
+		spec.Args, spec.Ignore = argv(c.command, hung+"/app"), c.ignored
+		spec.Args[0] = lab.Link(t, spec.Args[0])
+		box := lab.Start(t, spec)
+		awaitStuck(t, box)
+		box.Signal(unix.SIGINT)
+		box.Signal(unix.SIGTERM) // The kernel gives out SIGINT first.
+		if c.stops {
+			box.Wait().Exits(130)
+		} else {
+			box.Wait().Exits(143)
+		}
 	})
 }
 
@@ -194,5 +223,14 @@ func TestLeftoversAreEndedThoughProcIsStalled(t *testing.T) {
 		if box.Count(lab.Alive("sleep")) > 0 {
 			t.Errorf("left behind: %v", box.Processes())
 		}
+	})
+}
+
+func TestNobodyIsAskedTwiceWhenProcStalls(t *testing.T) {
+	bothRoles(t, func(t *testing.T, nested bool) {
+		const leftover = `trap 'echo TERM; actor "hang /proc/$$"' TERM; echo >ready; while :; do read _ <never; done`
+		args := append(shell("initbox init --grace 5s", `mkfifo ready never; sh -c "$0" 2>/dev/null & read _ <ready`), leftover)
+		result := lab.Run(t, lab.Spec{Args: args, Dir: lab.Dir(t, nil), Files: []*os.File{fuseDevice(t)}, Nested: nested})
+		result.Exits(0).Prints("TERM\n").Says("cannot look at the leftovers")
 	})
 }

@@ -150,6 +150,23 @@ func TestWorkloadsPIDIsNoThreadsInAnotherStart(t *testing.T) {
 	}
 }
 
+// With cgo the runtime has a template thread from the start, and counts a thread that is not there.
+func TestPlainGoBuildHasItsThreadsBeforeTheCgroupIsFull(t *testing.T) {
+	t.Parallel()
+	lab.Need(t, "go", "gcc")
+	plain := lab.Dir(t, nil) + "/initbox"
+	lab.Host(t, "env", "CGO_ENABLED=1", "go", "build", "-buildvcs=false", "-o", plain, lab.Source("cmd/initbox")).MustSucceed()
+	setup, _ := lab.Limited(t, 60, true)
+	args := argv(plain+" init --verbose --watch 1ms --watch-failures off --max-age git:1ms", "actor", "fill", "say ready", "read", "exit 42")
+	box := lab.Start(t, lab.Spec{Setup: setup, Args: args, Env: argv("GOMAXPROCS=1")}).Await("ready")
+	const budgetWithCgo = 7
+	if threads := threadIDs(t, box.PID()); len(threads) < budgetWithCgo {
+		t.Errorf("the threads are %v", threads)
+	}
+	box.Await("still failing after 4 checks").Type("\n")
+	box.Wait().Exits(42)
+}
+
 func TestFullCgroup(t *testing.T) {
 	bothLimits(t, func(t *testing.T, hidden bool) {
 		const limit = 60

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -268,7 +269,10 @@ func TestCrowdHoldsUpNoSignalAndNoProbe(t *testing.T) {
 
 func TestThreadsAreFewAndMemoryIsBoundedUnderACrowd(t *testing.T) {
 	t.Parallel()
-	box, site := listening(t, "", protocol.Setup{})
+	setup, _ := lab.Limited(t, 2000, false)
+	box, site := listening(t, "--watch 2s", setup)
+	box.Do("zombies 990")
+	site.Await("/metrics", "initbox_zombies 990")
 	box.Until("it has no more threads than the watchdog", func() bool { return len(threadIDs(t, box.PID())) <= 6 })
 	threads, crowd := threadIDs(t, box.PID()), newCrowd(t, site)
 	for range 6 {
@@ -277,6 +281,24 @@ func TestThreadsAreFewAndMemoryIsBoundedUnderACrowd(t *testing.T) {
 	}
 	if now := threadIDs(t, box.PID()); !slices.Equal(now, threads) {
 		t.Errorf("the threads were %v, and are %v", threads, now)
+	}
+}
+
+// A home-made probe may read only once.
+func TestSmallReplyComesInOnePiece(t *testing.T) {
+	t.Parallel()
+	_, site := listening(t, "", protocol.Setup{})
+	reply := make([]byte, 4096)
+	for range 2000 {
+		connection, err := net.Dial("tcp", site.Address)
+		lab.Must(t, err)
+		_, err = io.WriteString(connection, "GET /healthz HTTP/1.0\r\n\r\n")
+		lab.Must(t, err)
+		n, err := connection.Read(reply)
+		lab.Must(t, errors.Join(err, connection.Close()))
+		if !strings.Contains(string(reply[:n]), "healthy") {
+			t.Fatalf("the first read gave %q", reply[:n])
+		}
 	}
 }
 

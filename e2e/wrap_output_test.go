@@ -49,7 +49,6 @@ func TestCutOutputIsNeverASuccess(t *testing.T) {
 	box.IsEmpty()
 }
 
-// Each look at this one finds another PID, or a zombie and no more.
 func TestWrapThatCannotLookReportsNoSuccess(t *testing.T) {
 	t.Parallel()
 	for limit := 5; limit <= 14; limit++ {
@@ -61,6 +60,7 @@ func TestWrapThatCannotLookReportsNoSuccess(t *testing.T) {
 	}
 }
 
+// Each look at this one finds another PID, or a zombie and no more.
 func TestHolderThatKeepsForkingIsNeverMissed(t *testing.T) {
 	t.Parallel()
 	setup, _ := lab.Limited(t, 200, false)

@@ -101,6 +101,11 @@ func TestWrapOnAShebangLineAndInAShim(t *testing.T) {
 	box.IsEmpty()
 }
 
+func TestWrapInsideAWrapIsNoShimThatWrapsItself(t *testing.T) {
+	t.Parallel()
+	run(t, argv("initbox wrap --timeout 1h -- initbox wrap -- echo ran")).Exits(0).Prints("ran\n").Quietly()
+}
+
 func TestThousandRunsLeaveTheTaskCountWhereItBegan(t *testing.T) {
 	t.Parallel()
 	setup, cgroup := lab.Limited(t, 1000, false)

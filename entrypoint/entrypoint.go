@@ -72,7 +72,7 @@ func (o Options) Validate() error {
 func Run(r *reaper.Reaper, workload reaper.Command, options Options) (status int, err error) {
 	r.StopOn(options.Init.StopSignal)
 	s := newStartup(workload, options)
-	if err = s.serve(r, s.run); err == nil {
+	if err = s.serve(r, options.Init, s.run); err == nil {
 		status, err = s.startWorkload(r)
 	}
 	if err == nil {

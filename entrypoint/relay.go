@@ -19,32 +19,32 @@ func newRelay() *relay {
 	}
 }
 
-// serve runs steps, and their calls. At a request to stop it returns at once, and the steps get no
+// serve runs the steps, and makes their calls. At a request to stop it returns at once, and the steps get no
 // further than their next call.
-func (l *relay) serve(r *reaper.Reaper, steps func() error) error {
+func (steps *relay) serve(r *reaper.Reaper, options reaper.Options, run func() error) error {
 	var outcome error
 	go func() {
-		outcome = steps()
-		close(l.calls)
+		outcome = run()
+		close(steps.calls)
 	}()
 	for {
 		var call func(*reaper.Reaper) error
-		err := r.AwaitKeepingSignals(func() error {
-			call = <-l.calls
+		err := r.AwaitBeforeRun(options, func() error {
+			call = <-steps.calls
 			return nil
 		})
 		if err != nil {
-			return l.blameStop(err)
+			return steps.blameStop(err)
 		}
 		if call == nil {
 			return outcome
 		}
-		l.results <- call(r)
+		steps.results <- call(r)
 	}
 }
 
 // withReaper is how a step uses the Reaper. The call must touch no file.
-func (l *relay) withReaper(call func(*reaper.Reaper) error) error {
-	l.calls <- call
-	return <-l.results
+func (steps *relay) withReaper(call func(*reaper.Reaper) error) error {
+	steps.calls <- call
+	return <-steps.results
 }

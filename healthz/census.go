@@ -39,7 +39,7 @@ type census struct {
 
 // take replaces the last census by a new one.
 func (c *census) take() (err error) {
-	*c = census{fs: c.fs, alone: c.alone, began: time.Now()}
+	*c = census{fs: c.fs, alone: c.alone, began: time.Now(), live: c.live[:0], zombies: c.zombies[:0], seen: c.seen[:0]}
 	c.pids, err = c.fs.PIDs(nil)
 	if err != nil {
 		return err

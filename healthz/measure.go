@@ -26,8 +26,9 @@ type checker struct {
 	client  *endpoint.Client
 	// userLimit returns RLIMIT_NPROC, or Off.
 	userLimit func(*procfs.FS) int
-	// tryTasks is threads.TryTasks, which is not safe onGVisor.
+	// tryTasks is threads.TryTasks.
 	tryTasks func(want int) (got int, err error)
+	// onGVisor says that a trial could crash the sandbox.
 	onGVisor bool
 	// roomFor is the most tasks that a check has found room for, and firstShort how many there were
 	// when the present shortage began.

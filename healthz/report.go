@@ -124,7 +124,7 @@ func (c *checker) report() Report {
 		}
 	}
 	if m.untried != nil {
-		r.Notes = append(r.Notes, describeUntried(m.untried))
+		r.Notes = append(r.Notes, describeUntried(m.untried, c.PIDLimit > 0))
 	}
 	if fullest, known := m.fullest(); known {
 		r.PIDs.Current, r.PIDs.Limit, r.PIDs.Percent, r.PIDs.Source = fullest.tasks, &fullest.limit, new(fullest.shownPercent()), fullest.key

@@ -36,6 +36,10 @@ func (c *checker) tryForRoom() {
 }
 
 // describeUntried says what a check without a trial cannot see.
-func describeUntried(why error) string {
-	return fmt.Sprintf("cannot see whether a hidden limit leaves PIDs free: %v; declare the limit with --pid-limit, and set --min-free-pids off", why)
+func describeUntried(why error, limitIsDeclared bool) string {
+	wayOut := "declare the limit with --pid-limit, and set --min-free-pids off"
+	if limitIsDeclared {
+		wayOut = "set --min-free-pids off to rely on --pid-limit alone"
+	}
+	return fmt.Sprintf("cannot see whether a hidden limit leaves PIDs free: %v; %s", why, wayOut)
 }

@@ -135,11 +135,20 @@ func (a *ageLimiter) spareOrphans() {
 	}
 }
 
-// stop waits for the look that is going on, and gives the tree back to the loop.
+// stop cuts short the look that is going on, and gives the tree back to the loop.
 func (a *ageLimiter) stop() {
 	if a != nil {
 		close(a.quit)
 		<-a.done
+	}
+}
+
+func (a *ageLimiter) isQuitting() bool {
+	select {
+	case <-a.quit:
+		return true
+	default:
+		return false
 	}
 }
 
@@ -151,9 +160,9 @@ func (a *ageLimiter) look(workload int, stopping bool) {
 	defer a.noteFailure()
 	var ok bool
 	a.processes, ok = a.tree.DescendantsInProc(func(p procfs.Process) bool {
-		return p.Zombie() || p.PID == workload && !a.hasNames()
+		return p.Zombie() || p.PID == workload && !a.hasNames() || a.isQuitting()
 	})
-	if !ok {
+	if !ok || a.isQuitting() {
 		return
 	}
 	a.round++

@@ -25,7 +25,7 @@ func (r *Reaper) Drain(grace time.Duration) {
 }
 
 func (r *Reaper) drain(e *ending) {
-	r.tree.FS().Failure = nil // It may be over.
+	r.tree.FS().Failure = nil // An earlier failure to read /proc may have passed.
 	e.run(func() (left []procfs.Process, done bool) {
 		if r.reap(nil); sys.HasChildren() {
 			left = r.descendants(r.isUntouchable)

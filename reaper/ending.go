@@ -32,8 +32,8 @@ const (
 type standing struct {
 	// elapsed is the part of grace that has gone.
 	elapsed, grace time.Duration
-	// lastChance is the part of grace that any process has left when it gets SIGTERM.
-	lastChance time.Duration
+	// termToKill is how much of grace must be left when the process gets SIGTERM.
+	termToKill time.Duration
 	// asked is the request to stop that it has had, or 0.
 	asked syscall.Signal
 	// parentLives says that its parent is being ended too, and may need it for that.
@@ -58,7 +58,7 @@ func (s standing) due() syscall.Signal {
 	case s.running:
 		notBefore = settleTime
 	}
-	if s.elapsed < min(notBefore, s.grace-s.lastChance) {
+	if s.elapsed < min(notBefore, s.grace-s.termToKill) {
 		return 0
 	}
 	return unix.SIGTERM
@@ -76,8 +76,10 @@ type progress struct {
 // ending ends processes, parents first, a look at a time.
 type ending struct {
 	*Reaper
-	// grace is the time until SIGKILL. It is ownGrace, which is --grace, unless a stop has time left.
-	grace, ownGrace time.Duration
+	// grace is the time until SIGKILL: --grace, or what is left of --stop-timeout if that is more.
+	grace time.Duration
+	// termToKill is half of --grace. No process waits so long for its SIGTERM that it has less time to end.
+	termToKill time.Duration
 	// began, unless it is zero, is one start for all, so that a tree that keeps forking gains no time.
 	began time.Time
 	// together, unless it is 0, is a process group whose members do not wait for their parents.
@@ -95,7 +97,7 @@ type ending struct {
 }
 
 func (r *Reaper) newEnding(grace time.Duration) *ending {
-	return &ending{Reaper: r, grace: grace, ownGrace: grace, known: map[proctree.Identity]*progress{}}
+	return &ending{Reaper: r, grace: grace, termToKill: grace / 2, known: map[proctree.Identity]*progress{}}
 }
 
 // step sends each of left, where parents come before their children, what is due to it.
@@ -134,6 +136,9 @@ func (e *ending) track(p procfs.Process, parent *progress, now time.Time) *progr
 	state := e.known[proctree.Identify(p)]
 	if state == nil {
 		state = &progress{began: earliest(e.began, now), asked: e.asked.Load().signalTo(p)}
+		if e.askedWithProc(p) {
+			state.asked = unix.SIGTERM
+		}
 		if parent != nil {
 			state.began = parent.began
 			startedSince := parent.askedIn < e.looks && (e.looks > 1 || p.Started > e.asked.Load().at)
@@ -148,10 +153,23 @@ func (e *ending) track(p procfs.Process, parent *progress, now time.Time) *progr
 	return state
 }
 
+// askedWithProc reports whether p, if it was found without /proc, has had SIGTERM while that could be read.
+func (e *ending) askedWithProc(p procfs.Process) bool {
+	if p.Started != 0 {
+		return false
+	}
+	for id, state := range e.known {
+		if state.asked == unix.SIGTERM && (id.PID == p.PID || p.PID == proctree.EveryoneElse) {
+			return true
+		}
+	}
+	return false
+}
+
 func (e *ending) decide(p procfs.Process, state *progress, parentLives bool, now time.Time) syscall.Signal {
 	together := e.together != 0 && p.Group == e.together && !state.cleanup
 	s := standing{
-		elapsed: now.Sub(state.began), grace: e.grace, lastChance: e.ownGrace / 2, asked: state.asked, cleanup: state.cleanup,
+		elapsed: now.Sub(state.began), grace: e.grace, termToKill: e.termToKill, asked: state.asked, cleanup: state.cleanup,
 		parentLives: parentLives && !together, running: (p.State == 'R' || p.State == 'D') && !together,
 	}
 	if s.due() == unix.SIGTERM && s.elapsed < flushTime && !together { // Only then is it worth the reads.

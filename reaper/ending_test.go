@@ -21,13 +21,13 @@ func TestWhatIsDue(t *testing.T) {
 		"one that is running":              {standing{running: true}, settleTime},
 		"a filter":                         {standing{filter: true, running: true}, flushTime},
 		"a child":                          {standing{parentLives: true}, grace / 2},
-		"a child, in a long stop":          {standing{parentLives: true, lastChance: time.Second / 2}, grace - time.Second/2},
+		"a child, in a long stop":          {standing{parentLives: true, termToKill: time.Second / 2}, grace - time.Second/2},
 		"a parent's clean-up":              {standing{parentLives: true, cleanup: true}, none},
 		"that, when the parent has gone":   {standing{cleanup: true}, 0},
 		"one that has had SIGTERM":         {standing{asked: unix.SIGTERM}, none},
 		"one that has had its stop signal": {standing{asked: unix.SIGQUIT}, grace / 2},
 	} {
-		for c.grace, c.lastChance, c.elapsed = grace, cmp.Or(c.lastChance, grace/2), 0; c.elapsed <= grace; c.elapsed += 10 * time.Millisecond {
+		for c.grace, c.termToKill, c.elapsed = grace, cmp.Or(c.termToKill, grace/2), 0; c.elapsed <= grace; c.elapsed += 10 * time.Millisecond {
 			var want syscall.Signal
 			if c.elapsed == grace {
 				want = unix.SIGKILL
@@ -39,7 +39,7 @@ func TestWhatIsDue(t *testing.T) {
 			}
 		}
 	}
-	if short := (standing{filter: true, grace: 20 * time.Millisecond, lastChance: 10 * time.Millisecond, elapsed: 10 * time.Millisecond}); short.due() != unix.SIGTERM {
+	if short := (standing{filter: true, grace: 20 * time.Millisecond, termToKill: 10 * time.Millisecond, elapsed: 10 * time.Millisecond}); short.due() != unix.SIGTERM {
 		t.Error("a filter gets no SIGTERM under a short grace")
 	}
 }

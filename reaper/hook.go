@@ -48,7 +48,7 @@ func (r *Reaper) RunHook(hook Hook) error {
 }
 
 func (r *Reaper) startHook(hook Hook) (*child, error) {
-	p, err := r.prepare(hook.Command, r.earlyStop(), 0)
+	p, err := r.prepare(hook.Command, r.stopsSetUp, 0)
 	if err != nil {
 		return nil, err
 	}

@@ -17,7 +17,7 @@ import (
 // Run is the init: it starts cmd, looks after it until it ends, and returns the status to exit with.
 func (r *Reaper) Run(cmd Command, options Options) (int, error) {
 	s := &supervisor{Reaper: r, stop: options.stop()}
-	if err := r.prepareWatchdog(options.Watchdog, s.stop); err != nil {
+	if err := r.prepareWatchdog(options.Watchdog, options.stopsStart); err != nil {
 		return 0, err
 	}
 	ages, err := r.newAgeLimiter(options, cmd.Env)
@@ -48,7 +48,7 @@ func (r *Reaper) Run(cmd Command, options Options) (int, error) {
 func (s *supervisor) startWorkload(cmd Command, options Options) (*child, error) {
 	inherited := s.inheritedDescriptors()
 	leavePIDGap()
-	p, err := s.prepare(cmd, s.stop, options.ParentDeathSignal)
+	p, err := s.prepare(cmd, options.stopsStart, options.ParentDeathSignal)
 	if err != nil {
 		return nil, err
 	}
@@ -118,7 +118,7 @@ func (s *supervisor) endLeftovers(options Options, ages *ageLimiter) {
 	switch options.Leftovers {
 	case Drain:
 		e := s.newEnding(s.stop.leftoverGrace(time.Now(), options.Grace))
-		e.ownGrace = options.Grace
+		e.termToKill = options.Grace / 2
 		ages.handOver(e)
 		s.drain(e)
 	case TerminateGroup:

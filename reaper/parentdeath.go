@@ -33,15 +33,15 @@ func ownParentDeathSignal() syscall.Signal {
 	return syscall.Signal(sig)
 }
 
-// keepParentDeathSignal comes before each start, and leaves the setting on exactly one thread. Unless
-// instead is 0, it takes the place of the signal that we inherited. It may block.
-func keepParentDeathSignal(instead syscall.Signal) {
+// keepParentDeathSignal comes before each start, and leaves the setting on exactly one thread. A
+// replacement other than 0 takes the place of the signal that we inherited. This may block.
+func keepParentDeathSignal(replacement syscall.Signal) {
 	isSet := parentDeath.signal != 0 && parentDeath.setAs == ownCredentials()
-	if instead != 0 && instead != parentDeath.signal {
+	if replacement != 0 && replacement != parentDeath.signal {
 		if isSet {
 			forgetParentDeathSignal()
 		}
-		parentDeath.signal, isSet = instead, false
+		parentDeath.signal, isSet = replacement, false
 	}
 	if parentDeath.signal == 0 || isSet {
 		return

@@ -21,6 +21,22 @@ import (
 // earlyStop is a stop before the workload has started.
 func (r *Reaper) earlyStop() stop { return stop{signal: r.stopSignal, interrupts: true} }
 
+// A stopRule reports whether a signal asks to give up the start.
+type stopRule func(syscall.Signal) bool
+
+func (r *Reaper) stopsSetUp(sig syscall.Signal) bool {
+	s := r.earlyStop()
+	return s.isRequest(sig)
+}
+
+// stopsStart is the rule for a start that may have no set-up, as under the name tini. SIGINT and SIGQUIT
+// would end a workload that has only just started, unless the user has rewritten or ignored them.
+func (o Options) stopsStart(sig syscall.Signal) bool {
+	s := o.stop()
+	_, rewritten := o.Rewrites[sig]
+	return s.isRequest(sig) || isInterrupt(sig) && !rewritten && !inbox.Inherited.Ignored.Has(sig)
+}
+
 var errNotStarted = errors.New("before the workload started")
 
 func stoppedEarly(sig syscall.Signal) error {
@@ -31,7 +47,7 @@ func stoppedEarly(sig syscall.Signal) error {
 const mostEarly = 4096
 
 // collectEarly moves what has arrived to r.early, and returns an error if one of them asks to stop.
-func (r *Reaper) collectEarly(s stop) error {
+func (r *Reaper) collectEarly(stops stopRule) error {
 	for range mostEarly { // A flood must not hold up the start.
 		sig := r.inbox.Next()
 		if sig.Number == 0 {
@@ -39,7 +55,7 @@ func (r *Reaper) collectEarly(s stop) error {
 		}
 		r.keepEarly(sig)
 	}
-	if i := slices.IndexFunc(r.early, func(sig inbox.Signal) bool { return s.isRequest(sig.Number) }); i >= 0 {
+	if i := slices.IndexFunc(r.early, func(sig inbox.Signal) bool { return stops(sig.Number) }); i >= 0 {
 		return stoppedEarly(r.early[i].Number)
 	}
 	return nil
@@ -63,7 +79,7 @@ func (r *Reaper) keepEarly(sig inbox.Signal) {
 // CheckInterrupted returns an error if a request to stop has arrived while no command was running.
 // It drops any other signal from that time, which nobody was there to take.
 func (r *Reaper) CheckInterrupted() error {
-	err := r.collectEarly(r.earlyStop())
+	err := r.collectEarly(r.stopsSetUp)
 	r.early = nil
 	return err
 }
@@ -72,16 +88,19 @@ func (r *Reaper) CheckInterrupted() error {
 // an error at once, and leaves work running: exit then. It drops any other signal. Work may block,
 // and must not use the Reaper.
 func (r *Reaper) Await(work func() error) error {
-	err := r.AwaitKeepingSignals(work)
+	err := r.await(r.stopsSetUp, work)
 	r.early = nil
 	return err
 }
 
-// AwaitKeepingSignals is Await that keeps the other signals, for Run to forward to the workload.
-func (r *Reaper) AwaitKeepingSignals(work func() error) error { return r.await(r.earlyStop(), work) }
+// AwaitBeforeRun is Await for work that leads up to Run with these options. It obeys their rewrites, and
+// keeps the other signals for Run to forward.
+func (r *Reaper) AwaitBeforeRun(options Options, work func() error) error {
+	return r.await(options.stopsStart, work)
+}
 
-func (r *Reaper) await(s stop, work func() error) error {
-	if err := r.collectEarly(s); err != nil {
+func (r *Reaper) await(stops stopRule, work func() error) error {
+	if err := r.collectEarly(stops); err != nil {
 		return err
 	}
 	var result atomic.Pointer[error]
@@ -91,17 +110,17 @@ func (r *Reaper) await(s stop, work func() error) error {
 	}()
 	for result.Load() == nil {
 		sig := r.wait(nil, never)
-		if s.isRequest(sig.Number) {
+		if stops(sig.Number) {
 			return stoppedEarly(sig.Number)
 		}
 		r.keepEarly(sig)
 	}
-	return cmp.Or(r.collectEarly(s), *result.Load())
+	return cmp.Or(r.collectEarly(stops), *result.Load())
 }
 
 // Exec replaces this process with cmd. It returns only with an error.
 func (r *Reaper) Exec(cmd Command) error {
-	p, err := r.prepare(cmd, r.earlyStop(), 0)
+	p, err := r.prepare(cmd, r.stopsSetUp, 0)
 	if err != nil {
 		return err
 	}
@@ -112,7 +131,7 @@ func (r *Reaper) Exec(cmd Command) error {
 		return err
 	}
 	// A signal that comes from now on waits in the kernel, and meets the default action as cmd would.
-	err = r.inbox.StepAside(func() error { return spawn.Exec(p, parentDeath.signal) })
+	err = r.inbox.WithNoneOfOurs(func() error { return spawn.Exec(p, parentDeath.signal) })
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		return r.explain(p.Path, errno)
 	}

@@ -25,13 +25,13 @@ type Command struct {
 	Env  []string
 }
 
-// prepare finds the program of cmd, whose PATH may lead to a hung mount. It gives up if s is requested.
+// prepare finds the program of cmd, whose PATH may lead to a hung mount. It gives up at a request to stop.
 // Unless parentDeathSignal is 0, we get that signal from now on when our parent dies.
-func (r *Reaper) prepare(cmd Command, s stop, parentDeathSignal syscall.Signal) (spawn.Program, error) {
+func (r *Reaper) prepare(cmd Command, stops stopRule, parentDeathSignal syscall.Signal) (spawn.Program, error) {
 	p := spawn.Program{Args: cmd.Args, Env: cmd.Env, Limits: r.limits}
 	var path string
 	var fallback []string
-	err := r.await(s, func() (err error) {
+	err := r.await(stops, func() (err error) {
 		keepParentDeathSignal(parentDeathSignal)
 		path, fallback, err = program.Prepare(cmd.Args, cmd.Env)
 		log.FlushBriefly()

@@ -30,12 +30,12 @@ type Watchdog struct {
 	TerminationLog string
 }
 
-func (r *Reaper) prepareWatchdog(w Watchdog, s stop) error {
+func (r *Reaper) prepareWatchdog(w Watchdog, stops stopRule) error {
 	if w.Interval == 0 {
 		return nil
 	}
 	if w.Prepare != nil {
-		if err := r.await(s, w.Prepare); err != nil {
+		if err := r.await(stops, w.Prepare); err != nil {
 			return err
 		}
 	}

@@ -3,7 +3,6 @@ package reaper
 import (
 	"fmt"
 	"os"
-	"strings"
 	"syscall"
 	"time"
 
@@ -75,12 +74,13 @@ func (r *Reaper) wrapsItself() bool {
 		return false
 	}
 	theirs, _ := fs.CommandLine(os.Getppid())
-	ours, _ := fs.CommandLine(procfs.Self)
-	return ours != "" && strings.HasSuffix(theirs, ours) // An emulator puts its own arguments first, and hides them from us.
+	// An emulator hides its own arguments from us in /proc/self/cmdline, but not in our thread's file.
+	ours, err := fs.ReadFile(fmt.Sprintf("/proc/self/task/%d/cmdline", os.Getpid()))
+	return err == nil && theirs == string(ours)
 }
 
 func (f *front) startScript(cmd Command) error {
-	script, err := f.prepare(cmd, f.stop, 0)
+	script, err := f.prepare(cmd, f.stop.isRequest, 0)
 	if err != nil {
 		return err
 	}
@@ -162,7 +162,7 @@ func (f *front) superviseScript(deadline time.Time) {
 
 // conclude ends what is left, and returns wrap's status.
 func (f *front) conclude(deadline time.Time) int {
-	f.tree.FS().Failure = nil // It may be over, now that we have closed the inherited descriptors.
+	f.tree.FS().Failure = nil // An earlier failure to read /proc may have passed.
 	script := f.child
 	switch {
 	case !script.ended && f.reaps.ended: // The OOM killer has taken the keeper, say.

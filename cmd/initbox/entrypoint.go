@@ -175,8 +175,10 @@ func (s *entrypointSettings) run(r *reaper.Reaper, workload reaper.Command) (int
 	if !s.dryRun {
 		return entrypoint.Run(r, workload, s.Options)
 	}
-	out := standardOutput()
-	problems := entrypoint.DryRun(out, workload, s.Options)
-	lost := out.print(inEffect("stop", s.stopping) + inEffect("watch", s.watching))
-	return 0, cmp.Or(problems, lost)
+	return 0, r.Await(func() error { // The plan reads files, which may be on a hung mount.
+		out := standardOutput()
+		problems := entrypoint.DryRun(out, workload, s.Options)
+		lost := out.print(inEffect("stop", s.stopping) + inEffect("watch", s.watching))
+		return cmp.Or(problems, lost)
+	})
 }

@@ -28,7 +28,7 @@ func runHealth(args []string) (int, error) {
 		options: append(thresholdOptions(&thresholds),
 			&option{name: "json", help: "print the report as JSON", set: into(&asJSON, values.Bool)}),
 	}.parse(args)
-	if err == errAnswered {
+	if err == errAnswered { // Not errors.Is, which would also pass an answer that was lost.
 		return 0, nil
 	}
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/hashicorp/go-multierror"
 
@@ -33,12 +34,15 @@ type runner func(args []string) (status int, err error)
 
 func main() {
 	status, err := dispatch(os.Args)
-	if err != nil && err != errAnswered {
-		for _, problem := range problemsIn(err) {
-			log.Errorf("%v", problem)
-		}
+	if err != nil && err != errAnswered { // Not errors.Is, which would also pass an answer that was lost.
 		if status == 0 {
 			status = exit.For(err)
+		}
+		// A reader that has had enough, such as head, is no news.
+		if !errors.Is(err, syscall.EPIPE) || status != exit.BySignal(syscall.SIGPIPE) {
+			for _, problem := range problemsIn(err) {
+				log.Errorf("%v", problem)
+			}
 		}
 	}
 	log.Flush()

@@ -24,7 +24,7 @@ type server struct {
 type exchange struct {
 	Result
 	server *server
-	// asked is the server's target, or where the last of so many redirects has led.
+	// asked is the server's target, or where the latest redirect has led.
 	asked     Target
 	redirects int
 

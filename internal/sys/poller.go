@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Poller waits on descriptors and a deadline, for one goroutine, and allocates nothing.
+// Poller waits on descriptors and a deadline, for one goroutine.
 //
 // It holds no thread while it waits: it is an epoll set that the runtime's own poller watches. A
 // blocking ppoll would make the runtime hand its processor to another thread at every wait, and
@@ -22,8 +22,6 @@ type Poller struct {
 	events      [16]unix.EpollEvent
 	ready       int
 	interrupted atomic.Bool
-	// look is p.collect, bound once.
-	look func(uintptr) bool
 	// busy counts the turns since the last sleep.
 	busy int
 }
@@ -40,7 +38,6 @@ func NewPoller() (*Poller, error) {
 		return nil, err
 	}
 	p := &Poller{fd: fd, file: os.NewFile(uintptr(fd), "epoll")}
-	p.look = p.collect
 	if err = p.file.SetReadDeadline(time.Time{}); err == nil {
 		p.conn, err = p.file.SyscallConn()
 	}
@@ -68,7 +65,7 @@ func (p *Poller) Drop(fd int) {
 func (p *Poller) Wait(deadline time.Time) []unix.EpollEvent {
 	p.Yield()
 	p.ready = 0
-	if p.file.SetReadDeadline(deadline) != nil || p.conn.Read(p.look) != nil {
+	if p.file.SetReadDeadline(deadline) != nil || p.conn.Read(p.collect) != nil {
 		p.collect(0)
 	}
 	return p.events[:p.ready]
@@ -107,7 +104,7 @@ func NewAlarm() (int, error) {
 	return result(fd, errno)
 }
 
-// SetAlarm makes it go off after d.
+// SetAlarm makes an alarm go off after d.
 func SetAlarm(alarm int, d time.Duration) {
 	_ = unix.TimerfdSettime(alarm, 0, &unix.ItimerSpec{Value: unix.NsecToTimespec(int64(d))}, nil) // Only a bad descriptor fails.
 }

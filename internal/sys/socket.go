@@ -12,10 +12,14 @@ func Accept(listener int) (int, error) {
 	return result(fd, errno)
 }
 
-// Send writes what a socket takes at once, and raises no SIGPIPE.
-func Send(socket int, data []byte) (int, error) {
-	n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(socket),
-		uintptr(unsafe.Pointer(unsafe.SliceData(data))), uintptr(len(data)), unix.MSG_NOSIGNAL|unix.MSG_DONTWAIT, 0, 0)
+// Send writes what a socket takes at once, and raises no SIGPIPE. If more follows, the kernel holds
+// data back to send both in one packet.
+func Send(socket int, data []byte, moreFollows bool) (int, error) {
+	flags := uintptr(unix.MSG_NOSIGNAL | unix.MSG_DONTWAIT)
+	if moreFollows {
+		flags |= unix.MSG_MORE
+	}
+	n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(socket), uintptr(unsafe.Pointer(unsafe.SliceData(data))), uintptr(len(data)), flags, 0, 0)
 	return result(n, errno)
 }
 

@@ -34,7 +34,7 @@ var assumptions = []struct {
 	{"a raw system call keeps the processor", "package sys", rawCallKeepsTheProcessor},
 	{"the first timer starts the poller, which takes two descriptors", "threads.StartPoller", pollerTakesTwoDescriptors},
 	{"the growth percentage also sets the size of the first heap", "threads.Untune", heapStaysSmall},
-	{"a new thread has signal 32 unblocked", "the inbox's baton", newThreadsUnblock32},
+	{"a new thread has signal 32 unblocked", "inbox.blockSignal", newThreadsUnblock32},
 	{"one handler, with its own stack and a full mask, serves preemption and faults", "the inbox's handler", oneHandlerServesAll},
 	{"a call on every thread uses signal 33, and no other", "inbox.AllThreads", allThreadsUses33},
 	{"packages are initialized on the main thread", "the parent's death signal, and the inherited mask", initRunsOnTheMainThread},
@@ -245,8 +245,9 @@ func initRunsOnTheMainThread() error {
 func failedExecRestoresTheLimit() error {
 	_ = syscall.Exec("", nil, nil)
 	var limit unix.Rlimit
-	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit); err != nil || limit.Cur != 200 {
-		return fmt.Errorf("the limit is %d (%v)", limit.Cur, err)
+	err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
+	if err == nil && limit.Cur != 200 {
+		return fmt.Errorf("the limit is %d", limit.Cur)
 	}
-	return nil
+	return err
 }

@@ -63,7 +63,8 @@ func (s *Server) answer(c *connection, status Status) {
 // send writes as much of the reply as the socket takes at once.
 func (s *Server) send(c *connection) {
 	for len(c.unsent) > 0 {
-		n, err := sys.Send(c.socket, c.unsent[0])
+		// A home-made probe may read only once, so a small reply has to come in one piece.
+		n, err := sys.Send(c.socket, c.unsent[0], len(c.unsent) > 1)
 		if err != nil && err != unix.EAGAIN {
 			s.drop(c)
 			return

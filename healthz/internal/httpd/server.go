@@ -7,6 +7,7 @@ package httpd
 
 import (
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -25,6 +26,8 @@ const (
 // Server is a socket that listens, and its connections.
 type Server struct {
 	listener int
+	// accepted counts the connections so far.
+	accepted int
 	poller   *sys.Poller
 	handler  Handler
 	lifetime time.Duration
@@ -115,10 +118,20 @@ func (s *Server) accept() {
 	if len(s.connections) == s.capacity {
 		s.drop(s.leastNeeded())
 	}
+	s.limitGarbage()
 	c := &connection{socket: socket, deadline: time.Now().Add(s.lifetime)}
 	s.connections[socket] = c
 	if s.enter(c, receiving) {
 		s.advance(c)
+	}
+}
+
+// limitGarbage keeps a crowd from adding the megabyte that the runtime would let gather to the init's memory.
+func (s *Server) limitGarbage() {
+	const connectionsPerCollection = 128
+	s.accepted++
+	if s.accepted%connectionsPerCollection == 0 {
+		debug.FreeOSMemory()
 	}
 }
 

@@ -9,20 +9,27 @@ import (
 )
 
 // Each thread is to block the signals that we take. But the runtime unblocks SIGTERM and others on
-// each thread that it makes, and only that thread can block them again. So a handler does it, and a
-// signal called the baton brings the handler to every thread. A thread that takes the baton blocks
-// it too, and raises it again. When all threads have had it, the baton stays pending. A thread that
-// the runtime makes later takes it at once, before that thread runs any goroutine.
+// each thread that it makes, and only that thread can block them again. So a handler does it, and
+// blockSignal brings the handler to every thread: a thread that gets blockSignal blocks that signal
+// too, and raises it again. When all threads have had it, it stays pending. A thread that the runtime
+// makes later gets it at once, before that thread runs any goroutine.
 //
 // The handler, in handler_GOARCH.s, does this:
 //
-//	if runtimeHandlers[sig] != 0 and the kernel or this process raised sig {
-//		go to runtimeHandlers[sig]
+//	if the kernel or this process raised sig {
+//		if runtimeHandlers[sig] != 0 {
+//			go to runtimeHandlers[sig]
+//		}
+//		if it was raised with tgkill {
+//			// The runtime got sig just before Catch, and raises it again to die of it. If that
+//			// failed, the runtime would exit with 2, the status of a crash.
+//			exit(128 + sig)
+//		}
 //	}
-//	if sig == baton {
-//		make this thread return with taken and the baton blocked
-//		blockingThreads++
-//		kill(ownPID, baton)
+//	if sig == blockSignal {
+//		make this thread return with taken and blockSignal blocked
+//		maskedThreads++
+//		kill(ownPID, blockSignal)
 //	} else {
 //		make this thread return with taken blocked
 //		caught[sig] = 1
@@ -35,19 +42,21 @@ import (
 var (
 	ownPID          int32
 	runtimeHandlers [sys.LastSignal + 1]uintptr
-	// caught marks the signals that reached a thread: before it had the baton, or because the runtime
+	// caught marks the signals that reached a thread: before it had blockSignal, or because the runtime
 	// needs them unblocked.
-	caught          [sys.LastSignal + 1]uint32
-	blockingThreads uint32
-	taken           = ^(runtimeSignals | sys.MaskOf(baton, AllThreads))
-	takenAndBaton   = taken | sys.MaskOf(baton)
+	caught [sys.LastSignal + 1]uint32
+	// maskedThreads counts the threads that have had blockSignal.
+	maskedThreads uint32
+	// taken are the signals that the loop takes from the kernel's queue.
+	taken               = ^(runtimeSignals | sys.MaskOf(blockSignal, AllThreads))
+	takenAndBlockSignal = taken | sys.MaskOf(blockSignal)
 )
 
 func handlerAddress() uintptr
 
 const (
-	// baton is a signal that neither the runtime nor a program built on glibc or musl may use.
-	baton syscall.Signal = 32
+	// blockSignal is a signal that neither the runtime nor a program built on glibc or musl may use.
+	blockSignal syscall.Signal = 32
 	// AllThreads is how the runtime makes each thread change its user. Its handler stays the runtime's.
 	AllThreads syscall.Signal = 33
 )

@@ -4,7 +4,9 @@
 // handler.go says what this does. The kernel passes the signal in DI, siginfo in SI and ucontext in DX.
 
 #define SYS_kill 62
+#define SYS_exit_group 231
 #define SIGCHLD 17
+#define SI_TKILL -6
 #define si_code 8
 #define si_pid 16
 #define uc_sigmask 296
@@ -21,15 +23,22 @@ ours:
 	LEAQ  ·runtimeHandlers(SB), AX
 	MOVQ  (AX)(R8*8), AX
 	TESTQ AX, AX
-	JEQ   block
+	JEQ   noHandler
 	JMP   AX
 
+noHandler:
+	CMPL si_code(SI), $SI_TKILL
+	JNE  block
+	LEAL 128(R8), DI
+	MOVL $SYS_exit_group, AX
+	SYSCALL
+
 block:
-	CMPL R8, $const_baton
+	CMPL R8, $const_blockSignal
 	JNE  other
-	MOVQ ·takenAndBaton(SB), CX
-	INCL ·blockingThreads(SB)
-	MOVL $const_baton, SI
+	MOVQ ·takenAndBlockSignal(SB), CX
+	INCL ·maskedThreads(SB)
+	MOVL $const_blockSignal, SI
 	JMP  raise
 
 other:

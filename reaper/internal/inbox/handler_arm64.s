@@ -4,7 +4,9 @@
 // handler.go says what this does. The kernel passes the signal in R0, siginfo in R1 and ucontext in R2.
 
 #define SYS_kill 129
+#define SYS_exit_group 94
 #define SIGCHLD 17
+#define SI_TKILL -6
 #define si_code 8
 #define si_pid 16
 #define uc_sigmask 40
@@ -22,17 +24,25 @@ TEXT handler<>(SB), NOSPLIT|NOFRAME, $0
 ours:
 	MOVD $·runtimeHandlers(SB), R10
 	MOVD (R10)(R9<<3), R10
-	CBZ  R10, block
+	CBZ  R10, noHandler
 	JMP  (R10)
 
+noHandler:
+	MOVW si_code(R1), R10
+	CMP  $SI_TKILL, R10
+	BNE  block
+	ADD  $128, R9, R0
+	MOVD $SYS_exit_group, R8
+	SVC
+
 block:
-	CMP   $const_baton, R9
+	CMP   $const_blockSignal, R9
 	BNE   other
-	MOVD  ·takenAndBaton(SB), R12
-	MOVWU ·blockingThreads(SB), R11
+	MOVD  ·takenAndBlockSignal(SB), R12
+	MOVWU ·maskedThreads(SB), R11
 	ADD   $1, R11
-	MOVW  R11, ·blockingThreads(SB)
-	MOVD  $const_baton, R1
+	MOVW  R11, ·maskedThreads(SB)
+	MOVD  $const_blockSignal, R1
 	JMP   raise
 
 other:

@@ -4,7 +4,9 @@
 // handler.go says what this does. The kernel passes the signal in R3, siginfo in R4 and ucontext in R5.
 
 #define SYS_kill 37
+#define SYS_exit_group 234
 #define SIGCHLD 17
+#define SI_TKILL -6
 #define si_code 8
 #define si_pid 16
 #define uc_sigmask 40
@@ -25,18 +27,25 @@ ours:
 	SLD  $3, R14, R7
 	MOVD (R6)(R7), R12
 	CMP  R12, $0
-	BEQ  block
+	BEQ  noHandler
 	MOVD R12, CTR
 	BR   (CTR)
 
+noHandler:
+	MOVW    si_code(R4), R6
+	CMP     R6, $SI_TKILL
+	BNE     block
+	ADD     $128, R14, R3
+	SYSCALL $SYS_exit_group
+
 block:
-	CMP   R14, $const_baton
+	CMP   R14, $const_blockSignal
 	BNE   other
-	MOVD  ·takenAndBaton(SB), R9
-	MOVWZ ·blockingThreads(SB), R8
+	MOVD  ·takenAndBlockSignal(SB), R9
+	MOVWZ ·maskedThreads(SB), R8
 	ADD   $1, R8
-	MOVW  R8, ·blockingThreads(SB)
-	MOVD  $const_baton, R4
+	MOVW  R8, ·maskedThreads(SB)
+	MOVD  $const_blockSignal, R4
 	BR    raise
 
 other:

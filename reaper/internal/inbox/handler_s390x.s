@@ -4,7 +4,9 @@
 // handler.go says what this does. The kernel passes the signal in R2, siginfo in R3 and ucontext in R4.
 
 #define SYS_kill 37
+#define SYS_exit_group 248
 #define SIGCHLD 17
+#define SI_TKILL -6
 #define si_code 8
 #define si_pid 16
 #define uc_sigmask 384
@@ -21,17 +23,24 @@ ours:
 	MOVD   $·runtimeHandlers(SB), R8
 	SLD    $3, R7, R9
 	MOVD   (R8)(R9*1), R8
-	CMPBEQ R8, $0, block
+	CMPBEQ R8, $0, noHandler
 	BR     (R8)
 
+noHandler:
+	MOVW   si_code(R3), R8
+	CMPBNE R8, $SI_TKILL, block
+	ADD    $128, R7, R2
+	MOVD   $SYS_exit_group, R1
+	SYSCALL
+
 block:
-	CMPBNE R7, $const_baton, other
-	MOVD   ·takenAndBaton(SB), R5
-	MOVD   $·blockingThreads(SB), R9
+	CMPBNE R7, $const_blockSignal, other
+	MOVD   ·takenAndBlockSignal(SB), R5
+	MOVD   $·maskedThreads(SB), R9
 	MOVWZ  (R9), R8
 	ADD    $1, R8
 	MOVW   R8, (R9)
-	MOVD   $const_baton, R3
+	MOVD   $const_blockSignal, R3
 	BR     raise
 
 other:

@@ -50,8 +50,8 @@ func Open() (*Inbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	raiseBaton()
-	awaitBaton()
+	raiseBlockSignal()
+	awaitAllThreads()
 	return &Inbox{FD: fd, wanted: taken}, nil
 }
 

@@ -3,7 +3,9 @@ package inbox
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -25,12 +27,29 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
+	if os.Getenv(raiseVariable) != "" {
+		runtime.LockOSThread()
+		sys.SetMask(unix.SIG_UNBLOCK, sys.MaskOf(unix.SIGTERM))
+		_ = unix.Tgkill(os.Getpid(), unix.Gettid(), unix.SIGTERM) // The status tells.
+		os.Exit(2)
+	}
 	os.Exit(m.Run())
+}
+
+// raiseVariable has the test's binary do what the runtime does to die of SIGTERM.
+const raiseVariable = "RAISE_SIGTERM"
+
+func TestRuntimeThatIsDyingOfASignalEndsWithItsStatus(t *testing.T) {
+	cmd := exec.Command(os.Args[0])
+	cmd.Env = append(os.Environ(), raiseVariable+"=1")
+	if err := cmd.Run(); cmd.ProcessState.ExitCode() != 143 {
+		t.Errorf("got %v", err)
+	}
 }
 
 // arrivals raises sigs, and returns what the Inbox yields then, but for its own wake-ups.
 func arrivals(t *testing.T, sigs ...syscall.Signal) (got []syscall.Signal) {
-	awaitBaton()
+	awaitAllThreads()
 	for _, sig := range sigs {
 		if err := unix.Kill(unix.Getpid(), sig); err != nil {
 			t.Fatal(err)
@@ -65,7 +84,7 @@ func TestCaughtSIGCONTComesLast(t *testing.T) {
 	}
 }
 
-// This holds only while the runtime unblocks the baton on each new thread, and never resets a thread's mask.
+// This holds only while the runtime unblocks blockSignal on each new thread, and never resets a thread's mask.
 func TestLaterThreadsBlockTheSignalsToo(t *testing.T) {
 	threads.Grow(threads.Count() + 8)
 	listeners := func() (found []string) {

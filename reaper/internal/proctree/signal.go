@@ -10,7 +10,7 @@ import (
 )
 
 // Identity tells a process from a later one with the same PID.
-type Identity struct{ pid, started int }
+type Identity struct{ PID, started int }
 
 // Identify returns that of p.
 func Identify(p procfs.Process) Identity { return Identity{p.PID, p.Started} }

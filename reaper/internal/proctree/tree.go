@@ -121,15 +121,17 @@ func (t *Tree) scanAll() map[int][]procfs.Process {
 	return byParent
 }
 
+// EveryoneElse is the PID that kill(2) takes for all other processes. Without /proc, it is all that PID 1 finds.
+const EveryoneElse = -1
+
 // childrenWithoutProc finds only the caller's own children. The others become such as their
 // parents die.
 func (t *Tree) childrenWithoutProc() []procfs.Process {
-	const everyoneElse = -1
 	if !sys.HasChildren() {
 		return nil
 	}
-	if t.self == 1 { // The whole namespace is ours, and kill(2) has a name for it.
-		return []procfs.Process{{PID: everyoneElse, Parent: t.self, Name: "(all that is left)"}}
+	if t.self == 1 {
+		return []procfs.Process{{PID: EveryoneElse, Parent: t.self, Name: "(all that is left)"}}
 	}
 	var children []procfs.Process
 	for pid := sys.NextChild(0); pid != 0; pid = sys.NextChild(pid) {
