@@ -122,7 +122,7 @@ func (a *ageLimiter) start(workload int) {
 			case <-a.quit:
 				return
 			case <-time.After(time.Until(a.lookAt)):
-				a.look(workload, a.stopping.Load())
+				a.look(workload)
 			}
 		}
 	}()
@@ -153,7 +153,7 @@ func (a *ageLimiter) isQuitting() bool {
 }
 
 // look goes on with the endings that have begun, and begins those that are due.
-func (a *ageLimiter) look(workload int, stopping bool) {
+func (a *ageLimiter) look(workload int) {
 	now := time.Now()
 	a.workload.beginLook(workload)
 	a.lookAt = now.Add(a.interval)
@@ -168,7 +168,7 @@ func (a *ageLimiter) look(workload int, stopping bool) {
 	a.round++
 	for _, p := range a.processes {
 		for _, limit := range a.limits {
-			if a.applies(limit, p, stopping) {
+			if a.applies(limit, p) {
 				a.checkAge(p, limit, now)
 			}
 		}
@@ -196,9 +196,9 @@ func (a *ageLimiter) noteFailure() {
 
 // applies leaves orphans alone during a stop, when they may be the workload's own workers. A process
 // that is named is ended even then, since the workload may be waiting for it.
-func (a *ageLimiter) applies(limit ageLimit, p procfs.Process, stopping bool) bool {
+func (a *ageLimiter) applies(limit ageLimit, p procfs.Process) bool {
 	if limit.isForOrphans() {
-		return a.tree.IsTop(p) && p.PID != a.workload.pid && !stopping
+		return a.tree.IsTop(p) && p.PID != a.workload.pid && !a.stopping.Load()
 	}
 	return hasName(p, limit.name)
 }

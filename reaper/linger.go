@@ -21,6 +21,10 @@ func (f *front) linger(until time.Time) (holders []procfs.Process, interrupted b
 	}
 	stream := proctree.Streams{Written: []procfs.File{output}, Session: f.sparing.streams.Session}
 	holds := func(p procfs.Process) bool { return f.tree.Holds(p, stream) }
+	findHolders := f.holdersAtRest
+	if sys.OnGVisor() {
+		findHolders = f.holdersWhileRunning
+	}
 	for began := time.Now(); ; {
 		left, spared, whole := f.survey()
 		if len(left) == 0 && whole {
@@ -28,7 +32,8 @@ func (f *front) linger(until time.Time) (holders []procfs.Process, interrupted b
 		}
 		over := interrupted || passed(until)
 		if over || !slices.ContainsFunc(slices.Concat(left, spared), holds) {
-			if holders = f.holdersAtRest(holds); over || len(holders) == 0 {
+			holders = findHolders(holds)
+			if over || len(holders) == 0 {
 				return holders, interrupted
 			}
 		}
@@ -36,18 +41,15 @@ func (f *front) linger(until time.Time) (holders []procfs.Process, interrupted b
 	}
 }
 
+// A search for holders gives up when it has taken searchTime and made fewestLooks.
+const searchTime, fewestLooks = 100 * time.Millisecond, 10
+
+// elusive stands for a leftover that no two looks in a row have found, and that may hold the output.
+var elusive = []procfs.Process{{Name: "(a process that keeps changing its PID)"}}
+
 // holdersAtRest looks while all leftovers are stopped. A running shell moves its descriptors about,
 // and forks, faster than that can be read, so nothing else proves that none holds the output.
-//
-// gVisor sends SIGHUP to a process group that has a stopped member whenever another member is
-// reaped, which would end the very writers that we look for. So there nothing is stopped, and each
-// of the many looks that a running leftover gets is a chance to see it hold the output.
 func (f *front) holdersAtRest(holds func(procfs.Process) bool) []procfs.Process {
-	const patience, fewestLooks = 100 * time.Millisecond, 10
-	mayStop := !sys.OnGVisor()
-	holdersAmong := func(left, spared []procfs.Process) []procfs.Process {
-		return slices.DeleteFunc(slices.Concat(left, spared), func(p procfs.Process) bool { return !holds(p) })
-	}
 	stopped := map[proctree.Identity]procfs.Process{}
 	defer func() {
 		for _, p := range stopped {
@@ -55,19 +57,13 @@ func (f *front) holdersAtRest(holds func(procfs.Process) bool) []procfs.Process 
 		}
 	}()
 	var before, lastNew []procfs.Process
-	wasAtRest := false
-	for deadline, looks := time.Now().Add(patience), 1; ; looks++ {
+	for deadline, looks := time.Now().Add(searchTime), 1; ; looks++ {
 		left, spared, whole := f.survey()
-		if !mayStop {
-			if holders := holdersAmong(left, spared); len(holders) > 0 {
-				return holders
-			}
-		}
 		// The child of a process that ends during a look may be missed, so two in a row must agree.
 		atRest, running := whole && slices.EqualFunc(before, left, isUnchanged), false
-		before, wasAtRest = left, wasAtRest || atRest
+		before = left
 		for _, p := range alive(left) {
-			if id := proctree.Identify(p); mayStop && stopped[id].PID == 0 {
+			if id := proctree.Identify(p); stopped[id].PID == 0 {
 				_ = f.tree.Signal(p, unix.SIGSTOP) // One that cannot be stopped is looked at as it is.
 				stopped[id], lastNew = p, []procfs.Process{p}
 			}
@@ -76,17 +72,44 @@ func (f *front) holdersAtRest(holds func(procfs.Process) bool) []procfs.Process 
 		late := passed(deadline) && looks >= fewestLooks
 		switch {
 		case atRest && (!running || late):
-			return holdersAmong(left, spared)
-		case late && !mayStop && wasAtRest: // Unstopped, a leftover that forks now and then is not at rest in each look.
-			return nil
+			return those(slices.Concat(left, spared), holds)
 		case late && len(lastNew) > 0: // It may have passed the output on to a process that we never saw.
 			return lastNew
 		case late:
-			return []procfs.Process{{Name: "(a process that keeps changing its PID)"}}
+			return elusive
 		case atRest, !whole: // They, or the keeper, need a processor.
 			time.Sleep(100 * time.Microsecond)
 		}
 	}
+}
+
+// holdersWhileRunning is for gVisor. That sends SIGHUP to a process group with a stopped member whenever
+// another member is reaped, which would end the very writers that we look for. So nothing is stopped,
+// and each of many looks is a chance to see a leftover hold the output.
+func (f *front) holdersWhileRunning(holds func(procfs.Process) bool) []procfs.Process {
+	var before []procfs.Process
+	wasAtRest := false
+	for deadline, looks := time.Now().Add(searchTime), 0; !passed(deadline) || looks < fewestLooks; looks++ {
+		left, spared, whole := f.survey()
+		if holders := those(slices.Concat(left, spared), holds); len(holders) > 0 {
+			return holders
+		}
+		atRest := whole && slices.EqualFunc(before, left, isUnchanged)
+		if atRest && len(alive(left)) == 0 {
+			return nil
+		}
+		before, wasAtRest = left, wasAtRest || atRest
+		time.Sleep(100 * time.Microsecond)
+	}
+	if !wasAtRest {
+		return elusive
+	}
+	return nil
+}
+
+// those returns the processes that match, and overwrites the list.
+func those(processes []procfs.Process, match func(procfs.Process) bool) []procfs.Process {
+	return slices.DeleteFunc(processes, func(p procfs.Process) bool { return !match(p) })
 }
 
 func isUnchanged(a, b procfs.Process) bool {

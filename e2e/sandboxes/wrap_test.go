@@ -39,6 +39,14 @@ func TestCutOutputIsNeverASuccess(t *testing.T) {
 	}
 }
 
+func TestLeftoverThatForksButHoldsNoOutputIsNoCut(t *testing.T) {
+	each(t, all, func(t *testing.T, s sandbox) {
+		const busy = `exec 3>&1 >/dev/null; echo whole >&3; exec 3>&-; while :; do sleep 0.3; done & sleep 0.1`
+		cmd := command{env: []string{"SCRIPT=" + busy}, args: shell("initbox init --", `{ initbox wrap -- sh -c "$SCRIPT"; echo "status $?"; } | cat`)}
+		s.run(t, cmd).Exits(0).Prints("whole\nstatus 0\n")
+	})
+}
+
 // leftover is a script that leaves a process behind, whose PID is in a file. Its argument is what
 // it does then.
 const leftover = script + `mkfifo started

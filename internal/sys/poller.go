@@ -22,6 +22,8 @@ type Poller struct {
 	events      [16]unix.EpollEvent
 	ready       int
 	interrupted atomic.Bool
+	// onReadable is p.collect, bound once so that an idle init makes no garbage.
+	onReadable func(uintptr) bool
 	// busy counts the turns since the last sleep.
 	busy int
 }
@@ -38,6 +40,7 @@ func NewPoller() (*Poller, error) {
 		return nil, err
 	}
 	p := &Poller{fd: fd, file: os.NewFile(uintptr(fd), "epoll")}
+	p.onReadable = p.collect
 	if err = p.file.SetReadDeadline(time.Time{}); err == nil {
 		p.conn, err = p.file.SyscallConn()
 	}
@@ -65,7 +68,7 @@ func (p *Poller) Drop(fd int) {
 func (p *Poller) Wait(deadline time.Time) []unix.EpollEvent {
 	p.Yield()
 	p.ready = 0
-	if p.file.SetReadDeadline(deadline) != nil || p.conn.Read(p.collect) != nil {
+	if p.file.SetReadDeadline(deadline) != nil || p.conn.Read(p.onReadable) != nil {
 		p.collect(0)
 	}
 	return p.events[:p.ready]
