@@ -132,6 +132,13 @@ func TestTinisParentDeathSignalReplacesTheInheritedOne(t *testing.T) {
 	box.Await(got(unix.SIGUSR1))
 }
 
+func TestPlainGoBuildWarnsThatTheInheritedParentDeathSignalStays(t *testing.T) {
+	t.Parallel()
+	lab.Need(t, "setpriv")
+	tini := lab.Dir(t, map[string]string{"tini": "-> " + plainGoBuild(t)}) + "/tini"
+	run(t, shell("", "setpriv --pdeathsig KILL "+tini+" -s -p SIGUSR1 -- true; exit")).Exits(0).Says("may still send SIGKILL", "CGO_ENABLED=0")
+}
+
 // A server takes any task that has the number in its stale PID file for itself, still running.
 func TestWorkloadsPIDIsNoThreadsInAnotherStart(t *testing.T) {
 	t.Parallel()
@@ -153,9 +160,7 @@ func TestWorkloadsPIDIsNoThreadsInAnotherStart(t *testing.T) {
 // With cgo the runtime has a template thread from the start, and counts a thread that is not there.
 func TestPlainGoBuildHasItsThreadsBeforeTheCgroupIsFull(t *testing.T) {
 	t.Parallel()
-	lab.Need(t, "go", "gcc")
-	plain := lab.Dir(t, nil) + "/initbox"
-	lab.Host(t, "env", "CGO_ENABLED=1", "go", "build", "-buildvcs=false", "-o", plain, lab.Source("cmd/initbox")).MustSucceed()
+	plain := plainGoBuild(t)
 	setup, _ := lab.Limited(t, 60, true)
 	args := argv(plain+" init --verbose --watch 1ms --watch-failures off --max-age git:1ms", "actor", "fill", "say ready", "read", "exit 42")
 	box := lab.Start(t, lab.Spec{Setup: setup, Args: args, Env: argv("GOMAXPROCS=1")}).Await("ready")

@@ -68,9 +68,7 @@ func TestInstallRefusesAVolumeWhereTheCopyCouldNotRun(t *testing.T) {
 
 func TestInstallWarnsOfABinaryThatIsNotStatic(t *testing.T) {
 	t.Parallel()
-	lab.Need(t, "go", "gcc")
-	built, dir := lab.Dir(t, nil)+"/initbox", lab.Dir(t, nil)
-	lab.Host(t, "env", "-C", lab.Source("."), "CGO_ENABLED=1", "go", "build", "-buildvcs=false", "-o", built, "./cmd/initbox").MustSucceed()
+	built, dir := plainGoBuild(t), lab.Dir(t, nil)
 	run(t, argv(built+" install "+dir)).Exits(0).Says("warning: "+dir+"/initbox is not static", "CGO_ENABLED=0")
 	run(t, argv(dir+"/initbox --version")).Exits(0)
 }

@@ -84,3 +84,12 @@ const script = "#!/bin/sh\n"
 
 // forever is a time limit that a test would never live to see.
 const forever = "1h"
+
+// plainGoBuild returns the binary that "go build" makes where there is a C compiler, which turns cgo on.
+func plainGoBuild(t *testing.T) string {
+	t.Helper()
+	lab.Need(t, "go", "gcc")
+	built := lab.Dir(t, nil) + "/initbox"
+	lab.Host(t, "env", "-C", lab.Source("."), "CGO_ENABLED=1", "go", "build", "-buildvcs=false", "-o", built, "./cmd/initbox").MustSucceed()
+	return built
+}

@@ -1,6 +1,7 @@
 package reaper
 
 import (
+	"errors"
 	"os"
 	"syscall"
 	"unsafe"
@@ -59,10 +60,14 @@ func keepParentDeathSignal(replacement syscall.Signal) {
 
 func forgetParentDeathSignal() {
 	err := threads.OnEvery(func() error {
-		if _, _, errno := syscall.AllThreadsSyscall(unix.SYS_PRCTL, unix.PR_SET_PDEATHSIG, 0, 0); errno != 0 {
+		switch _, _, errno := syscall.AllThreadsSyscall(unix.SYS_PRCTL, unix.PR_SET_PDEATHSIG, 0, 0); errno {
+		case 0:
+			return nil
+		case unix.ENOTSUP:
+			return errors.New("a build with cgo cannot take it back; build with CGO_ENABLED=0")
+		default:
 			return errno
 		}
-		return nil
 	})
 	if err != nil {
 		log.Warnf("the parent's death may still send %s too: %v", signals.Name(parentDeath.signal), err)
