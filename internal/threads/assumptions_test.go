@@ -133,10 +133,13 @@ func budgetIsEnough() error {
 			for round := range rounds {
 				pause := unix.NsecToTimespec(int64(time.Duration((round+role)%7) * 300 * time.Microsecond))
 				block := func() { _ = unix.Nanosleep(&pause, nil) }
-				if role == likeWatchdog {
-					block()
-				} else {
+				switch role {
+				case likeLog:
 					MayBlock(block)
+				case likeWorker:
+					inTurn(block)
+				case likeWatchdog:
+					block()
 				}
 				poller.Interrupt()
 				time.Sleep(time.Duration(round%3) * 100 * time.Microsecond)

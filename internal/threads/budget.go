@@ -28,7 +28,7 @@ const (
 	// spare stands in for a thread that has given up the processor, and that the kernel has not yet let
 	// fall asleep. The runtime cannot use such a thread, and on a busy machine would make another.
 	spare = 1
-	// forLogAndFiles is for the calls of MayBlock, which take turns. Before the workload starts, the
+	// forLogAndFiles is for the log and the Workers, which take turns. Before the workload starts, the
 	// present step may take the spare thread beside them.
 	forLogAndFiles = 1
 

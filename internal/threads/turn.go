@@ -15,12 +15,34 @@ var (
 	turn = make(chan struct{}, 1)
 	// turnEnds is nil before the first turn.
 	turnEnds atomic.Pointer[time.Time]
-	// blocking is held for reading by each call of MayBlock, with or without the turn.
+	// awaited says that someone has had to wait for the turn since the log's last call began.
+	awaited atomic.Bool
+	// logResumes is nil while the log has nothing to make up for.
+	logResumes atomic.Pointer[time.Time]
+	// blocking is held for reading by each call of inTurn, with or without the turn.
 	blocking sync.RWMutex
 )
 
-// MayBlock runs work, which makes ordinary system calls for the log or a Worker.
+// MayBlock runs work, which makes ordinary system calls for the log.
+//
+// A look at the processes is hundreds of quick reads, and must not wait for a slow write at each.
+// So when the log has kept a Worker waiting, it stays away for as long as it took.
 func MayBlock(work func()) {
+	const slow = time.Millisecond
+	if resumes := logResumes.Swap(nil); resumes != nil {
+		time.Sleep(time.Until(*resumes))
+	}
+	inTurn(func() {
+		awaited.Store(false)
+		began := time.Now()
+		work()
+		if took := time.Since(began); took > slow && awaited.Load() {
+			logResumes.Store(new(time.Now().Add(min(took, longestTurn))))
+		}
+	})
+}
+
+func inTurn(work func()) {
 	if takeTurn() {
 		defer func() { <-turn }()
 	}
@@ -34,6 +56,7 @@ func takeTurn() bool {
 	select {
 	case turn <- struct{}{}:
 	default:
+		awaited.Store(true)
 		patience := longestTurn
 		if ends := turnEnds.Load(); ends != nil {
 			patience = time.Until(*ends)

@@ -63,7 +63,7 @@ func (w *Worker) Start(work func()) <-chan struct{} {
 	done := make(chan struct{})
 	go func() {
 		w.busy <- struct{}{}
-		MayBlock(work)
+		inTurn(work)
 		<-w.busy
 		close(done)
 	}()
