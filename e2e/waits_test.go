@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"initbox/e2e/lab"
+	"initbox/e2e/protocol"
 )
 
 func TestWaitEndsWhenAllAnswer(t *testing.T) {
@@ -47,6 +48,27 @@ func TestWaitHearsARequestToStop(t *testing.T) {
 		box.Until("it has asked", func() bool { return server.Requests() > 0 })
 		box.Signal(sig)
 		box.Wait().Exits(128+int(sig)).Prints("").Says("stopped by", "--wait-for")
+	})
+}
+
+// Rewrites and ignored signals are the workload's business. A step stops as a hook does.
+func TestWaitHearsAnInterruptThatTheWorkloadWouldNot(t *testing.T) {
+	type start struct {
+		flags   string
+		ignored []int
+	}
+	cases(t, map[string]start{
+		"dropped":   {flags: "--rewrite INT:0"},
+		"rewritten": {flags: "--rewrite INT:USR1"},
+		"ignored":   {ignored: []int{int(unix.SIGINT)}},
+	}, func(t *testing.T, c start) {
+		server := lab.NewServer(t, lab.Hang)
+		args := argv("initbox entrypoint " + c.flags + " --hook-timeout 0 --wait-for " + server.URL + " echo ran")
+		box := lab.Start(t, lab.Spec{Args: args, Setup: protocol.Setup{Ignore: c.ignored}})
+		box.Until("it has asked", func() bool { return server.Requests() > 0 })
+		box.Signal(unix.SIGINT)
+		box.Signal(unix.SIGTERM) // The kernel gives out SIGINT first.
+		box.Wait().Exits(130).Prints("").Says("stopped by SIGINT", "--wait-for")
 	})
 }
 

@@ -10,6 +10,8 @@ type relay struct {
 	results chan error
 	// blameStop adds the name of the present step to the error of a stop. Only a call may set it.
 	blameStop func(error) error
+	// inSetUp makes every interrupt a request to stop, as it is while a hook runs. Only a call may set it.
+	inSetUp bool
 }
 
 func newRelay() *relay {
@@ -29,7 +31,7 @@ func (steps *relay) serve(r *reaper.Reaper, options reaper.Options, run func() e
 	}()
 	for {
 		var call func(*reaper.Reaper) error
-		err := r.AwaitBeforeRun(options, func() error {
+		err := steps.await(r, options, func() error {
 			call = <-steps.calls
 			return nil
 		})
@@ -41,6 +43,13 @@ func (steps *relay) serve(r *reaper.Reaper, options reaper.Options, run func() e
 		}
 		steps.results <- call(r)
 	}
+}
+
+func (steps *relay) await(r *reaper.Reaper, options reaper.Options, work func() error) error {
+	if steps.inSetUp {
+		return r.Await(work)
+	}
+	return r.AwaitBeforeRun(options, work)
 }
 
 // withReaper is how a step uses the Reaper. The call must touch no file.

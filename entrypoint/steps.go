@@ -145,6 +145,7 @@ func (s *startup) begin(a action) error {
 		if !s.setsUp {
 			return nil
 		}
+		s.inSetUp = true
 		return r.CheckInterrupted()
 	})
 }

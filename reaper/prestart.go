@@ -30,7 +30,7 @@ func (r *Reaper) stopsSetUp(sig syscall.Signal) bool {
 }
 
 // stopsStart is the rule for a start that may have no set-up, as under the name tini. SIGINT and SIGQUIT
-// would end a workload that has only just started, unless the user has rewritten or ignored them.
+// would end a workload that has only just started, unless they are rewritten or it inherits them as ignored.
 func (o Options) stopsStart(sig syscall.Signal) bool {
 	s := o.stop()
 	_, rewritten := o.Rewrites[sig]
