@@ -302,12 +302,26 @@ func TestSmallReplyComesInOnePiece(t *testing.T) {
 	}
 }
 
+// memoryBound holds with up to 1,000 processes.
+const memoryBound = 3_500_000
+
+func privateMemory(box *lab.Box) int { return 1024 * lab.Number(lab.Status(box.PID())["RssAnon"]) }
+
 func wantBoundedMemory(t *testing.T, box *lab.Box) {
 	t.Helper()
-	const bound = 3_500_000
-	if private := 1024 * lab.Number(lab.Status(box.PID())["RssAnon"]); private > bound {
-		t.Fatalf("the init has %d bytes of private memory, and may have %d", private, bound)
+	if private := privateMemory(box); private > memoryBound {
+		t.Fatalf("the init has %d bytes of private memory, and may have %d", private, memoryBound)
 	}
+}
+
+func TestMemoryIsBoundedAgainAfterABurst(t *testing.T) {
+	t.Parallel()
+	setup, _ := lab.Limited(t, 13000, false)
+	box, site := listening(t, "", setup)
+	box.Do("zombies 12000")
+	site.Await("/metrics", "initbox_zombies 12000")
+	box.Do("reap")
+	box.Until("the memory has been given back", func() bool { return privateMemory(box) <= memoryBound })
 }
 
 // In each state the checks also see processes whose names are new.

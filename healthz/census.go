@@ -102,8 +102,13 @@ func (c *census) readInParallel() error {
 	return cmp.Or(err, secondErr)
 }
 
-// reserve saves the garbage of growing step by step, which would be several times the result.
+// reserve saves the garbage of growing step by step, which would be several times the result. It gives
+// up the room of a burst that has passed.
 func (c *census) reserve(processes int) {
+	const slack = 100
+	if cap(c.live) > 2*processes+slack {
+		c.live, c.zombies, c.seen = nil, nil, nil
+	}
 	c.live, c.zombies, c.seen = slices.Grow(c.live, processes), slices.Grow(c.zombies, processes), slices.Grow(c.seen, processes)
 }
 
