@@ -234,3 +234,12 @@ func TestNobodyIsAskedTwiceWhenProcStalls(t *testing.T) {
 		result.Exits(0).Prints("TERM\n").Says("cannot look at the leftovers")
 	})
 }
+
+func TestChildThatWaitsForItsSIGTERMGetsItThoughProcStalls(t *testing.T) {
+	t.Parallel()
+	const idle = `while :; do read _ <never; done`
+	const parent = `trap 'actor "hang /proc/$$"' TERM; sh -c 'trap "echo TERM; exit" TERM; echo >ready; ` + idle + `' & ` + idle
+	args := append(shell("initbox init --grace 8s", `mkfifo ready never; sh -c "$0" 2>/dev/null & read _ <ready`), parent)
+	result := lab.Run(t, lab.Spec{Args: args, Dir: lab.Dir(t, nil), Files: []*os.File{fuseDevice(t)}})
+	result.Exits(0).Prints("TERM\n").Says("cannot look at the leftovers")
+}

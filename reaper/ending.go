@@ -39,7 +39,9 @@ type standing struct {
 	// parentLives says that its parent is being ended too, and may need it for that.
 	parentLives bool
 	// cleanup marks one that such a parent started meanwhile, as the rm in its trap.
-	cleanup         bool
+	cleanup bool
+	// partlyAsked marks all that is left without /proc, when some of that has had SIGTERM.
+	partlyAsked     bool
 	running, filter bool
 }
 
@@ -51,7 +53,7 @@ func (s standing) due() syscall.Signal {
 		return unix.SIGKILL
 	case s.asked == unix.SIGTERM, s.cleanup && s.parentLives:
 		return 0
-	case s.parentLives, s.asked != 0:
+	case s.parentLives, s.asked != 0, s.partlyAsked:
 		notBefore = s.grace
 	case s.filter:
 		notBefore = flushTime
@@ -66,12 +68,14 @@ func (s standing) due() syscall.Signal {
 
 // progress is how far the ending of one process has come.
 type progress struct {
-	began           time.Time
-	asked           syscall.Signal
-	cleanup, killed bool
+	began                        time.Time
+	asked                        syscall.Signal
+	cleanup, partlyAsked, killed bool
 	// look is the last that found it, and askedIn the one that sent it SIGTERM.
 	look, askedIn int
 }
+
+func (p *progress) waitsForTerm() bool { return p.asked != unix.SIGTERM && !p.cleanup }
 
 // ending ends processes, parents first, a look at a time.
 type ending struct {
@@ -94,6 +98,8 @@ type ending struct {
 	known    map[proctree.Identity]*progress
 	looks    int
 	lastKill time.Time
+	// nobodyWaits says that the last look left no process waiting for its SIGTERM, but for clean-ups.
+	nobodyWaits bool
 }
 
 func (r *Reaper) newEnding(grace time.Duration) *ending {
@@ -126,6 +132,7 @@ func (e *ending) step(left []procfs.Process) {
 			}
 		}
 	}
+	e.nobodyWaits = !slices.ContainsFunc(slices.Collect(maps.Values(living)), (*progress).waitsForTerm)
 	maps.DeleteFunc(e.known, func(_ proctree.Identity, state *progress) bool { return state.look < e.looks-1 })
 	for asked, processes := range killed {
 		warnOfKills(processes, syscall.Signal(asked), waited)
@@ -136,7 +143,11 @@ func (e *ending) track(p procfs.Process, parent *progress, now time.Time) *progr
 	state := e.known[proctree.Identify(p)]
 	if state == nil {
 		state = &progress{began: earliest(e.began, now), asked: e.asked.Load().signalTo(p)}
-		if e.askedWithProc(p) {
+		switch {
+		case !e.askedWithProc(p):
+		case p.PID == proctree.EveryoneElse && !e.nobodyWaits:
+			state.partlyAsked = true
+		default:
 			state.asked = unix.SIGTERM
 		}
 		if parent != nil {
@@ -154,6 +165,7 @@ func (e *ending) track(p procfs.Process, parent *progress, now time.Time) *progr
 }
 
 // askedWithProc reports whether p, if it was found without /proc, has had SIGTERM while that could be read.
+// For EveryoneElse it is enough that any process has.
 func (e *ending) askedWithProc(p procfs.Process) bool {
 	if p.Started != 0 {
 		return false
@@ -169,7 +181,8 @@ func (e *ending) askedWithProc(p procfs.Process) bool {
 func (e *ending) decide(p procfs.Process, state *progress, parentLives bool, now time.Time) syscall.Signal {
 	together := e.together != 0 && p.Group == e.together && !state.cleanup
 	s := standing{
-		elapsed: now.Sub(state.began), grace: e.grace, termToKill: e.termToKill, asked: state.asked, cleanup: state.cleanup,
+		elapsed: now.Sub(state.began), grace: e.grace, termToKill: e.termToKill,
+		asked: state.asked, partlyAsked: state.partlyAsked, cleanup: state.cleanup,
 		parentLives: parentLives && !together, running: (p.State == 'R' || p.State == 'D') && !together,
 	}
 	if s.due() == unix.SIGTERM && s.elapsed < flushTime && !together { // Only then is it worth the reads.

@@ -25,6 +25,7 @@ func TestWhatIsDue(t *testing.T) {
 		"a parent's clean-up":              {standing{parentLives: true, cleanup: true}, none},
 		"that, when the parent has gone":   {standing{cleanup: true}, 0},
 		"one that has had SIGTERM":         {standing{asked: unix.SIGTERM}, none},
+		"all that is left, some asked":     {standing{partlyAsked: true}, grace / 2},
 		"one that has had its stop signal": {standing{asked: unix.SIGQUIT}, grace / 2},
 	} {
 		for c.grace, c.termToKill, c.elapsed = grace, cmp.Or(c.termToKill, grace/2), 0; c.elapsed <= grace; c.elapsed += 10 * time.Millisecond {
