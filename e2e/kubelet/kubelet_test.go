@@ -111,7 +111,7 @@ func (e evidence) testLeaks(t *testing.T) {
 	t.Run("an httpGet probe restarts that same full container", func(t *testing.T) {
 		lab.Contains(t, e.probes("served"), "Probe failed", "statuscode: 503")
 		if status := e.status(t, "served"); status.RestartCount == 0 || status.LastState.Terminated.ExitCode != 143 {
-			t.Errorf("%+v\n%s", status, e["served"])
+			t.Errorf("%+v\n%s\n%s", status, e["served"], e.probes("served"))
 		}
 	})
 	t.Run("the DaemonSet names a leaking pod that has no initbox, with its hidden limit", func(t *testing.T) {
