@@ -161,9 +161,11 @@ func TestWorkloadsPIDIsNoThreadsInAnotherStart(t *testing.T) {
 func TestPlainGoBuildHasItsThreadsBeforeTheCgroupIsFull(t *testing.T) {
 	t.Parallel()
 	plain := plainGoBuild(t)
-	setup, _ := lab.Limited(t, 60, true)
-	args := argv(plain+" init --verbose --watch 1ms --watch-failures off --max-age git:1ms", "actor", "fill", "say ready", "read", "exit 42")
+	setup, cgroup := lab.Limited(t, 60, true)
+	args := argv(plain+" init --verbose --watch 1ms --watch-failures off --min-free-pids 32 --max-age git:1ms",
+		"actor", "fill", "say ready", "read", "exit 42")
 	box := lab.Start(t, lab.Spec{Setup: setup, Args: args, Env: argv("GOMAXPROCS=1")}).Await("ready")
+	cgroup.Set("pids.max", 1) // The workload misses the PIDs that a trial had borrowed.
 	const budgetWithCgo = 7
 	if threads := threadIDs(t, box.PID()); len(threads) < budgetWithCgo {
 		t.Errorf("the threads are %v", threads)
