@@ -15,9 +15,9 @@ var (
 	turn = make(chan struct{}, 1)
 	// turnEnds is nil before the first turn.
 	turnEnds atomic.Pointer[time.Time]
-	// awaited says that someone has had to wait for the turn since the log's last call began.
-	awaited atomic.Bool
-	// logResumes is nil while the log has nothing to make up for.
+	// waiting counts those that wait for the turn.
+	waiting atomic.Int32
+	// logResumes, unless it is nil, is the time before which the log leaves the turn to the Workers.
 	logResumes atomic.Pointer[time.Time]
 	// blocking is held for reading by each call of inTurn, with or without the turn.
 	blocking sync.RWMutex
@@ -26,17 +26,16 @@ var (
 // MayBlock runs work, which makes ordinary system calls for the log.
 //
 // A look at the processes is hundreds of quick reads, and must not wait for a slow write at each.
-// So when the log has kept a Worker waiting, it stays away for as long as it took.
+// So after a slow write that has kept a Worker waiting, the log pauses for as long as that write took.
 func MayBlock(work func()) {
 	const slow = time.Millisecond
 	if resumes := logResumes.Swap(nil); resumes != nil {
 		time.Sleep(time.Until(*resumes))
 	}
 	inTurn(func() {
-		awaited.Store(false)
 		began := time.Now()
 		work()
-		if took := time.Since(began); took > slow && awaited.Load() {
+		if took := time.Since(began); took > slow && waiting.Load() > 0 {
 			logResumes.Store(new(time.Now().Add(min(took, longestTurn))))
 		}
 	})
@@ -56,7 +55,8 @@ func takeTurn() bool {
 	select {
 	case turn <- struct{}{}:
 	default:
-		awaited.Store(true)
+		waiting.Add(1)
+		defer waiting.Add(-1)
 		patience := longestTurn
 		if ends := turnEnds.Load(); ends != nil {
 			patience = time.Until(*ends)
