@@ -72,6 +72,26 @@ func TestWaitHearsAnInterruptThatTheWorkloadWouldNot(t *testing.T) {
 	})
 }
 
+func TestSignalThatIsRewrittenToAStopEndsTheSetUp(t *testing.T) {
+	stopsAtWINCH := func(t *testing.T, box *lab.Box) lab.Result {
+		box.Signal(unix.SIGWINCH)
+		return box.Wait().Exits(128 + int(unix.SIGWINCH)).Says("stopped by SIGWINCH")
+	}
+	cases(t, map[string]string{
+		"to SIGTERM":         "--rewrite WINCH:TERM",
+		"to the stop signal": "--rewrite WINCH:QUIT --stop-signal QUIT",
+	}, func(t *testing.T, flags string) {
+		start := "initbox entrypoint --hook-timeout 0 " + flags
+		server := lab.NewServer(t, lab.Hang)
+		box := lab.Start(t, lab.Spec{Args: argv(start + " --wait-for " + server.URL + " echo ran")})
+		box.Until("it has asked", func() bool { return server.Requests() > 0 })
+		stopsAtWINCH(t, box).Prints("")
+
+		box = lab.Start(t, lab.Spec{Args: argv(start+" --run", `actor "exit-on 3 0" "say ready" sleep`, "echo", "ran")})
+		stopsAtWINCH(t, box.Await("ready")).Prints("")
+	})
+}
+
 // nameServer answers on loopback that db.test is 127.0.0.1, once known is set, and knows no other name.
 func nameServer(t *testing.T, known *atomic.Bool) (address string) {
 	lab.NeedRoot(t) // resolv.conf cannot name another port than 53.

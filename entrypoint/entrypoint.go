@@ -70,7 +70,7 @@ func (o Options) Validate() error {
 // Run takes the steps and starts the workload. It returns the status to exit with, unless the
 // workload has replaced this process. An error is written to the termination log too.
 func Run(r *reaper.Reaper, workload reaper.Command, options Options) (status int, err error) {
-	r.StopOn(options.Init.StopSignal)
+	r.StopAs(options.Init)
 	s := newStartup(workload, options)
 	if err = s.serve(r, options.Init, s.run); err == nil {
 		status, err = s.startWorkload(r)

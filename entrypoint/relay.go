@@ -10,7 +10,8 @@ type relay struct {
 	results chan error
 	// blameStop adds the name of the present step to the error of a stop. Only a call may set it.
 	blameStop func(error) error
-	// inSetUp makes every interrupt a request to stop, as it is while a hook runs. Only a call may set it.
+	// inSetUp makes every interrupt a request to stop, as it is while a hook runs, and drops the other
+	// signals. Only a call may set it.
 	inSetUp bool
 }
 
@@ -31,7 +32,7 @@ func (steps *relay) serve(r *reaper.Reaper, options reaper.Options, run func() e
 	}()
 	for {
 		var call func(*reaper.Reaper) error
-		err := steps.await(r, options, func() error {
+		err := steps.heedStops(r, options, func() error {
 			call = <-steps.calls
 			return nil
 		})
@@ -45,7 +46,8 @@ func (steps *relay) serve(r *reaper.Reaper, options reaper.Options, run func() e
 	}
 }
 
-func (steps *relay) await(r *reaper.Reaper, options reaper.Options, work func() error) error {
+// heedStops waits for work, or for a request to stop.
+func (steps *relay) heedStops(r *reaper.Reaper, options reaper.Options, work func() error) error {
 	if steps.inSetUp {
 		return r.Await(work)
 	}

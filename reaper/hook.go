@@ -25,7 +25,7 @@ func (r *Reaper) RunHook(hook Hook) error {
 		return err
 	}
 	defer r.terminal.takeBack()
-	s := supervisor{Reaper: r, child: c, reaps: c, stop: r.earlyStop()}
+	s := supervisor{Reaper: r, child: c, reaps: c, stop: r.earlyStop}
 	s.stop.timeout = hook.StopTimeout
 	for deadline := after(time.Now(), hook.Timeout); !c.ended && !passed(deadline); {
 		s.turn(deadline)

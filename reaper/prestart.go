@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync/atomic"
 	"syscall"
@@ -18,16 +19,20 @@ import (
 	"initbox/reaper/internal/spawn"
 )
 
-// earlyStop is a stop before the workload has started.
-func (r *Reaper) earlyStop() stop { return stop{signal: r.stopSignal, interrupts: true} }
+// earlyStop returns the stop for the set-up. Rewrites are meant for the workload, so here they can make a
+// request of another signal, but cannot change or take away one that is a request already.
+func (o Options) earlyStop() stop {
+	early, later := stop{signal: o.StopSignal, interrupts: true}, o.stop()
+	rewrites := maps.Clone(o.Rewrites)
+	maps.DeleteFunc(rewrites, func(from, _ syscall.Signal) bool { return early.isRequest(from) || !later.isRequest(from) })
+	early.rewrites = rewrites
+	return early
+}
 
 // A stopRule reports whether a signal asks to give up the start.
 type stopRule func(syscall.Signal) bool
 
-func (r *Reaper) stopsSetUp(sig syscall.Signal) bool {
-	s := r.earlyStop()
-	return s.isRequest(sig)
-}
+func (r *Reaper) stopsSetUp(sig syscall.Signal) bool { return r.earlyStop.isRequest(sig) }
 
 // stopsStart is the rule for a start that may have no set-up, as under the name tini. SIGINT and SIGQUIT
 // would end a workload that has only just started, unless they are rewritten or it inherits them as ignored.

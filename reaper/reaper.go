@@ -54,8 +54,9 @@ type Reaper struct {
 
 	terminal      terminal
 	limits        []spawn.Limit
-	stopSignal    syscall.Signal
 	warnOfOrphans bool
+	// earlyStop is a stop before the workload has started. Each hook gets a copy.
+	earlyStop stop
 	// wasSubreaper is the setting that we inherited.
 	wasSubreaper bool
 
@@ -67,7 +68,7 @@ type Reaper struct {
 func New() (*Reaper, error) {
 	inbox.Catch()
 	r := &Reaper{
-		worker: threads.NewWorker(), mayHaveDeaths: true,
+		worker: threads.NewWorker(), mayHaveDeaths: true, earlyStop: Options{}.earlyStop(),
 		callersChildren: map[int]int{}, denied: map[proctree.Identity]bool{},
 	}
 	r.tree = proctree.New(r.worker)
@@ -126,7 +127,10 @@ func reserveThreads(budget int) error {
 }
 
 // StopOn makes sig a request to stop before the workload starts, as Options.StopSignal does after.
-func (r *Reaper) StopOn(sig syscall.Signal) { r.stopSignal = sig }
+func (r *Reaper) StopOn(sig syscall.Signal) { r.StopAs(Options{StopSignal: sig}) }
+
+// StopAs makes each signal that would stop a Run with these options a request to stop before that too.
+func (r *Reaper) StopAs(options Options) { r.earlyStop = options.earlyStop() }
 
 // Limit sets a resource limit for each command from now on, and not for this process. One that is
 // above the present hard limit has no effect.
