@@ -40,7 +40,7 @@ type standing struct {
 	parentLives bool
 	// cleanup marks one that such a parent started meanwhile, as the rm in its trap.
 	cleanup bool
-	// partlyAsked marks all that is left without /proc, when some of that has had SIGTERM.
+	// partlyAsked marks proctree.EveryoneElse when some of the processes that it stands for have had SIGTERM.
 	partlyAsked     bool
 	running, filter bool
 }
@@ -98,7 +98,7 @@ type ending struct {
 	known    map[proctree.Identity]*progress
 	looks    int
 	lastKill time.Time
-	// nobodyWaits says that the last look left no process waiting for its SIGTERM, but for clean-ups.
+	// nobodyWaits says that each process of the last look has had its SIGTERM, or is a clean-up that gets none.
 	nobodyWaits bool
 }
 
