@@ -73,7 +73,7 @@ func TestWaitHearsAnInterruptThatTheWorkloadWouldNot(t *testing.T) {
 }
 
 func TestSignalThatIsRewrittenToAStopEndsTheSetUp(t *testing.T) {
-	stopsAtWINCH := func(t *testing.T, box *lab.Box) lab.Result {
+	stopsAtWINCH := func(box *lab.Box) lab.Result {
 		box.Signal(unix.SIGWINCH)
 		return box.Wait().Exits(128 + int(unix.SIGWINCH)).Says("stopped by SIGWINCH")
 	}
@@ -85,10 +85,10 @@ func TestSignalThatIsRewrittenToAStopEndsTheSetUp(t *testing.T) {
 		server := lab.NewServer(t, lab.Hang)
 		box := lab.Start(t, lab.Spec{Args: argv(start + " --wait-for " + server.URL + " echo ran")})
 		box.Until("it has asked", func() bool { return server.Requests() > 0 })
-		stopsAtWINCH(t, box).Prints("")
+		stopsAtWINCH(box).Prints("")
 
 		box = lab.Start(t, lab.Spec{Args: argv(start+" --run", `actor "exit-on 3 0" "say ready" sleep`, "echo", "ran")})
-		stopsAtWINCH(t, box.Await("ready")).Prints("")
+		stopsAtWINCH(box.Await("ready")).Prints("")
 	})
 }
 
