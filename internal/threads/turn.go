@@ -17,6 +17,8 @@ var (
 	turnEnds atomic.Pointer[time.Time]
 	// waiting counts those that wait for the turn.
 	waiting atomic.Int32
+	// gaveUp says that someone has waited for the turn in vain since the log's last write began.
+	gaveUp atomic.Bool
 	// logResumes, unless it is nil, is the time before which the log leaves the turn to the Workers.
 	logResumes atomic.Pointer[time.Time]
 	// blocking is held for reading by each call of inTurn, with or without the turn.
@@ -33,9 +35,11 @@ func MayBlock(work func()) {
 		time.Sleep(time.Until(*resumes))
 	}
 	inTurn(func() {
+		gaveUp.Store(false)
 		began := time.Now()
 		work()
-		if took := time.Since(began); took > slow && waiting.Load() > 0 {
+		took := time.Since(began)
+		if took > slow && (waiting.Load() > 0 || gaveUp.Load()) {
 			logResumes.Store(new(time.Now().Add(min(took, longestTurn))))
 		}
 	})
@@ -64,6 +68,7 @@ func takeTurn() bool {
 		select {
 		case turn <- struct{}{}:
 		case <-time.After(patience):
+			gaveUp.Store(true)
 			return false
 		}
 	}

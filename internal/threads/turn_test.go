@@ -8,6 +8,13 @@ import (
 	"time"
 )
 
+func TestLogPausesAfterAWriteThatOutlastedAWorkersPatience(t *testing.T) {
+	MayBlock(func() { <-NewWorker().Start(func() {}) })
+	if logResumes.Swap(nil) == nil {
+		t.Error("the next write would take the turn at once, and keep the Worker waiting again")
+	}
+}
+
 func TestWorkerDoesNotWaitForASlowLogAtEachRead(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	for name, logComesFirst := range map[string]bool{"the log has the turn": true, "the log waits for a read": false} {
