@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"os"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -69,6 +70,24 @@ func TestWaitHearsAnInterruptThatTheWorkloadWouldNot(t *testing.T) {
 		box.Signal(unix.SIGINT)
 		box.Signal(unix.SIGTERM) // The kernel gives out SIGINT first.
 		box.Wait().Exits(130).Prints("").Says("stopped by SIGINT", "--wait-for")
+	})
+}
+
+func TestReadOfAFileHearsAnInterruptThatTheWorkloadWouldNot(t *testing.T) {
+	cases(t, map[string]string{"an env file": "INITBOX_ENV_FILE=", "a secret": "INITBOX_SECRET=A A_FILE="}, func(t *testing.T, env string) {
+		fifo := lab.Dir(t, nil) + "/fifo"
+		lab.Must(t, unix.Mkfifo(fifo, 0o600))
+		box := lab.Start(t, lab.Spec{Args: argv("initbox entrypoint --rewrite INT:0 echo ran"), Env: argv(env + fifo)})
+		box.Until("it has opened the file", func() bool {
+			writer, err := os.OpenFile(fifo, os.O_WRONLY|unix.O_NONBLOCK, 0) // This fails without a reader.
+			if err == nil {
+				t.Cleanup(func() { _ = writer.Close() })
+			}
+			return err == nil
+		})
+		box.Signal(unix.SIGINT)
+		box.Signal(unix.SIGTERM) // The kernel gives out SIGINT first.
+		box.Wait().Exits(130).Prints("").Says("stopped by SIGINT")
 	})
 }
 

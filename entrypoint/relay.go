@@ -11,7 +11,7 @@ type relay struct {
 	// blameStop adds the name of the present step to the error of a stop. Only a call may set it.
 	blameStop func(error) error
 	// inSetUp makes every interrupt a request to stop, as it is while a hook runs, and drops the other
-	// signals. Only a call may set it.
+	// signals. Once the steps run, only a call may set it.
 	inSetUp bool
 }
 

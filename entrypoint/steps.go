@@ -107,10 +107,13 @@ type foreseen struct {
 }
 
 func newStartup(workload reaper.Command, options Options) *startup {
-	return &startup{
+	s := &startup{
 		Options: options, relay: newRelay(), tell: log.Infof,
 		args: workload.Args, env: environ.NewTable(workload.Env),
 	}
+	// These files are read while the plan is made, so with them the set-up begins before the first action.
+	s.inSetUp = len(options.EnvFiles) > 0 || len(options.Secrets) > 0
+	return s
 }
 
 func (s *startup) run() error {

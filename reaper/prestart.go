@@ -19,8 +19,8 @@ import (
 	"initbox/reaper/internal/spawn"
 )
 
-// earlyStop returns the stop for the set-up. Rewrites are meant for the workload, so here they can make a
-// request of another signal, but cannot change or take away one that is a request already.
+// earlyStop returns the stop for the set-up. It keeps the rewrites that turn a further signal into a request
+// to stop, as WINCH:TERM does. The others are meant for the workload, and must not make a step deaf.
 func (o Options) earlyStop() stop {
 	early, later := stop{signal: o.StopSignal, interrupts: true}, o.stop()
 	rewrites := maps.Clone(o.Rewrites)

@@ -129,7 +129,8 @@ func reserveThreads(budget int) error {
 // StopOn makes sig a request to stop before the workload starts, as Options.StopSignal does after.
 func (r *Reaper) StopOn(sig syscall.Signal) { r.StopAs(Options{StopSignal: sig}) }
 
-// StopAs makes each signal that would stop a Run with these options a request to stop before that too.
+// StopAs makes the signals that would stop a Run with these options stop the set-up too. It replaces
+// what an earlier StopAs or StopOn has set.
 func (r *Reaper) StopAs(options Options) { r.earlyStop = options.earlyStop() }
 
 // Limit sets a resource limit for each command from now on, and not for this process. One that is
