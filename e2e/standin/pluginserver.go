@@ -31,6 +31,7 @@ func socketOf(plugin string) string {
 // pluginServer runs one plugin. Like argocd-cmp-server, it
 //   - reaps only its own children;
 //   - gives each run a process group, reads both outputs until they close, and then signals the group;
+//   - names the Application to the plugin, in ARGOCD_APP_NAME;
 //   - takes status 0 for success, whatever the output;
 //   - removes its socket on SIGTERM, finishes its renders, and never exits.
 type pluginServer struct {
@@ -68,7 +69,7 @@ func (s *pluginServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var err error
 	switch dir := r.FormValue("dir"); {
 	case r.URL.Path == generatePath:
-		output, err = s.generate(r.Context(), dir)
+		output, err = s.generate(r.Context(), dir, r.FormValue("app"))
 	case s.Spec.Discover.FileName == "":
 		err = errors.New("the plugin has no rule")
 	default:
@@ -81,11 +82,12 @@ func (s *pluginServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write(output) // The caller may have given up.
 }
 
-func (s *pluginServer) generate(ctx context.Context, dir string) ([]byte, error) {
+func (s *pluginServer) generate(ctx context.Context, dir, app string) ([]byte, error) {
 	args := slices.Concat(s.Spec.Generate.Command, s.Spec.Generate.Args)
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
 	var stderr strings.Builder
 	cmd.Dir, cmd.Stderr, cmd.SysProcAttr = dir, &stderr, &syscall.SysProcAttr{Setpgid: true}
+	cmd.Env = append(os.Environ(), "ARGOCD_APP_NAME="+app)
 	output, err := cmd.Output()
 	if cmd.Process != nil { // The group is usually empty by now.
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM)
@@ -98,12 +100,12 @@ func (s *pluginServer) generate(ctx context.Context, dir string) ([]byte, error)
 }
 
 // askPlugin is repo-server's side of a call.
-func askPlugin(ctx context.Context, plugin, path, dir string) (string, error) {
+func askPlugin(ctx context.Context, plugin, path string, query url.Values) (string, error) {
 	client := http.Client{Transport: &http.Transport{
 		DisableKeepAlives: true,
 		DialContext:       func(context.Context, string, string) (net.Conn, error) { return net.Dial("unix", socketOf(plugin)) },
 	}}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://plugin"+path+"?dir="+url.QueryEscape(dir), nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://plugin"+path+"?"+query.Encode(), nil)
 	must(err)
 	reply, err := client.Do(request)
 	if err != nil {

@@ -88,7 +88,7 @@ func (s *repoServer) render(ctx context.Context, request wire.Message) ([]string
 	}
 	var manifests []string // The scenarios' directories hold no plain manifest.
 	if plugin != "" {
-		output, err := askPlugin(ctx, plugin, generatePath, dir)
+		output, err := askPlugin(ctx, plugin, generatePath, url.Values{"dir": {dir}, "app": {name}})
 		if err != nil {
 			return nil, err
 		}
@@ -134,7 +134,7 @@ func discoverPlugin(ctx context.Context, dir string) string {
 	sockets, _ := filepath.Glob(socketOf("*")) // The pattern is well formed.
 	for _, socket := range sockets {
 		plugin := strings.TrimSuffix(filepath.Base(socket), ".sock")
-		if _, err := askPlugin(ctx, plugin, matchPath, dir); err == nil {
+		if _, err := askPlugin(ctx, plugin, matchPath, url.Values{"dir": {dir}}); err == nil {
 			return plugin
 		}
 	}
