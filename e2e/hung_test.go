@@ -34,13 +34,14 @@ func withUnservedFUSE(t *testing.T, dir string) (spec lab.Spec, device *os.File)
 	return spec, device
 }
 
-// awaitStuck waits until a thread of the container's PID 1 is in a call that only SIGKILL ends.
+// awaitStuck waits until a thread of the container's PID 1 is waiting for FUSE. State D would not
+// prove that, since a program that is still being loaded passes through it too.
 func awaitStuck(t *testing.T, box *lab.Box) {
 	t.Helper()
 	box.Until("a thread is stuck", func() bool {
 		return slices.ContainsFunc(threadIDs(t, box.PID()), func(thread string) bool {
-			status := lab.Status(lab.Number(thread))
-			return status["Name"] != "actor" && strings.HasPrefix(status["State"], "D")
+			waitsIn, _ := os.ReadFile("/proc/" + thread + "/wchan") // The thread may have ended.
+			return lab.Status(lab.Number(thread))["Name"] != "actor" && strings.Contains(string(waitsIn), "fuse")
 		})
 	})
 }
