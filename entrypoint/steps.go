@@ -121,10 +121,9 @@ func (s *startup) run() error {
 	if err != nil {
 		return err
 	}
-	if s.Init.Watchdog.Interval > 0 {
-		// A thread that came after the hooks could have any PID, even the one in a stale PID file.
-		_ = threads.Reserve(threads.WithWatchdog) // If no PID is free, the workload's start says so.
-	}
+	// A thread that came after the hooks could have any PID, even the one in a stale PID file.
+	budget := threads.Budget(s.Init.Watchdog.Interval > 0, s.Init.Origin != "")
+	_ = threads.Reserve(budget) // If no PID is free, the workload's start says so.
 	for _, a := range actions {
 		if err := s.begin(a); err != nil {
 			return err

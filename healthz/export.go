@@ -5,25 +5,27 @@ import (
 	"strings"
 	"time"
 
+	"initbox/healthz/internal/measure"
 	"initbox/internal/log"
 	"initbox/internal/text"
-	"initbox/internal/threads"
 )
 
-// mostExported bounds the series, at nine for each container.
+// mostExported bounds the series, at fourteen for each container.
 const mostExported = 500
 
-// Export inspects root at the service's interval, and serves the last inspection as metrics, until
-// ctx is done. /healthz tells whether it could look, and not what it saw.
+// Export is that of an Inspector with this Root.
 func Export(ctx context.Context, root string, service Service) error {
-	if err := threads.StartPoller(1); err != nil {
-		return err
-	}
-	root, err := resolveRoot(root)
+	return Inspector{Root: root}.Export(ctx, service)
+}
+
+// Export inspects at the service's interval, and serves the last inspection as metrics, until ctx is
+// done. /healthz tells whether it could look, and not what it saw.
+func (i Inspector) Export(ctx context.Context, service Service) error {
+	look, err := i.open()
 	if err != nil {
 		return err
 	}
-	e := exporter{inspector: newInspector(root), service: service}
+	e := exporter{look: look, service: service}
 	first, err := e.refresh()
 	if err == nil {
 		err = e.site.open(service.Address)
@@ -48,16 +50,16 @@ func Export(ctx context.Context, root string, service Service) error {
 }
 
 type exporter struct {
-	inspector *inspector
-	service   Service
-	site      site
+	look    func() (Inspection, error)
+	service Service
+	site    site
 }
 
 // refresh leaves the last metrics when it cannot look, so that their time shows it.
 func (e *exporter) refresh() (Inspection, error) {
 	began := time.Now()
 	e.site.beginCheck(func() progress { return progress{running: time.Since(began)} })
-	in, err := e.inspector.inspect()
+	in, err := e.look()
 	if err != nil {
 		e.site.publish(false, unhealthy+text.Printable(err.Error()), nil)
 		return in, err
@@ -65,7 +67,11 @@ func (e *exporter) refresh() (Inspection, error) {
 	var metrics page
 	metrics.addCheck(e.service.Version, e.service.Interval)
 	metrics.addInspection(in)
-	e.site.publish(true, strings.Join(append([]string{in.Node.String()}, in.Notes...), "\n"+note), metrics.text.Bytes())
+	verdict, blind := strings.Join(append([]string{in.Node.String()}, in.Notes...), "\n"+note), in.unreadable > in.readable
+	if blind {
+		verdict = unhealthy + "most processes may not be read\n" + verdict
+	}
+	e.site.publish(!blind, verdict, metrics.text.Bytes())
 	return in, nil
 }
 
@@ -77,12 +83,13 @@ func (p *page) addInspection(in Inspection) {
 		if c.ID == "" {
 			names = names.and("cgroup", c.Cgroup)
 		}
-		subjects = append(subjects, subject{names, &c.found, c.byParent})
+		subjects = append(subjects, subject{names, c.found})
 	}
-	var node measurement
+	var node measure.Container
 	if in.Node.Limit != nil {
-		node.addLimit(nodeLimit, *in.Node.Limit, in.Node.Tasks)
+		node.AddLimit(measure.NodeLimit, *in.Node.Limit, in.Node.Tasks)
 	}
 	p.addSubjects(subjects, &node)
 	p.addPlain(omittedMetric, float64(len(in.Containers)-len(subjects)))
+	p.addPlain(unreadableMetric, float64(in.unreadable))
 }

@@ -16,14 +16,15 @@ type files map[string]string
 
 // add writes the stat of a process, and the cgroup of one that has one.
 func (f files) add(p procfs.Process, membership string) {
-	f[fmt.Sprintf("proc/%d/stat", p.PID)] = fmt.Sprintf("%d (%s) %c %d 1 1 0 -1 0 0 0 0 0 0 0 0 0 20 0 %d 0 %d 0\n", p.PID, p.Name, p.State, p.Parent, p.Threads, p.Started)
+	f[fmt.Sprintf("proc/%d/stat", p.PID)] = fmt.Sprintf("%d (%s) %c %d %d %d 0 -1 %d 0 0 0 0 0 0 0 0 20 0 %d 0 %d 0\n",
+		p.PID, p.Name, p.State, p.Parent, p.Group, p.Session, map[bool]int{true: 0x40}[p.OnlyForked], p.Threads, p.Started)
 	if membership != "" {
 		f[fmt.Sprintf("proc/%d/cgroup", p.PID)] = membership
 	}
 }
 
 func live(pid, parent int, name string, threads int) procfs.Process {
-	return procfs.Process{PID: pid, Parent: parent, Name: name, State: 'S', Threads: threads}
+	return procfs.Process{PID: pid, Parent: parent, Name: name, State: 'S', Threads: threads, Group: 1, Session: 1}
 }
 
 func zombie(pid, parent int) procfs.Process {
@@ -54,12 +55,12 @@ func (f files) write(t *testing.T) string {
 	return root
 }
 
-// monitor watches the fixture as its PID 1, under an RLIMIT_NPROC of its own.
-func (f files) monitor(t *testing.T, options Options, rlimit int) *Monitor {
+// monitor watches the fixture as its PID 1, without an RLIMIT_NPROC.
+func (f files) monitor(t *testing.T, options Options) *Monitor {
 	c, err := newChecker(options, &procfs.FS{Root: f.write(t)})
 	if err != nil {
 		t.Fatal(err)
 	}
-	c.userLimit = func(*procfs.FS) int { return rlimit }
+	c.own.UserLimit = func(*procfs.FS) (int, bool) { return 0, false }
 	return &Monitor{checker: c, site: new(site), service: Service{Version: "v1", Orphans: func() (uint64, uint64) { return 7, 2 }}}
 }

@@ -2,13 +2,15 @@
 // thresholds, and names who is to blame.
 //
 // Probe and Monitor measure the container that they run in, and Inspect each one in view. All
-// three hand plain values to the same judge, and put its findings into the same words.
+// three use the same packages for that: measure, judge and wording.
 package healthz
 
 import (
 	"runtime/debug"
 	"time"
 
+	"initbox/healthz/internal/judge"
+	"initbox/healthz/internal/measure"
 	"initbox/internal/procfs"
 	"initbox/internal/self"
 	"initbox/internal/threads"
@@ -16,10 +18,10 @@ import (
 
 const (
 	// Off disables a threshold.
-	Off = -1
+	Off = judge.Off
 	// Auto makes MinFreePIDs 32, or a tenth of a known limit if that is less. Unlike a number, it
 	// only warns when other containers hold the PIDs, and makes no trial on gVisor.
-	Auto = -2
+	Auto = judge.Auto
 	// MostFreePIDs is the highest MinFreePIDs.
 	MostFreePIDs = threads.MostTasks
 )
@@ -44,6 +46,13 @@ type Options struct {
 	// MinAge is how long after its start a process, dead or alive, is work in progress. Until then
 	// it counts toward no threshold, and its PIDs count as free.
 	MinAge time.Duration
+	// Origin, if set, is the environment variable that says where a process came from. Its value
+	// follows the name of a live culprit.
+	Origin string
+}
+
+func (o Options) thresholds() judge.Thresholds {
+	return judge.Thresholds{MaxZombies: o.MaxZombies, MaxPIDPercent: o.MaxPIDPercent, PIDLimit: o.PIDLimit, MaxPIDs: o.MaxPIDs, MinFreePIDs: o.MinFreePIDs}
 }
 
 // Defaults returns the thresholds that suit most containers.
@@ -54,15 +63,12 @@ func Defaults() Options {
 	}
 }
 
-// probeName marks a process whose threads are no part of the workload.
-const probeName = "initbox-health"
-
 // Probe checks once, in a process that exists for nothing else.
 func Probe(options Options) (Report, error) {
 	if err := threads.StartPoller(1); err != nil {
 		return Report{}, err
 	}
-	self.Rename(probeName)
+	self.Rename(measure.ProbeName)
 	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // A collection would cost time, and might want a thread.
 	c, err := newChecker(options, &procfs.FS{KeepThread: true})
 	if err == nil {
@@ -71,13 +77,11 @@ func Probe(options Options) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	c.isProbe = true
-	c.locate()
+	c.own.IsProbe = true
+	c.own.Locate()
 	c.check()
 	return c.report(), nil
 }
-
-const raiseDescriptors = "raise the limit (ulimit -n)"
 
 // Watch returns the check for a watchdog: that of a Monitor which serves nothing.
 func Watch(options Options) (check func() error, err error) {

@@ -63,13 +63,14 @@ func node(t *testing.T, cgroup string, onV1 bool, origin string) files {
 		return "/" + relative
 	}
 	f := files{
-		"proc/self": "-> 900", "proc/loadavg": "0.1 0.1 0.1 1/17 900\n", "proc/sys/kernel/pid_max": "32768\n", "proc/sys/kernel/threads-max": "20000\n",
+		"proc/self": "-> 900", "proc/loadavg": "0.1 0.1 0.1 1/18 900\n", "proc/sys/kernel/pid_max": "32768\n", "proc/sys/kernel/threads-max": "20000\n",
 		"proc/900/mountinfo": "1 0 0:27 / /sys/fs/cgroup" + top + " ro" + mount + "2 0 0:27 " + seen("/") + " ROOT/sys/fs/cgroup" + top + " ro" + mount,
 		"proc/500/status":    "Name:\tserver\nNSpid:\t500\t1\n",
 
 		"sys/fs/cgroup" + top + origin + "/cgroup.procs":                     fmt.Sprintln(os.Getpid()),
 		spell("var/log/containers/repo-server-5d_argocd_my-plugin-<id>.log"): "-> /nowhere",
 	}
+	f.add(live(1, 0, "systemd", 1), membership(seen("/")))
 	f.add(live(2, 0, "kthreadd", 1), membership(seen("/")))
 	f.add(live(900, 0, "initbox", 4), membership("/"))
 	f.add(live(500, 0, "server", 9), membership(seen(own+inner)))
@@ -124,7 +125,7 @@ func TestInspectSaysWhatItCannotRead(t *testing.T) {
 		"proc/900/mountinfo": "[]",
 		"sys/":               "[the limits of 3 cgroups are not in",
 		"var/":               "[the names of 1 pod are not in",
-		"proc/2/":            "[only 16 of the node's tasks are in view",
+		"proc/2/":            "[only 17 of the node's tasks are in view",
 	} {
 		in := inspect(t, without(node(t, cgroup, false, "/elsewhere/debug"), missing))
 		if c := in.Containers[0]; !strings.HasPrefix(fmt.Sprint(in.Notes), want) || c.ID != someID || c.Zombies != 3 || (c.Limit == nil) != (missing == "sys/") {
@@ -154,12 +155,12 @@ func busyNode(t *testing.T, services int) files {
 }
 
 func TestTable(t *testing.T) {
-	const want = `node: 63 of 20000 tasks in use (0.4%)
+	const want = `node: 64 of 20000 tasks in use (0.4%)
 
 CONTAINER                           TASKS  ZOMBIES  USED/LIMIT  PROCESS
 argocd/repo-server-5d/0a1b2c3d4e5f     46        0       58/60  java
 argocd/repo-server-5d/my-plugin        12        3       58/60  server
-/                                       5        0           -  initbox
+/                                       6        0           -  initbox
 
 argocd/repo-server-5d/0a1b2c3d4e5f
   58 of 60 tasks in use, 96.7% of a parent cgroup's pids.max (limit 80%): 46

@@ -107,7 +107,7 @@ func TestLayouts(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			options := Defaults()
 			options.MinFreePIDs = Off
-			m := l.files().monitor(t, options, Off)
+			m := l.files().monitor(t, options)
 			want := "healthy: 2 zombies, " + l.want + `; not counting 1 zombie of other containers, which "initbox inspect" shows`
 			if err := m.Check(); err != nil || m.site.verdict != want {
 				t.Errorf("%v; the page is %q, want %q", err, m.site.verdict, want)

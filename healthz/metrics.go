@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"initbox/healthz/internal/measure"
 	"initbox/internal/text"
 )
 
@@ -15,21 +16,30 @@ import (
 type metric struct{ name, kind, help string }
 
 var (
-	buildMetric     = metric{"initbox_build_info", "gauge", "The version of initbox, as a label."}
-	healthyMetric   = metric{"initbox_healthy", "gauge", "Whether the last check passed."}
-	timestampMetric = metric{"initbox_check_timestamp_seconds", "gauge", "When the last check ended."}
-	intervalMetric  = metric{"initbox_check_interval_seconds", "gauge", "The pause between checks."}
-	tasksMetric     = metric{"initbox_tasks", "gauge", "The container's threads and zombies."}
-	zombiesMetric   = metric{"initbox_zombies", "gauge", "The container's zombies."}
-	parentsMetric   = metric{"initbox_zombies_by_parent", "gauge", "Zombies by their parent's name, for the three names with the most."}
-	usageMetric     = metric{"initbox_pid_usage", "gauge", "The tasks that count against a limit, in whichever container."}
-	limitMetric     = metric{"initbox_pid_limit", "gauge", "A limit on tasks."}
-	orphansMetric   = metric{"initbox_orphans", "gauge", "Live processes that the init has adopted."}
-	reapedMetric    = metric{"initbox_orphans_reaped_total", "counter", "Orphans that the init has reaped."}
-	endedMetric     = metric{"initbox_orphans_ended_total", "counter", "Orphans that the init has ended for their age."}
-	maxAgeMetric    = metric{"initbox_max_age_ended_total", "counter", "Processes that the init has ended for --max-age, children included."}
-	omittedMetric   = metric{"initbox_containers_omitted", "gauge", "The least troubled containers, left out to bound the number of series."}
+	buildMetric      = metric{"initbox_build_info", "gauge", "The version of initbox, as a label."}
+	healthyMetric    = metric{"initbox_healthy", "gauge", "Whether the last check passed."}
+	timestampMetric  = metric{"initbox_check_timestamp_seconds", "gauge", "When the last check ended."}
+	intervalMetric   = metric{"initbox_check_interval_seconds", "gauge", "The pause between checks."}
+	startMetric      = metric{"initbox_start_time_seconds", "gauge", "When the init started."}
+	tasksMetric      = metric{"initbox_tasks", "gauge", "The container's threads and zombies."}
+	zombiesMetric    = metric{"initbox_zombies", "gauge", "The container's zombies."}
+	parentsMetric    = metric{"initbox_zombies_by_parent", "gauge", "Zombies by their parent's name, for the three names with the most."}
+	leftoversMetric  = metric{"initbox_leftover_tasks", "gauge", "The tasks of live orphans and their descendants."}
+	byNameMetric     = metric{"initbox_leftover_tasks_by_name", "gauge", "Leftover tasks by the orphan at the top of their tree, for the three largest groups."}
+	blockingMetric   = metric{"initbox_blocking_orphans", "gauge", "Old leftovers that hold a pipe which the workload reads."}
+	refusedMetric    = metric{"initbox_forks_refused_total", "counter", "Forks that a PID limit has refused, where the kernel tells."}
+	usageMetric      = metric{"initbox_pid_usage", "gauge", "The tasks that count against a limit, in whichever container."}
+	limitMetric      = metric{"initbox_pid_limit", "gauge", "A limit on tasks."}
+	orphansMetric    = metric{"initbox_orphans", "gauge", "Live processes that the init has adopted."}
+	reapedMetric     = metric{"initbox_orphans_reaped_total", "counter", "Orphans that the init has reaped."}
+	endedMetric      = metric{"initbox_orphans_ended_total", "counter", "Orphans that the init has ended for their age."}
+	maxAgeMetric     = metric{"initbox_max_age_ended_total", "counter", "Processes that the init has ended for --max-age, children included."}
+	omittedMetric    = metric{"initbox_containers_omitted", "gauge", "The least troubled containers, left out to bound the number of series."}
+	unreadableMetric = metric{"initbox_unreadable_processes", "gauge", "Processes that may not be read, and so are in no other series."}
 )
+
+// maxPIDs makes --max-pids a limit to forecast against, where there may be no other.
+const maxPIDs measure.Source = "max-pids"
 
 // page is a text in Prometheus' format.
 type page struct {
@@ -68,62 +78,65 @@ func (p *page) add(m metric, value float64, l labels) {
 
 func (p *page) addPlain(m metric, value float64) { p.add(m, value, nil) }
 
+func (p *page) addTime(m metric, at time.Time) { p.addPlain(m, float64(at.UnixMilli())/1000) }
+
 // addCheck writes what tells that checks still run.
 func (p *page) addCheck(version string, interval time.Duration) {
 	p.add(buildMetric, 1, labels{}.and("version", text.Printable(version)))
-	p.addPlain(timestampMetric, float64(time.Now().UnixMilli())/1000)
+	p.addTime(timestampMetric, time.Now())
 	p.addPlain(intervalMetric, interval.Seconds())
 }
 
 // subject is a container, or the node, as its series show it.
 type subject struct {
-	labels   labels
-	found    *measurement
-	byParent []Children
+	labels labels
+	found  *measure.Container
 }
 
 // addSubjects writes their series, which count the young too. Of the node only the limit is written.
-func (p *page) addSubjects(containers []subject, node *measurement) {
+func (p *page) addSubjects(containers []subject, node *measure.Container) {
 	for _, c := range containers {
-		p.add(tasksMetric, float64(c.found.tasks+c.found.youngTasks), c.labels)
+		p.add(tasksMetric, float64(c.found.Tasks+c.found.YoungTasks), c.labels)
 	}
 	for _, c := range containers {
-		p.add(zombiesMetric, float64(c.found.zombies+c.found.youngZombies), c.labels)
+		p.add(zombiesMetric, float64(c.found.Zombies+c.found.YoungZombies), c.labels)
 	}
 	for _, c := range containers {
-		for _, parent := range c.byParent {
-			p.add(parentsMetric, float64(parent.Count), c.labels.and("parent", parent.Name))
+		for _, parent := range c.found.ZombiesByParent {
+			p.add(parentsMetric, float64(parent.Zombies), c.labels.and("parent", parent.Name))
+		}
+	}
+	for _, c := range containers {
+		p.add(leftoversMetric, float64(c.found.LeftoverTasks), c.labels)
+	}
+	for _, c := range containers {
+		for _, share := range c.found.Leftovers {
+			p.add(byNameMetric, float64(share.Tasks), c.labels.and("name", share.Name).and("origin", share.Origin))
+		}
+	}
+	for _, c := range containers {
+		if c.found.Refused.Known {
+			p.add(refusedMetric, float64(c.found.Refused.Total), c.labels)
 		}
 	}
 	for _, m := range []metric{usageMetric, limitMetric} {
-		for _, c := range containers {
-			p.addLimits(m, c.labels, c.found.limits)
+		for _, c := range containers { // Each would only repeat the node's own series, so that limit is left out.
+			p.addLimits(m, c, measure.OwnCgroup, measure.ParentCgroup, measure.Declared, measure.UserLimit, maxPIDs)
 		}
 		if node != nil {
-			p.addLimits(m, nil, node.limits)
+			p.addLimits(m, subject{found: node}, measure.NodeLimit)
 		}
 	}
 }
 
-func (p *page) addLimits(m metric, l labels, limits []usage) {
-	for _, from := range []source{ownCgroup, parentCgroup, declared, userLimit, nodeLimit} {
-		// Each container under the node's limit would only repeat the node's own series.
-		if u, known := tightest(limits, func(u usage) bool { return u.source == from }); known && (from != nodeLimit || l == nil) {
-			value := u.limit
+func (p *page) addLimits(m metric, of subject, sources ...measure.Source) {
+	for _, source := range sources {
+		if u, known := of.found.Tightest(source); known {
+			value := u.Limit
 			if m == usageMetric {
-				value = u.tasks + u.young
+				value = u.Tasks + u.Young
 			}
-			p.add(m, float64(value), l.and("source", from.key))
+			p.add(m, float64(value), of.labels.and("source", string(source)))
 		}
 	}
-}
-
-// tightest returns, of the limits that match, the one that leaves the fewest PIDs.
-func tightest(limits []usage, matches func(usage) bool) (found usage, known bool) {
-	for _, u := range limits {
-		if matches(u) && (!known || u.free() < found.free()) {
-			found, known = u, true
-		}
-	}
-	return found, known
 }

@@ -3,10 +3,12 @@ package healthz
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
+	"initbox/healthz/internal/judge"
+	"initbox/healthz/internal/measure"
+	"initbox/healthz/internal/wording"
 	"initbox/internal/log"
 	"initbox/internal/procfs"
 	"initbox/internal/text"
@@ -36,10 +38,9 @@ type Monitor struct {
 		at             time.Time
 		zombies, tasks int
 	}
-	// warned counts the checks with something to warn of, and calm those since the last of them.
-	warned, calm int
-	// noted are the notes that have been logged.
-	noted []string
+	// started is when the Monitor was made, which is just after the init's start.
+	started time.Time
+	logbook logbook
 
 	// site is nil unless it is served.
 	site *site
@@ -56,10 +57,10 @@ func NewMonitor(options Options, service Service) (*Monitor, error) {
 			return nil, fmt.Errorf("cannot listen on %q: %w", service.Address, err)
 		}
 	}
-	if _, err := c.fs.OwnPID(); err != nil {
-		return nil, errors.New("cannot watch: " + noProc)
+	if _, err := c.own.FS.OwnPID(); err != nil {
+		return nil, errors.New("cannot watch: " + wording.NoProc)
 	}
-	return &Monitor{checker: c, service: service}, nil
+	return &Monitor{checker: c, service: service, started: time.Now()}, nil
 }
 
 // Prepare returns an error if a URL or an address names a host that is not in /etc/hosts. Call it
@@ -86,7 +87,7 @@ func (m *Monitor) Begin() {
 func (m *Monitor) locate() {
 	if !m.located {
 		m.located = true
-		m.checker.locate()
+		m.checker.own.Locate()
 	}
 }
 
@@ -99,8 +100,8 @@ func (m *Monitor) Check() error {
 	m.locate()
 	m.checker.check()
 	report := m.conclude()
-	m.warn(report.Warnings)
-	m.logNewNotes(report.Notes)
+	m.logbook.warn(m.warnings())
+	m.logbook.note(report.Notes)
 	found := &m.checker.found
 	if len(report.Failures) == 0 {
 		m.first.at = time.Time{}
@@ -108,18 +109,18 @@ func (m *Monitor) Check() error {
 	}
 	reason := strings.Join(report.Failures, " | ")
 	if m.first.at.IsZero() {
-		m.first.at, m.first.zombies, m.first.tasks = time.Now(), found.zombies, found.tasks
+		m.first.at, m.first.zombies, m.first.tasks = time.Now(), found.Zombies, found.Tasks
 		return errors.New(reason)
 	}
 	return fmt.Errorf("%s | trend over %v: from %d to %d zombies, from %d to %d tasks",
-		reason, text.Roughly(time.Since(m.first.at)), m.first.zombies, found.zombies, m.first.tasks, found.tasks)
+		reason, text.Roughly(time.Since(m.first.at)), m.first.zombies, found.Zombies, m.first.tasks, found.Tasks)
 }
 
 // conclude publishes the last check, and returns its report.
 func (m *Monitor) conclude() Report {
 	c := m.checker
 	for i, f := range c.findings { // Our own lack of descriptors is no reason to restart a workload.
-		c.findings[i].warns = f.warns || outOfDescriptors(f.answer.Err) || f.check == procCheck && outOfDescriptors(c.found.err)
+		c.findings[i].Warns = f.Warns || measure.OutOfDescriptors(f.Answer.Err) || f.Check == judge.Proc && measure.OutOfDescriptors(c.found.Err)
 	}
 	report := c.report()
 	if m.site != nil {
@@ -128,50 +129,37 @@ func (m *Monitor) conclude() Report {
 	return report
 }
 
-func (m *Monitor) warn(warnings []string) {
-	c := m.checker
-	elsewhere := c.MaxZombies != Off && c.found.elsewhere > c.MaxZombies
-	if len(warnings) == 0 && !elsewhere {
-		// A shortage that comes and goes must not start the intervals afresh each time.
-		m.calm++
-		if m.calm > m.warned {
-			m.warned = 0
-		}
-		return
-	}
-	m.warned++
-	m.calm = 0
-	if !text.WorthRepeating(m.warned) {
-		return
-	}
-	if elsewhere {
-		warnings = append(warnings, describeElsewhere(c.found.elsewhere))
-	}
-	log.Warnf("watchdog: %s", strings.Join(warnings, " | "))
-}
-
-// logNewNotes tells once of each thing that checks cannot see, since that seldom changes.
-func (m *Monitor) logNewNotes(notes []string) {
-	for _, line := range notes {
-		if !slices.Contains(m.noted, line) {
-			m.noted = append(m.noted, line)
-			log.Warnf("watchdog: %s", line)
+// warnings returns the lines of each kind that the last check has.
+func (m *Monitor) warnings() map[judge.Check][]string {
+	c, lines := m.checker, map[judge.Check][]string{}
+	for _, f := range c.findings {
+		if f.Warns {
+			lines[f.Check] = append(lines[f.Check], c.describe(f))
 		}
 	}
+	if c.MaxZombies != Off && c.found.Elsewhere > c.MaxZombies {
+		lines[judge.Zombies] = []string{wording.Elsewhere(c.found.Elsewhere)}
+	}
+	return lines
 }
 
 func (m *Monitor) metrics(healthy bool) []byte {
 	c := m.checker
 	var p page
 	p.addCheck(m.service.Version, m.service.Interval)
+	p.addTime(startMetric, m.started)
 	if healthy {
 		p.addPlain(healthyMetric, 1)
 	} else {
 		p.addPlain(healthyMetric, 0)
 	}
-	if c.found.err == nil {
-		p.addSubjects([]subject{{found: &c.found, byParent: c.census.byParentName(c.zombiesOfAnyAge())}}, nil)
-		p.addPlain(orphansMetric, float64(c.orphans()))
+	if found := c.found; found.Err == nil {
+		if c.MaxPIDs != Off {
+			found.AddLimit(maxPIDs, c.MaxPIDs, found.Tasks+found.YoungTasks)
+		}
+		p.addSubjects([]subject{{found: &found}}, nil)
+		p.addPlain(blockingMetric, float64(len(found.Blocking)))
+		p.addPlain(orphansMetric, float64(c.own.Adopted()))
 	}
 	if m.service.Orphans != nil {
 		reaped, ended := m.service.Orphans()
@@ -182,26 +170,4 @@ func (m *Monitor) metrics(healthy bool) []byte {
 		p.addPlain(maxAgeMetric, float64(m.service.EndedByMaxAge()))
 	}
 	return p.text.Bytes()
-}
-
-// zombiesOfAnyAge adds the young zombies of this container to those that count.
-func (c *checker) zombiesOfAnyAge() []procfs.Process {
-	zombies := slices.Clone(c.counted.zombies)
-	for _, p := range c.census.zombies {
-		if p.Started > c.newest && c.isOurs(p.Parent) {
-			zombies = append(zombies, p)
-		}
-	}
-	return zombies
-}
-
-// orphans counts our live children but one, which is the workload.
-func (c *checker) orphans() (children int) {
-	own, _ := c.fs.OwnPID() // The check has just read it.
-	for _, p := range c.census.live {
-		if p.Parent == own {
-			children++
-		}
-	}
-	return max(0, children-1)
 }

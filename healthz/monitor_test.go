@@ -18,7 +18,7 @@ func TestMinAgeLeavesTheYoungOutOfTheVerdictAndInTheMetrics(t *testing.T) {
 	}
 	options := Defaults()
 	options.MinAge, options.MaxZombies = time.Second, 2
-	m := f.monitor(t, options, Off)
+	m := f.monitor(t, options)
 	if err := m.Check(); err != nil || !strings.HasPrefix(m.site.verdict, "healthy: 2 zombies, 6 of 100 tasks in use (6%); not counting 90 tasks under --min-age") {
 		t.Errorf("%v: %s", err, m.site.verdict)
 	}
@@ -29,8 +29,10 @@ initbox_tasks 96
 initbox_zombies 3
 initbox_zombies_by_parent{parent="server"} 2
 initbox_zombies_by_parent{parent="a\"b\\\\n\\xff"} 1
+initbox_leftover_tasks 0
 initbox_pid_usage{source="cgroup"} 96
 initbox_pid_limit{source="cgroup"} 100
+initbox_blocking_orphans 0
 initbox_orphans 1
 initbox_orphans_reaped_total 7
 initbox_orphans_ended_total 2
@@ -44,10 +46,10 @@ initbox_orphans_ended_total 2
 	}
 }
 
-// series returns a page without its comments and its time.
+// series returns a page without its comments and its times.
 func series(page []byte) (lines string) {
 	for line := range strings.Lines(string(page)) {
-		if line[0] != '#' && !strings.HasPrefix(line, timestampMetric.name) {
+		if line[0] != '#' && !strings.HasPrefix(line, timestampMetric.name) && !strings.HasPrefix(line, startMetric.name) {
 			lines += line
 		}
 	}

@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"initbox/healthz/internal/judge"
+	"initbox/healthz/internal/measure"
+	"initbox/healthz/internal/wording"
 	"initbox/internal/endpoint"
 	"initbox/internal/text"
 )
@@ -15,44 +18,17 @@ type Report struct {
 	// Failures has a line for each failed check: what crossed which threshold, who is responsible,
 	// and what to do.
 	Failures []string `json:"failures"`
-	// Warnings are such lines for what a restart of this container would not cure.
+	// Warnings are such lines for what is no reason to restart this container.
 	Warnings []string `json:"warnings,omitempty"`
 	// Notes say what the check could not see. They have no part in the verdict.
 	Notes   []string `json:"notes,omitempty"`
 	Zombies Zombies  `json:"zombies"`
 	PIDs    PIDs     `json:"pids"`
-	HTTP    []Answer `json:"http,omitempty"`
+	// Leftovers are of any age.
+	Leftovers Leftovers `json:"leftovers"`
+	HTTP      []Answer  `json:"http,omitempty"`
 	// Connections has an entry for each of Options.Addresses.
 	Connections []Connection `json:"connect,omitempty"`
-}
-
-// Zombies are a container's.
-type Zombies struct {
-	Count int `json:"count"`
-	// Parents are the three with the most.
-	Parents []Parent `json:"parents"`
-	// Young and Elsewhere are not in Count: those under Options.MinAge, and other containers'.
-	Young     int `json:"young,omitempty"`
-	Elsewhere int `json:"elsewhere,omitempty"`
-}
-
-// Parent is a process with zombies.
-type Parent struct {
-	PID   int    `json:"pid"`
-	Name  string `json:"name"`
-	Count int    `json:"count"`
-	// Children are its most common zombies.
-	Children []Children `json:"children"`
-
-	role role
-	// busy says that it has a live child, which it may be waiting for.
-	neverReaped, busy bool
-}
-
-// Children are the zombies of one name.
-type Children struct {
-	Name  string `json:"name"`
-	Count int    `json:"count"`
 }
 
 // PIDs is the state of the fullest known limit.
@@ -67,19 +43,8 @@ type PIDs struct {
 	Young int `json:"young,omitempty"`
 	// Users are the three largest, after a failure.
 	Users []User `json:"users,omitempty"`
-}
-
-// User is a group of tasks with one explanation: the processes of one name, or one parent's zombies.
-type User struct {
-	Name      string `json:"name"`
-	Tasks     int    `json:"tasks"`
-	Processes int    `json:"processes"`
-	// Zombies says that the tasks are the zombies of the process called Name.
-	Zombies bool `json:"zombies"`
-
-	// pid is that of the first live process. Of the parent of live ones, only the role is known.
-	pid    int
-	parent Parent
+	// ForksRefused is nil where the kernel keeps no count.
+	ForksRefused *int `json:"forks_refused"`
 }
 
 // Answer is the outcome of a GET: a Status, or an Error.
@@ -101,41 +66,53 @@ const (
 	unhealthy, warning, note = "unhealthy: ", "warning: ", "note: "
 )
 
+func (c *checker) account() wording.Account {
+	return wording.Account{Thresholds: c.thresholds(), Adviser: wording.Adviser{MinAge: c.MinAge}, Found: &c.found}
+}
+
+// describe returns the line for one of the findings, so short that it pushes no other out of a report.
+func (c *checker) describe(f judge.Finding) string {
+	const shortest = 16
+	share := reportLimit/len(c.findings) - len(unhealthy+"\n")
+	return text.Truncate(text.Printable(c.account().Describe(f)), max(shortest, share))
+}
+
 // report describes the last check.
 func (c *checker) report() Report {
-	m := &c.found
-	a := account{Options: c.Options, adviser: adviser{minAge: c.MinAge}, found: m, parents: c.census.parents(c.counted.zombies)}
-	if slices.ContainsFunc(c.findings, finding.failsForPIDs) {
-		c.listLive()
-		a.users = c.census.users(c.counted.live, a.parents)
-	}
+	found := &c.found
 	r := Report{
-		Healthy: !slices.ContainsFunc(c.findings, finding.fails), Failures: []string{},
-		Zombies: Zombies{m.zombies, a.parents, m.youngZombies, m.elsewhere},
-		PIDs:    PIDs{Current: m.tasks, Container: m.tasks, Young: m.youngTasks, Users: a.users},
+		Healthy: !slices.ContainsFunc(c.findings, judge.Finding.Fails), Failures: []string{}, Notes: c.account().Notes(),
+		Zombies:   Zombies{found.Zombies, parentsOf(found), found.YoungZombies, found.Elsewhere},
+		PIDs:      PIDs{Current: found.Tasks, Container: found.Tasks, Young: found.YoungTasks, ForksRefused: forksRefusedIn(found)},
+		Leftovers: leftoversOf(found),
 	}
 	for _, f := range c.findings {
-		const shortest = 16
-		share := reportLimit/len(c.findings) - len(unhealthy+"\n") // So that none is pushed out.
-		if line := text.Truncate(text.Printable(a.describe(f)), max(shortest, share)); f.warns {
-			r.Warnings = append(r.Warnings, line)
+		if f.Warns {
+			r.Warnings = append(r.Warnings, c.describe(f))
 		} else {
-			r.Failures = append(r.Failures, line)
+			r.Failures = append(r.Failures, c.describe(f))
 		}
 	}
-	if m.untried != nil {
-		r.Notes = append(r.Notes, describeUntried(m.untried, c.PIDLimit > 0))
+	if c.failsForPIDs() {
+		r.PIDs.Users = usersOf(found)
 	}
-	if fullest, known := m.fullest(); known {
-		r.PIDs.Current, r.PIDs.Limit, r.PIDs.Percent, r.PIDs.Source = fullest.tasks, &fullest.limit, new(fullest.shownPercent()), fullest.key
+	if fullest, known := found.Fullest(); known {
+		r.PIDs.Current, r.PIDs.Limit, r.PIDs.Percent, r.PIDs.Source = fullest.Tasks, &fullest.Limit, new(fullest.ShownPercent()), string(fullest.Source)
 	}
-	for _, result := range m.answers {
-		r.HTTP = append(r.HTTP, Answer{short(result.Name), result.Status, errorOf(result)})
+	for _, result := range c.answers {
+		r.HTTP = append(r.HTTP, Answer{wording.Short(result.Name), result.Status, errorOf(result)})
 	}
-	for _, result := range m.connections {
-		r.Connections = append(r.Connections, Connection{short(result.Name), errorOf(result)})
+	for _, result := range c.connections {
+		r.Connections = append(r.Connections, Connection{wording.Short(result.Name), errorOf(result)})
 	}
 	return r
+}
+
+func forksRefusedIn(c *measure.Container) *int {
+	if !c.Refused.Known {
+		return nil
+	}
+	return new(c.Refused.Total)
 }
 
 func errorOf(result endpoint.Result) string {
@@ -167,7 +144,7 @@ func (r Report) String() string {
 func (r Report) summary() string {
 	line := "healthy: " + text.Count(r.Zombies.Count, "zombie")
 	if r.PIDs.Limit != nil {
-		percent := usage{tasks: r.PIDs.Current, limit: *r.PIDs.Limit}.shownPercent()
+		percent := measure.Usage{Tasks: r.PIDs.Current, Limit: *r.PIDs.Limit}.ShownPercent()
 		line += fmt.Sprintf(", %d of %s in use (%g%%)", r.PIDs.Current, text.Count(*r.PIDs.Limit, "task"), percent)
 	} else {
 		line += fmt.Sprintf(", %s in use, limit unknown", text.Count(r.PIDs.Current, "task"))
@@ -182,11 +159,10 @@ func (r Report) summary() string {
 		line += fmt.Sprintf("; not counting %s under --min-age", text.Count(r.PIDs.Young, "task"))
 	}
 	if r.Zombies.Elsewhere > 0 {
-		line += "; " + describeElsewhere(r.Zombies.Elsewhere)
+		line += "; " + wording.Elsewhere(r.Zombies.Elsewhere)
+	}
+	if r.Leftovers.Tasks > 0 {
+		line += "; " + r.Leftovers.summary()
 	}
 	return line
-}
-
-func describeElsewhere(zombies int) string {
-	return fmt.Sprintf(`not counting %s of other containers, which "initbox inspect" shows`, text.Count(zombies, "zombie"))
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"initbox/healthz/internal/wording"
 	"initbox/internal/text"
 )
 
@@ -25,7 +26,7 @@ func (p progress) stuck() string {
 	}
 	where := "reading /proc and the like; look for a hung mount, or a process in state D"
 	if p.asking != "" {
-		where = "asking " + text.Printable(short(p.asking)) + "; see whether the socket's path or /etc/hosts is on a hung mount"
+		where = "asking " + text.Printable(wording.Short(p.asking)) + "; see whether the socket's path or /etc/hosts is on a hung mount"
 	}
 	return fmt.Sprintf("a check has been stuck for %v while %s", text.Roughly(p.running), where)
 }

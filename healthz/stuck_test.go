@@ -45,7 +45,11 @@ func TestExporterKnowsOfALookThatHasNotEnded(t *testing.T) {
 	if err := unix.Mkfifo(root+"/proc/loadavg", 0o600); err != nil {
 		t.Fatal(err)
 	}
-	e := exporter{inspector: newInspector(root)}
+	look, err := Inspector{Root: root}.open()
+	if err != nil {
+		t.Fatal(err)
+	}
+	e := exporter{look: look}
 	ended := make(chan error)
 	go func() {
 		_, err := e.refresh()

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"initbox/healthz/internal/judge"
+	"initbox/healthz/internal/measure"
 	"initbox/internal/text"
 )
 
@@ -25,7 +27,7 @@ func (in Inspection) Table(width int, all bool) string {
 		fmt.Fprintf(&out, "and %d more; --all shows them\n", hidden)
 	}
 	for i, c := range shown {
-		if c.Advice != "" && i == mostNamed && !all {
+		if c.Advice != "" && i == measure.MostNamed && !all {
 			out.WriteString("\n--all has advice on more.\n")
 			break
 		} else if c.Advice != "" {
@@ -44,7 +46,7 @@ func (n Node) String() string {
 	if n.Limit == nil {
 		return "node: " + text.Count(n.Tasks, "task") + " in use, limit unknown"
 	}
-	return fmt.Sprintf("node: %d of %d tasks in use (%g%%)", n.Tasks, *n.Limit, usage{tasks: n.Tasks, limit: *n.Limit}.shownPercent())
+	return fmt.Sprintf("node: %d of %d tasks in use (%g%%)", n.Tasks, *n.Limit, measure.Usage{Tasks: n.Tasks, Limit: *n.Limit}.ShownPercent())
 }
 
 // title is the best name that is known.
@@ -61,17 +63,24 @@ func (c *Container) title() string {
 }
 
 func (c *Container) cells() []string {
-	limit, user := "-", "-"
+	limit := "-"
 	if c.Limit != nil {
 		limit = fmt.Sprintf("%d/%d", *c.Usage, *c.Limit)
 	}
-	// The parent of the zombies, if there are any; else whoever has the most tasks.
-	if len(c.Parents) > 0 {
-		user = c.Parents[0].Name
-	} else if len(c.users) > 0 {
-		user = c.users[0].Name
+	return []string{c.title(), strconv.Itoa(c.Tasks), strconv.Itoa(c.Zombies), limit, c.culprit()}
+}
+
+// culprit names the process behind the largest leak, or else whoever has the most tasks.
+func (c *Container) culprit() string {
+	if c.found != nil {
+		if holders := append(judge.Leaks(c.found), c.found.Holders...); len(holders) > 0 {
+			return holders[0].Name
+		}
 	}
-	return []string{c.title(), strconv.Itoa(c.Tasks), strconv.Itoa(c.Zombies), limit, user}
+	if len(c.Parents) > 0 { // It was not made here, but perhaps read from JSON.
+		return c.Parents[0].Name
+	}
+	return "-"
 }
 
 // writeRows gives the names what the other columns leave.

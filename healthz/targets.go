@@ -3,6 +3,7 @@ package healthz
 import (
 	"fmt"
 
+	"initbox/healthz/internal/wording"
 	"initbox/internal/endpoint"
 )
 
@@ -29,7 +30,7 @@ func (o Options) targets() (targets []endpoint.Target, err error) {
 func (c *checker) checkHosts() error {
 	for _, target := range c.targets {
 		if err := target.CheckHost(endpoint.InHosts); err != nil {
-			return fmt.Errorf("cannot check %s: %w", short(target.Name), err)
+			return fmt.Errorf("cannot check %s: %w", wording.Short(target.Name), err)
 		}
 	}
 	return nil

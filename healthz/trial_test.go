@@ -27,16 +27,15 @@ func TestTrialIsMadeOrElseNoted(t *testing.T) {
 	} {
 		options := Defaults()
 		options.MinFreePIDs = c.minFree
-		m := layouts["containerd, v2"].files().monitor(t, options, Off)
+		m := layouts["containerd, v2"].files().monitor(t, options)
 		tried := false
-		m.checker.onGVisor = c.onGVisor
-		m.checker.tryTasks = func(want int) (int, error) {
+		m.checker.own.TryTasks = options.trial(c.onGVisor, func(want int) (int, error) {
 			tried = true
 			if c.refusal != nil {
 				return 0, c.refusal
 			}
 			return want, nil
-		}
+		})
 		for range 2 {
 			if err := m.Check(); err != nil || tried != c.tries {
 				t.Errorf("%s: tried is %v, and the check says %v", name, tried, err)
@@ -46,8 +45,8 @@ func TestTrialIsMadeOrElseNoted(t *testing.T) {
 		if why, _, _ := strings.Cut(said, ";"); why != c.why {
 			t.Errorf("%s: the page is %q", name, m.site.verdict)
 		}
-		if c.why != "" && (m.checker.roomFor != 0 || len(m.noted) != 1) {
-			t.Errorf("%s: it remembers room for %d tasks, and has logged %q", name, m.checker.roomFor, m.noted)
+		if c.why != "" && (m.checker.found.RoomFor != 0 || len(m.logbook.noted) != 1) {
+			t.Errorf("%s: it remembers room for %d tasks, and has logged %q", name, m.checker.found.RoomFor, m.logbook.noted)
 		}
 	}
 }

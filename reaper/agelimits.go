@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"initbox/internal/log"
+	"initbox/internal/origin"
 	"initbox/internal/procfs"
 	"initbox/reaper/internal/proctree"
 )
@@ -48,6 +49,7 @@ type ageLimiter struct {
 	limits   []ageLimit
 	sparing  sparing
 	workload *workloadTree
+	origins  *origin.Reader
 
 	// stopping says that the workload has been asked to stop.
 	stopping atomic.Bool
@@ -83,6 +85,8 @@ type timer struct {
 type cause struct {
 	ageLimit
 	inherited bool
+	// origin is that of the process which has reached the limit, if it is known.
+	origin string
 }
 
 // newAgeLimiter must come before the workload's start. env is what the workload will get.
@@ -97,6 +101,7 @@ func (r *Reaper) newAgeLimiter(options Options, env []string) (*ageLimiter, erro
 	r.hooks.addAllRunning()
 	a := &ageLimiter{
 		ending: r.newEnding(options.Grace), limits: limits, workload: newWorkloadTree(r.tree, env),
+		origins:  origin.NewReader("", options.Origin),
 		interval: 10 * time.Second, timers: map[timerKey]timer{}, causes: map[proctree.Identity]cause{},
 	}
 	a.sparing = sparing{keep: options.Keep, hooks: &r.hooks, servesOthers: a.workload.usesHomeOf}
@@ -219,7 +224,8 @@ func (a *ageLimiter) checkAge(p procfs.Process, limit ageLimit, now time.Time) {
 		case a.tree.FS().Failure != nil: // What could not be read may be a reason to spare it.
 			return
 		case reason == "":
-			a.causes[id] = cause{ageLimit: limit}
+			from, _ := a.origins.Of(p.PID) // The log does without it.
+			a.causes[id] = cause{ageLimit: limit, origin: from}
 			return
 		case reason == sharesHome: // The runs that share it may end.
 			t.due = now.Add(limit.age)
@@ -255,15 +261,15 @@ func (a *ageLimiter) reasonToSpare(p procfs.Process, limit ageLimit) string {
 // stepEndings sends what is due to the processes that have a cause, and to their descendants.
 func (a *ageLimiter) stepEndings(now time.Time) {
 	var left []procfs.Process
-	limitOf := map[int]ageLimit{}
+	causeOf := map[int]cause{}
 	for _, p := range a.processes {
 		id := proctree.Identify(p)
 		_, isEnding := a.causes[id]
-		if limit, parentEnds := limitOf[p.Parent]; !isEnding && parentEnds && a.sparing.reason(p) == "" && a.tree.FS().Failure == nil {
-			a.causes[id], isEnding = cause{limit, true}, true
+		if parents, parentEnds := causeOf[p.Parent]; !isEnding && parentEnds && a.sparing.reason(p) == "" && a.tree.FS().Failure == nil {
+			a.causes[id], isEnding = cause{parents.ageLimit, true, parents.origin}, true
 		}
 		if isEnding {
-			left, limitOf[p.PID] = append(left, p), a.causes[id].ageLimit
+			left, causeOf[p.PID] = append(left, p), a.causes[id]
 		}
 	}
 	a.step(left)
@@ -277,18 +283,20 @@ func (a *ageLimiter) stepEndings(now time.Time) {
 
 // report logs and counts a process that has had its first signal.
 func (a *ageLimiter) report(p procfs.Process) {
-	switch c := a.causes[proctree.Identify(p)]; {
+	c := a.causes[proctree.Identify(p)]
+	who := origin.Label(p.String(), c.origin)
+	switch {
 	case c.isForOrphans() && c.inherited:
-		log.Warnf("ending %v, which came from an orphan that was over %v old (--max-orphan-age)", p, c.age)
+		log.Warnf("ending %s, which came from an orphan that was over %v old (--max-orphan-age)", who, c.age)
 	case c.isForOrphans():
 		a.endedOrphans.Add(1)
-		log.Warnf("ending %v, which has been an orphan for over %v (--max-orphan-age); --keep spares it", p, c.age)
+		log.Warnf("ending %s, which has been an orphan for over %v (--max-orphan-age); --keep spares it", who, c.age)
 	case c.inherited, !hasName(p, c.name): // It may have become another program since it was judged.
 		a.endedByName.Add(1)
-		log.Warnf("ending %v, which came from a %s that ran for over %v (--max-age)", p, c.name, c.age)
+		log.Warnf("ending %s, which came from a %s that ran for over %v (--max-age)", who, c.name, c.age)
 	default:
 		a.endedByName.Add(1)
-		log.Warnf("ending %v, which has run for over %v (--max-age)", p, c.age)
+		log.Warnf("ending %s, which has run for over %v (--max-age)", who, c.age)
 	}
 }
 

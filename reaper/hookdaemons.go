@@ -7,18 +7,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"initbox/internal/environ"
+	"initbox/internal/inits"
 	"initbox/internal/procfs"
 	"initbox/reaper/internal/proctree"
 	"initbox/reaper/internal/spawn"
-)
-
-// The kernel does not record where an orphan came from, and a daemon may shed its group, its session,
-// its descriptors and its environment. It keeps its resource limits. So each hook is marked by an odd
-// soft limit on file locks, which anyone may read and which Linux has not enforced since 2.4.25.
-// The mark is markBase plus the PID of the initbox that ran the hook.
-const (
-	markBase = 1_000_000_000
-	mostPIDs = 1 << 22
 )
 
 // hookDaemons recognizes what the hooks have left running.
@@ -37,7 +29,7 @@ type hookDaemons struct {
 
 // markAsHook marks a program that is about to start. A limit on locks that the user has set wins.
 func markAsHook(p *spawn.Program) {
-	mark := spawn.Limit{Resource: unix.RLIMIT_LOCKS, Rlimit: unix.Rlimit{Cur: uint64(markBase + os.Getpid()), Max: unix.RLIM_INFINITY}}
+	mark := spawn.Limit{Resource: unix.RLIMIT_LOCKS, Rlimit: unix.Rlimit{Cur: inits.HookMark(os.Getpid()), Max: unix.RLIM_INFINITY}}
 	p.Limits = append([]spawn.Limit{mark}, p.Limits...)
 }
 
@@ -82,7 +74,7 @@ func (h *hookDaemons) showsSign(p procfs.Process) bool {
 // descendants inherit that hook's mark, which then tells nothing.
 func (h *hookDaemons) hasMark(p procfs.Process) bool {
 	limit := h.tree.FS().LockLimit(p.PID)
-	return limit > markBase && limit <= markBase+mostPIDs && limit != h.tree.FS().LockLimit(procfs.Self)
+	return inits.IsHookMark(limit) && limit != h.tree.FS().LockLimit(procfs.Self)
 }
 
 func (h *hookDaemons) hasExportFile(p procfs.Process) bool {

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"initbox/internal/exit"
+	"initbox/internal/threads"
 	"initbox/reaper/internal/inbox"
 	"initbox/reaper/internal/spawn"
 )
@@ -18,6 +19,9 @@ import (
 func (r *Reaper) Run(cmd Command, options Options) (int, error) {
 	s := &supervisor{Reaper: r, stop: options.stop()}
 	if err := r.prepareWatchdog(options.Watchdog, options.stopsStart); err != nil {
+		return 0, err
+	}
+	if err := reserveThreads(threads.Budget(options.Watchdog.Interval > 0, options.Origin != "")); err != nil {
 		return 0, err
 	}
 	ages, err := r.newAgeLimiter(options, cmd.Env)

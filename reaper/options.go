@@ -26,7 +26,9 @@ type Options struct {
 	// MaxAge is how long a process of each name may run, anywhere in the tree. 0 is for ever.
 	MaxAge map[string]time.Duration
 	// Keep names the orphans to spare, and the children to spare when a process is ended for its age.
-	Keep     []string
+	Keep []string
+	// Origin, if set, is a variable whose value the log adds to the name of a process that is ended for its age.
+	Origin   string
 	Watchdog Watchdog
 
 	// The rest let Run stand in for other inits.

@@ -11,7 +11,6 @@ import (
 	"initbox/internal/log"
 	"initbox/internal/signals"
 	"initbox/internal/text"
-	"initbox/internal/threads"
 )
 
 // Watchdog stops the workload when Check keeps failing. The zero value is off.
@@ -31,15 +30,10 @@ type Watchdog struct {
 }
 
 func (r *Reaper) prepareWatchdog(w Watchdog, stops stopRule) error {
-	if w.Interval == 0 {
+	if w.Interval == 0 || w.Prepare == nil {
 		return nil
 	}
-	if w.Prepare != nil {
-		if err := r.await(stops, w.Prepare); err != nil {
-			return err
-		}
-	}
-	return reserveThreads(threads.WithWatchdog)
+	return r.await(stops, w.Prepare)
 }
 
 // watch is a Watchdog at work.

@@ -25,7 +25,7 @@ func runHealth(args []string) (int, error) {
 		name:    "health",
 		summary: "Check for zombies and for too few free PIDs, and name the culprit. Exits 0 or 1.",
 		example: "initbox health --max-zombies 50 --http http://localhost:8084/healthz",
-		options: append(thresholdOptions(&thresholds),
+		options: append(thresholdOptions(&thresholds), originOption(&thresholds.Origin),
 			&option{name: "json", help: "print the report as JSON", set: into(&asJSON, values.Bool)}),
 	}.parse(args)
 	if err == errAnswered { // Not errors.Is, which would also pass an answer that was lost.
@@ -99,6 +99,20 @@ func thresholdOptions(o *healthz.Options) []*option {
 			help: "time limit for each GET and each connection",
 		},
 	}
+}
+
+func originOption(variable *string) *option {
+	return &option{
+		name: "origin", placeholder: "NAME", set: into(variable, checked(checkVariableName)),
+		help: "follow the name of a live culprit with its value of this variable, such as ARGOCD_APP_NAME",
+	}
+}
+
+func checkVariableName(name string) error {
+	if strings.ContainsAny(name, "=$, \t") || strings.HasPrefix(name, "-") {
+		return errors.New("give only the name of a variable, such as ARGOCD_APP_NAME")
+	}
+	return nil
 }
 
 func parseMinFree(s string) (int, error) {

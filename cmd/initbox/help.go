@@ -43,6 +43,7 @@ func under(heading string, options ...*option) []*option {
 func sharedHeading(o *option) string {
 	var settings initSettings
 	for _, shared := range slices.Concat(
+		under("Naming culprits", originOption(new(string))),
 		under("Signals and stopping", settings.ownOptions()...),
 		under("Checks", thresholdOptions(new(healthz.Options))...),
 		under("The watchdog", settings.watchOptions()...),

@@ -80,6 +80,7 @@ func (s *initSettings) ownOptions() []*option {
 			name: "keep", placeholder: "NAME", split: values.Paths, set: onto(&s.Keep, processName),
 			help: "spare orphans of this name, and children of this name when a process is ended for its age",
 		},
+		originOption(&s.Origin),
 		{
 			name: "termination-log", placeholder: "FILE", byDefault: log.DefaultTermination, set: into(&s.Watchdog.TerminationLog, anyText),
 			help: "write why the container ends to FILE",

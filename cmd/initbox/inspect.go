@@ -15,7 +15,8 @@ import (
 func runInspect(args []string) (int, error) {
 	threads.Untune()
 	var all, asJSON bool
-	var root, listen string
+	var listen string
+	var inspector healthz.Inspector
 	_, err := syntax{
 		name:    "inspect",
 		summary: "Look at every process in view, and say which container leaks, which parent is to blame, and what to do.",
@@ -29,16 +30,17 @@ func runInspect(args []string) (int, error) {
 				name: "listen", placeholder: "ADDR", set: into(&listen, checked(healthz.CheckListenAddress)),
 				help: "stay, look every 10s, and serve what was seen on /metrics",
 			},
-			{name: "root", placeholder: "DIR", help: "where the node's /proc, /sys and /var/log are mounted", set: into(&root, anyText)},
+			originOption(&inspector.Origin),
+			{name: "root", placeholder: "DIR", help: "where the node's /proc, /sys and /var/log are mounted", set: into(&inspector.Root, anyText)},
 		},
 	}.parse(args)
 	if err != nil {
 		return 0, err
 	}
 	if listen != "" {
-		return 0, export(root, listen)
+		return 0, export(inspector, listen)
 	}
-	inspection, err := healthz.Inspect(root)
+	inspection, err := inspector.Inspect()
 	if err != nil {
 		return 0, err
 	}
@@ -48,10 +50,10 @@ func runInspect(args []string) (int, error) {
 	return 0, standardOutput().print(inspection.Table(terminalWidth(), all))
 }
 
-func export(root, address string) error {
+func export(inspector healthz.Inspector, address string) error {
 	running, stop := signal.NotifyContext(context.Background(), unix.SIGTERM, unix.SIGINT)
 	defer stop()
-	return healthz.Export(running, root, healthz.Service{Address: address, Version: version, Interval: listenInterval})
+	return inspector.Export(running, healthz.Service{Address: address, Version: version, Interval: listenInterval})
 }
 
 // terminalWidth is the usual one where there is no terminal to ask, as under "kubectl logs".

@@ -48,6 +48,7 @@ func (s *initSettings) armWatchdog(r *reaper.Reaper, workload *reaper.Command) e
 	if s.Watchdog.Interval == 0 {
 		return nil
 	}
+	s.watch.health.Origin = s.Origin
 	monitor, err := healthz.NewMonitor(s.watch.health, healthz.Service{
 		Address: s.watch.listen, Version: version, Interval: s.Watchdog.Interval, Orphans: r.Orphans, EndedByMaxAge: r.EndedByMaxAge,
 	})

@@ -1,4 +1,4 @@
-// Package inits recognizes the processes that are inits, by their names.
+// Package inits recognizes the processes that are inits, and those that come from our hooks.
 package inits
 
 import (
@@ -10,13 +10,19 @@ import (
 )
 
 var (
-	others = []string{"tini", "tini-static", "docker-init", "podman-init", "dumb-init", "catatonit", "init", "systemd", "s6-svscan", "runit", "pause"}
+	// small inits start at most one program, and supervisors start many.
+	small       = []string{"tini", "tini-static", "docker-init", "podman-init", "dumb-init", "catatonit", "pause"}
+	supervisors = []string{"init", "systemd", "s6-svscan", "runit"}
+	others      = slices.Concat(small, supervisors)
 	// scripts are initbox's drop-in names that a process also has when a shell runs the original.
 	scripts = []string{"entrypoint.sh", "docker-entrypoint.sh", "uid_entrypoint.sh"}
 )
 
 // IsInitbox reports whether a process or a file has one of initbox's own names.
 func IsInitbox(name string) bool { return strings.HasPrefix(name, "initbox") }
+
+// IsSupervisor reports whether an init of this name may have started any number of its children itself.
+func IsSupervisor(name string) bool { return slices.Contains(supervisors, name) }
 
 // Recognize reports whether p is an init, and whether that init is certainly initbox.
 func Recognize(fs *procfs.FS, p procfs.Process) (isInit, isInitbox bool) {

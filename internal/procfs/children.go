@@ -40,6 +40,18 @@ func (fs *FS) IsThread(pid int) bool {
 	return known && leader != pid
 }
 
+// Variable returns the value that a process was started with, or "".
+func (fs *FS) Variable(pid int, name string) (string, error) {
+	content, err := fs.read(fs.pathOf(pid, "/environ"), inPieces)
+	prefix := []byte(name + "=")
+	for entry := range bytes.SplitSeq(content, []byte{0}) {
+		if value, found := bytes.CutPrefix(entry, prefix); found {
+			return string(value), nil
+		}
+	}
+	return "", err
+}
+
 // Environment returns the variables that a process was started with.
 func (fs *FS) Environment(pid int) ([]string, error) {
 	content, err := fs.read(fs.pathOf(pid, "/environ"), inPieces)

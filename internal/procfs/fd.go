@@ -11,6 +11,22 @@ import (
 // Descriptors lists the open descriptors of a process.
 func (fs *FS) Descriptors(pid int) ([]int, error) { return fs.readNumbers(fs.pathOf(pid, "/fd"), nil) }
 
+// FirstDescriptors lists at least the lowest thousand, and costs little however many there are.
+func (fs *FS) FirstDescriptors(pid int) ([]int, error) {
+	entries, err := fs.read(fs.pathOf(pid, "/fd"), asStartOfDirectory)
+	return appendNumbers(nil, entries), err
+}
+
+// Pipe returns the inode of the unnamed pipe that a descriptor is open on, if it is on one.
+func (fs *FS) Pipe(pid, fd int) (inode int, isPipe bool) {
+	target, _ := fs.readLink(fs.pathOf(pid, "/fd/"+strconv.Itoa(fd)))
+	digits, isPipe := bytes.CutPrefix(target, []byte("pipe:["))
+	if !isPipe {
+		return 0, false
+	}
+	return number(bytes.TrimSuffix(digits, []byte("]")))
+}
+
 // File is what a descriptor is open on. It stays the same when that is renamed or removed.
 type File struct {
 	Device, Inode uint64

@@ -81,12 +81,17 @@ const (
 	// inOnePiece saves the last system call, which would only find the end.
 	inOnePiece
 	asDirectory
+	// asStartOfDirectory stops once it has longestListing bytes.
+	asStartOfDirectory
 )
+
+// longestListing holds over a thousand entries whose names are numbers.
+const longestListing = 32 << 10
 
 func (fs *FS) read(path string, given form) ([]byte, error) {
 	const room = 2048
 	trap := uintptr(unix.SYS_READ)
-	if given == asDirectory {
+	if given == asDirectory || given == asStartOfDirectory {
 		trap = unix.SYS_GETDENTS64
 	}
 	return fs.fill(func(content []byte) ([]byte, error) {
@@ -100,7 +105,7 @@ func (fs *FS) read(path string, given form) ([]byte, error) {
 			free := content[len(content):cap(content)]
 			n, err := fs.call(trap, fd, uintptr(unsafe.Pointer(&free[0])), uintptr(len(free)), 0, 0)
 			content = content[:len(content)+int(n)]
-			if n == 0 || given == inOnePiece && int(n) < len(free) {
+			if n == 0 || given == inOnePiece && int(n) < len(free) || given == asStartOfDirectory && len(content) >= longestListing {
 				return content, err
 			}
 		}
@@ -118,8 +123,12 @@ func (fs *FS) readLink(path string) ([]byte, error) {
 
 // readNumbers appends the entries of a directory whose names are numbers.
 func (fs *FS) readNumbers(path string, numbers []int) ([]int, error) {
-	const lengthAt, nameAt = unsafe.Offsetof(unix.Dirent{}.Reclen), unsafe.Offsetof(unix.Dirent{}.Name)
 	entries, err := fs.read(path, asDirectory)
+	return appendNumbers(numbers, entries), err
+}
+
+func appendNumbers(numbers []int, entries []byte) []int {
+	const lengthAt, nameAt = unsafe.Offsetof(unix.Dirent{}.Reclen), unsafe.Offsetof(unix.Dirent{}.Name)
 	for len(entries) > 0 {
 		length := binary.NativeEndian.Uint16(entries[lengthAt:])
 		name, _, _ := bytes.Cut(entries[nameAt:length], []byte{0})
@@ -128,7 +137,7 @@ func (fs *FS) readNumbers(path string, numbers []int) ([]int, error) {
 		}
 		entries = entries[length:]
 	}
-	return numbers, err
+	return numbers
 }
 
 // callAt makes a system call of the *at family.

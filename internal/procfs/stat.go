@@ -19,6 +19,8 @@ type Process struct {
 	Started int
 	// HasReaped says that it has waited for a child, at some time in its life.
 	HasReaped bool
+	// OnlyForked says that it still runs the program of the process that forked it.
+	OnlyForked bool
 }
 
 // Zombie reports whether p is dead and waits to be reaped. A live process whose main thread has
@@ -50,7 +52,8 @@ func parseStat(line []byte) (Process, error) {
 		return Process{}, errBadStat
 	}
 	// The fields are numbered as in proc_pid_stat(5).
-	const pid, state, parent, group, session, childFaults, threads, started = 1, 3, 4, 5, 6, 11, 20, 22
+	const pid, state, parent, group, session, flags, childFaults, threads, started = 1, 3, 4, 5, 6, 9, 11, 20, 22
+	const forkedWithoutExec = 0x40 // PF_FORKNOEXEC
 	var fields [started + 1][]byte
 	fields[pid] = line[:nameStart]
 	for i, rest := state, line[nameEnd+2:]; i < len(fields); i++ {
@@ -65,7 +68,8 @@ func parseStat(line []byte) (Process, error) {
 	p := Process{
 		PID: field(pid), Parent: field(parent), Group: field(group), Session: field(session),
 		Threads: field(threads), Started: field(started),
-		HasReaped: string(fields[childFaults]) != "0", // Reaping adds a child's page faults to these.
+		HasReaped:  string(fields[childFaults]) != "0", // Reaping adds a child's page faults to these.
+		OnlyForked: field(flags)&forkedWithoutExec != 0,
 	}
 	if !valid {
 		return Process{}, errBadStat

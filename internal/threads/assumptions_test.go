@@ -121,7 +121,7 @@ func shedEndsThreads() error {
 
 func budgetIsEnough() error {
 	poller, err := sys.NewPoller()
-	if err = errors.Join(err, Reserve(WithWatchdog)); err != nil {
+	if err = errors.Join(err, Reserve(Budget(true, false))); err != nil {
 		return err
 	}
 	before := Count()

@@ -34,9 +34,19 @@ const (
 
 	// Base is what every command that starts a program needs.
 	Base = forGoroutines + spare + forLogAndFiles
-	// WithWatchdog adds one for the checks.
-	WithWatchdog = Base + 1
 )
+
+// Budget adds to Base one thread for a watchdog's checks, and one for the reads of --origin, which may never return.
+func Budget(watchdog, origins bool) int {
+	budget := Base
+	if watchdog {
+		budget++
+	}
+	if origins {
+		budget++
+	}
+	return budget
+}
 
 // Untune makes the runtime use one processor and keep its heap small, whatever the environment says.
 // Whoever set GOGC or GOMEMLIMIT meant the workload.

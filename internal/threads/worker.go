@@ -16,17 +16,21 @@ type Worker struct {
 	busy chan struct{}
 	// stalled says that someone has given up waiting for that piece.
 	stalled atomic.Bool
+	// patience is how long Do waits for one piece.
+	patience time.Duration
 }
 
-// NewWorker returns an idle Worker.
-func NewWorker() *Worker { return &Worker{busy: make(chan struct{}, 1)} }
+// NewWorker returns an idle Worker for work that its callers cannot well do without.
+func NewWorker() *Worker { return NewWorkerWithPatience(2 * time.Second) }
+
+// NewWorkerWithPatience returns an idle Worker whose callers wait only so long.
+func NewWorkerWithPatience(patience time.Duration) *Worker {
+	return &Worker{busy: make(chan struct{}, 1), patience: patience}
+}
 
 // The patience with a piece of work is counted in steps, so that a container which was frozen or
 // stopped meanwhile does not take that time for a stall.
-const (
-	patienceStep  = 100 * time.Millisecond
-	patienceSteps = 20
-)
+const patienceStep = 100 * time.Millisecond
 
 // Do runs work on w and returns its results. If work takes too long, Do returns ErrStalled and leaves
 // it running, so work must write to nothing that the caller uses. Until that work ends, each further
@@ -43,7 +47,7 @@ func Do[T any](w *Worker, work func() (T, error)) (T, error) {
 	done := w.Start(func() { result, err = work() })
 	step := time.NewTicker(patienceStep)
 	defer step.Stop()
-	for range patienceSteps {
+	for range w.patience / patienceStep {
 		select {
 		case <-done:
 			return result, err

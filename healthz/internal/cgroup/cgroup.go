@@ -4,6 +4,8 @@ package cgroup
 import (
 	"bytes"
 	"path"
+	"slices"
+	"strconv"
 	"strings"
 
 	"initbox/internal/procfs"
@@ -16,6 +18,8 @@ type Cgroup struct {
 	name string
 	// dirs are the directories of this cgroup and of its visible ancestors, innermost first.
 	dirs []string
+	// own is how many of dirs hold this container alone.
+	own int
 }
 
 // Level is the state of the cgroup or of one of its ancestors.
@@ -34,7 +38,7 @@ const Unlimited = -1
 // Find locates the caller's container. What cannot be seen is simply missing from the result.
 func Find(fs *procfs.FS) Cgroup {
 	own, v1, _ := NameOf(fs, procfs.Self)
-	found := Cgroup{fs: fs, name: own}
+	found := Cgroup{fs: fs, name: own, own: 1}
 	if path.Base(found.name) == "exec" { // Where CRI-O puts a probe.
 		found.name = path.Dir(found.name)
 	}
@@ -66,27 +70,54 @@ func dirsIn(mount procfs.Mount, name string) (dirs []string) {
 	}
 }
 
-// Levels yields the cgroup and those of its visible ancestors that count tasks, innermost first.
-func (c Cgroup) Levels(yield func(Level) bool) {
+// Levels returns the cgroup and those of its visible ancestors that count tasks, innermost first.
+func (c Cgroup) Levels() (levels []Level) {
 	for i, dir := range c.dirs {
 		tasks, counts := c.fs.ReadNumber(dir + "/pids.current")
 		limit, limited := c.fs.ReadNumber(dir + "/pids.max")
 		if !limited {
 			limit = Unlimited
 		}
-		// The root counts none, nor does a cgroup without the controller.
-		if (counts || limited) && !yield(Level{Tasks: tasks, Limit: limit, Own: i == 0}) {
-			return
+		if counts || limited { // The root counts none, nor does a cgroup without the controller.
+			levels = append(levels, Level{Tasks: tasks, Limit: limit, Own: i < c.own})
 		}
 	}
+	return levels
 }
 
-// Tasks returns how many the cgroup holds, or 0 if that is unknown.
-func (c Cgroup) Tasks() (tasks int) {
-	if len(c.dirs) > 0 {
-		tasks, _ = c.fs.ReadNumber(c.dirs[0] + "/pids.current")
+// Refused returns how many forks a limit has refused, and whether the kernel counts them here.
+//
+// Cgroup v1, and v2 before Linux 6.11, count a refusal where the fork was tried. Since then v2 counts
+// it where the limit is, in a file that the others lack. So no refusal is in both terms of the sum.
+func (c Cgroup) Refused() (forks int, known bool) {
+	for i, dir := range c.dirs {
+		file := "/pids.events.local"
+		if i == 0 {
+			file = "/pids.events"
+		}
+		events, _ := c.fs.ReadFile(dir + file)
+		if _, count, found := strings.Cut(string(events), "max "); found {
+			count, _, _ = strings.Cut(count, "\n")
+			n, _ := strconv.Atoi(count)
+			forks, known = forks+n, true
+		}
 	}
-	return tasks
+	return forks, known
+}
+
+// Members returns the sorted PIDs of the live processes that are right in the cgroup, if they can be
+// read. They are numbered as the caller's system calls number them.
+func (c Cgroup) Members() (pids []int) {
+	if len(c.dirs) == 0 {
+		return nil
+	}
+	listing, _ := c.fs.ReadFile(c.dirs[0] + "/cgroup.procs")
+	for field := range bytes.FieldsSeq(listing) {
+		pid, _ := strconv.Atoi(string(field))
+		pids = append(pids, pid)
+	}
+	slices.Sort(pids)
+	return pids
 }
 
 // Peak returns the most that it has ever held, or 0 before Linux 6.1. A fork that an ancestor's

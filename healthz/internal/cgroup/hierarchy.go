@@ -31,11 +31,17 @@ func OpenHierarchy(fs *procfs.FS, v1 bool, names []string) Hierarchy {
 
 func findMount(fs *procfs.FS, v1 bool, names []string) procfs.Mount {
 	mounts, _ := fs.CgroupMounts()
-	for _, mount := range slices.Backward(mounts) {
-		if holdsPIDs(mount, v1) && within(fs.Root, mount.Point) {
-			mount.Point = strings.TrimPrefix(mount.Point, fs.Root)
-			return mount
+	// A recursive mount of the node's / also shows the mounts of containers, deep in the runtime's
+	// directories. So the node's own is the one nearest the root, or the last of those, which covers the others.
+	var nearest procfs.Mount
+	for _, mount := range mounts {
+		if holdsPIDs(mount, v1) && within(fs.Root, mount.Point) && (nearest.Point == "" || len(mount.Point) <= len(nearest.Point)) {
+			nearest = mount
 		}
+	}
+	if nearest.Point != "" {
+		nearest.Point = strings.TrimPrefix(nearest.Point, fs.Root)
+		return nearest
 	}
 	// Then the root is a copy of a node's files. Its kernel threads are in the topmost cgroup.
 	usual, depth := procfs.Mount{Point: "/sys/fs/cgroup"}, 0
@@ -100,10 +106,18 @@ func (h Hierarchy) Cgroup(name string) (found Cgroup, visible bool) {
 	if h.origin != "" {
 		name = path.Join(h.origin, name)
 	}
-	found = Cgroup{fs: h.fs, name: name, dirs: dirsIn(h.mount, name)}
+	found = Cgroup{fs: h.fs, name: name, dirs: dirsIn(h.mount, name), own: 1}
 	if len(found.dirs) == 0 {
 		return found, false
 	}
-	_, err := os.Stat(h.fs.Root + found.dirs[0])
-	return found, err == nil
+	// crun runs the container in a child cgroup, and before 1.18 sets the limit only there.
+	if inner := found.dirs[0] + "/container"; Identify(name).ID != "" && h.exists(inner) {
+		found.dirs, found.own = slices.Insert(found.dirs, 0, inner), 2
+	}
+	return found, h.exists(found.dirs[0])
+}
+
+func (h Hierarchy) exists(dir string) bool {
+	_, err := os.Stat(h.fs.Root + dir)
+	return err == nil
 }

@@ -1,4 +1,4 @@
-package healthz
+package measure
 
 import (
 	"cmp"
@@ -33,8 +33,6 @@ type census struct {
 	seen []time.Duration
 	// nativePIDs says that /proc numbers processes as our system calls do.
 	nativePIDs bool
-	// liveParents is made when it is first needed.
-	liveParents map[int]bool
 }
 
 // take replaces the last census by a new one.
@@ -63,7 +61,7 @@ func (c *census) take() (err error) {
 func (c *census) read(pids []int) error {
 	for _, pid := range pids {
 		switch p, err := c.fs.Process(pid); {
-		case outOfDescriptors(err):
+		case OutOfDescriptors(err):
 			return err
 		case err == unix.EPERM, err == unix.EACCES:
 			c.denied++
@@ -77,7 +75,8 @@ func (c *census) read(pids []int) error {
 	return nil
 }
 
-func outOfDescriptors(err error) bool { return err == unix.EMFILE || err == unix.ENFILE }
+// OutOfDescriptors reports whether an error is the fault of the limit on open files.
+func OutOfDescriptors(err error) bool { return err == unix.EMFILE || err == unix.ENFILE }
 
 // canReadInParallel wants the threads to exist already, as there may be no PID for another: one for
 // each of two processors, one for timers, and the runtime's monitor.

@@ -1,4 +1,4 @@
-package healthz
+package measure
 
 import (
 	"time"
@@ -6,7 +6,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"initbox/internal/procfs"
-	"initbox/internal/threads"
 )
 
 // turn keeps two checks in one container from counting each other's trial. It is a lock on /proc,
@@ -27,11 +26,3 @@ func (t turn) take() {
 }
 
 func (t turn) end() { _ = unix.Flock(t.fd, unix.LOCK_UN) }
-
-// probeTasks counts the tasks that exist only because someone is measuring.
-func (c *checker) probeTasks() int {
-	if c.isProbe {
-		return c.otherProbes + threads.Count()
-	}
-	return c.otherProbes
-}

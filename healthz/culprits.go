@@ -1,0 +1,117 @@
+package healthz
+
+import (
+	"cmp"
+	"strings"
+
+	"initbox/healthz/internal/measure"
+	"initbox/healthz/internal/wording"
+	"initbox/internal/text"
+)
+
+// Zombies are a container's.
+type Zombies struct {
+	Count int `json:"count"`
+	// Parents are the three with the most.
+	Parents []Parent `json:"parents"`
+	// Young and Elsewhere are not in Count: those under Options.MinAge, and other containers'.
+	Young     int `json:"young,omitempty"`
+	Elsewhere int `json:"elsewhere,omitempty"`
+}
+
+// Parent is a process with zombies.
+type Parent struct {
+	PID   int    `json:"pid"`
+	Name  string `json:"name"`
+	Count int    `json:"count"`
+	// Children are its most common zombies.
+	Children []Children `json:"children"`
+}
+
+// Children are the zombies of one name.
+type Children struct {
+	Name  string `json:"name"`
+	Count int    `json:"count"`
+}
+
+func (p Parent) String() string {
+	measured := measure.Parent{PID: p.PID, Name: p.Name, Zombies: p.Count}
+	for _, child := range p.Children {
+		measured.Children = append(measured.Children, measure.Count{Name: child.Name, Zombies: child.Count})
+	}
+	return wording.Parent(measured)
+}
+
+func parentsOf(c *measure.Container) []Parent {
+	parents := []Parent{}
+	for _, measured := range c.Parents {
+		p := Parent{PID: measured.PID, Name: measured.Name, Count: measured.Zombies}
+		for _, child := range measured.Children {
+			p.Children = append(p.Children, Children{child.Name, child.Zombies})
+		}
+		parents = append(parents, p)
+	}
+	return parents
+}
+
+// User is a group of tasks with one explanation: the threads of a process, the trees below
+// processes of one name, or one parent's zombies.
+type User struct {
+	Name      string `json:"name"`
+	Tasks     int    `json:"tasks"`
+	Processes int    `json:"processes"`
+	// Zombies says that the tasks are the zombies of the process called Name.
+	Zombies bool `json:"zombies"`
+	// Origins are the three largest parts that have one.
+	Origins []Trees `json:"origins,omitempty"`
+
+	// description is empty in a User that was not made here.
+	description string
+}
+
+func (u User) String() string {
+	share := measure.Share{Name: u.Name, Trees: u.Processes, Processes: u.Processes, Tasks: u.Tasks}
+	return cmp.Or(u.description, wording.Holder(measure.Holder{Kind: measure.Jobs, Share: share}))
+}
+
+func usersOf(c *measure.Container) (users []User) {
+	for _, h := range c.Holders[:min(len(c.Holders), measure.MostNamed)] {
+		users = append(users, User{h.Name, h.Tasks, h.Processes, h.Kind == measure.Zombies, treesOf(h.ByOrigin), wording.Holder(h)})
+	}
+	return users
+}
+
+// Leftovers are the live orphans of a container, and their descendants.
+type Leftovers struct {
+	Tasks int `json:"tasks"`
+	// Largest are the three groups with the most tasks.
+	Largest []Trees `json:"largest,omitempty"`
+}
+
+// Trees are Count processes of one name and origin, whose Tasks include those of their descendants.
+type Trees struct {
+	Name   string `json:"name"`
+	Origin string `json:"origin,omitempty"`
+	Count  int    `json:"count"`
+	Tasks  int    `json:"tasks"`
+}
+
+func leftoversOf(c *measure.Container) Leftovers {
+	return Leftovers{c.LeftoverTasks, treesOf(c.Leftovers)}
+}
+
+func treesOf(shares []measure.Share) (trees []Trees) {
+	for _, share := range shares {
+		trees = append(trees, Trees{share.Name, share.Origin, share.Trees, share.Tasks})
+	}
+	return trees
+}
+
+// summary ends the line of a healthy container.
+func (l Leftovers) summary() string {
+	var groups []string
+	for _, trees := range l.Largest {
+		groups = append(groups, wording.Share(measure.Share{Name: trees.Name, Origin: trees.Origin, Trees: trees.Count}))
+	}
+	return text.Count(l.Tasks, "task") + " in orphans: " + strings.Join(groups, ", ")
+}

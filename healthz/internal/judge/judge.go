@@ -1,0 +1,150 @@
+// Package judge turns the figures of a container into findings. It reads nothing.
+package judge
+
+import (
+	"slices"
+
+	"initbox/healthz/internal/measure"
+	"initbox/internal/endpoint"
+)
+
+// These are the values of healthz.Off and healthz.Auto.
+const (
+	Off  = -1
+	Auto = -2
+)
+
+// Thresholds are those of healthz.Options.
+type Thresholds struct {
+	MaxZombies    int
+	MaxPIDPercent float64
+	PIDLimit      int
+	MaxPIDs       int
+	MinFreePIDs   int
+}
+
+// Check is one of the things that are judged.
+type Check int
+
+// Percent, Tasks and Room are about a shortage of PIDs.
+const (
+	Proc Check = iota
+	Zombies
+	Percent
+	Tasks
+	Room
+	Blocking
+	Refused
+	HTTP
+	Connect
+	// Checks is how many there are.
+	Checks
+)
+
+// Finding is a threshold that is crossed, or other trouble.
+type Finding struct {
+	Check Check
+	// Usage is the limit in question. It has no Source if that is a hidden one.
+	Usage measure.Usage
+	// Neighbours says that other containers hold the PIDs, so that restarting this one cannot help.
+	Neighbours bool
+	// Warns says that the container is healthy all the same.
+	Warns  bool
+	Answer endpoint.Result
+}
+
+// Fails reports whether f makes the container unhealthy.
+func (f Finding) Fails() bool { return !f.Warns }
+
+// IsShortage reports whether f is about too few PIDs, by whoever's fault.
+func (f Finding) IsShortage() bool { return f.Check >= Percent && f.Check <= Room }
+
+// FailsForPIDs reports whether f is a shortage that makes the container unhealthy.
+func (f Finding) FailsForPIDs() bool { return f.Fails() && f.IsShortage() }
+
+// Judge returns a finding for each threshold that c crosses, and for what deserves a warning without one.
+func (t Thresholds) Judge(c *measure.Container) (findings []Finding) {
+	if c.Err != nil {
+		findings = append(findings, Finding{Check: Proc})
+	}
+	if t.MaxZombies != Off && c.Zombies > t.MaxZombies {
+		findings = append(findings, Finding{Check: Zombies})
+	}
+	percent, overPercent := t.judgePercent(c)
+	if overPercent {
+		findings = append(findings, percent)
+	}
+	if t.MaxPIDs != Off && c.Tasks > t.MaxPIDs {
+		findings = append(findings, Finding{Check: Tasks})
+	}
+	if room, short := t.judgeRoom(c); short && (room.Fails() || !percent.Warns) { // One warning is enough.
+		findings = append(findings, room)
+	}
+	if len(c.Blocking) > 0 {
+		findings = append(findings, Finding{Check: Blocking, Warns: true})
+	}
+	// During a shortage, a count that includes the trials of earlier checks tells nothing new.
+	if c.Refused.New > 0 && (c.Refused.WithoutTrials || !slices.ContainsFunc(findings, Finding.IsShortage)) {
+		findings = append(findings, Finding{Check: Refused, Warns: true})
+	}
+	return findings
+}
+
+// Answers returns a finding for each server that has failed a check.
+func Answers(check Check, answers []endpoint.Result) (findings []Finding) {
+	for _, answer := range answers {
+		if answer.Failure() != nil {
+			findings = append(findings, Finding{Check: check, Answer: answer})
+		}
+	}
+	return findings
+}
+
+func (t Thresholds) judgePercent(c *measure.Container) (Finding, bool) {
+	worst, crossed := worstLimit(c, func(u measure.Usage) bool { return t.MaxPIDPercent != Off && u.Percent() > t.MaxPIDPercent })
+	worst.Check, worst.Warns = Percent, worst.Neighbours
+	return worst, crossed
+}
+
+func (t Thresholds) judgeRoom(c *measure.Container) (Finding, bool) {
+	need := t.Need(c)
+	isShort := func(u measure.Usage) bool { return u.Free() < need }
+	worst, short := worstLimit(c, isShort)
+	if !short && c.Hidden && c.Free < need {
+		short, worst.Usage = true, measure.Usage{Limit: c.Tasks + c.Free, Tasks: c.Tasks}
+		shared, isLargest := worst.Usage, seemsToHoldHalf(c, need)
+		if others := t.PIDLimit - shared.Limit; others > 0 { // What is missing of the declared limit.
+			shared = measure.Usage{Limit: t.PIDLimit, Tasks: c.Tasks + others, Others: others}
+			isLargest = holdsHalf(shared)
+		}
+		worst.Neighbours = !isLargest && !leaksTheRest(c, shared, isShort)
+	}
+	worst.Check, worst.Warns = Room, worst.Neighbours && t.MinFreePIDs == Auto
+	return worst, short
+}
+
+// Need returns how many PIDs must be free.
+func (t Thresholds) Need(c *measure.Container) int {
+	if t.MinFreePIDs != Auto {
+		return max(0, t.MinFreePIDs)
+	}
+	need := 32
+	for _, known := range c.Limits {
+		need = min(need, known.Limit/10)
+	}
+	return need
+}
+
+// worstLimit returns the fullest limit that is crossed, of those that are the container's fault if any is.
+func worstLimit(c *measure.Container, crossed func(measure.Usage) bool) (worst Finding, found bool) {
+	for _, u := range c.Limits {
+		if !crossed(u) {
+			continue
+		}
+		neighbours := !holdsHalf(u) && !leaksTheRest(c, u, crossed)
+		if !found || worst.Neighbours && !neighbours || worst.Neighbours == neighbours && u.Percent() > worst.Usage.Percent() {
+			worst, found = Finding{Usage: u, Neighbours: neighbours}, true
+		}
+	}
+	return worst, found
+}

@@ -1,0 +1,130 @@
+package wording
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"initbox/healthz/internal/measure"
+	"initbox/internal/inits"
+)
+
+// Adviser says what to do about a culprit, and claims no more than is known.
+type Adviser struct {
+	MinAge time.Duration
+	// Outside says that the container does not run our checks, so their flags are no cure.
+	Outside bool
+}
+
+const (
+	raiseLimit = "or raise the limit"
+	// endOrphans never goes without its caution.
+	endOrphans = "set --max-orphan-age (it also ends a wanted detached job)"
+)
+
+// suggestsMinAge reports whether that flag is there to be set.
+func (a Adviser) suggestsMinAge() bool { return a.MinAge == 0 && !a.Outside }
+
+// onParent follows the name of a parent of zombies.
+func (a Adviser) onParent(p measure.Parent) string {
+	const startInit, noInit = `does not reap; start it with "initbox init --"`, "so no init can help"
+	const fix = "fix that program to wait for its children"
+	var advice, unless string
+	switch {
+	case p.Role >= measure.AnInit:
+		return "an init that has fallen behind; see whether it is stopped, or short of CPU"
+	case p.Role == measure.FirstProcess:
+		advice = "which " + startInit
+		if p.PID != 1 {
+			advice = "which is PID 1 of its namespace and " + startInit
+		}
+		if p.Busy {
+			unless = "; if they are its own jobs and it waits for them later, set --min-age"
+		}
+	case p.NeverReaped && !p.Busy:
+		advice = "which is alive and never waits for them (it has reaped no child so far), " + noInit + "; " + fix
+		unless = ", or set --min-age if it does so later"
+	case a.MinAge > 0:
+		advice = fmt.Sprintf("which is alive and has not waited for them %v after their start, %s; %s, or raise --min-age", a.MinAge, noInit, fix)
+	default:
+		advice = "which is alive and has not waited for them yet, " + noInit + "; if they stay, " + fix
+		unless = "; if it waits for them later, set --min-age"
+	}
+	if a.suggestsMinAge() {
+		advice += unless
+	}
+	return advice
+}
+
+// onHolder follows the name of a group of tasks.
+func (a Adviser) onHolder(h measure.Holder) string {
+	var advice string
+	switch h.Kind {
+	case measure.Zombies:
+		return a.onParent(h.Parent)
+	case measure.Orphans:
+		return "they are orphans: " + onOrphans(h.Init, "them")
+	case measure.Execs:
+		return `they were started from outside, as exec probes are, and a runtime may leave one running that has timed out; ` +
+			`put "initbox wrap --timeout D --" before the probe's command`
+	case measure.Threads:
+		advice = "cap its threads, " + raiseLimit
+		if inits.IsInitbox(h.Name) {
+			advice = "raise the limit"
+		}
+	case measure.Workers:
+		advice = "if they are its parent's workers, configure fewer, " + raiseLimit + "; if they are jobs, " + a.onLoad()
+	case measure.WrapRuns:
+		advice = a.onJobs(h, "give wrap a --timeout")
+	case measure.Jobs:
+		advice = a.onJobs(h, timeLimit(h))
+		if h.Parent.Role == measure.FirstProcess { // Its orphans may look like its children.
+			advice += "; if they are orphans, " + onOrphans(measure.FirstProcess, "them")
+		}
+	}
+	if h.Orphan != nil && h.Init == measure.OurInit {
+		advice += "; if that orphan is not wanted, " + endOrphans
+	}
+	return advice
+}
+
+// onJobs is for children that may be at work, or stuck.
+func (a Adviser) onJobs(h measure.Holder, cure string) string {
+	switch {
+	case a.MinAge > 0:
+		return fmt.Sprintf("they have run for over %v: if they are stuck, %s; or else raise --min-age or the limit", a.MinAge, cure)
+	case h.Leaked == h.Tasks:
+		return fmt.Sprintf("they have run for over %v: if they are stuck, %s; if they are at work, %s", measure.UsualPatience, cure, a.onLoad())
+	}
+	return "if they are at work, " + a.onLoad() + "; if they are stuck, " + cure
+}
+
+func (a Adviser) onLoad() string {
+	if a.suggestsMinAge() {
+		return "set --min-age above the longest run, limit parallel runs, " + raiseLimit
+	}
+	return "limit parallel runs, " + raiseLimit
+}
+
+// timeLimit spells out a name only if it is safe to paste into a shell.
+func timeLimit(h measure.Holder) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+	name := h.Name
+	if name == "" || strings.Trim(name, plain) != "" {
+		name = "NAME"
+	}
+	advice := "give them a time limit with --max-age " + name + ":D"
+	if h.Init != measure.OurInit {
+		advice += ", under initbox as the init"
+	}
+	return advice
+}
+
+// onOrphans is the cure for what a process with this role has adopted.
+func onOrphans(adopter measure.Role, them string) string {
+	wrap := "run what leaves " + them + ` behind under "initbox wrap --"`
+	if adopter == measure.OurInit {
+		return endOrphans + ", or " + wrap
+	}
+	return wrap + ", or make initbox the init and " + endOrphans
+}

@@ -1,0 +1,65 @@
+package wording
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"initbox/healthz/internal/measure"
+	"initbox/internal/text"
+)
+
+// Notes say what a check of one container could not see. Each has few forms, so that it can be logged once.
+func (a Account) Notes() (notes []string) {
+	if why := a.Found.Untried; why != nil {
+		wayOut := "declare the limit with --pid-limit, and set --min-free-pids off"
+		if a.PIDLimit > 0 {
+			wayOut = "set --min-free-pids off to rely on --pid-limit alone"
+		}
+		notes = append(notes, fmt.Sprintf("cannot see whether a hidden limit leaves PIDs free: %v; %s", why, wayOut))
+	}
+	if a.Found.OriginErr != nil {
+		notes = append(notes, unknownOrigins(a.Found.OriginErr))
+	}
+	return notes
+}
+
+func unknownOrigins(why error) string {
+	const cannot = "cannot see the origin of some processes: "
+	if errors.Is(why, fs.ErrPermission) {
+		return cannot + `they are another user's, or hide their environment as gpg-agent and ssh-agent may; "initbox inspect --origin NAME" reads it as root on the node`
+	}
+	return cannot + why.Error()
+}
+
+// ViewNotes say what a look at the node below root could not see.
+func ViewNotes(view measure.View, root string) (notes []string) {
+	if view.Unreadable > 0 {
+		notes = append(notes, fmt.Sprintf("%d of the processes may not be read, so a leak among them goes unseen; under hidepid run this as root, "+
+			"and under SELinux with a type such as spc_t", view.Unreadable))
+	}
+	if view.Partial {
+		notes = append(notes, fmt.Sprintf("only %d of the node's tasks are in view; for all, run this on the node, or with its /proc below --root", view.InView))
+	}
+	if view.UnseenCgroups > 0 {
+		notes = append(notes, fmt.Sprintf("the limits of %s are not in %s/sys/fs/cgroup; for them, mount the node's below --root", text.Count(view.UnseenCgroups, "cgroup"), root))
+	}
+	if view.UnnamedPods > 0 {
+		notes = append(notes, fmt.Sprintf("the names of %s are not in %s/var/log/containers; for them, mount the node's below --root", text.Count(view.UnnamedPods, "pod"), root))
+	}
+	for _, c := range view.Containers {
+		if c.OriginErr != nil {
+			notes = append(notes, unknownOrigins(c.OriginErr))
+			break
+		}
+	}
+	for i, line := range notes {
+		notes[i] = text.Printable(line)
+	}
+	return notes
+}
+
+// Elsewhere tells of the zombies of other containers.
+func Elsewhere(zombies int) string {
+	return fmt.Sprintf(`not counting %s of other containers, which "initbox inspect" shows`, text.Count(zombies, "zombie"))
+}
