@@ -4,8 +4,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -19,6 +21,7 @@ type inspected struct {
 	ID, Namespace, Pod, Container, Cgroup, Advice string
 	PodUID                                        string `json:"pod_uid"`
 	Tasks, Zombies                                int
+	ForksRefused                                  int `json:"forks_refused"`
 	Limit                                         *int
 	Parents                                       []struct{ PID, Count int }
 }
@@ -166,4 +169,58 @@ func TestInspectExportsUntilItIsStopped(t *testing.T) {
 func TestInspectIsNoExporterForTheInitsVariable(t *testing.T) {
 	t.Parallel()
 	run(t, argv("initbox inspect"), "INITBOX_LISTEN=127.0.0.1:9100").Exits(0).Shows("CONTAINER")
+}
+
+func TestInspectPutsTheLargerLeakFirstAndAdvisesBoth(t *testing.T) {
+	t.Parallel()
+	pod := newLeakyPod(t)
+	id := "a" + pod.id[1:]
+	agents := lab.Serve(t, lab.Spec{Setup: pod.cgroup.Named(id).Inside(), Args: argv("initbox init --")})
+	agents.Run("actor", "sleepers 70 gpg-agent").Exits(0)
+	spec := lab.Spec{Setup: protocol.Setup{Mounts: pod.host}, Args: argv("initbox inspect --all --root " + pod.root)}
+	table := lab.Run(t, spec).Exits(0).Stdout
+	first := strings.Index(table, id[:12]+"\n  70 tasks in 70 live gpg-agent processes; they are orphans")
+	if second := strings.Index(table, "argocd/repo-server/plugin\n  30 zombies: 30 git"); first < 0 || second < 0 {
+		t.Errorf("advice is missing:\n%s", table)
+	}
+	spec.Args = append(spec.Args, "--json")
+	if all := lab.Run(t, spec).Stdout; strings.Index(all, `"id":"`+id) > strings.Index(all, `"id":"`+pod.id) {
+		t.Errorf("the zombies come first:\n%s", all)
+	}
+}
+
+func TestInspectCountsRefusedForks(t *testing.T) {
+	t.Parallel()
+	pod := newLeakyPod(t)
+	pod.Do("burst children 200 1") // It has 40 of its 200 PIDs in use.
+	spec := lab.Spec{Setup: protocol.Setup{Mounts: pod.host}, Args: argv("initbox inspect --json --root " + pod.root)}
+	if c := pod.in(t, lab.Run(t, spec)); c.ForksRefused != 40 || !strings.Contains(c.Advice, "has refused 40 forks") {
+		t.Errorf("%+v", c)
+	}
+}
+
+// The mount of the inspector's own cgroup shows below a recursive mount of the node's /, and is newer than the node's.
+func TestInspectTakesNoContainersMountForTheNodes(t *testing.T) {
+	t.Parallel()
+	pod := newLeakyPod(t)
+	own := pod.cgroup.Child().Inside()
+	deep := pod.root + "/run/containerd/rootfs" + own.Mounts[0].Target
+	lab.Must(t, os.MkdirAll(deep, 0o755))
+	own.Mounts = slices.Concat(pod.host, []protocol.Mount{bind(own.Cgroup, deep)}, own.Mounts)
+	if c := pod.in(t, lab.Run(t, lab.Spec{Setup: own, Args: argv("initbox inspect --json --root " + pod.root)})); c.Limit == nil || *c.Limit != 200 {
+		t.Errorf("%+v", c)
+	}
+}
+
+func TestBlindExporterSaysSo(t *testing.T) {
+	cases(t, map[string]string{"denied": "hidepid=1", "invisible": "hidepid=2"}, func(t *testing.T, option string) {
+		lab.NeedRoot(t)
+		site := lab.NewSite(t)
+		box := lab.Serve(t, lab.Spec{Setup: protocol.Setup{ProcOptions: option}})
+		box.Do("zombies 30", "start 1 initbox entrypoint --user 40006 initbox inspect --listen "+site.Address)
+		site.Await("/healthz", "processes may not be read")
+		if status, _ := site.Get("/healthz"); status != http.StatusServiceUnavailable || site.Metrics()["initbox_unreadable_processes"] < 31 {
+			t.Errorf("status %d: %v", status, site.Metrics())
+		}
+	})
 }

@@ -1,6 +1,7 @@
 package healthz
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
@@ -108,6 +109,75 @@ func TestInspectKnowsEachRuntimeOnEitherVersionFromAnyNamespace(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestInspectSeesALimitThatCrunSetsOnlyOnItsChild(t *testing.T) {
+	f := node(t, spell(places["podman, systemd"].cgroup), false, "/")
+	f.limit(spell("/machine.slice/libpod-<id>.scope/container"), "12 14")
+	if c := inspect(t, f).Containers[0]; c.Limit == nil || *c.Limit != 14 || !strings.Contains(c.Advice, "of pids.max") {
+		t.Errorf("%+v", c)
+	}
+}
+
+func TestInspectNamesAPodWhoseLinkKubeletHasCut(t *testing.T) {
+	for length, container := range map[int]string{175: "my-plugin", 220: "my-plugin", 230: someID[:12], 253: someID[:12]} {
+		pod := strings.Repeat("p", length)
+		f := without(node(t, spell(places["containerd, cgroupfs"].cgroup), false, "/"), "var/")
+		link := (pod + "_argocd_my-plugin-" + someID)[:251] + ".log"
+		f["var/log/containers/"+link] = "-> /var/log/pods/argocd_" + pod + "_" + someUID + "/my-plugin/0.log"
+		if in := inspect(t, f); in.Containers[0].title() != "argocd/"+pod+"/"+container || len(in.Notes) > 0 {
+			t.Errorf("a name of %d bytes: %s, %q", length, in.Containers[0].title(), in.Notes)
+		}
+	}
+}
+
+func TestInspectAddsUpRefusedForksAsEachKernelCountsThem(t *testing.T) {
+	own := "sys/fs/cgroup" + spell(places["containerd, cgroupfs"].cgroup)
+	pod, above := path.Dir(own), path.Dir(path.Dir(own))
+	for name, c := range map[string]struct {
+		events files
+		want   string
+	}{
+		"where the fork was tried": {files{own + "/pids.events": "max 7\n", pod + "/pids.events": "max 0\n"}, "7"},
+		"where the limit is": {files{
+			own + "/pids.events": "max 2\n", own + "/pids.events.local": "max 2\n", pod + "/pids.events": "max 9\n", pod + "/pids.events.local": "max 5\n",
+			above + "/pids.events": "max 900\n", above + "/pids.events.local": "max 0\n",
+		}, "7"},
+		"nowhere": {nil, "null"},
+	} {
+		f := node(t, strings.TrimPrefix(own, "sys/fs/cgroup"), false, "/")
+		maps.Copy(f, c.events)
+		if got, _ := json.Marshal(inspect(t, f).Containers[0].ForksRefused); string(got) != c.want {
+			t.Errorf("%s: %s", name, got)
+		}
+	}
+}
+
+// A runtime's shims are many, start late and stay, and each has a container's first process as its child.
+func TestInspectTakesNoServiceForALeak(t *testing.T) {
+	f := node(t, spell(places["containerd, cgroupfs"].cgroup), false, "/")
+	f.add(live(300, 1, "containerd", 20), v2("/system.slice/containerd.service"))
+	for pid := 301; pid < 330; pid++ {
+		shim := live(pid, 1, "containerd-shim", 11)
+		shim.Started = 13000
+		f.add(shim, v2("/system.slice/containerd.service"))
+	}
+	for _, c := range inspect(t, f).Containers[1:] {
+		if c.Advice != "" || c.Leftovers.Tasks > 0 {
+			t.Errorf("%+v", c)
+		}
+	}
+}
+
+func TestInspectFindsTheOrphansThatAPodsPauseHasAdopted(t *testing.T) {
+	cgroup := spell(places["containerd, cgroupfs"].cgroup)
+	f := node(t, cgroup, false, "/")
+	f.add(live(400, 0, "pause", 1), v2(path.Dir(cgroup)+"/"+otherID))
+	f.add(live(510, 400, "ssh", 1), v2(cgroup))
+	f.add(live(511, 400, "ssh", 1), v2(cgroup))
+	if c := inspect(t, f).Containers[0]; c.Leftovers.Tasks != 2 || !strings.Contains(c.Advice, "also 2 tasks in 2 live ssh processes; they are orphans") {
+		t.Errorf("%+v", c)
 	}
 }
 

@@ -15,6 +15,7 @@ type fate int
 const (
 	exits fate = iota
 	sleeps
+	sleepsWithChild
 	// leavesOrphan forks a child that exits, and exits without waiting for it.
 	leavesOrphan
 	// hops ignores SIGTERM, and for ever forks a successor and exits.
@@ -38,7 +39,10 @@ func fork(f fate, flags uintptr) (int, syscall.Errno) {
 		return int(pid), errno
 	}
 	switch f {
-	case sleeps:
+	case sleeps, sleepsWithChild:
+		if f == sleepsWithChild {
+			_, _ = clone(0)
+		}
 		for fd := range uintptr(3) {
 			_, _, _ = syscall.RawSyscall6(unix.SYS_CLOSE, fd, 0, 0, 0, 0, 0)
 		}

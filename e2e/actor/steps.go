@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"os/signal"
 	"strconv"
 	"strings"
@@ -46,10 +47,24 @@ var steps = map[string]func(words){
 	"lose-leader": func(words) { _, _, _ = unix.RawSyscall(unix.SYS_EXIT, 0, 0, 0) },
 	"subreaper":   func(words) { must(unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)) },
 	"export":      export,
-	// hang PATH mounts there the FUSE device at descriptor 3, which nobody serves.
-	"hang": func(w words) {
-		must(unix.Mount("hung", w.text(0), "fuse", 0, "fd=3,rootmode=40000,user_id=0,group_id=0"))
-	},
+	"start":       startJobs,
+	"hang":        hang,
+}
+
+// startJobs N PROGRAM ARG... starts that many children, and waits for none.
+func startJobs(w words) {
+	for range w.number(0) {
+		must(exec.Command(w[1], w[2:]...).Start())
+	}
+}
+
+// hang PATH [file] mounts on that directory or file the FUSE device at descriptor 3, which nobody serves.
+func hang(w words) {
+	mode := unix.S_IFDIR
+	if w.text(1) == "file" {
+		mode = unix.S_IFREG
+	}
+	must(unix.Mount("hung", w.text(0), "fuse", 0, fmt.Sprintf("fd=3,rootmode=%o,user_id=0,group_id=0", mode)))
 }
 
 // repeatAs calls do w[0] times, under the name w[1], which may be a Go string literal.

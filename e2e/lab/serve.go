@@ -26,6 +26,14 @@ func (b *Box) Do(steps ...string) {
 	}
 }
 
+// Send is Do that does not wait. No other order may follow it.
+func (b *Box) Send(steps ...string) {
+	b.t.Helper()
+	for _, step := range steps {
+		Must(b.t, json.NewEncoder(b.input).Encode(protocol.Request{Step: step}))
+	}
+}
+
 // Run has a serving actor run a command.
 func (b *Box) Run(args ...string) Result {
 	b.t.Helper()

@@ -82,7 +82,7 @@ func (s *survey) findOrphansBelow(siblings []*procfs.Process) {
 			children = s.takeOrphans(children, func(p *procfs.Process) bool { return s.hasDetached(p, parent) })
 		default:
 			workload := s.workloadOf(parent)
-			children = s.takeOrphans(children, func(p *procfs.Process) bool { return startedBefore(workload, p) })
+			children = s.takeOrphans(children, func(p *procfs.Process) bool { return startedBefore(workload, p) && !isTrialOf(parent, p) })
 		}
 		s.children[parent.PID], s.adopter = children, max(s.adopter, role)
 		s.findOrphansBelow(children)
@@ -115,6 +115,11 @@ func (s *survey) workloadOf(init *procfs.Process) *procfs.Process {
 		}
 	}
 	return children[0]
+}
+
+// isTrialOf recognizes a child that a watchdog has made to try for a PID, in the instant before it exits.
+func isTrialOf(init, p *procfs.Process) bool {
+	return p.OnlyForked && p.Name == init.Name && p.Group == init.Group
 }
 
 // comesFromHook allows for an init that runs in a hook itself, and has passed that mark on to all.
