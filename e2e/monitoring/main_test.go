@@ -60,9 +60,11 @@ func TestKustomizationHoldsTogether(t *testing.T) {
 	built := lab.Host(t, lab.Which(t, "kustomize"), "build", lab.Source("images/monitoring")).MustSucceed().Quietly().Stdout
 	object(t, built, "PrometheusRule", "initbox")
 	pod, monitor := engine.At(object(t, built, "DaemonSet", "initbox-inspect"), "spec/template"), object(t, built, "PodMonitor", "initbox-inspect")
+	quota := object(t, built, "ResourceQuota", "initbox-inspect")
 	for what, pair := range map[string][2]any{
 		"labels":    {engine.At(pod, "metadata/labels"), engine.At(monitor, "spec/selector/matchLabels")},
 		"port":      {engine.At(pod, "spec/containers/0/ports/0/name"), engine.At(monitor, "spec/podMetricsEndpoints/0/port")},
+		"quota":     {engine.At(pod, "spec/priorityClassName"), engine.At(quota, "spec/scopeSelector/matchExpressions/0/values/0")},
 		"dashboard": {engine.At(object(t, built, "ConfigMap", "initbox-dashboard"), "data/initbox.json"), source(t, "dashboard.json")},
 	} {
 		if pair[0] == nil || encode(t, pair[0]) != encode(t, pair[1]) {

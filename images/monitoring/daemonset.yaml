@@ -17,6 +17,8 @@ spec:
       # From Linux 6.14, kernel.pid_max reads as that of the reader's PID namespace. In the pod's own,
       # a node that is about to run out would look empty.
       hostPID: true
+      # Under PID pressure kubelet evicts pods and admits none, whatever they tolerate, unless they are critical.
+      priorityClassName: system-node-critical
       nodeSelector: {kubernetes.io/os: linux}
       tolerations:
         - operator: Exists
