@@ -70,6 +70,22 @@ func startWatchedPod(t *testing.T) target {
 	}}
 }
 
+// startBlockedPod has one fork refused, and then waits for the output of an orphan.
+func startBlockedPod(t *testing.T) target {
+	setup, _ := lab.Limited(t, 200, false)
+	site := lab.NewSite(t)
+	lab.Start(t, lab.Spec{Setup: setup, Args: append(
+		strings.Fields("initbox init --watch 100ms --watch-failures off --min-age 100ms --max-pids 500 --origin APP --listen "+site.Address),
+		"sh", "-c", "output=$(APP=payments sleep 1000 & exec actor fill)")})
+	site.Await("/metrics", "initbox_blocking_orphans 1\n")
+	site.Await("/metrics", "initbox_forks_refused_total 1\n")
+	site.Await("/metrics", "initbox_zombies 1\n") // Only the actor is left, for which the shell has not waited yet.
+	site.Await("/metrics", "initbox_healthy 1\n")
+	return target{"initbox", site, labels{
+		"namespace": "argocd", "pod": "renderer", "container": "helm", "__meta_kubernetes_pod_node_name": "worker", portName: "initbox-1",
+	}}
+}
+
 const portName = "__meta_kubernetes_pod_container_port_name"
 
 func TestPodMonitorPicksPortsByName(t *testing.T) {
@@ -80,7 +96,7 @@ func TestPodMonitorPicksPortsByName(t *testing.T) {
 	for _, name := range []string{"initbox", "initbox-1", "initbox-vault", "metrics", "initboxes", ""} {
 		targets = append(targets, target{"initbox", site, labels{portName: name, "port": name}})
 	}
-	p := startPrometheus(t, targets...)
+	p := startPrometheus(t, ruleFile(t), targets...)
 	p.await(t, `count(initbox_build_info{port=~"initbox|initbox-1|initbox-vault"}) == 3`)
 	var found struct{ ActiveTargets []any }
 	p.api(t, "targets", &found)
@@ -92,11 +108,11 @@ func TestPodMonitorPicksPortsByName(t *testing.T) {
 func TestPrometheusScrapesRealLeaks(t *testing.T) {
 	t.Parallel()
 	startBarePod(t)
-	targets := []target{startDaemonSet(t), startWatchedPod(t)}
-	p := startPrometheus(t, targets...)
-	p.await(t, `count(count_over_time(initbox_build_info[1m]) >= 2) == 2`)
+	targets := []target{startDaemonSet(t), startWatchedPod(t), startBlockedPod(t)}
+	p := startPrometheus(t, ruleFile(t), targets...)
+	p.await(t, `count(count_over_time(initbox_build_info[1m]) >= 2) == 3`)
 
-	t.Run("promtool finds nothing wrong with either exporter", func(t *testing.T) {
+	t.Run("promtool finds nothing wrong with any exporter", func(t *testing.T) {
 		for _, target := range targets {
 			_, page := target.site.Get("/metrics")
 			check := exec.Command(lab.Which(t, "promtool"), "check", "metrics")
@@ -111,10 +127,24 @@ func TestPrometheusScrapesRealLeaks(t *testing.T) {
 			`initbox_pid_limit{node="worker", namespace="argocd", pod="repo-server", container="plugin"} == 200`,
 			`initbox_pid_limit{node="worker", source="node", namespace="", pod="", container=""}`,
 			`initbox_zombies_by_parent{node="worker", pod="controller", container="", parent="a\"} 1\\n\\\\xff"} == 120`,
+			`initbox_leftover_tasks_by_name{pod="renderer", container="helm", name="sleep", origin="payments"} == 1`,
+			`initbox_pid_limit{pod="renderer", source="max-pids"} == 500 and initbox_pid_usage`,
+			`initbox_leftover_tasks{pod="repo-server", container="plugin"}`,
+			`initbox_forks_refused_total{pod="repo-server", container="plugin"} == 0`,
+			`initbox_unreadable_processes{node="worker", pod=""} == 0`,
 			`absent({namespace="monitoring"})`,
 		} {
 			if len(p.query(t, expression)) != 1 {
 				t.Errorf("not one series: %s", expression)
+			}
+		}
+	})
+	t.Run("each series that the alerts or the dashboard use is served", func(t *testing.T) {
+		names := regexp.MustCompile(`initbox_\w+`).FindAllString(ruleFile(t)+source(t, "dashboard.json"), -1)
+		slices.Sort(names)
+		for _, name := range slices.Compact(names) {
+			if len(p.query(t, name)) == 0 {
+				t.Errorf("nothing exports %s", name)
 			}
 		}
 	})
@@ -123,25 +153,20 @@ func TestPrometheusScrapesRealLeaks(t *testing.T) {
 }
 
 func testAlerts(t *testing.T, p prometheus) {
-	for _, name := range regexp.MustCompile(`initbox_\w+`).FindAllString(ruleFile(t), -1) {
-		if len(p.query(t, name)) == 0 {
-			t.Errorf("nothing exports %s", name)
-		}
+	want := []string{
+		"controller keeps failing its check, and nothing restarts it",
+		"renderer/helm has an orphan that holds a pipe of its workload open",
+		"renderer/helm is under a PID limit that has refused forks, about 1 in 15 minutes",
+		"repo-server/plugin uses 90% of its PID limit",
 	}
-	p.await(t, `count(ALERTS{namespace="argocd"}) >= 2`)
-	var data struct {
-		Alerts []struct{ Labels, Annotations labels }
-	}
-	p.api(t, "alerts", &data)
+	p.await(t, fmt.Sprint(`count(ALERTS{namespace="argocd"}) >= `, len(want)))
 	var summaries []string
-	for _, alert := range data.Alerts {
+	for _, alert := range p.alerts(t) {
 		if alert.Labels["namespace"] == "argocd" {
 			summaries = append(summaries, alert.Annotations["summary"])
 		}
 	}
-	if slices.Sort(summaries); !slices.Equal(summaries, []string{
-		"controller keeps failing its check, and nothing restarts it", "repo-server uses 90% of its PID limit",
-	}) {
+	if slices.Sort(summaries); !slices.Equal(summaries, want) {
 		t.Errorf("pending: %q", summaries)
 	}
 }
@@ -173,11 +198,12 @@ func testDashboard(t *testing.T, p prometheus) {
 					t.Errorf("%s is empty: %s", panel.Title, expression)
 				}
 				for _, s := range samples {
-					shown += fmt.Sprintf("%s in %s: %s %s %v\n", panel.Title, namespace, s.Metric["pod"], s.Metric["parent"], s.Value[1])
+					shown += fmt.Sprintf("%s in %s: %s %s %v\n", panel.Title, namespace, s.Metric["pod"], s.Metric["parent"]+s.Metric["origin"], s.Value[1])
 				}
 			}
 		}
 	}
 	lab.Contains(t, shown, "Fullest PID limit in argocd:   0.9\n", "Containers that fail their check in argocd:   1\n",
-		"Zombies in argocd: controller  120\n", "Whose zombies they are in argocd: repo-server actor 1", "Tasks in argocd: repo-server  180\n")
+		"Zombies in argocd: controller  120\n", "Whose zombies they are in argocd: repo-server actor 1", "Tasks in argocd: repo-server  180\n",
+		"Blocking orphans in argocd:   1\n", "Leftovers in argocd: renderer  1\n", "Whose leftovers they are in argocd: renderer payments 1\n")
 }

@@ -24,7 +24,7 @@ type target struct {
 
 type prometheus struct{ site lab.Site }
 
-func startPrometheus(t *testing.T, targets ...target) prometheus {
+func startPrometheus(t *testing.T, rules string, targets ...target) prometheus {
 	ports := map[string][]any{}
 	for _, target := range targets {
 		ports[target.monitor] = append(ports[target.monitor], map[string]any{"targets": []string{target.site.Address}, "labels": target.labels})
@@ -42,7 +42,7 @@ func startPrometheus(t *testing.T, targets ...target) prometheus {
 		"global": labels{"scrape_interval": "1s", "evaluation_interval": "1s"}, "rule_files": []string{"rules.yaml"}, "scrape_configs": jobs,
 	})
 	config = strings.NewReplacer("sourceLabels", "source_labels", "targetLabel", "target_label").Replace(config)
-	p, dir := prometheus{lab.NewSite(t)}, lab.Dir(t, map[string]string{"config.yaml": config, "rules.yaml": ruleFile(t)})
+	p, dir := prometheus{lab.NewSite(t)}, lab.Dir(t, map[string]string{"config.yaml": config, "rules.yaml": rules})
 	lab.Start(t, lab.Spec{Dir: dir, Args: []string{
 		lab.Which(t, "prometheus"), "--config.file=config.yaml", "--storage.tsdb.path=data", "--web.listen-address=" + p.site.Address,
 	}}).Await("ready to receive web requests")
@@ -69,6 +69,16 @@ func (p prometheus) query(t *testing.T, expression string) []sample {
 	var data struct{ Result []sample }
 	p.api(t, "query?query="+url.QueryEscape(expression), &data)
 	return data.Result
+}
+
+type alert struct{ Labels, Annotations labels }
+
+// alerts returns those that are pending or firing.
+func (p prometheus) alerts(t *testing.T) []alert {
+	t.Helper()
+	var data struct{ Alerts []alert }
+	p.api(t, "alerts", &data)
+	return data.Alerts
 }
 
 func (p prometheus) await(t *testing.T, expression string) {

@@ -21,16 +21,52 @@ spec:
           for: 15m
           labels: {severity: warning}
           annotations:
-            summary: "{{ or $labels.pod $labels.container_id $labels.cgroup $labels.instance }} has {{ $value }} zombies, and more each hour"
+            summary: >-
+              {{ or $labels.pod $labels.container_id $labels.cgroup $labels.instance }}{{ with $labels.container }}/{{ . }}{{ end }}
+              has {{ $value }} zombies, and more each hour
             description: >-
               Each zombie holds a PID. Run "initbox inspect" on the node to name their parent. If that is the
               container's PID 1, start it with "initbox init --". Any other parent must be fixed to wait for its children.
 
+        # A daemon that is wanted gains a thread now and then, so the floor must rise by five. The summary looks
+        # the largest group up, since as a label it would start the alert anew whenever another group took the lead.
+        - alert: InitboxLeftoversKeepGrowing
+          expr: |
+            min_over_time(initbox_leftover_tasks[15m]) >= 20
+            and min_over_time(initbox_leftover_tasks[15m]) - min_over_time(initbox_leftover_tasks[15m] offset 1h) >= 5
+            and min_over_time(initbox_leftover_tasks[15m] offset 1h) - min_over_time(initbox_leftover_tasks[15m] offset 2h) >= 5
+          for: 30m
+          labels: {severity: warning}
+          annotations:
+            summary: >-
+              {{ or $labels.pod $labels.container_id $labels.cgroup $labels.instance }}{{ with $labels.container }}/{{ . }}{{ end }}
+              has {{ $value }} tasks in live orphans, and more each hour
+              {{- range printf "topk(1, initbox_leftover_tasks_by_name{instance=%q, container_id=%q, cgroup=%q})"
+              $labels.instance $labels.container_id $labels.cgroup | query }};
+              the largest group is {{ .Labels.name }}{{ with .Labels.origin }} from {{ . }}{{ end }}{{ end }}
+            description: >-
+              Something leaves processes running, and reaping does not end them. Run the script that starts them under
+              "initbox wrap", or give the init --max-orphan-age. That also ends a detached job that you want, unless --keep names it.
+
+        - alert: InitboxBlockingOrphan
+          expr: initbox_blocking_orphans > 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: >-
+              {{ or $labels.pod $labels.instance }}{{ with $labels.container }}/{{ . }}{{ end }}
+              has an orphan that holds a pipe of its workload open
+            description: >-
+              A workload that reads that pipe to its end waits as long as the orphan lives, and may pass its probes meanwhile.
+              The container's log names the orphan. If it is stuck, end that one process. To have the init do so, set
+              --max-orphan-age. That also ends a detached job that you want, unless --keep names it.
+
         # The value is the seconds that are left, at the rate of the last half hour. The rate of the
         # half hour before must give less than a day too, and a climb of under half an hour ends too soon to fire.
+        # A container can outgrow --max-pids. Then there is nothing left to forecast, and its check fails.
         - alert: InitboxPIDsRunningOut
           expr: |
-            1800 * (initbox_pid_limit - min_over_time(initbox_pid_usage[15m]))
+            1800 * (initbox_pid_limit - min_over_time(initbox_pid_usage[15m]) >= 0)
               / (min_over_time(initbox_pid_usage[15m]) - min_over_time(initbox_pid_usage[15m] offset 30m) > 0) < 86400
             and
             1800 * (initbox_pid_limit - min_over_time(initbox_pid_usage[15m]))
@@ -39,29 +75,91 @@ spec:
           for: 30m
           labels: {severity: warning}
           annotations:
-            summary: "{{ or $labels.pod $labels.container_id $labels.cgroup $labels.node $labels.instance }} runs out of PIDs in {{ humanizeDuration $value }} at this rate"
+            summary: >-
+              {{ or $labels.pod $labels.container_id $labels.cgroup $labels.node $labels.instance }}{{ with $labels.container }}/{{ . }}{{ end }}
+              {{ if eq $labels.source "max-pids" }}reaches its --max-pids{{ else }}runs out of PIDs{{ end }}
+              in {{ humanizeDuration $value }} at this rate
             description: >-
-              Then its forks will fail. Run "initbox inspect" on the node to see who holds the PIDs, and the cure.
-              Restarting that container buys time. If the growth is real work, raise the limit.
+              Then its {{ if eq $labels.source "max-pids" }}check{{ else }}forks{{ end }} will fail.
+              Run "initbox inspect" on the node to see who holds the PIDs, and the cure.
+              If the growth is real work, raise the limit. Otherwise replacing the pod buys time.
+              If the pod has an Argo CD plugin sidecar, stopping it can make Argo CD prune: first read
+              "Do not restart a sidecar" in initbox's docs/argocd.md.
 
+        # No fork fails at --max-pids, so being near it is no reason to wake anyone.
         - alert: InitboxPIDsNearLimit
           expr: |
-            initbox_pid_usage / initbox_pid_limit > 0.8
+            initbox_pid_usage{source!="max-pids"} / initbox_pid_limit > 0.8
             unless initbox_pid_usage > ignoring (source) group_left 10 * initbox_tasks
           for: 5m
           labels: {severity: critical}
           annotations:
-            summary: "{{ or $labels.pod $labels.container_id $labels.cgroup $labels.node $labels.instance }} uses {{ humanizePercentage $value }} of its PID limit"
+            summary: >-
+              {{ or $labels.pod $labels.container_id $labels.cgroup $labels.node $labels.instance }}{{ with $labels.container }}/{{ . }}{{ end }}
+              uses {{ humanizePercentage $value }} of its PID limit
             description: >-
               At the limit forks fail, and so do exec probes and "kubectl exec". Run "initbox inspect" on the node
-              and keep its output, then restart the container that holds the PIDs. If they are real work, raise the limit.
+              and keep its output. If the PIDs are real work, raise the limit. Otherwise replace the pod that holds them.
+              If the pod has an Argo CD plugin sidecar, stopping it can make Argo CD prune: first read
+              "Do not restart a sidecar" in initbox's docs/argocd.md.
+
+        # A rise needs an earlier sample, which a container that has just started lacks. The last line leaves
+        # out a pod's sandbox, which has no name, never forks, and only repeats the count of its pod.
+        - alert: InitboxForksRefused
+          expr: |
+            (
+              initbox_forks_refused_total > 0 and time() - initbox_start_time_seconds < 900
+              or increase(initbox_forks_refused_total[15m]) > 0
+            )
+            unless last_over_time(initbox_forks_refused_total{pod!="", container="", container_id!=""}[15m])
+          labels: {severity: warning}
+          annotations:
+            summary: >-
+              {{ or $labels.pod $labels.container_id $labels.cgroup $labels.instance }}{{ with $labels.container }}/{{ . }}{{ end }}
+              is under a PID limit that has refused forks, about {{ printf "%.0f" $value }} in 15 minutes
+            description: >-
+              Work may have failed, though every check passes. The containers of a pod share its limit, so another may have
+              filled it. Run "initbox inspect" on the node. If that shows no leak, it was a burst: raise the limit, or run fewer jobs at once.
+              {{- if or $labels.container_id $labels.cgroup }} This count is the node's, and includes the one fork that is
+              refused each time a check of initbox finds too few PIDs free.{{ end }}
+
+        # A rollout makes new pods, whose series are new too. The second line ends the alert of a pod that has gone.
+        - alert: InitboxKeepsRestarting
+          expr: |
+            changes(initbox_start_time_seconds[4h]) >= 3
+            and last_over_time(initbox_start_time_seconds[15m])
+          labels: {severity: warning}
+          annotations:
+            summary: >-
+              {{ or $labels.pod $labels.instance }}{{ with $labels.container }}/{{ . }}{{ end }}
+              has restarted {{ $value }} times in 4 hours
+            description: >-
+              Read its last state in "kubectl describe pod". Exit code 123 is the watchdog's, and the message there names the
+              cause and the cure. If it is an Argo CD plugin sidecar, each restart can make Argo CD prune: read
+              "Do not restart a sidecar" in initbox's docs/argocd.md.
+
+        # The counter includes children, so one ending can add many. This counts the periods of 10 minutes in which it rose.
+        - alert: InitboxMaxAgeKeepsEnding
+          expr: |
+            count_over_time((initbox_max_age_ended_total > initbox_max_age_ended_total offset 10m)[4h:10m]) >= 3
+            and last_over_time(initbox_max_age_ended_total[15m])
+          labels: {severity: warning}
+          annotations:
+            summary: >-
+              {{ or $labels.pod $labels.instance }}{{ with $labels.container }}/{{ . }}{{ end }}
+              keeps ending processes for --max-age
+            description: >-
+              The work of each one fails, and the container's log names them. If they hang, mend what they wait for, such as
+              a git remote that does not answer. If they are only slow, raise --max-age.
 
         - alert: InitboxUnhealthy
           expr: initbox_healthy == 0
           for: 10m
           labels: {severity: warning}
           annotations:
-            summary: "{{ or $labels.pod $labels.instance }} keeps failing its check, and nothing restarts it"
+            summary: >-
+              {{ or $labels.pod $labels.instance }}{{ with $labels.container }}/{{ . }}{{ end }}
+              keeps failing its check, and nothing restarts it
             description: Read http://{{ $labels.instance }}/healthz, which names the cause and the cure.
 
         # The two minutes allow for the scrape interval, and for clocks that differ.
@@ -70,10 +168,25 @@ spec:
           for: 5m
           labels: {severity: warning}
           annotations:
-            summary: "{{ or $labels.pod $labels.node $labels.instance }} has finished no check for {{ humanizeDuration $value }}"
+            summary: >-
+              {{ or $labels.pod $labels.node $labels.instance }}{{ with $labels.container }}/{{ . }}{{ end }}
+              has finished no check for {{ humanizeDuration $value }}
             description: >-
               Its metrics and /healthz are stale, and its watchdog cannot act. Look for an --http target that hangs
-              under a long --http-timeout, a stop that never ends, or a wrong clock on the node. Then restart the pod.
+              under a long --http-timeout, a stop that never ends, or a wrong clock on the node. Then replace the pod.
+              If the pod has an Argo CD plugin sidecar, stopping it can make Argo CD prune: first read
+              "Do not restart a sidecar" in initbox's docs/argocd.md.
+
+        - alert: InitboxInspectIsBlind
+          expr: initbox_unreadable_processes > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: >-
+              inspect on {{ or $labels.node $labels.instance }} may not read {{ $value }} of the processes, so a leak there can go unseen
+            description: >-
+              The usual causes are SELinux under containerd, and hidepid on the node's /proc.
+              The settings for each are under "What the DaemonSet needs" in initbox's docs/incident.md.
 
         # The operator names each job after its PodMonitor.
         - alert: InitboxNotAnswering
@@ -81,7 +194,9 @@ spec:
           for: 15m
           labels: {severity: warning}
           annotations:
-            summary: "{{ or $labels.pod $labels.node $labels.instance }} does not answer Prometheus, so a leak there goes unseen"
+            summary: >-
+              {{ or $labels.pod $labels.node $labels.instance }}{{ with $labels.container }}/{{ . }}{{ end }}
+              does not answer Prometheus, so a leak there goes unseen
             description: >-
               Look in the pod's log for "cannot listen": the containers of a pod need a port each. Otherwise see that
               the pod runs, and that its network policy lets Prometheus reach {{ $labels.instance }}.
