@@ -144,11 +144,12 @@ func checkSidecar(t *testing.T, pod object, container string, old ...string) {
 	checkOnlyWarns(t, pod, container)
 }
 
-// checkOnlyWarns checks that a sidecar is watched, outlasts repo-server in a stop, and that nothing
-// restarts it or ends its daemons.
+// checkOnlyWarns checks that a sidecar is watched, names the Application that leaks, and outlasts
+// repo-server in a stop, and that nothing restarts it or ends its daemons.
 func checkOnlyWarns(t *testing.T, pod object, container string) {
 	t.Helper()
-	lab.Contains(t, fmt.Sprint(settings(t, at(pod, container))), "INITBOX_WATCH=10s", "INITBOX_WATCH_FAILURES=off", "INITBOX_STOP_DELAY=60s")
+	lab.Contains(t, fmt.Sprint(settings(t, at(pod, container))),
+		"INITBOX_WATCH=10s", "INITBOX_WATCH_FAILURES=off", "INITBOX_STOP_DELAY=60s", "INITBOX_ORIGIN=ARGOCD_APP_NAME")
 	engine.Expect(t, at(pod, container), object{"livenessProbe": nil, "env/INITBOX_MAX_ORPHAN_AGE": nil, "env/INITBOX_STOP_TIMEOUT": nil})
 }
 

@@ -42,7 +42,9 @@ spec:
           // repo-server-timeout-seconds, keep this well above it.
           ["INITBOX_MIN_AGE", "5m"],
           // kubelet sets no PID limit by default, so without this nothing warns of a leak of live processes.
-          ["INITBOX_MAX_PIDS", "2000"]
+          ["INITBOX_MAX_PIDS", "2000"],
+          // Reports and metrics then name the Application that left a process behind.
+          ["INITBOX_ORIGIN", "ARGOCD_APP_NAME"]
         ]
 
     # The containers, and after them the init containers, which may be sidecars too. Each list below

@@ -44,6 +44,8 @@ repoServer:
         - {name: INITBOX_MIN_AGE, value: 5m}
         # kubelet sets no PID limit by default.
         - {name: INITBOX_MAX_PIDS, value: "2000"}
+        # Reports and metrics then name the Application that left a process behind.
+        - {name: INITBOX_ORIGIN, value: ARGOCD_APP_NAME}
       securityContext:
         runAsNonRoot: true
         runAsUser: 999
