@@ -77,7 +77,7 @@ func (a *argoCD) has(file string) bool {
 }
 
 // application is rendered from the top of its remote. With no plugin named, Argo CD discovers the tool.
-// The result is cached under its name.
+// The result is cached under its name and its commit.
 type application struct {
 	name, plugin string
 	*remote

@@ -31,6 +31,28 @@ func TestPluginsZombiesFromProcessSubstitution(t *testing.T) {
 	})
 }
 
+func TestPluginsDaemonsAreToldApartByApplication(t *testing.T) {
+	// The server ends the plugin's process group, so the daemon gets a session of its own.
+	const leavesDaemon = "setsid sh -c 'sleep 3600 >/dev/null 2>&1 &'; " + printManifest
+	// With so low a limit, the watchdog reports a few daemons as it would a large leak.
+	recipe := sidecarRecipe(t).with("INITBOX_MAX_PIDS=1", "INITBOX_MIN_AGE=1s", "INITBOX_LISTEN=:18101")
+	argo := startArgoCD(t, underTini(t))
+	sidecar, _ := argo.startSidecar(recipe, plainPlugin(leavesDaemon), roomy)
+	for n, app := range []string{"payments", "search", "payments", "search", "payments"} {
+		files := oneManifest()
+		files["version"] = fmt.Sprint(n) // Only a new commit is rendered again.
+		argo.expect(application{app, pluginName, newRemote(t, files)}, 1)
+	}
+	site := lab.SiteAt(t, "127.0.0.1:18101")
+	sidecar.Until("each Application has its series", func() bool {
+		metrics := site.Metrics()
+		return metrics["initbox_leftover_tasks"] == 5 &&
+			metrics[`initbox_leftover_tasks_by_name{name="sleep",origin="payments"}`] == 3 &&
+			metrics[`initbox_leftover_tasks_by_name{name="sleep",origin="search"}`] == 2
+	})
+	site.Await("/healthz", "3 sleep from payments, 2 sleep from search")
+}
+
 // helmWithSecrets gives each render a GnuPG home of its own, and so an agent.
 const helmWithSecrets = `GNUPGHOME=$(mktemp -d); export GNUPGHOME
 	gpg --batch --quiet --import key.asc

@@ -22,6 +22,11 @@ func (c container) with(env ...string) container {
 	return container{c.init, slices.Concat(c.env, env)}
 }
 
+// without returns c less one variable.
+func (c container) without(variable string) container {
+	return container{c.init, slices.DeleteFunc(slices.Clone(c.env), func(entry string) bool { return strings.HasPrefix(entry, variable+"=") })}
+}
+
 // age returns the time in one of c's variables.
 func (c container) age(t *testing.T, variable string) time.Duration {
 	for _, entry := range c.env {

@@ -30,7 +30,7 @@ import (
 //   - finishes the calls in flight on SIGTERM.
 type repoServer struct {
 	timeLimit time.Duration
-	// locks has a *sync.Mutex for each repository, and cache the manifests of each Application.
+	// locks has a *sync.Mutex for each repository, and cache the manifests of each Application at each commit.
 	locks, cache sync.Map
 }
 
@@ -74,10 +74,12 @@ func (s *repoServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (s *repoServer) render(ctx context.Context, request wire.Message) ([]string, error) {
 	name, source := request.Text(wire.RequestName), wire.Decode(request.Text(wire.RequestSource))
-	if cached, found := s.cache.Load(name); found {
+	revision := request.Text(wire.RequestRevision)
+	key := [...]string{name, revision}
+	if cached, found := s.cache.Load(key); found {
 		return cached.([]string), nil
 	}
-	checkout, err := s.checkOut(source.Text(wire.SourceURL), request.Text(wire.RequestRevision))
+	checkout, err := s.checkOut(source.Text(wire.SourceURL), revision)
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +100,7 @@ func (s *repoServer) render(ctx context.Context, request wire.Message) ([]string
 			}
 		}
 	}
-	s.cache.Store(name, manifests)
+	s.cache.Store(key, manifests)
 	return manifests, nil
 }
 
