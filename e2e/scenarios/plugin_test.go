@@ -34,8 +34,7 @@ func TestPluginsZombiesFromProcessSubstitution(t *testing.T) {
 func TestPluginsDaemonsAreToldApartByApplication(t *testing.T) {
 	// The server ends the plugin's process group, so the daemon gets a session of its own.
 	const leavesDaemon = "setsid sh -c 'sleep 3600 >/dev/null 2>&1 &'; " + printManifest
-	// With so low a limit, the watchdog reports a few daemons as it would a large leak.
-	recipe := sidecarRecipe(t).with("INITBOX_MAX_PIDS=1", "INITBOX_MIN_AGE=1s", "INITBOX_LISTEN=:18101")
+	recipe := sidecarRecipe(t).with("INITBOX_LISTEN=:18101")
 	argo := startArgoCD(t, underTini(t))
 	sidecar, _ := argo.startSidecar(recipe, plainPlugin(leavesDaemon), roomy)
 	for n, app := range []string{"payments", "search", "payments", "search", "payments"} {
