@@ -5,10 +5,10 @@ import (
 	"os"
 	"os/exec"
 	"strings"
-	"syscall"
 	"testing"
 
 	"initbox/e2e/lab"
+	"initbox/e2e/protocol"
 )
 
 // programs returns a directory in which sh has each of these names.
@@ -153,10 +153,7 @@ func TestExecProbesThatHangAreToldFromJobs(t *testing.T) {
 	setup, _ := lab.Limited(t, 300, false)
 	box := lab.Serve(t, lab.Spec{Setup: setup, Args: argv("initbox init --")})
 	for range 20 {
-		enter := exec.Command(lab.Which(t, "nsenter"), "-t", fmt.Sprint(box.PID()), "--pid", "sh", "-c", "echo 0 >"+setup.Cgroup+"/cgroup.procs; exec sleep 1000")
-		enter.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-		lab.Must(t, enter.Start())
-		go func() { _ = enter.Wait() }() // It ends with the container.
+		execInto(t, box, setup, "sleep 1000")
 	}
 	box.Until("all have started", func() bool { return strings.Contains(health(box, "--max-pids 1").Stdout, "20 live sleep processes") })
 	health(box, "--max-pids 1").Exits(1).Shows("as exec probes are", `"initbox wrap --timeout D --"`).Never("orphans", "--max-age")
@@ -225,4 +222,33 @@ func TestMaxPIDsAndTheStartAreExported(t *testing.T) {
 	if m[`initbox_pid_usage{source="max-pids"}`] != m["initbox_tasks"] || started > checked || started < checked-lab.Deadline.Seconds() {
 		t.Error(m)
 	}
+}
+
+// An exec probe is often a shell, as is many a PID 1.
+func TestNamesakeOfTheInitOrTheWorkloadHidesNothing(t *testing.T) {
+	t.Parallel()
+	setup, _ := lab.Limited(t, 300, false)
+	hook := lab.Dir(t, map[string]string{"daemon.sh*": script + "actor sleep >/dev/null 2>&1 &\n"}) + "/daemon.sh"
+	box := lab.Serve(t, lab.Spec{Setup: setup, Args: argv("initbox entrypoint --hooks " + hook + " --")})
+	box.Run("actor", "sleepers 23 gpg-agent").Exits(0)
+	box.Do("sleepers 40 helm")
+	execInto(t, box, setup, "initbox init -- sleep 1000")
+	box.Until("it has started", func() bool { return strings.Count(box.Run("ps", "-eo", "comm").Stdout, "sleep\n") == 1 })
+	health(box, "--max-pids 1").Exits(1).Shows(": 40 tasks in 40 live helm processes", "23 live gpg-agent processes; they are orphans").Never("outside")
+}
+
+// execInto starts a command in a container from outside, as a runtime does. It ends with the container.
+func execInto(t *testing.T, box *lab.Box, setup protocol.Setup, command string) {
+	script := fmt.Sprintf("echo 0 >%s/cgroup.procs; PATH=%s:$PATH; exec %s", setup.Cgroup, lab.Bin, command)
+	enter := exec.Command(lab.Which(t, "nsenter"), "-t", fmt.Sprint(box.PID()), "--pid", "sh", "-c", script)
+	lab.Must(t, enter.Start())
+	go func() { _ = enter.Wait() }()
+}
+
+func TestJobsOfAServersWorkersAreNamed(t *testing.T) {
+	t.Parallel()
+	box := lab.Serve(t, lab.Spec{Args: argv("initbox init --")})
+	box.Do("start 4 " + lab.Dir(t, map[string]string{"worker*": script + `exec actor "start 20 sleep 1000" sleep`}) + "/worker")
+	awaitAlive(box, 80, "sleep")
+	health(box, "--max-pids 1").Exits(1).Shows(": 80 tasks in 80 live sleep processes, the largest user", "also 40 tasks in 4 live actor processes;")
 }

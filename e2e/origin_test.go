@@ -85,7 +85,7 @@ func TestOriginThatBlocksHoldsUpNoCheckAndNoCure(t *testing.T) {
 	health(box, "--origin APP").Exits(0).Shows("healthy: ", "note: cannot see the origin")
 	box.Do("start 1 tail -f /dev/null")
 	box.Await("tail, which has run for over 50ms")
-	limit.Set("pids.max", limit.Tasks()-1) // No PID is free for a further thread.
+	limit.Set("pids.max", 10) // No PID is free for a further thread.
 	box.Wait().Exits(123)
 }
 

@@ -155,14 +155,14 @@ func (r Report) summary() string {
 	if len(r.Connections) > 0 {
 		line += fmt.Sprintf(", %s accepted", text.Count(len(r.Connections), "connection"))
 	}
+	if r.Leftovers.Tasks > 0 {
+		line += "; " + r.Leftovers.summary()
+	}
 	if r.PIDs.Young > 0 {
 		line += fmt.Sprintf("; not counting %s under --min-age", text.Count(r.PIDs.Young, "task"))
 	}
 	if r.Zombies.Elsewhere > 0 {
 		line += "; " + wording.Elsewhere(r.Zombies.Elsewhere)
-	}
-	if r.Leftovers.Tasks > 0 {
-		line += "; " + r.Leftovers.summary()
 	}
 	return line
 }

@@ -55,8 +55,10 @@ func (s *survey) findOrphans() {
 	if len(s.roots) == 0 {
 		return
 	}
+	first := oldest(s.roots)
+	s.mains = append(s.mains, first)
 	if s.isContainer { // In a pod that shares its PID namespace, the orphans go to another container's process.
-		first, roles := oldest(s.roots), map[int]Role{0: Ordinary}
+		roles := map[int]Role{0: Ordinary}
 		s.roots = s.takeOrphans(s.roots, func(p *procfs.Process) bool {
 			if _, known := roles[p.Parent]; !known {
 				roles[p.Parent] = s.roleOf(p.Parent)
@@ -82,6 +84,7 @@ func (s *survey) findOrphansBelow(siblings []*procfs.Process) {
 			children = s.takeOrphans(children, func(p *procfs.Process) bool { return s.hasDetached(p, parent) })
 		default:
 			workload := s.workloadOf(parent)
+			s.mains = append(s.mains, workload)
 			children = s.takeOrphans(children, func(p *procfs.Process) bool { return startedBefore(workload, p) && !isTrialOf(parent, p) })
 		}
 		s.children[parent.PID], s.adopter = children, max(s.adopter, role)

@@ -52,6 +52,8 @@ type survey struct {
 	// children has the live processes by their parent's PID, but for roots, whose parents are outside.
 	children map[int][]*procfs.Process
 	roots    []*procfs.Process
+	// mains are the container's first process, and the workload of each init.
+	mains []*procfs.Process
 	// orphans are the processes at the top of the leftovers' trees.
 	orphans []*procfs.Process
 	// adopter is the role of the process that has adopted them.

@@ -60,59 +60,70 @@ func (s *survey) findGroups() {
 }
 
 // addGroups counts each tree under the process at its top. A leak repeats itself, so a process that is
-// alone of its name is taken for a server: it holds only its threads, and its children are tops in turn.
+// alone of its name is taken for a server, and children with a server's name for its workers.
 func (s *survey) addGroups(siblings []*procfs.Process, at place) {
 	// Below so many servers, a process is a link in a chain, as from a script that calls itself.
 	const deepestServer = 8
-	// So many orphans are a leak, whatever they are called.
+	// More orphans than this are a leak, whatever they are called.
 	const mostWantedOrphans = 15
-	newGroup := func(name string, tops []*procfs.Process) group {
-		return group{Holder{Kind: Threads, Share: Share{Name: name}, PID: tops[0].PID, Init: s.adopter}, tops, at.orphan}
-	}
-	var servers []*procfs.Process
+	var alone []*procfs.Process
 	for _, tops := range s.byName(slices.DeleteFunc(slices.Clone(siblings), s.ages.isYoung)) {
-		if len(tops) == 1 && at.depth < deepestServer {
-			servers = append(servers, tops[0])
-		} else {
-			s.groups = append(s.groups, s.withTrees(newGroup(s.nameOf(tops[0]), tops), at))
+		switch name := s.nameOf(tops[0]); {
+		case at.depth >= deepestServer:
+			s.addTrees(name, tops, at)
+		case len(tops) == 1:
+			alone = append(alone, tops[0])
+		case at.parent != nil && name == text.Printable(at.parent.Name):
+			s.addServers(Workers, tops, at)
+		default:
+			s.addTrees(name, tops, at)
 		}
 	}
-	if at.kind == Orphans && len(servers) > mostWantedOrphans {
-		s.groups = append(s.groups, s.withTrees(newGroup(variousNames, servers), at))
+	if at.kind == Orphans && len(alone) > mostWantedOrphans {
+		s.addTrees(variousNames, alone, at)
 		return
 	}
-	for i, p := range servers {
-		g := newGroup(text.Printable(p.Name), servers[i:i+1])
-		g.Trees, g.Processes, g.Tasks = 1, 1, p.Threads
+	for i, p := range alone {
 		if at.kind == Orphans {
-			g.orphan = p
+			at.orphan = p
 		}
-		s.groups = append(s.groups, g)
-		s.addGroups(s.children[p.PID], place{parent: p, kind: Jobs, since: p.Started, depth: at.depth + 1, orphan: g.orphan})
+		s.addServers(Threads, alone[i:i+1], at)
 	}
 }
 
-// withTrees returns g with the kind, the size and the evidence of its trees.
-func (s *survey) withTrees(g group, at place) group {
-	switch g.Kind = at.kind; {
-	case at.kind != Jobs:
-	case g.Name == wrapName:
-		g.Kind = WrapRuns
-	case at.parent != nil && at.parent.Name == g.tops[0].Name:
-		g.Kind = Workers
+func (s *survey) newGroup(kind Kind, name string, tops []*procfs.Process, at place) group {
+	return group{Holder{Kind: kind, Share: Share{Name: name}, PID: tops[0].PID, Init: s.adopter}, tops, at.orphan}
+}
+
+// addServers adds processes of one name that hold only their own threads. Their children are tops in turn.
+func (s *survey) addServers(kind Kind, servers []*procfs.Process, at place) {
+	g := s.newGroup(kind, text.Printable(servers[0].Name), servers, at)
+	var children []*procfs.Process
+	for _, p := range servers {
+		g.Trees, g.Processes, g.Tasks = g.Trees+1, g.Processes+1, g.Tasks+p.Threads
+		children = append(children, s.children[p.PID]...)
 	}
-	for _, top := range g.tops {
+	s.groups = append(s.groups, g)
+	s.addGroups(children, place{parent: servers[0], kind: Jobs, since: oldest(servers).Started, depth: at.depth + 1, orphan: at.orphan})
+}
+
+// addTrees adds processes with all that is below them, and tells how much of that is evidence.
+func (s *survey) addTrees(name string, tops []*procfs.Process, at place) {
+	g := s.newGroup(at.kind, name, tops, at)
+	if at.kind == Jobs && name == wrapName {
+		g.Kind = WrapRuns
+	}
+	for _, top := range tops {
 		before := g.Tasks
 		s.addTree(&g.Share, top, s.ages.counts)
-		// A server replaces its workers as it goes, so a late start is no evidence against one.
-		isWorker := g.Kind == Workers || top.OnlyForked
 		// Outside containers, late children are the rule: shells, sessions, a runtime's shims.
 		cameLate := s.isContainer && top.Started-at.since > s.ages.patience
-		if g.Kind == Orphans || cameLate && s.ages.hasStayed(top) && !isWorker {
+		// A child that has run no other program may be a worker with a title of its own, which its server replaces as it goes.
+		if g.Kind == Orphans || cameLate && s.ages.hasStayed(top) && !top.OnlyForked {
 			g.Leaked += g.Tasks - before
 		}
 	}
-	return g
+	s.groups = append(s.groups, g)
 }
 
 func anyAge(*procfs.Process) bool { return true }
@@ -141,12 +152,16 @@ func (s *survey) nameOf(p *procfs.Process) string {
 	return text.Printable(p.Name)
 }
 
-// byName returns the processes of each name, in the order of the names.
+// byName returns the processes of each name, in the order of the names. A main process stands alone,
+// though an exec probe or a hook's daemon may be the same program.
 func (s *survey) byName(processes []*procfs.Process) (sorted [][]*procfs.Process) {
 	groups := map[string][]*procfs.Process{}
 	for _, p := range processes {
-		name := s.nameOf(p)
-		groups[name] = append(groups[name], p)
+		if name := s.nameOf(p); slices.Contains(s.mains, p) {
+			sorted = append(sorted, []*procfs.Process{p})
+		} else {
+			groups[name] = append(groups[name], p)
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(groups)) {
 		sorted = append(sorted, groups[name])
@@ -178,6 +193,9 @@ func (s *survey) holderOf(g group, origins *origins) Holder {
 		if g.Origin != "" {
 			g.ByOrigin = []Share{g.Share}
 		}
+		return g.Holder
+	}
+	if g.Kind == Workers { // They come from their server, wherever that came from.
 		return g.Holder
 	}
 	if g.Kind == Jobs {

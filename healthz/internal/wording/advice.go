@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"initbox/healthz/internal/judge"
 	"initbox/healthz/internal/measure"
 	"initbox/internal/inits"
 )
@@ -69,7 +70,7 @@ func (a Adviser) onHolder(h measure.Holder) string {
 			`put "initbox wrap --timeout D --" before the probe's command`
 	case measure.Threads:
 		advice = "cap its threads, " + raiseLimit
-		if inits.IsInitbox(h.Name) {
+		if inits.IsInitbox(h.Name) || h.Tasks <= judge.UsualThreads {
 			advice = "raise the limit"
 		}
 	case measure.Workers:
