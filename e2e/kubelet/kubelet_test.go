@@ -90,6 +90,7 @@ func TestUnderKubelet(t *testing.T) {
 	e.testLeaks(t)
 	e.testLoad(t)
 	e.testRecipes(t)
+	e.testRunbook(t)
 }
 
 func (e evidence) testLeaks(t *testing.T) {

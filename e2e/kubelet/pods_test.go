@@ -166,7 +166,7 @@ func changedByPolicy(t *testing.T) (pod object) {
 const myPlugin = "#!/bin/sh\nsleep 1000 >/dev/null 2>&1 &\necho \"output of $1\"\n"
 
 func prepareGuest(t *testing.T) (dir string) {
-	files := map[string]string{"run": lab.Read(t, "run.sh")}
+	files := map[string]string{"run": lab.Read(t, "run.sh"), "first-step": firstStep(t)}
 	for _, pods := range []map[string]object{workloadPods(), recipePods(t)} {
 		for name, template := range pods {
 			place := "pods/"
@@ -175,6 +175,9 @@ func prepareGuest(t *testing.T) (dir string) {
 			}
 			files[place+name+".json"] = staticPod(t, name, template)
 		}
+	}
+	for name, template := range runbookPods(t) {
+		files["runbook/"+name+".json"] = staticPod(t, name, template)
 	}
 	dir = lab.Dir(t, files)
 

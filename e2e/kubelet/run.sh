@@ -9,10 +9,21 @@ said() { log_of "$1" | grep -q "$2"; }
 probes_errored() { [ "$(probes_of "$1" | grep -c 'Probe errored')" -ge 5 ]; }
 exports() { get "$1/metrics" | grep -q "$2"; }
 
-# restarted POD keeps the status that it saw, since kubelet's next one may lack the last state.
-restarted() {
-	get 10255/pods | tee "/tmp/status-$1" | sed 's/{"metadata"/\n/g' | grep "^:{\"name\":\"$1-lab\"" |
-		grep '"lastState":{"terminated".*"restartCount":[1-9]' >/dev/null
+# status_has POD PATTERN keeps the status that it saw, since kubelet's next one may lack the last state.
+status_has() {
+	get 10255/pods | tee "/tmp/status-$1" | sed 's/{"metadata"/\n/g' | grep "^:{\"name\":\"$1-lab\"" | grep "$2" >/dev/null
+}
+restarted() { status_has "$1" '"lastState":{"terminated".*"restartCount":[1-9]'; }
+ended() { status_has "$1" '"state":{"terminated"'; }
+
+# kubelet links a container's log, whose name holds its id, only after the container has started.
+log_link() { ls /var/log/containers/"$1"-lab_*.log; }
+has_log_link() { log_link "$1" >/dev/null; }
+
+# exec_in POD stands in for "kubectl exec", which needs an API server. The command is on standard input.
+exec_in() {
+	id=$(basename "$(log_link "$1")" .log)
+	xargs ctr -n k8s.io task exec --exec-id runbook "${id##*-}"
 }
 
 # checked PORT holds once its calls have seen five checks, which is more than a restart takes.
@@ -57,7 +68,14 @@ await said neighbour full
 await checked 9102
 retire neighbour 9102
 await exports 9100 '^initbox_zombies{.*pod="leaky-lab".* 70$'
+await has_log_link inspect
+{ printf '\n== first step\n' && exec_in inspect </lab/first-step; } >>/tmp/evidence 2>&1
 retire inspect 9100
+mv /lab/runbook/* /lab/pods/
+await ended debug
+retire debug
+await ended critical
+retire critical
 retire leaky
 await said sidecar finished
 await said sidecar response:200
