@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"syscall"
 	"testing"
 
 	"initbox/e2e/lab"
@@ -145,6 +146,8 @@ func TestHungGitsAreNamedBeforeTheServersThreads(t *testing.T) {
 	output := e.fails()
 	lab.Contains(t, output, "--max-age git:D", "also 12 threads of PID")
 	lacks(t, output, "cap its threads")
+	e.Do("threads 30")
+	lab.Contains(t, e.fails(), "cap its threads", "--max-age git:D")
 }
 
 func TestExecProbesThatHangAreToldFromJobs(t *testing.T) {
@@ -251,4 +254,58 @@ func TestJobsOfAServersWorkersAreNamed(t *testing.T) {
 	box.Do("start 4 " + lab.Dir(t, map[string]string{"worker*": script + `exec actor "start 20 sleep 1000" sleep`}) + "/worker")
 	awaitAlive(box, 80, "sleep")
 	health(box, "--max-pids 1").Exits(1).Shows(": 80 tasks in 80 live sleep processes, the largest user", "also 40 tasks in 4 live actor processes;")
+}
+
+func TestFewProcessesWithManyThreadsAreNoEvidence(t *testing.T) {
+	node := lab.Dir(t, map[string]string{"node": "-> " + lab.Bin + "/actor"}) + "/node"
+	situations(t, map[string]func(*lab.Box){
+		"daemons of one name":     func(box *lab.Box) { leaveOrphans(box, 3, node+" sleep") },
+		"a pool that starts late": func(box *lab.Box) { box.Do("nap 400", "start 3 "+node+" sleep") },
+	}, func(t *testing.T, gather func(*lab.Box), hidden, watchdog bool) {
+		pod := newSharedPod(t, hidden)
+		e := examine(t, pod.ours, watchdog, "--min-age 300ms")
+		gather(e.Box)
+		e.Until("all have their threads", func() bool {
+			return e.Count(func(p lab.Process) bool { return p.Name == "node" && p.Threads == 10 }) == 3
+		})
+		e.Do("nap 400")
+		e.passes()
+		pod.leakUntil(map[bool]int{false: 250, true: 275}[hidden])
+		e.passes(pointsToNeighbours...)
+	})
+}
+
+func TestWatchdogTakesNoReplacedPoolForJobs(t *testing.T) {
+	bothLimits(t, func(t *testing.T, hidden bool) {
+		pod := newSharedPod(t, hidden)
+		e := examine(t, pod.ours, true, "--min-age 300ms")
+		e.Do("start 20 sleep 1000", "nap 400")
+		e.passes()
+		for _, p := range e.Processes() {
+			if p.Name == "sleep" {
+				lab.Must(t, syscall.Kill(p.PID, syscall.SIGKILL))
+			}
+		}
+		awaitAlive(e.Box, 0, "sleep")
+		e.Do("reap", "start 20 sleep 1000", "nap 400")
+		e.passes()
+		pod.leakUntil(map[bool]int{false: 250, true: 275}[hidden])
+		e.passes(pointsToNeighbours...)
+	})
+}
+
+func TestWorkloadIsNoOrphanBesideAnOlderDaemon(t *testing.T) {
+	cases(t, map[string]string{"tini": "tini --", "dumb-init": "dumb-init", "initbox": "initbox init --"}, func(t *testing.T, init string) {
+		lab.Need(t, "ssh-agent", "tini", "dumb-init")
+		args := append(shell("", "ssh-agent -a "+lab.Dir(t, nil)+`/socket >/dev/null; exec `+init+` "$@"`), "sh")
+		health(lab.Serve(t, lab.Spec{Args: args}), "--json").Exits(0).Shows(`"leftovers":{"tasks":0}`)
+	})
+}
+
+func TestWatchdogKnowsThatItIsInitboxUnderAnyName(t *testing.T) {
+	t.Parallel()
+	copied := lab.Dir(t, map[string]string{"tini*": lab.Read(t, lab.Bin+"/initbox")}) + "/tini"
+	box := lab.Serve(t, lab.Spec{Args: []string{copied, "--"}, Env: argv("INITBOX_WATCH=10ms INITBOX_WATCH_FAILURES=off INITBOX_MAX_PIDS=60")})
+	box.Run("actor", "sleepers 70 gpg-agent").Exits(0)
+	box.Await("they are orphans: set --max-orphan-age")
 }

@@ -195,7 +195,7 @@ func TestWorkInProgressPassesWithMinAgeAndIsAdvisedOfItWithout(t *testing.T) {
 			says:  []string{"in 30 runs of initbox wrap", "limit parallel runs"}, never: []string{"initbox wrap --"},
 		},
 	}, func(t *testing.T, c buildUp, hidden, watchdog bool) {
-		lacks(t, c.meet(t, hidden, watchdog, "--min-age "+forever).passes(), "warning")
+		lacks(t, c.meet(t, hidden, watchdog, "--min-age "+forever).passes(), "other containers")
 		c.isDescribedBy(t, c.meet(t, hidden, watchdog, "").fails())
 	})
 }
@@ -310,7 +310,7 @@ func TestWatchdogWarnsOfANeighbourAtGrowingIntervals(t *testing.T) {
 	for range 9 {
 		e.passes()
 	}
-	if output := e.passes(); strings.Count(output, "warning: ") != 5 {
+	if output := e.passes(); strings.Count(output, "other containers") != 5 {
 		t.Errorf("want warnings at checks 1, 2, 4, 8 and 16 of 20:\n%s", output)
 	}
 }

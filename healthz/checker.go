@@ -105,7 +105,7 @@ func (c *checker) finishMeasuring() {
 		tolerated = measure.AnyNumber
 	}
 	if c.failsForPIDs() { // They may be why this container is blamed.
-		tolerated = min(tolerated, max(0, judge.Pile-1-c.found.Leaked))
+		tolerated = min(tolerated, max(0, judge.Pile-1-c.found.Orphaned-c.found.Stayed))
 	}
 	c.own.SettleZombies(&c.found, tolerated)
 	c.own.FindCulprits(&c.found)

@@ -70,7 +70,7 @@ type User struct {
 }
 
 func (u User) String() string {
-	share := measure.Share{Name: u.Name, Trees: u.Processes, Processes: u.Processes, Tasks: u.Tasks}
+	share := measure.Share{Name: u.Name, Size: measure.Size{Trees: u.Processes, Processes: u.Processes, Tasks: u.Tasks}}
 	return cmp.Or(u.description, wording.Holder(measure.Holder{Kind: measure.Jobs, Share: share}))
 }
 
@@ -111,7 +111,7 @@ func treesOf(shares []measure.Share) (trees []Trees) {
 func (l Leftovers) summary() string {
 	var groups []string
 	for _, trees := range l.Largest {
-		groups = append(groups, wording.Share(measure.Share{Name: trees.Name, Origin: trees.Origin, Trees: trees.Count}))
+		groups = append(groups, wording.Share(measure.Share{Name: trees.Name, Origin: trees.Origin, Size: measure.Size{Trees: trees.Count}}))
 	}
 	return text.Count(l.Tasks, "task") + " in orphans: " + strings.Join(groups, ", ")
 }

@@ -19,7 +19,8 @@ func TestMinAgeLeavesTheYoungOutOfTheVerdictAndInTheMetrics(t *testing.T) {
 	options := Defaults()
 	options.MinAge, options.MaxZombies = time.Second, 2
 	m := f.monitor(t, options)
-	if err := m.Check(); err != nil || !strings.HasPrefix(m.site.verdict, "healthy: 2 zombies, 6 of 100 tasks in use (6%); not counting 90 tasks under --min-age") {
+	if err := m.Check(); err != nil || !strings.HasPrefix(m.site.verdict, "healthy: 2 zombies, 6 of 100 tasks in use (6%); 9 tasks in orphans: 1 a") ||
+		!strings.Contains(m.site.verdict, "; not counting 90 tasks under --min-age") {
 		t.Errorf("%v: %s", err, m.site.verdict)
 	}
 	const want = `initbox_build_info{version="v1"} 1
@@ -29,7 +30,8 @@ initbox_tasks 96
 initbox_zombies 3
 initbox_zombies_by_parent{parent="server"} 2
 initbox_zombies_by_parent{parent="a\"b\\\\n\\xff"} 1
-initbox_leftover_tasks 0
+initbox_leftover_tasks 9
+initbox_leftover_tasks_by_name{name="a\"b\\\\n\\xff"} 9
 initbox_pid_usage{source="cgroup"} 96
 initbox_pid_limit{source="cgroup"} 100
 initbox_blocking_orphans 0

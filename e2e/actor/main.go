@@ -14,7 +14,11 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"initbox/e2e/protocol"
+	"initbox/internal/procfs"
+	"initbox/internal/sys"
 	"initbox/internal/threads"
 )
 
@@ -49,7 +53,17 @@ func main() {
 func holdThreads(total int) {
 	const runtimeHelpers = 2
 	threads.Grow(total)
+	foreign := uncountedThreads()
 	threads.Shed(total - runtimeHelpers)
+	for uncountedThreads() > foreign { // One that the runtime has ended holds its PID a little longer.
+		sys.Call(unix.SYS_SCHED_YIELD, 0, 0, 0, 0)
+	}
+}
+
+// uncountedThreads are those that the kernel knows and the runtime does not, as far as /proc tells.
+func uncountedThreads() int {
+	own, _ := (&procfs.FS{KeepThread: true}).Process(procfs.Self)
+	return max(0, own.Threads-threads.Count())
 }
 
 // words are the arguments of a step.

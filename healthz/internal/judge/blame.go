@@ -7,7 +7,7 @@ import (
 	"initbox/healthz/internal/measure"
 )
 
-// Pile is how many tasks of evidence it takes to blame a container that holds the smaller part of a limit.
+// Pile is how much evidence it takes to blame a container that holds the smaller part of a limit.
 const Pile = 16
 
 func holdsHalf(u measure.Usage) bool { return u.Tasks-u.Others >= u.Others }
@@ -45,8 +45,8 @@ func Suspects(c *measure.Container) []measure.Holder {
 
 // Leaks returns the few holders with the most evidence.
 func Leaks(c *measure.Container) []measure.Holder {
-	leaks := highest(c.Holders, func(h measure.Holder) int { return h.Leaked })
-	return slices.DeleteFunc(leaks, func(h measure.Holder) bool { return h.Leaked == 0 })
+	leaks := highest(c.Holders, func(h measure.Holder) int { return h.Leaked.Tasks })
+	return slices.DeleteFunc(leaks, func(h measure.Holder) bool { return h.Leaked.Tasks == 0 })
 }
 
 // highest keeps the order of equals.
@@ -65,7 +65,9 @@ func highest(holders []measure.Holder, score func(measure.Holder) int) (best []m
 // Trouble ranks a container among the others of its node.
 type Trouble struct {
 	// causesShortage is 1 for a container that is to blame for a limit that is near.
-	causesShortage, evidence, refused int
+	causesShortage int
+	// leaked counts the tasks of all evidence, threads too.
+	leaked, refused int
 	// share is the highest percentage of a limit that the container itself holds.
 	share float64
 	tasks int
@@ -73,7 +75,12 @@ type Trouble struct {
 
 // TroubleOf sums up a container and its findings.
 func TroubleOf(c *measure.Container, findings []Finding) Trouble {
-	t := Trouble{evidence: c.Evidence(), refused: c.Refused.Total, tasks: c.Tasks}
+	t := Trouble{leaked: c.Zombies, refused: c.Refused.Total, tasks: c.Tasks}
+	for _, h := range c.Holders {
+		if h.Kind != measure.Zombies {
+			t.leaked += h.Leaked.Tasks
+		}
+	}
 	if slices.ContainsFunc(findings, Finding.FailsForPIDs) {
 		t.causesShortage = 1
 	}
@@ -86,6 +93,6 @@ func TroubleOf(c *measure.Container, findings []Finding) Trouble {
 
 // Exceeds reports whether t is worse than other.
 func (t Trouble) Exceeds(other Trouble) bool {
-	return cmp.Or(t.causesShortage-other.causesShortage, t.evidence-other.evidence, t.refused-other.refused,
+	return cmp.Or(t.causesShortage-other.causesShortage, t.leaked-other.leaked, t.refused-other.refused,
 		cmp.Compare(t.share, other.share), t.tasks-other.tasks) > 0
 }

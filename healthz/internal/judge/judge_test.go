@@ -69,8 +69,8 @@ func TestThresholds(t *testing.T) {
 		"past 80%":                 {found: m{Tasks: 241}.under(measure.OwnCgroup, 0), want: "percent"},
 		"less than a tenth free":   {found: m{Tasks: 271}.under(measure.OwnCgroup, 0), want: "percent room"},
 		"full of young work":       {found: m{Tasks: 20, YoungTasks: 280}.under(measure.OwnCgroup, 0)},
-		"hidden, enough free":      {found: m{Tasks: 250, Leaked: 200}.leaving(32)},
-		"a leak with room":         {found: m{Tasks: 90, Leaked: 80, Grown: 80}.beside(100)},
+		"hidden, enough free":      {found: m{Tasks: 250, Orphaned: 200}.leaving(32)},
+		"a leak with room":         {found: m{Tasks: 90, Orphaned: 80, Grown: 80}.beside(100)},
 		"all off": {
 			found: m{Tasks: 300, Zombies: 300}.under(measure.OwnCgroup, 0),
 			set:   func(t *Thresholds) { t.MaxZombies, t.MaxPIDPercent, t.MinFreePIDs = Off, Off, Off },
@@ -82,7 +82,7 @@ func TestHealthyContainerIsNotBlamed(t *testing.T) {
 	check(t, map[string]verdict{
 		"small":                              {found: m{Tasks: 9}.beside(270), want: "percent?>"},
 		"20 workers, without which it'd fit": {found: m{Tasks: 26}.beside(220), want: "percent?>"},
-		"a few zombies and leftovers":        {found: m{Tasks: 40, Zombies: 7, Leaked: 8, Grown: 15}.beside(220), want: "percent?>"},
+		"a few zombies and leftovers":        {found: m{Tasks: 40, Zombies: 7, Orphaned: 8, Grown: 15}.beside(220), want: "percent?>"},
 		"a leak too small to matter":         {found: m{Tasks: 29, Zombies: 20}.beside(271), want: "percent?>"},
 		"the user's other processes hold it": {found: m{Tasks: 9}.under(measure.UserLimit, 280), want: "percent?>"},
 		"hidden, small":                      {found: m{Tasks: 9}.leaving(21), want: "room?>"},
@@ -99,13 +99,13 @@ func TestLeakingContainerIsNotSpared(t *testing.T) {
 	check(t, map[string]verdict{
 		"holds half":                       {found: m{Tasks: 125}.beside(125), want: "percent"},
 		"zombies":                          {found: m{Tasks: 70, Zombies: 16}.beside(180), want: "percent"},
-		"leftovers":                        {found: m{Tasks: 70, Leaked: 16}.beside(180), want: "percent"},
-		"some of each":                     {found: m{Tasks: 70, Zombies: 8, Leaked: 8}.beside(180), want: "percent"},
+		"leftovers":                        {found: m{Tasks: 70, Orphaned: 16}.beside(180), want: "percent"},
+		"some of each":                     {found: m{Tasks: 70, Zombies: 6, Orphaned: 5, Stayed: 5}.beside(180), want: "percent"},
 		"growth":                           {found: m{Tasks: 70, Grown: 16}.beside(180), want: "percent"},
 		"its own limit is near as well":    {found: m{Tasks: 9, Limits: ownLimit}.beside(285), want: "percent"},
 		"hidden, large":                    {found: m{Tasks: 64}.leaving(31), want: "room"},
 		"hidden, zombies":                  {found: m{Tasks: 26, Zombies: 16, RoomFor: 300}.leaving(31), want: "room"},
-		"hidden, daemons after a burst":    {found: m{Tasks: 241, Leaked: 225, RoomFor: 300}.leaving(9), want: "room"},
+		"hidden, daemons after a burst":    {found: m{Tasks: 241, Orphaned: 225, RoomFor: 300}.leaving(9), want: "room"},
 		"hidden, growth after a burst":     {found: m{Tasks: 40, Grown: 16, RoomFor: 300}.leaving(9), want: "room"},
 		"hidden, had room when smaller":    {found: m{Tasks: 210, RoomFor: 232}.leaving(10), want: "room"},
 		"hidden, a refused fork's peak":    {found: m{Tasks: 69, RoomFor: 101}.leaving(31), want: "room"},
@@ -132,7 +132,7 @@ func TestAnswers(t *testing.T) {
 
 func TestSuspectsPutAServersUsualThreadsLast(t *testing.T) {
 	holder := func(kind measure.Kind, tasks int) measure.Holder {
-		return measure.Holder{Kind: kind, Share: measure.Share{Tasks: tasks}}
+		return measure.Holder{Kind: kind, Share: measure.Share{Size: measure.Size{Tasks: tasks}}}
 	}
 	for threads, want := range map[int][]int{12: {8, 12, 6}, 300: {300, 8, 6}} {
 		var c measure.Container
@@ -150,7 +150,7 @@ func TestSuspectsPutAServersUsualThreadsLast(t *testing.T) {
 func TestTroubleHasTheWorstFirst(t *testing.T) {
 	order := []m{
 		m{Tasks: 250}.beside(0),
-		m{Tasks: 80, Leaked: 70}.beside(100),
+		m{Tasks: 80, Culprits: measure.Culprits{Holders: []measure.Holder{{Kind: measure.Orphans, Leaked: measure.Size{Tasks: 70}}}}}.beside(100),
 		m{Tasks: 100, Zombies: 25}.beside(80),
 		m{Tasks: 9, Refused: measure.Refused{Total: 400}},
 		m{Tasks: 40}.beside(250),

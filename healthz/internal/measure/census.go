@@ -24,6 +24,8 @@ type census struct {
 	alone bool
 
 	pids []int
+	// ownPID is 0 if we have none in the namespace of this /proc.
+	ownPID int
 	// live and zombies are those of every container in view, in the order of their PIDs.
 	live, zombies []procfs.Process
 	// denied counts the processes that we may not read.
@@ -43,10 +45,10 @@ func (c *census) take() (err error) {
 		return err
 	}
 	slices.Sort(c.pids)
-	own, _ := c.fs.OwnPID() // We may have none in that namespace.
-	c.nativePIDs = own == os.Getpid() && c.fs.Root == ""
+	c.ownPID, _ = c.fs.OwnPID()
+	c.nativePIDs = c.ownPID == os.Getpid() && c.fs.Root == ""
 	if c.alone {
-		c.pids = slices.DeleteFunc(c.pids, func(pid int) bool { return pid == own })
+		c.pids = slices.DeleteFunc(c.pids, func(pid int) bool { return pid == c.ownPID })
 	}
 	c.reserve(len(c.pids))
 	if c.canReadInParallel() {

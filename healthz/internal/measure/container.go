@@ -15,9 +15,9 @@ type Container struct {
 	Elsewhere int
 	Limits    []Usage
 
-	// Leaked are the live tasks that are evidence of a leak: leftovers, and jobs that came after
-	// the start and stayed.
-	Leaked int
+	// Orphaned and Stayed count the live processes that are evidence of a leak: leftovers, and jobs
+	// that came after the start and stayed, with their descendants.
+	Orphaned, Stayed int
 	// Grown is how many tasks the container has gained since its start, and since it last had
 	// enough free PIDs. Only a watchdog knows.
 	Grown int
@@ -34,8 +34,9 @@ type Container struct {
 	Culprits
 }
 
-// Evidence counts the tasks that a restart would free for good.
-func (c *Container) Evidence() int { return max(c.Zombies+c.Leaked, c.Grown) }
+// Evidence counts what a restart would free for good. The threads of a process are left out, since two
+// wanted daemons may have many, unless they have been seen to grow.
+func (c *Container) Evidence() int { return max(c.Zombies+c.Orphaned+c.Stayed, c.Grown) }
 
 // Refused counts the forks that a PID limit has refused.
 type Refused struct {
@@ -105,11 +106,14 @@ const (
 	Execs
 )
 
+// Size is that of some trees of processes.
+type Size struct{ Trees, Processes, Tasks int }
+
 // Share is some trees of processes, each counted under the process at its top.
 type Share struct {
 	// Name and Origin are those of the processes at the top.
-	Name, Origin            string
-	Trees, Processes, Tasks int
+	Name, Origin string
+	Size
 }
 
 // Holder is a group of tasks with one explanation.
@@ -118,8 +122,8 @@ type Holder struct {
 	Share
 	// ByOrigin are the few largest parts of the Share that have an origin.
 	ByOrigin []Share
-	// Leaked is how many of the tasks are evidence of a leak.
-	Leaked int
+	// Leaked is the part that is evidence of a leak.
+	Leaked Size
 	// PID is that of the first process.
 	PID int
 	// Parent is whole for Zombies. Otherwise it has only a Role.

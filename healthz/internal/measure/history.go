@@ -23,6 +23,8 @@ type history struct {
 func (h *history) apply(c *Container) {
 	if h.hasStarted {
 		c.Grown = max(0, c.Tasks-max(h.startSize, h.roomySize))
+		// Jobs that have only taken the place of those from the start are a server's pool.
+		c.Stayed = min(c.Stayed, max(0, c.Tasks-h.startSize))
 	}
 	c.RoomFor = max(c.RoomFor, h.roomFor)
 	c.Refused.Total = max(h.refused, c.Refused.Total-h.trialsRefused)

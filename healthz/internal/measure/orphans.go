@@ -37,7 +37,7 @@ func (s *survey) roleOf(pid int) Role {
 	switch {
 	case p.Name == keeperName, s.isWrap(&p):
 		return Ordinary
-	case isInitbox:
+	case isInitbox, visible && pid == s.census.ownPID: // A watchdog knows itself, even in a copy that is called tini.
 		return OurInit
 	case isInit:
 		return AnInit
@@ -105,14 +105,14 @@ func (s *survey) takeOrphans(processes []*procfs.Process, isOrphan func(*procfs.
 }
 
 // workloadOf returns the child that an init has started. Older children are wanted too: they come
-// from hooks, or from the script that became the init. An init gives its workload a process group of
-// its own, mostly in the init's session, which a daemon leaves.
+// from hooks, or from the script that became the init. The workload is a new program with a process
+// group of its own, mostly in the init's session. A daemon has only forked, or has left that session.
 func (s *survey) workloadOf(init *procfs.Process) *procfs.Process {
 	children := slices.Clone(s.children[init.PID])
 	sortLargestFirst(children, func(p **procfs.Process) int { return -(*p).Started })
 	for _, sameSession := range []bool{true, false} {
 		for _, p := range children {
-			if p.Group == p.PID && (p.Session == init.Session) == sameSession && !s.comesFromHook(p, init) {
+			if !p.OnlyForked && p.Group == p.PID && (p.Session == init.Session) == sameSession && !s.comesFromHook(p, init) {
 				return p
 			}
 		}

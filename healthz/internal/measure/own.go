@@ -176,9 +176,8 @@ func (o *Own) Processes() int { return len(o.census.pids) }
 
 // Adopted counts our live children but one, which is the workload.
 func (o *Own) Adopted() (children int) {
-	own, _ := o.FS.OwnPID() // Measure has just read it.
 	for _, p := range o.census.live {
-		if p.Parent == own {
+		if p.Parent == o.census.ownPID {
 			children++
 		}
 	}

@@ -90,7 +90,11 @@ func (s *survey) count(inCgroup int) Container {
 	s.findOrphans()
 	s.findGroups()
 	for _, g := range s.groups {
-		c.Leaked += g.Leaked
+		if g.Kind == Orphans {
+			c.Orphaned += g.Leaked.Processes
+		} else {
+			c.Stayed += g.Leaked.Processes
+		}
 	}
 	return c
 }
@@ -100,8 +104,8 @@ func (s *survey) culprits(reader *origin.Reader) Culprits {
 	origins := origins{reader: reader}
 	c := Culprits{Parents: s.parents(), ZombiesByParent: s.zombiesByParent()}
 	for _, p := range c.Parents {
-		zombies := Share{Name: p.Name, Processes: p.Zombies, Tasks: p.Zombies}
-		c.Holders = append(c.Holders, Holder{Kind: Zombies, Share: zombies, Leaked: p.Zombies, Parent: p})
+		size := Size{Processes: p.Zombies, Tasks: p.Zombies}
+		c.Holders = append(c.Holders, Holder{Kind: Zombies, Share: Share{Name: p.Name, Size: size}, Leaked: size, Parent: p})
 	}
 	for _, g := range s.groups {
 		c.Holders = append(c.Holders, s.holderOf(g, &origins))

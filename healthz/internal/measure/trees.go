@@ -114,13 +114,12 @@ func (s *survey) addTrees(name string, tops []*procfs.Process, at place) {
 		g.Kind = WrapRuns
 	}
 	for _, top := range tops {
-		before := g.Tasks
-		s.addTree(&g.Share, top, s.ages.counts)
+		s.addTree(&g.Size, top, s.ages.counts)
 		// Outside containers, late children are the rule: shells, sessions, a runtime's shims.
 		cameLate := s.isContainer && top.Started-at.since > s.ages.patience
 		// A child that has run no other program may be a worker with a title of its own, which its server replaces as it goes.
 		if g.Kind == Orphans || cameLate && s.ages.hasStayed(top) && !top.OnlyForked {
-			g.Leaked += g.Tasks - before
+			s.addTree(&g.Leaked, top, s.ages.counts)
 		}
 	}
 	s.groups = append(s.groups, g)
@@ -128,7 +127,7 @@ func (s *survey) addTrees(name string, tops []*procfs.Process, at place) {
 
 func anyAge(*procfs.Process) bool { return true }
 
-func (s *survey) addTree(to *Share, top *procfs.Process, counts func(*procfs.Process) bool) {
+func (s *survey) addTree(to *Size, top *procfs.Process, counts func(*procfs.Process) bool) {
 	to.Trees++
 	s.walk(top, func(p *procfs.Process) {
 		if counts(p) {
@@ -177,7 +176,7 @@ func (s *survey) shares(tops []*procfs.Process, origins *origins, counts func(*p
 		if _, seen := index[key]; !seen {
 			index[key], shares = len(shares), append(shares, key)
 		}
-		s.addTree(&shares[index[key]], top, counts)
+		s.addTree(&shares[index[key]].Size, top, counts)
 	}
 	sortLargestFirst(shares, func(share *Share) int { return share.Tasks })
 	return shares

@@ -74,7 +74,7 @@ func (a Adviser) onHolder(h measure.Holder) string {
 			advice = "raise the limit"
 		}
 	case measure.Workers:
-		advice = "if they are its parent's workers, configure fewer, " + raiseLimit + "; if they are jobs, " + a.onLoad()
+		advice = "if they are their parent's workers, configure fewer, " + raiseLimit + "; if they are jobs, " + a.onLoad() + "; if they are stuck, give them a time limit"
 	case measure.WrapRuns:
 		advice = a.onJobs(h, "give wrap a --timeout")
 	case measure.Jobs:
@@ -94,7 +94,7 @@ func (a Adviser) onJobs(h measure.Holder, cure string) string {
 	switch {
 	case a.MinAge > 0:
 		return fmt.Sprintf("they have run for over %v: if they are stuck, %s; or else raise --min-age or the limit", a.MinAge, cure)
-	case h.Leaked == h.Tasks:
+	case h.Leaked == h.Size:
 		return fmt.Sprintf("they have run for over %v: if they are stuck, %s; if they are at work, %s", measure.UsualPatience, cure, a.onLoad())
 	}
 	return "if they are at work, " + a.onLoad() + "; if they are stuck, " + cure
@@ -114,9 +114,9 @@ func timeLimit(h measure.Holder) string {
 	if name == "" || strings.Trim(name, plain) != "" {
 		name = "NAME"
 	}
-	advice := "give them a time limit with --max-age " + name + ":D"
+	advice := "give them a time limit with --max-age " + name + ":D (it also ends a wanted one of that name)"
 	if h.Init != measure.OurInit {
-		advice += ", under initbox as the init"
+		advice = "with initbox as the init, " + advice
 	}
 	return advice
 }
@@ -127,5 +127,5 @@ func onOrphans(adopter measure.Role, them string) string {
 	if adopter == measure.OurInit {
 		return endOrphans + ", or " + wrap
 	}
-	return wrap + ", or make initbox the init and " + endOrphans
+	return wrap + ", or, with initbox as the init, " + endOrphans
 }

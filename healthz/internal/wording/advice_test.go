@@ -12,7 +12,7 @@ func TestAdvice(t *testing.T) {
 	type parent = measure.Parent
 	plain, patient, outside := Adviser{}, Adviser{MinAge: time.Minute}, Adviser{Outside: true}
 	many := func(kind measure.Kind, name string, init measure.Role) measure.Holder {
-		return measure.Holder{Kind: kind, Share: measure.Share{Name: name, Trees: 20, Tasks: 20}, Init: init}
+		return measure.Holder{Kind: kind, Share: measure.Share{Name: name, Size: measure.Size{Trees: 20, Tasks: 20}}, Init: init}
 	}
 	jobs := many(measure.Jobs, "helm", measure.OurInit)
 	jobsOfPID1 := many(measure.Jobs, "helm", measure.FirstProcess)
@@ -28,12 +28,12 @@ func TestAdvice(t *testing.T) {
 		"a parent without initbox":    {outside.onParent(parent{Busy: true}), "fix that program", "--min-age"},
 		"jobs":                        {plain.onHolder(jobs), "set --min-age", "wrap"},
 		"old jobs":                    {patient.onHolder(jobs), "--max-age helm:D", "wrap"},
-		"jobs without initbox":        {outside.onHolder(many(measure.Jobs, "helm", measure.AnInit)), "under initbox as the init", "--min-age"},
+		"jobs without initbox":        {outside.onHolder(many(measure.Jobs, "helm", measure.AnInit)), "with initbox as the init", "--min-age"},
 		"jobs with a hostile name":    {plain.onHolder(many(measure.Jobs, "a;reboot;a", measure.OurInit)), "--max-age NAME:D", "reboot"},
 		"jobs or orphans of PID 1":    {plain.onHolder(jobsOfPID1), "if they are orphans", "they are orphans:"},
 		"workers":                     {patient.onHolder(many(measure.Workers, "nginx", measure.OurInit)), "configure fewer", "--max-age"},
-		"orphans of another init":     {plain.onHolder(many(measure.Orphans, "ssh", measure.AnInit)), "make initbox the init", "--min-age"},
-		"orphans of ours":             {outside.onHolder(many(measure.Orphans, "ssh", measure.OurInit)), "--max-orphan-age (it also ends a wanted detached job)", "make initbox"},
+		"orphans of another init":     {plain.onHolder(many(measure.Orphans, "ssh", measure.AnInit)), "with initbox as the init", "--min-age"},
+		"orphans of ours":             {outside.onHolder(many(measure.Orphans, "ssh", measure.OurInit)), "--max-orphan-age (it also ends a wanted detached job)", "as the init"},
 		"exec probes":                 {patient.onHolder(many(measure.Execs, "sh", measure.OurInit)), "initbox wrap --timeout", "--max-"},
 		"runs of wrap":                {plain.onHolder(many(measure.WrapRuns, "initbox wrap", measure.OurInit)), "limit parallel runs", "initbox wrap"},
 		"the threads of our own init": {plain.onHolder(many(measure.Threads, "initbox", measure.OurInit)), "raise the limit", "cap"},

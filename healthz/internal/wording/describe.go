@@ -109,14 +109,14 @@ func (a Account) holders(f judge.Finding) string {
 
 const noCulprit = "no process of this container is visible; look at the others in the pod, or raise the limit"
 
-// suspects names the holders of the tasks, with advice on the first and on any other that is a leak.
+// suspects names the holders of the tasks, with advice on the first and on any other that matters.
 func (a Account) suspects() string {
 	var parts []string
 	advised := map[string]bool{}
 	for i, h := range judge.Suspects(a.Found) {
 		part, advice := Holder(h), a.onHolder(h)
 		switch {
-		case i > 0 && h.Leaked < judge.Pile, advised[advice]:
+		case i > 0 && !a.matters(h), advised[advice]:
 		case h.Kind == measure.Zombies:
 			part += ", " + advice
 		case i == 0 && h.Tasks == a.Found.Holders[0].Tasks:
@@ -127,6 +127,20 @@ func (a Account) suspects() string {
 		parts = append(parts, part)
 	}
 	return listCulprits(parts)
+}
+
+// matters picks the holders that deserve advice though another is larger.
+func (a Account) matters(h measure.Holder) bool {
+	switch h.Kind {
+	case measure.Threads:
+		return h.Tasks > judge.UsualThreads
+	case measure.Zombies:
+		return h.Tasks >= judge.Pile
+	case measure.Jobs: // Under --min-age they have outlasted the longest run.
+		return h.Leaked.Tasks > 0 || a.MinAge > 0
+	default:
+		return h.Leaked.Tasks > 0
+	}
 }
 
 // parents names those of the zombies, with advice on the first.

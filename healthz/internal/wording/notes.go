@@ -19,15 +19,15 @@ func (a Account) Notes() (notes []string) {
 		notes = append(notes, fmt.Sprintf("cannot see whether a hidden limit leaves PIDs free: %v; %s", why, wayOut))
 	}
 	if a.Found.OriginErr != nil {
-		notes = append(notes, unknownOrigins(a.Found.OriginErr))
+		notes = append(notes, unknownOrigins(a.Found.OriginErr, `"initbox inspect --origin NAME" reads it as root on the node`))
 	}
 	return notes
 }
 
-func unknownOrigins(why error) string {
+func unknownOrigins(why error, wayOut string) string {
 	const cannot = "cannot see the origin of some processes: "
 	if errors.Is(why, fs.ErrPermission) {
-		return cannot + `they are another user's, or hide their environment as gpg-agent and ssh-agent may; "initbox inspect --origin NAME" reads it as root on the node`
+		return cannot + "they are another user's, or hide their environment as gpg-agent and ssh-agent may; " + wayOut
 	}
 	return cannot + why.Error()
 }
@@ -49,7 +49,7 @@ func ViewNotes(view measure.View, root string) (notes []string) {
 	}
 	for _, c := range view.Containers {
 		if c.OriginErr != nil {
-			notes = append(notes, unknownOrigins(c.OriginErr))
+			notes = append(notes, unknownOrigins(c.OriginErr, "run this as root, with CAP_SYS_PTRACE"))
 			break
 		}
 	}
