@@ -73,7 +73,10 @@ func TestJobsThatCameLateAndStayedAreALeak(t *testing.T) {
 	bothCheckers(t, func(t *testing.T, hidden, watchdog bool) {
 		pod := newSharedPod(t, hidden)
 		e := examine(t, pod.ours, watchdog, "--min-age 300ms")
-		e.Do("nap 400", "start 20 sleep 1000")
+		e.passes()
+		e.Do("nap 400")
+		e.passes() // The start is over.
+		e.Do("start 20 sleep 1000")
 		pod.leakUntil(map[bool]int{false: 255, true: 275}[hidden])
 		lab.Contains(t, e.comesToFail(), "20 live sleep processes", "--max-age sleep:D")
 	})
@@ -173,7 +176,8 @@ func TestBlockingOrphanIsWarnedOfUnderNoThreshold(t *testing.T) {
 	t.Parallel()
 	site := lab.NewSite(t)
 	args := argv("initbox init --watch 20ms --min-age 300ms --origin APP --listen " + site.Address + " --")
-	box := lab.Serve(t, lab.Spec{Args: args})
+	setup, _ := lab.Limited(t, 300, false)
+	box := lab.Serve(t, lab.Spec{Setup: setup, Args: args})
 	// These hold only the container's own output, which the workload does not read.
 	box.Run(shell("", "for _ in 1 2; do sleep 1000 >/proc/1/fd/2 2>&1 & done")...).Exits(0)
 	box.Until("they are old", func() bool { return !strings.Contains(health(box, "--min-age 300ms").Stdout, "under --min-age") })
