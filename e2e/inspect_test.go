@@ -224,3 +224,22 @@ func TestBlindExporterSaysSo(t *testing.T) {
 		}
 	})
 }
+
+func TestExporterLivesWhenNoPIDIsFree(t *testing.T) {
+	t.Parallel()
+	pod := newLeakyPod(t)
+	site := lab.NewSite(t)
+	own := pod.cgroup.Child()
+	spec := lab.Spec{Setup: protocol.Setup{Cgroup: own.Dir, Mounts: pod.host}, Args: argv("initbox inspect --origin APP --root " + pod.root + " --listen " + site.Address)}
+	exporter := lab.Start(t, spec)
+	site.Await("/healthz", "node: ")
+	own.Set("pids.max", 1)
+	threads := own.Tasks()
+	pod.Do("zombies 5")
+	site.Await("/metrics", `container_id="`+pod.id+`",parent="actor"} 35`)
+	if refused := lab.Read(t, own.Dir+"/pids.events"); refused != "max 0\n" || own.Tasks() != threads {
+		t.Errorf("it has wanted a thread: %s", refused)
+	}
+	exporter.Signal(unix.SIGTERM)
+	exporter.Wait().Exits(0)
+}

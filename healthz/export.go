@@ -2,12 +2,15 @@ package healthz
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
 	"initbox/healthz/internal/measure"
 	"initbox/internal/log"
+	"initbox/internal/program"
 	"initbox/internal/text"
+	"initbox/internal/threads"
 )
 
 // mostExported bounds the series, at fourteen for each container.
@@ -24,6 +27,10 @@ func (i Inspector) Export(ctx context.Context, service Service) error {
 	look, err := i.open()
 	if err != nil {
 		return err
+	}
+	// It must outlive the node's last free PID, and the runtime aborts when it cannot have a thread.
+	if err := threads.Reserve(threads.Budget(true, i.Origin != "") + threads.ForOSSignal); err != nil {
+		return fmt.Errorf("cannot start: %s", program.NoPIDFree)
 	}
 	e := exporter{look: look, service: service}
 	first, err := e.refresh()

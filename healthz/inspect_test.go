@@ -142,7 +142,7 @@ func TestInspectAddsUpRefusedForksAsEachKernelCountsThem(t *testing.T) {
 		"where the fork was tried": {files{own + "/pids.events": "max 7\n", pod + "/pids.events": "max 0\n"}, "7"},
 		"where the limit is": {files{
 			own + "/pids.events": "max 2\n", own + "/pids.events.local": "max 2\n", pod + "/pids.events": "max 9\n", pod + "/pids.events.local": "max 5\n",
-			above + "/pids.events": "max 900\n", above + "/pids.events.local": "max 0\n",
+			above + "/pids.events": "max 900\n", above + "/pids.events.local": "max 800\n",
 		}, "7"},
 		"nowhere": {nil, "null"},
 	} {

@@ -34,6 +34,9 @@ const (
 
 	// Base is what every command that starts a program needs.
 	Base = forGoroutines + spare + forLogAndFiles
+	// ForOSSignal is what package os/signal keeps for itself: a thread that waits for signals, one that
+	// sets their mask, and the template that the runtime makes for the latter.
+	ForOSSignal = 3
 )
 
 // Budget adds to Base one thread for a watchdog's checks, and one for the reads of --origin, which may never return.

@@ -85,12 +85,13 @@ func (c Cgroup) Levels() (levels []Level) {
 	return levels
 }
 
-// Refused returns how many forks a limit has refused, and whether the kernel counts them here.
+// Refused returns how many forks a limit has refused, and whether the kernel counts them here. It
+// looks no higher than the pod, since a count above that is mostly of other pods' forks.
 //
 // Cgroup v1, and v2 before Linux 6.11, count a refusal where the fork was tried. Since then v2 counts
 // it where the limit is, in a file that the others lack. So no refusal is in both terms of the sum.
 func (c Cgroup) Refused() (forks int, known bool) {
-	for i, dir := range c.dirs {
+	for i, dir := range c.dirs[:min(len(c.dirs), c.own+1)] {
 		file := "/pids.events.local"
 		if i == 0 {
 			file = "/pids.events"
