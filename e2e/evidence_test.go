@@ -74,11 +74,11 @@ func TestJobsThatCameLateAndStayedAreALeak(t *testing.T) {
 		pod := newSharedPod(t, hidden)
 		e := examine(t, pod.ours, watchdog, "--min-age 300ms")
 		e.passes()
-		e.Do("nap 400")
+		e.Do("nap 700")
 		e.passes() // The start is over.
-		e.Do("start 20 sleep 1000")
+		e.Do("start 20 sleep 1000", "nap 400")
 		pod.leakUntil(map[bool]int{false: 255, true: 275}[hidden])
-		lab.Contains(t, e.comesToFail(), "20 live sleep processes", "--max-age sleep:D")
+		lab.Contains(t, e.fails(), "20 live sleep processes", "--max-age sleep:D")
 	})
 }
 
@@ -185,8 +185,8 @@ func TestBlockingOrphanIsWarnedOfUnderNoThreshold(t *testing.T) {
 
 	dir := lab.Dir(t, map[string]string{"render*": script + "output=$(APP=payments tail -f /dev/null &)\n"})
 	box.Do("start 1 " + dir + "/render")
-	box.Await("warning: watchdog: blocking orphan: PID ")
-	lab.Contains(t, box.Stderr(), " tail from payments, ", "s old, holds a pipe that PID ", " render reads", "--max-orphan-age (it also ends a wanted detached job)")
+	box.Await(" tail from payments, ")
+	lab.Contains(t, box.Stderr(), "warning: watchdog: blocking orphan: PID ", "s old, holds a pipe that PID ", " render reads", "--max-orphan-age (it also ends a wanted detached job)")
 	site.Await("/metrics", "initbox_blocking_orphans 1\n")
 	site.Await("/metrics", "initbox_healthy 1\n")
 	health(box, "--min-age 300ms").Exits(0).Shows("healthy: ", "warning: blocking orphan: PID ")
@@ -312,4 +312,26 @@ func TestWatchdogKnowsThatItIsInitboxUnderAnyName(t *testing.T) {
 	box := lab.Serve(t, lab.Spec{Args: []string{copied, "--"}, Env: argv("INITBOX_WATCH=10ms INITBOX_WATCH_FAILURES=off INITBOX_MAX_PIDS=60")})
 	box.Run("actor", "sleepers 70 gpg-agent").Exits(0)
 	box.Await("they are orphans: set --max-orphan-age")
+}
+
+func TestBurstDuringTheStartHidesNoLaterLeak(t *testing.T) {
+	t.Parallel()
+	pod := newSharedPod(t, true)
+	box := lab.Serve(t, lab.Spec{Setup: pod.ours, Args: argv("initbox init --watch 20ms --min-age 2s --grace 10ms --")})
+	for range 20 {
+		box.Do("burst children 50 220")
+	}
+	box.Do("nap 2000")
+	pod.neighbour.Do("hoard zombies 200")
+	box.Do("start 45 sleep 1000")
+	box.Wait().Exits(123).Says(" live sleep processes")
+}
+
+func TestStuckChildrenOfManyNamesAreNamedTogether(t *testing.T) {
+	t.Parallel()
+	box := lab.Serve(t, lab.Spec{Args: argv("initbox init --")})
+	for i := range 30 {
+		box.Do(fmt.Sprint("sleepers 1 job-", i))
+	}
+	health(box, "--max-pids 1").Exits(1).Shows("30 live (variously named) processes, the largest user", "also 10 threads of PID")
 }

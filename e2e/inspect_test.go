@@ -219,7 +219,9 @@ func TestBlindExporterSaysSo(t *testing.T) {
 		box := lab.Serve(t, lab.Spec{Setup: protocol.Setup{ProcOptions: option}})
 		box.Do("zombies 30", "start 1 initbox entrypoint --user 40006 initbox inspect --listen "+site.Address)
 		site.Await("/healthz", "processes may not be read")
-		if status, _ := site.Get("/healthz"); status != http.StatusServiceUnavailable || site.Metrics()["initbox_unreadable_processes"] < 31 {
+		status, page := site.Get("/healthz")
+		lacks(t, page, "run this on the node")
+		if status != http.StatusServiceUnavailable || site.Metrics()["initbox_unreadable_processes"] < 31 {
 			t.Errorf("status %d: %v", status, site.Metrics())
 		}
 	})

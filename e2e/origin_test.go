@@ -89,6 +89,13 @@ func TestOriginThatBlocksHoldsUpNoCheckAndNoCure(t *testing.T) {
 	box.Wait().Exits(123)
 }
 
+func TestOriginOfWhatIsNoCulpritIsNotMissed(t *testing.T) {
+	t.Parallel()
+	lab.NeedRoot(t)
+	box := lab.Serve(t, lab.Spec{Args: argv("initbox init --")})
+	box.Run(argv("initbox entrypoint --user 40007 initbox health --origin APP")...).Exits(0).Never("note: ")
+}
+
 func TestOriginMustBeAName(t *testing.T) {
 	t.Parallel()
 	run(t, argv("initbox init --origin APP=payments true")).Exits(125).Says("--origin", "only the name of a variable")

@@ -29,14 +29,11 @@ func seemsToHoldHalf(c *measure.Container, need int) bool {
 	return c.Tasks >= large && !hadRoomAtThisSize
 }
 
-// UsualThreads is how many threads a process may have without a reason, since any runtime has some.
-const UsualThreads = 16
-
 // Suspects returns the few holders that best explain a shortage, the likeliest first.
 func Suspects(c *measure.Container) []measure.Holder {
 	weight := func(h measure.Holder) int {
 		if h.Kind == measure.Threads {
-			return h.Tasks - UsualThreads
+			return h.Tasks - measure.UsualThreads
 		}
 		return h.Tasks
 	}

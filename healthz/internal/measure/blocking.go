@@ -42,7 +42,7 @@ func (s *survey) blockingOrphans(reader *origin.Reader) (blocking []BlockingOrph
 	})
 	writers = slices.DeleteFunc(writers, func(end pipeEnd) bool { return !suspects[end.pipe] || readers[end.pipe] == nil })
 	writers = slices.CompactFunc(writers, func(a, b pipeEnd) bool { return a.holder == b.holder })
-	origins := origins{reader: reader}
+	origins := newOrigins(reader)
 	for _, end := range writers {
 		waiting := readers[end.pipe]
 		blocking = append(blocking, BlockingOrphan{

@@ -56,7 +56,7 @@ type Culprits struct {
 	Holders []Holder
 	// Blocking has the oldest first.
 	Blocking []BlockingOrphan
-	// OriginErr is why some origin could not be read.
+	// OriginErr is why the origin of an orphan, or of a job that has stayed, could not be read.
 	OriginErr error
 
 	// These count processes of any age, and name the few largest groups.

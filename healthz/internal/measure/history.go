@@ -9,8 +9,8 @@ const startingChecks = 3
 type history struct {
 	checks int
 	began  time.Time
-	// startSize is how many tasks the container had at the end of its start, and roomySize how many
-	// counted when it last had enough free PIDs.
+	// startSize is the most tasks that counted during the start, and roomySize how many counted
+	// when the container last had enough free PIDs.
 	startSize, roomySize int
 	hasStarted           bool
 	// roomFor is the most tasks that a check has found room for.
@@ -23,9 +23,9 @@ type history struct {
 func (h *history) apply(c *Container) {
 	if h.hasStarted {
 		c.Grown = max(0, c.Tasks-max(h.startSize, h.roomySize))
-		// Jobs that have only taken the place of those from the start are a server's pool.
-		c.Stayed = min(c.Stayed, max(0, c.Tasks-h.startSize))
 	}
+	// Jobs that have only taken the place of those from the start are a server's pool.
+	c.Stayed = min(c.Stayed, max(0, c.Tasks-h.startSize))
 	c.RoomFor = max(c.RoomFor, h.roomFor)
 	c.Refused.Total = max(h.refused, c.Refused.Total-h.trialsRefused)
 	c.Refused.New = c.Refused.Total - h.refused
@@ -42,8 +42,9 @@ func (o *Own) Remember(c *Container, short bool, free int) {
 		h.began = time.Now()
 	}
 	if !h.hasStarted {
-		h.startSize = c.Tasks + c.YoungTasks
-		h.hasStarted = h.checks >= startingChecks && time.Since(h.began) >= o.MinAge
+		h.startSize = max(h.startSize, c.Tasks)
+		// What begins in the first MinAge comes with the start, and takes another MinAge to count.
+		h.hasStarted = h.checks >= startingChecks && time.Since(h.began)/2 >= o.MinAge
 	}
 	if !short {
 		h.roomySize = c.Tasks

@@ -33,7 +33,7 @@ type View struct {
 
 	// Readable and Unreadable count processes. Where some are not even listed, Unreadable counts their tasks.
 	Readable, Unreadable int
-	// InView is how many tasks the Containers have. Partial says that the node has others.
+	// InView is how many tasks the Containers have. Partial says that the node has others, in PID namespaces that are not in view.
 	InView  int
 	Partial bool
 	// UnseenCgroups have no directory in view, and UnnamedPods no log.
@@ -176,5 +176,5 @@ func (n *Node) addBlindness(view *View) {
 	if !slices.Contains(n.census.pids, 1) {
 		view.Unreadable = max(view.Unreadable, view.Tasks-view.InView, 1)
 	}
-	view.Partial = !n.seesKernel() && view.InView < view.Tasks
+	view.Partial = view.Unreadable == 0 && !n.seesKernel() && view.InView < view.Tasks
 }

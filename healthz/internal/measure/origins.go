@@ -1,8 +1,6 @@
 package measure
 
 import (
-	"cmp"
-
 	"golang.org/x/sys/unix"
 
 	"initbox/internal/origin"
@@ -14,8 +12,12 @@ import (
 type origins struct {
 	reader *origin.Reader
 	known  map[int]string
-	// err is the first reason why the origin of a process that still runs could not be read.
-	err error
+	// failures say why the origins of processes that still run could not be read.
+	failures map[int]error
+}
+
+func newOrigins(reader *origin.Reader) *origins {
+	return &origins{reader, map[int]string{}, map[int]error{}}
 }
 
 func (o *origins) of(p *procfs.Process) string {
@@ -24,14 +26,21 @@ func (o *origins) of(p *procfs.Process) string {
 		return value
 	}
 	value, err := o.reader.Of(p.PID)
-	if err != unix.ENOENT && err != unix.ESRCH {
-		o.err = cmp.Or(o.err, err)
-	}
-	if o.known == nil {
-		o.known = map[int]string{}
+	if err != nil && err != unix.ENOENT && err != unix.ESRCH {
+		o.failures[p.PID] = err
 	}
 	o.known[p.PID] = value
 	return value
+}
+
+// failureAmong returns why the origin of one of these could not be read, or nil.
+func (o *origins) failureAmong(processes []*procfs.Process) error {
+	for _, p := range processes {
+		if err := o.failures[p.PID]; err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (o *origins) name(p *procfs.Process) Named {

@@ -101,22 +101,25 @@ func (s *survey) count(inCgroup int) Container {
 
 // culprits comes after count.
 func (s *survey) culprits(reader *origin.Reader) Culprits {
-	origins := origins{reader: reader}
+	origins := newOrigins(reader)
 	c := Culprits{Parents: s.parents(), ZombiesByParent: s.zombiesByParent()}
 	for _, p := range c.Parents {
 		size := Size{Processes: p.Zombies, Tasks: p.Zombies}
 		c.Holders = append(c.Holders, Holder{Kind: Zombies, Share: Share{Name: p.Name, Size: size}, Leaked: size, Parent: p})
 	}
 	for _, g := range s.groups {
-		c.Holders = append(c.Holders, s.holderOf(g, &origins))
+		c.Holders = append(c.Holders, s.holderOf(g, origins))
+		if g.Leaked.Tasks > 0 {
+			c.OriginErr = cmp.Or(c.OriginErr, origins.failureAmong(g.tops))
+		}
 	}
 	sortLargestFirst(c.Holders, func(h *Holder) int { return h.Tasks })
 
-	leftovers := s.shares(s.orphans, &origins, anyAge)
+	leftovers := s.shares(s.orphans, origins, anyAge)
 	for _, share := range leftovers {
 		c.LeftoverTasks += share.Tasks
 	}
-	c.Leftovers, c.OriginErr = few(leftovers), origins.err
+	c.Leftovers, c.OriginErr = few(leftovers), cmp.Or(c.OriginErr, origins.failureAmong(s.orphans))
 	return c
 }
 

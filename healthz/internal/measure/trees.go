@@ -14,6 +14,9 @@ const wrapName = "initbox wrap"
 // variousNames is the name of a group whose processes have none in common.
 const variousNames = "(variously named)"
 
+// UsualThreads is how many threads a process may have without a reason, since any runtime has some.
+const UsualThreads = 16
+
 // group is a Holder that does not know its origins yet.
 type group struct {
 	Holder
@@ -64,8 +67,6 @@ func (s *survey) findGroups() {
 func (s *survey) addGroups(siblings []*procfs.Process, at place) {
 	// Below so many servers, a process is a link in a chain, as from a script that calls itself.
 	const deepestServer = 8
-	// More orphans than this are a leak, whatever they are called.
-	const mostWantedOrphans = 15
 	var alone []*procfs.Process
 	for _, tops := range s.byName(slices.DeleteFunc(slices.Clone(siblings), s.ages.isYoung)) {
 		switch name := s.nameOf(tops[0]); {
@@ -79,16 +80,33 @@ func (s *survey) addGroups(siblings []*procfs.Process, at place) {
 			s.addTrees(name, tops, at)
 		}
 	}
-	if at.kind == Orphans && len(alone) > mostWantedOrphans {
-		s.addTrees(variousNames, alone, at)
-		return
-	}
+	alone = s.addVarious(alone, at)
 	for i, p := range alone {
 		if at.kind == Orphans {
 			at.orphan = p
 		}
 		s.addServers(Threads, alone[i:i+1], at)
 	}
+}
+
+// addVarious makes one group of a crowd in which each process has a name of its own, and returns the rest.
+// A child that has children or many threads may well be a server, and so is no part of a crowd.
+func (s *survey) addVarious(alone []*procfs.Process, at place) (rest []*procfs.Process) {
+	const crowdSize = 16
+	var crowd []*procfs.Process
+	for _, p := range alone {
+		isSmall := len(s.children[p.PID]) == 0 && p.Threads <= UsualThreads && !slices.Contains(s.mains, p)
+		if at.kind == Orphans || isSmall && s.isContainer {
+			crowd = append(crowd, p)
+		} else {
+			rest = append(rest, p)
+		}
+	}
+	if len(crowd) < crowdSize {
+		return alone
+	}
+	s.addTrees(variousNames, crowd, at)
+	return rest
 }
 
 func (s *survey) newGroup(kind Kind, name string, tops []*procfs.Process, at place) group {

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"initbox/healthz/internal/judge"
 	"initbox/healthz/internal/measure"
 	"initbox/internal/inits"
 )
@@ -70,7 +69,7 @@ func (a Adviser) onHolder(h measure.Holder) string {
 			`put "initbox wrap --timeout D --" before the probe's command`
 	case measure.Threads:
 		advice = "cap its threads, " + raiseLimit
-		if inits.IsInitbox(h.Name) || h.Tasks <= judge.UsualThreads {
+		if inits.IsInitbox(h.Name) || h.Tasks <= measure.UsualThreads {
 			advice = "raise the limit"
 		}
 	case measure.Workers:

@@ -133,7 +133,7 @@ func (a Account) suspects() string {
 func (a Account) matters(h measure.Holder) bool {
 	switch h.Kind {
 	case measure.Threads:
-		return h.Tasks > judge.UsualThreads
+		return h.Tasks > measure.UsualThreads
 	case measure.Zombies:
 		return h.Tasks >= judge.Pile
 	case measure.Jobs: // Under --min-age they have outlasted the longest run.

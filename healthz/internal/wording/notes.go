@@ -35,7 +35,7 @@ func unknownOrigins(why error, wayOut string) string {
 // ViewNotes say what a look at the node below root could not see.
 func ViewNotes(view measure.View, root string) (notes []string) {
 	if view.Unreadable > 0 {
-		notes = append(notes, fmt.Sprintf("%d of the processes may not be read, so a leak among them goes unseen; under hidepid run this as root, "+
+		notes = append(notes, fmt.Sprintf("%d of the processes may not be read, so a leak among them goes unseen; under hidepid run this as root or in the group of its gid=, "+
 			"and under SELinux with a type such as spc_t", view.Unreadable))
 	}
 	if view.Partial {
