@@ -4,17 +4,28 @@ import (
 	"bytes"
 	"fmt"
 	"net"
+	"os"
 	"os/exec"
+	"sync/atomic"
 	"syscall"
 	"testing"
 )
 
-// FreePort returns a port of 127.0.0.1 that nothing listens on.
+var portsTried atomic.Int32
+
+// FreePort returns a port of 127.0.0.1 that nothing listens on, and that no other call returns. It is below
+// the ports that the kernel picks, any of which it might give out again before the server has started.
 func FreePort(t testing.TB) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	Must(t, err)
-	Must(t, listener.Close())
-	return fmt.Sprint(listener.Addr().(*net.TCPAddr).Port)
+	const first, count = 20000, 12000
+	for tried := portsTried.Add(1); tried <= count; tried = portsTried.Add(1) {
+		port := fmt.Sprint(first + (100*os.Getpid()+int(tried))%count)
+		if listener, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil {
+			Must(t, listener.Close())
+			return port
+		}
+	}
+	t.Fatal("no port is free")
+	return ""
 }
 
 // Daemon runs a server in dir, outside any container, until the test ends. A failed test shows the
