@@ -109,14 +109,47 @@ func TestWatchdogTakesNoReplacedPoolForJobs(t *testing.T) {
 }
 
 func TestBurstDuringTheStartHidesNoLaterLeak(t *testing.T) {
+	cases(t, map[string]string{"with --min-age": "--min-age 300ms", "without": ""}, func(t *testing.T, flags string) {
+		pod := newSharedPod(t, true)
+		e := examine(t, pod.ours, true, flags)
+		for _, step := range []string{"prefork 50", "prefork 0"} {
+			e.Do(step)
+			e.passes()
+			e.Do("nap 700")
+			e.passes()
+		}
+		e.Do("start 45 sleep 1000", "nap 400")
+		pod.leakUntil(275)
+		lab.Contains(t, e.fails(), "45 live sleep processes")
+	})
+}
+
+func TestPoolThatReloadsDuringTheStartIsNoGrowth(t *testing.T) {
 	t.Parallel()
 	pod := newSharedPod(t, true)
-	box := lab.Serve(t, lab.Spec{Setup: pod.ours, Args: argv("initbox init --watch 20ms --min-age 2s --grace 10ms --")})
-	for range 20 {
-		box.Do("burst children 50 220")
+	pod.leakUntil(240)
+	e := examine(t, pod.ours, true, "--min-age 300ms")
+	for range 8 {
+		e.Do("prefork 24", "nap 100")
+		e.passes()
 	}
-	box.Do("nap 2000")
-	pod.neighbour.Do("hoard zombies 200")
-	box.Do("start 45 sleep 1000")
-	box.Wait().Exits(123).Says(" live sleep processes")
+	e.Do("nap 400")
+	e.passes(pointsToNeighbours...)
+}
+
+func TestServicesThatStartedLateAreNoEvidence(t *testing.T) {
+	t.Parallel()
+	pod, links := newSharedPod(t, true), map[string]string{}
+	for i := range 20 {
+		links[fmt.Sprint("service-", i)] = "-> " + lab.Which(t, "sleep")
+	}
+	dir := lab.Dir(t, links)
+	e := examine(t, pod.ours, false, "--min-age 300ms")
+	e.Do("nap 400")
+	for name := range links {
+		e.Do("start 1 " + dir + "/" + name + " 1000")
+	}
+	e.Do("nap 400")
+	pod.leakUntil(275)
+	e.passes(pointsToNeighbours...)
 }

@@ -32,7 +32,8 @@ func seemsToHoldHalf(c *measure.Container, need int) bool {
 // Suspects returns the few holders that best explain a shortage, the likeliest first.
 func Suspects(c *measure.Container) []measure.Holder {
 	weight := func(h measure.Holder) int {
-		if h.Kind == measure.Threads {
+		mayBeServices := h.Name == measure.VariousNames && h.Kind != measure.Orphans
+		if h.Kind == measure.Threads || mayBeServices {
 			return h.Tasks - measure.UsualThreads
 		}
 		return h.Tasks

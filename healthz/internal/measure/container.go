@@ -18,8 +18,8 @@ type Container struct {
 	// Orphaned and Stayed count the live processes that are evidence of a leak: leftovers, and jobs
 	// that came after the start and stayed, with their descendants.
 	Orphaned, Stayed int
-	// Grown is how many tasks the container has gained since its start, and since it last had
-	// enough free PIDs. Only a watchdog knows.
+	// Grown is how many tasks the container has beyond its usual size, and beyond those that it had
+	// when it last had enough free PIDs. Only a watchdog knows.
 	Grown int
 
 	// Hidden says that a trial ran into a limit that cannot be read, which left Free PIDs.

@@ -11,8 +11,8 @@ import (
 // wrapName stands for the front of each "initbox wrap", whatever the binary is called.
 const wrapName = "initbox wrap"
 
-// variousNames is the name of a group whose processes have none in common.
-const variousNames = "(variously named)"
+// VariousNames is the name of a group whose processes have none in common.
+const VariousNames = "(variously named)"
 
 // UsualThreads is how many threads a process may have without a reason, since any runtime has some.
 const UsualThreads = 16
@@ -105,7 +105,7 @@ func (s *survey) addVarious(alone []*procfs.Process, at place) (rest []*procfs.P
 	if len(crowd) < crowdSize {
 		return alone
 	}
-	s.addTrees(variousNames, crowd, at)
+	s.addTrees(VariousNames, crowd, at)
 	return rest
 }
 
@@ -131,10 +131,12 @@ func (s *survey) addTrees(name string, tops []*procfs.Process, at place) {
 	if at.kind == Jobs && name == wrapName {
 		g.Kind = WrapRuns
 	}
+	// Outside containers, late children are the rule: shells, sessions, a runtime's shims. So they are
+	// under a supervisor, whose services each have a name of their own.
+	mayBeJobs := s.isContainer && name != VariousNames
 	for _, top := range tops {
 		s.addTree(&g.Size, top, s.ages.counts)
-		// Outside containers, late children are the rule: shells, sessions, a runtime's shims.
-		cameLate := s.isContainer && top.Started-at.since > s.ages.patience
+		cameLate := mayBeJobs && top.Started-at.since > s.ages.patience
 		// A child that has run no other program may be a worker with a title of its own, which its server replaces as it goes.
 		if g.Kind == Orphans || cameLate && s.ages.hasStayed(top) && !top.OnlyForked {
 			s.addTree(&g.Leaked, top, s.ages.counts)
