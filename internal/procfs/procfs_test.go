@@ -15,8 +15,9 @@ import (
 
 func statLine(p Process) []byte {
 	childFaults := map[bool]int{true: 70}[p.HasReaped]
-	return fmt.Appendf(nil, "%d (%s) %s %d %d %d 0 -1 4194560 0 %d 0 0 0 0 0 0 20 -5 %d 0 %d 0 0 18446744073709551615 17\n",
-		p.PID, p.Name, []byte{p.State}, p.Parent, p.Group, p.Session, childFaults, p.Threads, p.Started)
+	flags := map[bool]int{false: 4194560, true: 4194368}[p.OnlyForked]
+	return fmt.Appendf(nil, "%d (%s) %s %d %d %d 0 -1 %d 0 %d 0 0 0 0 0 0 20 -5 %d 0 %d 0 0 18446744073709551615 17\n",
+		p.PID, p.Name, []byte{p.State}, p.Parent, p.Group, p.Session, flags, childFaults, p.Threads, p.Started)
 }
 
 // awkward returns a short string of the bytes that trouble a parser.
@@ -35,6 +36,7 @@ func TestStatSurvivesAnyName(t *testing.T) {
 		want := Process{
 			PID: random.IntN(1 << 22), Parent: random.IntN(1 << 22), Group: random.IntN(9), Session: random.IntN(9), Name: awkward(random),
 			State: "RSDZT"[random.IntN(5)], Threads: random.IntN(999), Started: random.IntN(1 << 40), HasReaped: random.IntN(2) == 0,
+			OnlyForked: random.IntN(2) == 0,
 		}
 		if got, err := parseStat(statLine(want)); got != want || err != nil {
 			t.Fatalf("%q: got %#v, %v", statLine(want), got, err)
