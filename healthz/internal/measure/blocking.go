@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"initbox/internal/origin"
 	"initbox/internal/procfs"
 	"initbox/internal/sys"
 	"initbox/internal/text"
@@ -23,7 +22,7 @@ type pipeEnd struct {
 
 // blockingOrphans returns the old leftovers that write to a pipe which the workload reads. While the
 // workload can write to that pipe too, it is not the leftover that keeps it open.
-func (s *survey) blockingOrphans(reader *origin.Reader) (blocking []BlockingOrphan) {
+func (s *survey) blockingOrphans(origins *origins) (blocking []BlockingOrphan) {
 	var writers []pipeEnd
 	// suspects are the pipes that leftovers write to, and the workload is not known to.
 	suspects := map[int]bool{}
@@ -42,7 +41,6 @@ func (s *survey) blockingOrphans(reader *origin.Reader) (blocking []BlockingOrph
 	})
 	writers = slices.DeleteFunc(writers, func(end pipeEnd) bool { return !suspects[end.pipe] || readers[end.pipe] == nil })
 	writers = slices.CompactFunc(writers, func(a, b pipeEnd) bool { return a.holder == b.holder })
-	origins := newOrigins(reader)
 	for _, end := range writers {
 		waiting := readers[end.pipe]
 		blocking = append(blocking, BlockingOrphan{

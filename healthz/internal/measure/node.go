@@ -105,7 +105,7 @@ func (n *Node) measure(s *survey, place cgroup.Cgroup, node View) Container {
 	}
 	c.Refused.Total, c.Refused.Known = place.Refused()
 	c.Refused.New = c.Refused.Total
-	c.Culprits = s.culprits(n.origins)
+	c.Culprits = s.culprits(newOrigins(n.origins))
 	return c
 }
 

@@ -167,8 +167,9 @@ func (o *Own) SettleZombies(c *Container, tolerated int) {
 
 // FindCulprits names who holds the tasks that Measure has counted.
 func (o *Own) FindCulprits(c *Container) {
-	c.Culprits = o.survey.culprits(o.origins)
-	c.Blocking = o.survey.blockingOrphans(o.origins)
+	origins := newOrigins(o.origins)
+	c.Culprits = o.survey.culprits(origins)
+	c.Blocking = o.survey.blockingOrphans(origins)
 }
 
 // Processes returns how many the last Measure has read, in any container.

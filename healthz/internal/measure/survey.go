@@ -6,7 +6,6 @@ import (
 	"sort"
 	"time"
 
-	"initbox/internal/origin"
 	"initbox/internal/procfs"
 	"initbox/internal/sys"
 )
@@ -100,8 +99,7 @@ func (s *survey) count(inCgroup int) Container {
 }
 
 // culprits comes after count.
-func (s *survey) culprits(reader *origin.Reader) Culprits {
-	origins := newOrigins(reader)
+func (s *survey) culprits(origins *origins) Culprits {
 	c := Culprits{Parents: s.parents(), ZombiesByParent: s.zombiesByParent()}
 	for _, p := range c.Parents {
 		size := Size{Processes: p.Zombies, Tasks: p.Zombies}

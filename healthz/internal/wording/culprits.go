@@ -17,10 +17,15 @@ func Parent(p measure.Parent) string {
 		children = append(children, fmt.Sprintf("%d %s", child.Zombies, child.Name))
 		rest -= child.Zombies
 	}
-	if rest > 0 {
-		children = append(children, text.Count(rest, "other"))
+	return fmt.Sprintf("%s under PID %d %s", strings.Join(withOthers(children, rest), ", "), p.PID, p.Name)
+}
+
+// withOthers ends a list with the number of those that it leaves out, if there are any.
+func withOthers(list []string, leftOut int) []string {
+	if leftOut > 0 {
+		return append(list, text.Count(leftOut, "other"))
 	}
-	return fmt.Sprintf("%s under PID %d %s", strings.Join(children, ", "), p.PID, p.Name)
+	return list
 }
 
 // Holder names a group of tasks. That of zombies ends in their parent, so that advice on the parent can follow.
@@ -62,10 +67,7 @@ func origins(h measure.Holder) string {
 		parts = append(parts, Share(share))
 		rest -= share.Trees
 	}
-	if rest > 0 {
-		parts = append(parts, text.Count(rest, "other"))
-	}
-	return " (" + strings.Join(parts, ", ") + ")"
+	return " (" + strings.Join(withOthers(parts, rest), ", ") + ")"
 }
 
 // Share returns "70 gpg-agent from payments".

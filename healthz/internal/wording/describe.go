@@ -11,11 +11,10 @@ import (
 	"initbox/internal/text"
 )
 
-// These also serve in errors before a check.
-const (
-	NoProc           = "/proc cannot be read, so processes cannot be counted; mount it in the container"
-	raiseDescriptors = "raise the limit (ulimit -n)"
-)
+// NoProc also serves in the error of a watchdog that cannot start.
+const NoProc = "/proc cannot be read, so processes cannot be counted; mount it in the container"
+
+const raiseDescriptors = "raise the limit (ulimit -n)"
 
 // Account is all that it takes to put the findings on one container into words.
 type Account struct {
@@ -90,10 +89,19 @@ func (a Account) shortage(f judge.Finding) string {
 
 // Setting names what a person would change to raise a limit.
 func Setting(source measure.Source) string {
-	return map[measure.Source]string{
-		measure.OwnCgroup: "pids.max", measure.ParentCgroup: "a parent cgroup's pids.max", measure.Declared: "--pid-limit",
-		measure.UserLimit: "RLIMIT_NPROC", measure.NodeLimit: "the node's limit",
-	}[source]
+	switch source {
+	case measure.OwnCgroup:
+		return "pids.max"
+	case measure.ParentCgroup:
+		return "a parent cgroup's pids.max"
+	case measure.Declared:
+		return "--pid-limit"
+	case measure.UserLimit:
+		return "RLIMIT_NPROC"
+	case measure.NodeLimit:
+		return "the node's limit"
+	}
+	return ""
 }
 
 func (a Account) holders(f judge.Finding) string {
@@ -170,14 +178,11 @@ func (a Account) blocking() string {
 	oldest := all[0]
 	line := fmt.Sprintf("blocking orphan: %s, %v old, holds a pipe that %s reads, which may wait for ever; %s",
 		named(oldest.Named), text.Roughly(oldest.Age), named(oldest.Reader), onOrphans(oldest.Init, "it"))
-	var others []string
+	parts := []string{line}
 	for _, other := range all[1:min(len(all), measure.MostNamed)] {
-		others = append(others, named(other.Named))
+		parts = append(parts, named(other.Named))
 	}
-	if rest := len(all) - measure.MostNamed; rest > 0 {
-		others = append(others, text.Count(rest, "other"))
-	}
-	return listCulprits(append([]string{line}, others...))
+	return listCulprits(withOthers(parts, len(all)-len(parts)))
 }
 
 func (a Account) refused() string {
