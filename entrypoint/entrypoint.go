@@ -79,8 +79,8 @@ func Run(r *reaper.Reaper, workload reaper.Command, options Options) (status int
 		return status, nil
 	}
 	var reasons []string
-	for _, problem := range each(err) {
-		reasons = append(reasons, problem.Error())
+	for _, reason := range each(err) {
+		reasons = append(reasons, reason.Error())
 	}
 	log.WriteTermination(options.Init.Watchdog.TerminationLog, strings.Join(reasons, " | "))
 	if s.startedOthers {

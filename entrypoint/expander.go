@@ -76,8 +76,8 @@ func (x expander) fields(written string) []string {
 // A parser reads the value of a flag.
 type parser[T any] func(x expander, value string) (T, error)
 
-// by returns a validation by parse.
-func by[T any](parse parser[T]) func(expander, string) error {
+// validator returns a function that reports whether parse accepts a value, as far as that can be told without the variables.
+func validator[T any](parse parser[T]) func(expander, string) error {
 	return func(x expander, value string) error {
 		if _, err := parse(x, value); err != errNotYet {
 			return err

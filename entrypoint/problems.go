@@ -12,81 +12,54 @@ import (
 	"initbox/internal/text"
 )
 
-// report notes the problems in err, each once, to be told together.
-func (s *startup) report(flag, value string, err error) {
-	for _, problem := range each(s.blame(flag, value, err)) {
-		if !slices.ContainsFunc(s.problems.WrappedErrors(), func(known error) bool { return known.Error() == problem.Error() }) {
-			s.problems = multierror.Append(s.problems, problem)
-		}
-	}
+// A problem is an error of the start, with the setting that led to it.
+type problem struct {
+	cause error
+	// setting is the flag or the variable that the user gave, or "" if the message is to name none.
+	setting string
+	// value is the setting's value, without any password. It is shown if the cause is a badValue.
+	value string
 }
 
-func each(err error) []error {
-	if err == nil {
-		return nil
+func (p problem) Error() string {
+	if _, malformed := errors.AsType[badValue](p.cause); malformed {
+		return fmt.Sprintf("bad value %q for %s: %v", p.value, p.setting, p.cause)
 	}
-	return multierror.Append(nil, err).Errors
+	if p.setting == "" {
+		return p.cause.Error()
+	}
+	return fmt.Sprintf("%v (%s)", p.cause, p.setting)
 }
 
-// reword replaces each problem in err.
-func reword(err error, by func(error) error) error {
-	problems := each(err)
-	for i, problem := range problems {
-		problems[i] = by(problem)
-	}
-	if len(problems) == 1 {
-		return problems[0]
-	}
-	return multierror.Append(nil, problems...).ErrorOrNil()
-}
+func (p problem) Unwrap() error { return p.cause }
 
 // badValue is what is wrong with a value itself, and not with doing what it says.
 type badValue struct{ error }
 
 func asBadValue(err error) error {
-	return reword(err, func(problem error) error { return badValue{problem} })
+	return wrapEach(err, func(cause error) error { return badValue{cause} })
 }
 
-// blamed is an error that names the setting which led to it.
-type blamed struct {
-	message string
-	cause   error
-}
-
-func (b blamed) Error() string { return b.message }
-func (b blamed) Unwrap() error { return b.cause }
-
-// blame makes each problem in err name the flag, or the variable if that is what the user set.
+// blame turns each error in err into a problem of this flag and value, unless it is a problem already.
 func (o Options) blame(flag, value string, err error) error {
-	return reword(err, func(problem error) error {
-		if _, already := errors.AsType[blamed](problem); already || flag == "" {
-			return problem
+	if flag != "ulimit" && flag != "umask" { // The = in their values assigns no variable.
+		value = text.WithoutSecret(value)
+	}
+	return wrapEach(err, func(cause error) error {
+		if _, blamed := errors.AsType[problem](cause); blamed {
+			return cause
 		}
-		return blamed{o.withOrigin(flag, value, problem), problem}
+		return problem{cause: cause, setting: o.setting(flag), value: value}
 	})
 }
 
-func (o Options) withOrigin(flag, value string, problem error) string {
-	origin := o.origin(flag)
-	if _, bad := errors.AsType[badValue](problem); bad {
-		if flag != "ulimit" && flag != "umask" { // Their = assigns no variable.
-			value = text.WithoutSecret(value)
-		}
-		return fmt.Sprintf("bad value %q for %s: %v", value, origin, problem)
-	}
-	message := problem.Error()
-	if advice, found := strings.CutSuffix(message, "--hook-timeout"); found {
-		message = advice + o.origin("hook-timeout")
-	}
-	if strings.HasSuffix(message, " "+origin) || flag == "hooks" && len(o.Hooks) == 0 {
-		return message
-	}
-	return message + " (" + origin + ")"
-}
-
-// origin returns how the user gave a setting.
-func (o Options) origin(flag string) string {
-	if variable := variableOf(flag); slices.Contains(o.Variables, variable) {
+// setting returns the name under which the user set a flag: its own, or its variable's. It returns
+// "" for the workload and for the default hooks, which no setting has asked for.
+func (o Options) setting(flag string) string {
+	switch variable := variableOf(flag); {
+	case flag == "", flag == "hooks" && len(o.Hooks) == 0:
+		return ""
+	case slices.Contains(o.Variables, variable):
 		return variable
 	}
 	return "--" + flag
@@ -94,6 +67,35 @@ func (o Options) origin(flag string) string {
 
 func variableOf(flag string) string {
 	return "INITBOX_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+}
+
+// report records the problems in err, each once, so that all can be told together.
+func (s *startup) report(flag, value string, err error) {
+	for _, found := range each(s.blame(flag, value, err)) {
+		if !slices.ContainsFunc(s.problems.WrappedErrors(), func(known error) bool { return known.Error() == found.Error() }) {
+			s.problems = multierror.Append(s.problems, found)
+		}
+	}
+}
+
+// each returns the errors that err stands for: none, itself, or several.
+func each(err error) []error {
+	if err == nil {
+		return nil
+	}
+	return multierror.Append(nil, err).Errors
+}
+
+// wrapEach replaces each error in err by what wrap makes of it.
+func wrapEach(err error, wrap func(error) error) error {
+	errs := each(err)
+	for i := range errs {
+		errs[i] = wrap(errs[i])
+	}
+	if len(errs) == 1 {
+		return errs[0]
+	}
+	return multierror.Append(nil, errs...).ErrorOrNil()
 }
 
 // locate words an error at some place on the way to a path, or below it. It names that place only

@@ -1,7 +1,9 @@
 package entrypoint
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"slices"
 
 	"initbox/internal/environ"
@@ -50,8 +52,12 @@ func (s *startup) execute(name string, args, env []string) error {
 		Timeout:     s.HookTimeout,
 		StopTimeout: s.Init.StopTimeout,
 	}
-	return s.withReaper(func(r *reaper.Reaper) error {
+	err := s.withReaper(func(r *reaper.Reaper) error {
 		s.startedOthers = true
 		return r.RunHook(hook)
 	})
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return fmt.Errorf("%w; make it faster, or raise %s", err, s.setting("hook-timeout"))
+	}
+	return err
 }

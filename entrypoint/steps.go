@@ -16,19 +16,19 @@ import (
 func (s *startup) steps() []step {
 	return []step{
 		{flag: "env-file", values: s.EnvFiles, plan: planEnvFile},
-		{flag: "secret", values: s.Secrets, validate: by(parseSecret), plan: planSecret},
-		{flag: "program", values: always(s.Program), validate: by(parseCommand), plan: planProgram},
-		{flag: "umask", values: ifSet(s.Umask), validate: by(parseUmask), plan: planUmask},
-		{flag: "ulimit", values: s.Ulimits, validate: by(parseUlimit), plan: planUlimit},
-		{flag: "wait-for", values: s.Waits, validate: by(parseWait), plan: planWait, forMain: true},
+		{flag: "secret", values: s.Secrets, validate: validator(parseSecret), plan: planSecret},
+		{flag: "program", values: always(s.Program), validate: validator(parseCommand), plan: planProgram},
+		{flag: "umask", values: ifSet(s.Umask), validate: validator(parseUmask), plan: planUmask},
+		{flag: "ulimit", values: s.Ulimits, validate: validator(parseUlimit), plan: planUlimit},
+		{flag: "wait-for", values: s.Waits, validate: validator(parseWait), plan: planWait, forMain: true},
 		{flag: "hooks", values: hookPaths(s.Options), plan: planHooks, forMain: true},
-		{flag: "dir", values: s.Dirs, validate: by(parseDirectory), plan: planDirectory, forMain: true},
-		{flag: "template", values: s.Templates, validate: by(parseTemplate), plan: planTemplate, forMain: true},
+		{flag: "dir", values: s.Dirs, validate: validator(parseDirectory), plan: planDirectory, forMain: true},
+		{flag: "template", values: s.Templates, validate: validator(parseTemplate), plan: planTemplate, forMain: true},
 		{flag: "passwd-entry", values: ifSet(s.PasswdEntry), validate: validateUserName, plan: planPasswdEntry},
-		{flag: "user-if-root", values: ifSet(s.UserIfRoot), validate: by(parseUser)},
-		{flag: "user", values: always(s.User), validate: by(parseUser), plan: planUser},
+		{flag: "user-if-root", values: ifSet(s.UserIfRoot), validate: validator(parseUser)},
+		{flag: "user", values: always(s.User), validate: validator(parseUser), plan: planUser},
 		{flag: "dir", values: s.Dirs, plan: planTrialOfDirectory, forMain: true},
-		{flag: "run", values: s.Commands, validate: by(parseCommand), plan: planCommand, forMain: true},
+		{flag: "run", values: s.Commands, validate: validator(parseCommand), plan: planCommand, forMain: true},
 		{values: always(""), plan: planWorkload},
 	}
 }
@@ -193,7 +193,7 @@ func (s *startup) announce(a action) {
 	}
 }
 
-// validValues reports the others.
+// validValues returns the well-formed values of a step, and records a problem for each bad one.
 func (s *startup) validValues(step step) []string {
 	if step.validate == nil {
 		return step.values

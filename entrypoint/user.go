@@ -99,11 +99,12 @@ func (s *startup) cannotBecome(who identity, err error) error {
 	if errors.Is(err, threads.ErrSignalQueueFull) {
 		return s.blame(who.flag, "", fmt.Errorf("cannot become %s: %w", who.spec, err))
 	}
-	wayOut := "drop " + s.origin(who.flag)
+	wayOut := "drop " + s.setting(who.flag)
 	if os.Geteuid() != 0 {
 		wayOut = "use --user-if-root (INITBOX_USER_IF_ROOT), or " + wayOut
 	}
-	return s.blame(who.flag, "", fmt.Errorf("cannot become %s: %w; start as root with CAP_SETUID and CAP_SETGID and with those ids mapped, or %s", who.spec, err, wayOut))
+	// The way out names the setting, so the problem need not.
+	return problem{cause: fmt.Errorf("cannot become %s: %w; start as root with CAP_SETUID and CAP_SETGID and with those ids mapped, or %s", who.spec, err, wayOut)}
 }
 
 // finalUser looks the user up once, and again after each hook, which may have created or named it.

@@ -67,8 +67,8 @@ func (s *startup) await(w wait) error {
 		case <-notice.C:
 			log.Warnf("still waiting for %v: %v", w, *failure.Load())
 		case <-limit:
-			return exit.With(exit.Timeout, fmt.Errorf("gave up waiting for %v after %v: %w; check the address and its server, or raise --hook-timeout",
-				w, s.HookTimeout, *failure.Load()))
+			return exit.With(exit.Timeout, fmt.Errorf("gave up waiting for %v after %v: %w; check the address and its server, or raise %s",
+				w, s.HookTimeout, *failure.Load(), s.setting("hook-timeout")))
 		}
 	}
 }

@@ -48,7 +48,7 @@ func (s *startup) checkWorkload() error {
 }
 
 func cannotExpand(err error) error {
-	return reword(err, func(problem error) error { return fmt.Errorf("cannot expand the workload's arguments: %w", problem) })
+	return wrapEach(err, func(cause error) error { return fmt.Errorf("cannot expand the workload's arguments: %w", cause) })
 }
 
 func (s *startup) describeWorkload() string {

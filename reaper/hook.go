@@ -2,6 +2,7 @@ package reaper
 
 import (
 	"fmt"
+	"os"
 	"time"
 
 	"initbox/internal/exit"
@@ -17,8 +18,18 @@ type Hook struct {
 	Timeout, StopTimeout time.Duration
 }
 
+// hookTimeout is the error of a hook that has passed its time limit.
+type hookTimeout struct {
+	name  string
+	limit time.Duration
+}
+
+func (t hookTimeout) Error() string { return fmt.Sprintf("%s did not finish in %v", t.name, t.limit) }
+func (t hookTimeout) Unwrap() error { return os.ErrDeadlineExceeded }
+
 // RunHook runs hook with no input, and with its output on standard error. Its orphans are reaped,
 // and its daemons live on. After an error the hook itself may still be running: call Drain.
+// The error of a hook that passes its Timeout wraps os.ErrDeadlineExceeded.
 func (r *Reaper) RunHook(hook Hook) error {
 	c, err := r.startHook(hook)
 	if err != nil {
@@ -37,7 +48,7 @@ func (r *Reaper) RunHook(hook Hook) error {
 	case request != 0:
 		return exit.With(exit.BySignal(request), fmt.Errorf("stopped by %s during %s; the workload was not started", signals.Name(request), hook.Name))
 	case !c.ended:
-		return exit.With(exit.Timeout, fmt.Errorf("%s did not finish in %v; make it faster, or raise --hook-timeout", hook.Name, hook.Timeout))
+		return exit.With(exit.Timeout, hookTimeout{hook.Name, hook.Timeout})
 	case c.status == 0:
 		return nil
 	}
