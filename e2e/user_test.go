@@ -43,6 +43,45 @@ func TestUnknownUIDDoesNotKeepRootsGroup(t *testing.T) {
 	lab.Run(t, lab.Spec{Setup: setup, Args: argv("initbox entrypoint --user 1234 id -G")}).Exits(0).Prints("1234\n")
 }
 
+func TestChangeOfUserLeavesNoWayBack(t *testing.T) {
+	cases(t, map[string]func(*testing.T) string{
+		"as shipped": func(*testing.T) string { return "initbox" }, "a plain go build": plainGoBuild,
+	}, func(t *testing.T, binary func(*testing.T) string) {
+		lab.NeedRoot(t)
+		lab.Need(t, "setpriv")
+		entrypoint := binary(t) + " entrypoint "
+		const show = `cat /proc/self/status /proc/1/task/*/status | grep -E '^Cap(Prm|Eff|Amb)' | cut -f2 | sort -u; setpriv --reuid 0 id -u`
+		spec := lab.Spec{Setup: protocol.Setup{UID: 1000, Ambient: []int{unix.CAP_SETUID, unix.CAP_SETGID}}}
+		for _, flags := range []string{"--user 2000", "--user 1000:50", "--exec --user 2000"} {
+			spec.Args = shell(entrypoint+flags, show)
+			lab.Run(t, spec).Prints("0000000000000000\n").Says("not permitted").Never("initbox")
+		}
+		// With no change of user, the workload keeps what the runtime has granted.
+		spec.Args = shell(entrypoint+"--user 1000", show)
+		lab.Run(t, spec).Exits(0).Prints("00000000000000c0\n0\n")
+	})
+}
+
+func TestHomeThatWasChosenIsKeptWhereNoEntryHasOne(t *testing.T) {
+	type start struct{ flags, given, want string }
+	cases(t, map[string]start{
+		"chosen":             {"--user 1026:100", "HOME=/config", "/config"},
+		"in an env file":     {"--user 1026:100 --env-file env", "HOME=/root", "/from-file"},
+		"the runtime's":      {"--user 1026:100", "HOME=/root", "/"},
+		"none":               {"--user 1026:100", "", "/"},
+		"the entry has one":  {"--user app", "HOME=/config", "/home/app"},
+		"the entry is added": {"--user 1026:100 --passwd-entry nas", "HOME=/config", "/config"},
+	}, func(t *testing.T, c start) {
+		setup, passwd := withAccounts(t)
+		spec := lab.Spec{Setup: setup, Dir: lab.Dir(t, map[string]string{"env": "HOME=/from-file"}), Env: argv(c.given)}
+		spec.Args = argv("initbox entrypoint " + c.flags + " printenv HOME")
+		lab.Run(t, spec).Exits(0).Quietly().Prints(c.want + "\n")
+		if strings.Contains(c.flags, "--passwd-entry") {
+			lab.Contains(t, lab.Read(t, passwd), "nas:x:1026:100:nas:/config:")
+		}
+	})
+}
+
 func TestAlreadyThatUser(t *testing.T) {
 	t.Parallel()
 	setup, _ := withAccounts(t)

@@ -40,10 +40,7 @@ func (s *startup) ensurePasswdEntry(user identity) {
 	if accounts.HasUID(path, user.UID) {
 		return
 	}
-	home := user.Home
-	if !user.changes {
-		home = s.env.Get("HOME")
-	}
+	home := s.homeOf(user)
 	if !filepath.IsAbs(home) || strings.ContainsAny(home, ":\n") {
 		home = "/"
 	}

@@ -111,9 +111,3 @@ func ownLimit(resource int) (limit syscall.Rlimit) {
 func cannotRaise(value string, own syscall.Rlimit, err error) error {
 	return fmt.Errorf("cannot set the limit %s: %w, since the hard limit is %d; ask for no more, or have the runtime raise it", value, err, own.Max)
 }
-
-func capable(capability int) bool {
-	var sets [2]unix.CapUserData
-	err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0])
-	return err != nil || sets[0].Effective&(1<<capability) != 0 // If we cannot tell, the attempt will.
-}

@@ -5,13 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
 	"initbox/entrypoint/internal/accounts"
 	"initbox/entrypoint/internal/volume"
-	"initbox/internal/log"
 	"initbox/internal/threads"
 )
 
@@ -62,7 +60,7 @@ func (s *startup) describeUser() string {
 	case who.spec.hidden():
 		return "become " + who.spec.written
 	default:
-		return fmt.Sprintf("become %s: uid %d, gid %d, groups %v, HOME %s", who.spec, who.UID, who.GID, who.Groups, who.Home)
+		return fmt.Sprintf("become %s: uid %d, gid %d, groups %v, HOME %s", who.spec, who.UID, who.GID, who.Groups, s.homeOf(who))
 	}
 }
 
@@ -71,7 +69,8 @@ func (s *startup) checkUser() error {
 	if !who.changes {
 		return err
 	}
-	if s.foreseen.home = who.Home; os.Geteuid() != 0 && !capable(unix.CAP_SETGID) {
+	s.foreseen.home = s.homeOf(who)
+	if os.Geteuid() != 0 && !capable(unix.CAP_SETGID) {
 		return s.cannotBecome(who, fmt.Errorf("this is uid %d", os.Geteuid()))
 	}
 	return nil
@@ -79,10 +78,11 @@ func (s *startup) checkUser() error {
 
 func (s *startup) changeUser() error {
 	who, err := s.finalUser()
-	if s.lateUser.over = true; !who.changes {
+	s.lateUser.over = true
+	if !who.changes {
 		return err
 	}
-	s.env.Set("HOME", who.Home)
+	s.env.Set("HOME", s.homeOf(who))
 	nothingToHide := s.eraseWithheld()
 	shareStreams(who.User)
 	if err = threads.OnEvery(func() error { return become(who.User) }); err == nil && nothingToHide {
@@ -93,6 +93,21 @@ func (s *startup) changeUser() error {
 		return s.cannotBecome(who, err)
 	}
 	return nil
+}
+
+// homeOf returns the workload's HOME. A new user's is the one in its passwd entry. Without an entry,
+// a HOME that somebody chose is kept, but not the one that a runtime sets for the starting user.
+func (s *startup) homeOf(who identity) string {
+	home := s.env.Get("HOME")
+	switch {
+	case !who.changes:
+		return home
+	case who.Home != "":
+		return who.Home
+	case home == "", home == "/root", home == accounts.HomeOf(os.Geteuid()):
+		return "/"
+	}
+	return home
 }
 
 func (s *startup) cannotBecome(who identity, err error) error {
@@ -138,42 +153,10 @@ func (i *identity) resolve(spec term) error {
 	if err != nil {
 		return fmt.Errorf("cannot become %s: %w", spec, err)
 	}
-	if i.spec, i.changes = spec, user.UID != i.UID || user.GroupGiven && user.GID != i.GID; i.changes {
+	i.spec = spec
+	i.changes = user.UID != i.UID || user.GroupGiven && user.GID != i.GID
+	if i.changes {
 		i.User = user
 	}
 	return nil
-}
-
-// become changes this process, not just the workload. An init that stayed root would need CAP_KILL
-// to forward a signal. Package syscall, unlike unix, changes every thread.
-func become(user accounts.User) error {
-	if err := syscall.Setgroups(user.Groups); err != nil {
-		return fmt.Errorf("setgroups: %w", err)
-	}
-	if err := syscall.Setresgid(user.GID, user.GID, user.GID); err != nil {
-		return fmt.Errorf("setgid: %w", err)
-	}
-	if err := syscall.Setresuid(user.UID, user.UID, user.UID); err != nil {
-		return fmt.Errorf("setuid: %w", err)
-	}
-	return nil
-}
-
-// shareStreams lets user open /dev/stdout and its like. That opens the pipe or the terminal anew,
-// and a runtime makes those for root alone. Files, and a terminal of the host, are not ours to give.
-func shareStreams(user accounts.User) {
-	for fd := range 3 {
-		var fs unix.Statfs_t
-		if unix.Fstatfs(fd, &fs) != nil {
-			continue
-		}
-		session, _ := unix.IoctlGetUint32(fd, unix.TIOCGSID)
-		if fs.Type != unix.PIPEFS_MAGIC && session != 1 {
-			continue
-		}
-		// Without CAP_CHOWN, the owner of a pipe can still open it up. It has no name to be found by.
-		if err := unix.Fchown(fd, user.UID, -1); err != nil && (session == 1 || unix.Fchmod(fd, 0o666) != nil) {
-			log.Infof("cannot give descriptor %d to uid %d: %v", fd, user.UID, err)
-		}
-	}
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"os/exec"
+	"runtime"
 	"syscall"
 	"unsafe"
 
@@ -29,9 +30,7 @@ func enter(encoded string, args []string) {
 	}
 	denyCalls(setup.DenyCalls)
 	if setup.UID != 0 {
-		must(syscall.Setgroups(nil))
-		must(syscall.Setgid(setup.UID))
-		must(syscall.Setuid(setup.UID))
+		becomeUser(setup.UID, setup.Ambient)
 	}
 	path, err := exec.LookPath(args[0])
 	must(err)
@@ -47,6 +46,25 @@ func enter(encoded string, args []string) {
 		must(unix.Close(fd))
 	}
 	must(syscall.Exec(path, args, os.Environ()))
+}
+
+func becomeUser(uid int, ambient []int) {
+	runtime.LockOSThread() // Capabilities belong to a thread, and this one is to exec.
+	if len(ambient) > 0 {
+		must(unix.Prctl(unix.PR_SET_KEEPCAPS, 1, 0, 0, 0))
+	}
+	must(syscall.Setgroups(nil))
+	must(syscall.Setgid(uid))
+	must(syscall.Setuid(uid))
+	var sets [2]unix.CapUserData
+	for _, capability := range ambient {
+		sets[0].Permitted |= 1 << capability
+		sets[0].Inheritable |= 1 << capability
+	}
+	must(unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0]))
+	for _, capability := range ambient {
+		must(unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_RAISE, uintptr(capability), 0, 0))
+	}
 }
 
 func mountAll(setup protocol.Setup) {

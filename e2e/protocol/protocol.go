@@ -21,6 +21,8 @@ type Setup struct {
 	ReadOnly bool
 	// UID, unless it is 0, is the user and group to become.
 	UID int
+	// Ambient are the capabilities that this user keeps.
+	Ambient []int
 	// DropCapabilities are taken from the bounding set.
 	DropCapabilities []int
 	Limits           map[int]uint64

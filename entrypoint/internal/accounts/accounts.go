@@ -21,7 +21,8 @@ type User struct {
 	UID, GID int
 	// Groups are the supplementary ones.
 	Groups []int
-	Home   string
+	// Home is empty for a user without an entry.
+	Home string
 	// GroupGiven says that GID was asked for, and is not just the user's default.
 	GroupGiven bool
 }
@@ -45,7 +46,7 @@ func CheckSpec(spec string) error {
 // root's. With a GROUP there are no supplementary ones.
 func Resolve(spec string) (User, error) {
 	name, group, _ := strings.Cut(spec, ":")
-	user := User{Home: "/", GroupGiven: group != ""}
+	user := User{GroupGiven: group != ""}
 	uid, entry, ok := find(PasswdFile, name)
 	if !ok {
 		return user, fmt.Errorf("%s has no user %q; add it to the image, or give a uid", PasswdFile, name)
@@ -55,9 +56,7 @@ func Resolve(spec string) (User, error) {
 		if gid, ok := parseID(entry[gidColumn]); ok {
 			user.GID = gid
 		}
-		if entry[homeColumn] != "" {
-			user.Home = entry[homeColumn]
-		}
+		user.Home = entry[homeColumn]
 	}
 	if user.GroupGiven {
 		if user.GID, _, ok = find(GroupFile, group); !ok {
@@ -67,6 +66,12 @@ func Resolve(spec string) (User, error) {
 		user.Groups = groupsOf(entry[nameColumn])
 	}
 	return user, nil
+}
+
+// HomeOf returns the home directory in the entry of uid, or "".
+func HomeOf(uid int) string {
+	user, _ := Resolve(strconv.Itoa(uid)) // A number always resolves.
+	return user.Home
 }
 
 // HasUID reports whether the passwd file at path has an entry for uid.
