@@ -101,18 +101,14 @@ func TestDirRefusesTheRootAndLinks(t *testing.T) {
 	ownedBy(t, 0, spec.Root, ". real real/sub file")
 }
 
-func TestDirCannotBeRacedIntoFollowingALink(t *testing.T) {
-	t.Parallel()
-	lab.NeedRoot(t)
-	dir := lab.Dir(t, map[string]string{
-		"data/dir/sub/file": "", "data/to-dir": "-> ../outside", "data/file": "", "data/to-file": "-> ../outside/sub/file", "outside/sub/file": "",
-	})
+// keepSwapping exchanges each NAME in dir with to-NAME, until the test ends.
+func keepSwapping(t *testing.T, dir string, names ...string) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		for t.Context().Err() == nil {
-			for _, name := range argv("dir file") {
-				if err := unix.Renameat2(unix.AT_FDCWD, dir+"/data/"+name, unix.AT_FDCWD, dir+"/data/to-"+name, unix.RENAME_EXCHANGE); err != nil {
+			for _, name := range names {
+				if err := unix.Renameat2(unix.AT_FDCWD, dir+"/"+name, unix.AT_FDCWD, dir+"/to-"+name, unix.RENAME_EXCHANGE); err != nil {
 					t.Error(err)
 					return
 				}
@@ -120,6 +116,15 @@ func TestDirCannotBeRacedIntoFollowingALink(t *testing.T) {
 		}
 	}()
 	t.Cleanup(func() { <-done })
+}
+
+func TestDirCannotBeRacedIntoFollowingALink(t *testing.T) {
+	t.Parallel()
+	lab.NeedRoot(t)
+	dir := lab.Dir(t, map[string]string{
+		"data/dir/sub/file": "", "data/to-dir": "-> ../outside", "data/file": "", "data/to-file": "-> ../outside/sub/file", "outside/sub/file": "",
+	})
+	keepSwapping(t, dir+"/data", "dir", "file")
 	box := lab.Serve(t, lab.Spec{Dir: dir})
 	for uid := 1000; uid < 1100; uid++ {
 		box.Run(argv(fmt.Sprint("initbox entrypoint --dir data --user ", uid, " true"))...).Exits(0)

@@ -13,7 +13,7 @@ import (
 func TestEnvFiles(t *testing.T) {
 	t.Parallel()
 	dir := lab.Dir(t, map[string]string{
-		"first":  "\ufeff# comment\r\n\r\nexport A = 'one two'\r\nB=\"line 1\r\nline 2\"\r\nC=$(touch x) $A\r\nD=first",
+		"first":  "\ufeff# comment\r\n\r\nexport A = 'one two'\r\nB=\"line 1\r\nline 2\"\r\nC='$(touch x) $A'\r\nD=first",
 		"second": "D=second",
 	})
 	run(t, shell("initbox entrypoint --env-file "+dir+"/first --env-file "+dir+"/second", `echo "$A|$B|$C|$D"`), "A=old").
@@ -65,6 +65,46 @@ func TestSecretsByPrefix(t *testing.T) {
 		Exits(0).Quietly().Prints("DB_A=s\nDB_B=s\nDB_C_FILE=\nDB_FILE=/kept\nSSL_CERT_FILE=/kept\n")
 	run(t, argv("initbox entrypoint --secret DB_* true"), append(env, "DB_B=hunter2", "DB_D_FILE=/absent")...).
 		Exits(125).Says("both it and DB_B__FILE", "/absent").Never("hunter2")
+}
+
+func TestSecretsByEnding(t *testing.T) {
+	t.Parallel()
+	dir := lab.Dir(t, map[string]string{"s": "secret\n", "cert": "certificate"})
+	for pattern, want := range map[string]string{
+		"GF_*__FILE":      "GF_ADMIN=secret GF_DB_PASSWORD_FILE=s GF_SERVER_CERT_FILE=cert",
+		"*__FILE":         "GF_ADMIN=secret GF_DB_PASSWORD_FILE=s GF_SERVER_CERT_FILE=cert",
+		"GF_A*_FILE":      "GF_ADMIN__FILE=s GF_DB_PASSWORD_FILE=s GF_SERVER_CERT_FILE=cert",
+		"*_PASSWORD_FILE": "GF_ADMIN__FILE=s GF_DB_PASSWORD=secret GF_SERVER_CERT_FILE=cert",
+	} {
+		spec := lab.Spec{Dir: dir, Env: argv("GF_ADMIN__FILE=s GF_DB_PASSWORD_FILE=s GF_SERVER_CERT_FILE=cert")}
+		spec.Args = shell("initbox entrypoint --secret "+pattern, "echo $(env | grep ^GF_ | LC_ALL=C sort)")
+		lab.Run(t, spec).Exits(0).Quietly().Prints(want + "\n")
+	}
+}
+
+func TestPatternThatTakesASettingForASecretSaysSo(t *testing.T) {
+	t.Parallel()
+	spec := lab.Spec{Dir: lab.Dir(t, map[string]string{"s": "hunter2"}), Args: argv("initbox entrypoint printenv GF_SERVER_CERT")}
+	spec.Env = argv("INITBOX_SECRET=GF_* GF_SERVER_CERT_FILE=s GF_TLS_PASSWORD_FILE=s GF_LOG__FILE=s")
+	lab.Run(t, spec).Exits(0).Prints("hunter2\n").Says("warning: INITBOX_SECRET GF_* takes GF_SERVER_CERT_FILE", "__FILE").Never("GF_TLS", "GF_LOG")
+	spec.Env = argv("INITBOX_SECRET=NGINX_* NGINX_LOG_FILE=/var/log/absent")
+	lab.Run(t, spec).Exits(125).Says("takes NGINX_LOG_FILE", "name each secret", "no such file")
+}
+
+func TestSecretFileThatIsNotWhatWasMeant(t *testing.T) {
+	type file struct {
+		content, says string
+		status        int
+	}
+	cases(t, map[string]file{
+		"empty":           {"", "warning: S is set to nothing", 0},
+		"a line end":      {"\r\n", "warning: S is set to nothing", 0},
+		"byte-order mark": {"\ufeffhunter2", "warning: S begins with the byte-order mark", 0},
+		"UTF-16":          {"\xff\xfeh\x00", "save it as UTF-8", 125},
+	}, func(t *testing.T, c file) {
+		path := lab.Dir(t, map[string]string{"secret": c.content}) + "/secret"
+		run(t, argv("initbox entrypoint --secret S true"), "S_FILE="+path).Exits(c.status).Says(c.says, path).Never("hunter2")
+	})
 }
 
 func TestSettingThatComesTooLateIsNotIgnoredInSilence(t *testing.T) {

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,20 +16,23 @@ func everyStep(t *testing.T) (spec lab.Spec, plan []string) {
 	spec.Setup, _ = withAccounts(t)
 	server := lab.NewServer(t, 200)
 	dir := lab.Dir(t, map[string]string{
-		"env": "A=a", "secret": "hunter2", "hook.sh": `echo H=h >>"$INITBOX_ENV"`, "in": "${A} ${DB_S} ${H:-}",
-		"main*": script + `echo $(id -u) $(umask) $(ulimit -n) $(cat "$1") $(ls "${1%/*}") $2`,
+		"data/stale.pid": "1", "data/kept": " old", "env": "A=a", "secret": "hunter2", "hook.sh": `echo H=h >>"$INITBOX_ENV"`, "in": "${A} ${DB_S} ${H:-}",
+		"main*": script + `echo $(id -u) $(umask) $(ulimit -n) $(cat "$1" "${1%/*}/kept") $(ls "${1%/*}") $2`,
 	})
 	fill := strings.NewReplacer("DIR/", dir+"/", "URL", server.URL)
 	spec.Env = strings.Split(fill.Replace(`DB_S_FILE=DIR/secret
 INITBOX_ENV_FILE=DIR/env
 INITBOX_SECRET=DB_*
-INITBOX_PROGRAM=DIR/main DIR/data/out
+INITBOX_PROGRAM=DIR/main
+INITBOX_PROGRAM_ARGS=DIR/data/out
 INITBOX_UMASK=027
 INITBOX_ULIMIT=nofile=99
 INITBOX_WAIT_FOR=URL
+INITBOX_REMOVE=DIR/data/*.pid
 INITBOX_HOOKS=DIR/hook.sh
 INITBOX_DIR=DIR/data:700
 INITBOX_TEMPLATE=DIR/in:DIR/data/out
+INITBOX_TEMPLATE_IF_MISSING=DIR/in:DIR/data/kept
 INITBOX_PASSWD_ENTRY=other
 INITBOX_USER_IF_ROOT=app
 INITBOX_RUN=mkdir DIR/data/${A}
@@ -38,9 +42,11 @@ set DB_S from DIR/secret (DB_S_FILE)
 set the umask to 027
 set the limit nofile=99
 wait for URL
+remove DIR/data/*.pid
 run DIR/hook.sh with /bin/sh
 create DIR/data with mode 700, and give it to app
 write DIR/data/out from DIR/in
+write DIR/data/kept, if it is missing, from DIR/in
 add no passwd entry, since uid 999 has one
 become app: uid 999, gid 998, groups [50 51], HOME /home/app
 run mkdir DIR/data/${A}
@@ -53,7 +59,7 @@ func TestDryRunAndVerboseTellTheSameSteps(t *testing.T) {
 	spec.Args = argv("initbox entrypoint --dry-run")
 	dry := lab.Run(t, spec).Exits(0).Quietly().Stdout
 	spec.Args = argv("initbox entrypoint --verbose")
-	verbose := lab.Run(t, spec).Exits(0).Prints("999 0027 99 a hunter2 h a out\n").Stderr
+	verbose := lab.Run(t, spec).Exits(0).Prints("999 0027 99 a hunter2 h old a kept out\n").Stderr
 	if strings.Count(dry, "\n") != len(plan) || strings.Contains(dry+verbose, "hunter2") {
 		t.Errorf("the plan is:\n%s\nthe log is:\n%s", dry, verbose)
 	}
@@ -75,7 +81,7 @@ func TestEveryStepWorksUnderEachName(t *testing.T) {
 		for args, passed := range map[string]string{"": "", "--port": " --port"} {
 			spec, _ := everyStep(t)
 			spec.Args = argv(name + " " + separator + " " + args)
-			lab.Run(t, spec).Exits(0).Quietly().Prints("999 0027 99 a hunter2 h a out" + passed + "\n")
+			lab.Run(t, spec).Exits(0).Quietly().Prints("999 0027 99 a hunter2 h old a kept out" + passed + "\n")
 		}
 	})
 }
@@ -86,7 +92,7 @@ func TestStepsAreTakenOnceWhenTheEntrypointIsNamedTwice(t *testing.T) {
 	spec, _ := everyStep(t)
 	spec.Env = append(spec.Env, "LITERAL=${A}", "WHO=app", "INITBOX_USER=${WHO}")
 	spec.Args = argv(lab.Link(t, "tini")+" -- "+lab.Link(t, "entrypoint.sh"), "--${LITERAL}")
-	lab.Run(t, spec).Exits(0).Quietly().Prints("999 0027 99 a hunter2 h a out --${A}\n")
+	lab.Run(t, spec).Exits(0).Quietly().Prints("999 0027 99 a hunter2 h old a kept out --${A}\n")
 
 	run(t, argv(lab.Link(t, "tini")+" -- "+lab.Link(t, "entrypoint.sh")+" -x"), "A=a b", "INITBOX_EXPAND=1", "INITBOX_PROGRAM=printf [%s] ${A}").Prints("[a b][-x]")
 	run(t, argv("initbox entrypoint true"), "INITBOX_RUN=initbox entrypoint echo once").Exits(0).Says("once")
@@ -114,12 +120,51 @@ func TestProgramGoesInFrontOfWhatIsNoProgram(t *testing.T) {
 	}
 }
 
+func TestProgramArgsFollowTheMainProgramHoweverItIsNamed(t *testing.T) {
+	t.Parallel()
+	dir := lab.Dir(t, map[string]string{"app*": script + `printf '[%s]' "$@"; printenv INITBOX_PROGRAM_ARGS; true`})
+	tini, again := lab.Link(t, "tini")+" -- ", lab.Link(t, "entrypoint.sh")+" "
+	path := "PATH=" + lab.Bin + ":/bin:" + dir
+	variables := []string{path, "C=a $b", "INITBOX_EXPAND=1", "INITBOX_PROGRAM=app serve", "INITBOX_PROGRAM_ARGS=-c ${C}"}
+	flags := argv("initbox entrypoint --expand --program", "app serve", "--program-args", "-c ${C}", "--")
+	for args, want := range map[string]string{
+		"":                 "[-c][a $b][serve]",
+		"-x":               "[-c][a $b][serve][-x]",
+		"app":              "[-c][a $b]",
+		dir + "/app -x":    "[-c][a $b][-x]",
+		"printf [%s] echo": "[echo]",
+	} {
+		for _, before := range []string{"initbox entrypoint -- ", again, tini + again, again + "initbox entrypoint -- "} {
+			run(t, argv(before+args), variables...).Exits(0).Quietly().Prints(want)
+		}
+		for _, before := range []string{"", again} {
+			run(t, slices.Concat(flags, argv(before+args)), path, "C=a $b").Exits(0).Quietly().Prints(want)
+		}
+	}
+	// Without --program, whatever runs is the main program.
+	for _, before := range []string{again, tini + again} {
+		run(t, argv(before+"app -x"), path, "INITBOX_PROGRAM_ARGS=conf").Exits(0).Quietly().Prints("[conf][-x]")
+		run(t, argv(before+"app conf -x"), path, "INITBOX_PROGRAM_ARGS=conf").Exits(0).Quietly().Prints("[conf][-x]")
+		run(t, argv(before+"app"), path, "INITBOX_EXPAND=1", "INITBOX_PROGRAM_ARGS=${UNSET}").Exits(125).Prints("").Says("UNSET is not set")
+	}
+}
+
+func TestAnotherProgramKeepsWhatIsNotOurSyntax(t *testing.T) {
+	t.Parallel()
+	const shellScript = `x=a.b; echo ${x%.b} ${#x} ${1:-one} ${OURS} '${'`
+	env := argv("INITBOX_EXPAND=1 INITBOX_PROGRAM=true OURS=ours")
+	for _, command := range []string{"initbox entrypoint --", lab.Link(t, "tini") + " -- " + lab.Link(t, "entrypoint.sh")} {
+		run(t, shell(command, shellScript), env...).Exits(0).Quietly().Prints("a 3 one ours ${\n")
+	}
+	run(t, shell("initbox entrypoint --program sh --", shellScript), env...).Exits(125).Says("$${")
+}
+
 func TestAnotherProgramSkipsTheSetUpButNotTheUser(t *testing.T) {
 	t.Parallel()
 	spec, _ := everyStep(t)
 	spec.Env = append(spec.Env, "INITBOX_WAIT_FOR=/absent.sock", "INITBOX_DIR=/proc/absent", "INITBOX_TEMPLATE=/absent:/proc/x", "INITBOX_RUN=false")
-	spec.Args = shell("initbox entrypoint --", `echo $(id -u) $(umask) $DB_S "[$H]" $INITBOX_RUN`)
-	lab.Run(t, spec).Exits(0).Quietly().Prints("999 0027 hunter2 [] false\n")
+	spec.Args = shell("initbox entrypoint --", `echo $(id -u) $(umask) $DB_S "[$H]" $INITBOX_RUN $# $(cat $INITBOX_REMOVE)`)
+	lab.Run(t, spec).Exits(0).Quietly().Prints("999 0027 hunter2 [] false 0 1\n")
 }
 
 func TestExpand(t *testing.T) {
@@ -150,7 +195,7 @@ func TestCommands(t *testing.T) {
 	t.Parallel()
 	setup, _ := withAccounts(t)
 	spec := lab.Spec{Setup: setup, Args: argv("initbox entrypoint --user app printenv B")}
-	spec.Env = []string{`INITBOX_RUN=id -u, printf [%s] 'a, b' $HOME | *` + "\n" + `sh -c 'echo B=b >>$INITBOX_ENV'`}
+	spec.Env = []string{`INITBOX_RUN=id -u, printf [%s] 'a, b' '$HOME' \| "*"` + "\n" + `sh -c 'echo B=b >>$INITBOX_ENV'`}
 	ranInOrder(t, lab.Run(t, spec).Exits(0).Prints("b\n"), "999 [a, b][$HOME][|][*]")
 
 	run(t, argv("initbox entrypoint --run", "sh -c 'exit 7'", "--run", "echo late", "echo", "late")).Exits(7).Says("command sh failed with status 7", "--run").Never("late")
@@ -213,6 +258,7 @@ func TestBadValuesAreReportedTogether(t *testing.T) {
 	bad := []string{
 		"INITBOX_SECRET=*", "INITBOX_PROGRAM='app", "INITBOX_UMASK=999", "INITBOX_ULIMIT=files=1,nofile=2:1,core=some", "INITBOX_WAIT_FOR=https://db",
 		"INITBOX_DIR=/,/a:app", "INITBOX_TEMPLATE=/alone", "INITBOX_PASSWD_ENTRY=a:b", "INITBOX_USER_IF_ROOT=:1", `INITBOX_RUN=""`,
+		"INITBOX_PROGRAM_ARGS='a", "INITBOX_REMOVE=/run/*/pid", "INITBOX_TEMPLATE_IF_MISSING=/alone",
 	}
 	for _, flags := range []string{"", "--grace soon"} {
 		result := run(t, argv("initbox entrypoint "+flags+" echo ran"), bad...).Exits(125).Prints("").

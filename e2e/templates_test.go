@@ -72,8 +72,6 @@ func TestFailedTemplateLeavesTheOldFiles(t *testing.T) {
 	full := protocol.Setup{Mounts: []protocol.Mount{{Source: "tmpfs", Target: dir + "/small", Type: "tmpfs", Data: "size=64k"}}}
 	lab.Run(t, lab.Spec{Dir: dir, Setup: full, Args: shell("", "echo old >small/x; initbox entrypoint --template fits:small/x true; ls -A small; cat small/x")}).
 		Prints("x\nold\n").Says("cannot write small/x: no space")
-	mounted := protocol.Setup{Mounts: []protocol.Mount{bind(dir+"/hook.sh", dir+"/out/1")}}
-	lab.Run(t, lab.Spec{Dir: dir, Setup: mounted, Args: argv("initbox entrypoint --template fits:out/1 true")}).Exits(125).Says("mount its directory")
 }
 
 func TestTemplateIsNotWrittenThroughTheWorkloadsLinks(t *testing.T) {
@@ -84,4 +82,63 @@ func TestTemplateIsNotWrittenThroughTheWorkloadsLinks(t *testing.T) {
 	lab.Run(t, lab.Spec{Dir: dir, Args: argv("initbox entrypoint --user 1234 --template in:roots/conf cat data/conf")}).Exits(0).Prints("new")
 	lab.Run(t, lab.Spec{Dir: dir, Args: argv("initbox entrypoint --user 1234 --template in:roots/dir/conf true")}).Exits(125).Says("data/dir: it is a symbolic link")
 	lab.Host(t, "grep", "-rh", "", dir+"/outside").Prints("kept\n")
+}
+
+func TestTemplateIsWrittenIntoAMountedFile(t *testing.T) {
+	cases(t, map[string][]uint32{"statx": nil, "an old kernel": {unix.SYS_STATX}}, func(t *testing.T, denied []uint32) {
+		lab.NeedRoot(t)
+		dir := lab.Dir(t, map[string]string{"in": "${A}", "bad": "${A}${UNSET}", "host": "the old text", "etc/conf": ""})
+		before := lstat(t, dir+"/host")
+		spec := lab.Spec{Dir: dir, Setup: protocol.Setup{DenyCalls: denied, Mounts: []protocol.Mount{bind(dir+"/host", dir+"/etc/conf")}}}
+		for _, value := range []string{"short", "a text that is longer than the old one", "${A}"} {
+			spec.Env, spec.Args = []string{"A=" + value}, shell("initbox entrypoint --user 1234 --template in:etc/conf", "cat etc/conf; ls -A etc")
+			lab.Run(t, spec).Exits(0).Quietly().Prints(value + "conf\n")
+		}
+		spec.Env = argv("A=lost")
+		for _, template := range argv("bad:etc/conf etc/conf:etc/conf") {
+			spec.Args = argv("initbox entrypoint --template " + template + " true")
+			lab.Run(t, spec).Exits(125)
+		}
+		if after := lstat(t, dir+"/host"); lab.Read(t, dir+"/host") != "${A}" || after.Uid != before.Uid || after.Mode != before.Mode {
+			t.Errorf("the host's file is %q, with %+v", lab.Read(t, dir+"/host"), after)
+		}
+	})
+}
+
+func TestMountedFileInAReadOnlyDirectoryOrOnAFullVolume(t *testing.T) {
+	t.Parallel()
+	lab.NeedRoot(t)
+	dir := lab.Dir(t, map[string]string{"in": "new", "large": strings.Repeat("x", 1<<20), "volume/.keep": "", "etc/conf": ""})
+	setup := protocol.Setup{Mounts: []protocol.Mount{{Source: "tmpfs", Target: dir + "/volume", Type: "tmpfs", Data: "size=64k"}}}
+	const mount = "echo old >volume/conf; mount -o bind,ro etc etc; mount --bind volume/conf etc/conf; "
+	lab.Run(t, lab.Spec{Dir: dir, Setup: setup, Args: shell("", mount+"initbox entrypoint --template in:etc/conf cat etc/conf")}).Exits(0).Quietly().Prints("new")
+	lab.Run(t, lab.Spec{Dir: dir, Setup: setup, Args: shell("", mount+"initbox entrypoint --template large:etc/conf true; cat etc/conf")}).Prints("old\n").Says("no space")
+	lab.Run(t, lab.Spec{Dir: dir, Setup: setup, Args: shell("", mount+"initbox entrypoint --template etc/conf:etc/conf true")}).Exits(125).Says("at another path")
+}
+
+func TestTemplateIfMissingKeepsWhatTheApplicationWrote(t *testing.T) {
+	cases(t, map[string][]uint32{"with renameat2": nil, "without it": {unix.SYS_RENAMEAT2}}, func(t *testing.T, denied []uint32) {
+		dir := lab.Dir(t, map[string]string{"in/app.ini": "${FIRST_RUN:?}\n", "in/later": "later\n"})
+		spec := lab.Spec{Dir: dir, Setup: protocol.Setup{DenyCalls: denied}, Env: argv("FIRST_RUN=first")}
+		spec.Args = shell("initbox entrypoint --template-if-missing in/app.ini:out/", "echo generated >>out/app.ini")
+		lab.Run(t, spec).Exits(0).Quietly()
+
+		spec.Env, spec.Args = nil, shell("initbox entrypoint --template-if-missing in:out", "ls -A out; cat out/*")
+		lab.Run(t, spec).Exits(0).Quietly().Prints("app.ini\nlater\nfirst\ngenerated\nlater\n")
+		spec.ReadOnly = true
+		lab.Run(t, spec).Exits(0).Quietly()
+	})
+}
+
+func TestReplicasAgreeOnATemplateThatWasMissing(t *testing.T) {
+	t.Parallel()
+	setup, _ := lab.Limited(t, 400, true)
+	const replicas = `for i in $(seq 20); do N=$i initbox entrypoint --template-if-missing in:out/ cat out/in & done | sort -u | wc -l; ls -A out`
+	lab.Run(t, lab.Spec{Setup: setup, Dir: lab.Dir(t, map[string]string{"in": "${N}\n"}), Args: shell("", replicas)}).Quietly().Prints("1\nin\n")
+}
+
+func TestTemplateIfMissingFollowsNoLinkToNothing(t *testing.T) {
+	t.Parallel()
+	dir := lab.Dir(t, map[string]string{"in": "new", "out": "-> target"})
+	lab.Run(t, lab.Spec{Dir: dir, Args: argv("initbox entrypoint --template-if-missing in:out ls -A")}).Exits(0).Prints("in\nout\n").Says("out is not written", "link")
 }

@@ -34,6 +34,26 @@ func TestWaitEndsWhenAllAnswer(t *testing.T) {
 	box.Wait().Exits(0).Prints("ran\n")
 }
 
+func TestWaitForAFile(t *testing.T) {
+	t.Parallel()
+	file := lab.Dir(t, nil) + "/ready"
+	box := lab.Start(t, lab.Spec{Args: argv("initbox entrypoint echo ran"), Env: argv("INITBOX_WAIT_FOR=file:///,file://" + file)})
+	if box.Await("still waiting for file://" + file + ": no such file"); box.Stdout() != "" {
+		t.Error("the workload did not wait")
+	}
+	lab.Must(t, os.WriteFile(file, nil, 0o600))
+	box.Wait().Exits(0).Prints("ran\n")
+
+	lab.Start(t, lab.Spec{Args: argv("initbox entrypoint --wait-for " + file + " echo ran")}).Await("is no socket (to wait for a file, write file:///PATH)")
+}
+
+func TestWaitThatExpandsToNothingIsSkipped(t *testing.T) {
+	t.Parallel()
+	env := argv("INITBOX_EXPAND=1 INITBOX_WAIT_FOR=${DB:-},${EMPTY} EMPTY=")
+	run(t, argv("initbox entrypoint echo ran"), env...).Exits(0).Quietly().Prints("ran\n")
+	run(t, argv("initbox entrypoint --dry-run true"), env...).Exits(0).Shows("skip the wait for ${DB:-}")
+}
+
 func TestWaitHasATimeLimit(t *testing.T) {
 	t.Parallel()
 	log := lab.Dir(t, nil) + "/log"

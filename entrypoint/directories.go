@@ -18,6 +18,8 @@ type directory struct {
 	path    term
 	mode    uint32
 	hasMode bool
+	// optional lets the start go on if the directory cannot be made or used.
+	optional bool
 }
 
 // madeDirectory is one that has had its step, and has yet to be tried as the final user.
@@ -25,14 +27,18 @@ type madeDirectory struct {
 	directory
 	// refusal is the first thing that could not be done to it.
 	refusal error
+	// skipped says that it is optional, and that nothing more is to be tried.
+	skipped bool
 }
 
 var (
-	errNoMode = errors.New("use PATH or PATH:MODE with an octal mode, such as /data:750")
-	errRoot   = errors.New("it is the root of the file system; name the directory that the workload writes to")
+	errNoMode    = errors.New("use PATH or PATH:MODE with an octal mode, such as /data:750")
+	errEmptyPath = errors.New("the path is empty; check its variables")
+	errRoot      = errors.New("it is the root of the file system; name the directory that the workload writes to")
 )
 
 func parseDirectory(x expander, value string) (d directory, err error) {
+	value, d.optional = x.cutOptional(value)
 	parts := x.fields(value)
 	if len(parts) > 2 || parts[0] == "" {
 		return d, errNoMode
@@ -48,8 +54,8 @@ func parseDirectory(x expander, value string) (d directory, err error) {
 	}
 	switch d.path, err = x.term(parts[0]); {
 	case err != nil:
-	case d.path.text == "":
-		err = errors.New("the path is empty; check its variables")
+	case d.path.text == "" && !d.optional:
+		err = errEmptyPath
 	case filepath.Clean(d.path.text) == "/":
 		err = errRoot
 	}
@@ -58,40 +64,55 @@ func parseDirectory(x expander, value string) (d directory, err error) {
 
 func planDirectory(s *startup, value string) ([]action, error) {
 	return []action{{
-		describe: func() string {
-			line := "create " + value
-			if parts := s.expander().fields(value); len(parts) == 2 {
-				line = "create " + parts[0] + " with mode " + parts[1]
-			}
-			if who, _ := s.finalUser(); who.named() && os.Geteuid() == 0 {
-				line += ", and give it to " + who.spec.written
-			}
-			return line
-		},
-		check: with(s, parseDirectory, value, s.checkDirectory),
+		describe: func() string { return s.describeDirectory(value) },
+		check:    with(s, parseDirectory, value, s.checkDirectory),
 		do: with(s, parseDirectory, value, func(d directory) error {
 			who, err := s.finalUser()
 			if err != nil {
 				return err
 			}
 			refusal, err := d.make(who.owner())
-			if s.directories == nil {
-				s.directories = map[string]madeDirectory{}
-			}
-			s.directories[value] = madeDirectory{d, refusal}
-			return err
+			s.directories[value] = madeDirectory{directory: d, refusal: refusal, skipped: err != nil}
+			return d.unlessOptional(err)
 		}),
 	}}, nil
 }
 
+func (s *startup) describeDirectory(value string) string {
+	value, optional := s.expander().cutOptional(value)
+	line := "create " + value
+	if parts := s.expander().fields(value); len(parts) == 2 {
+		line = "create " + parts[0] + " with mode " + parts[1]
+	}
+	if who, _ := s.finalUser(); who.named() && os.Geteuid() == 0 {
+		line += ", and give it to " + who.spec.written
+	}
+	if optional {
+		line += ", if possible"
+	}
+	return line
+}
+
+// unlessOptional returns err, or for an optional directory only tells of it.
+func (d directory) unlessOptional(err error) error {
+	if err != nil && d.optional {
+		log.Infof("go on without an optional directory: %v", err)
+		return nil
+	}
+	return err
+}
+
 func (s *startup) checkDirectory(d directory) error {
+	if d.optional {
+		return nil
+	}
 	who, _ := s.finalUser() // Its own step reports that.
 	opened, err := d.open(false)
 	switch {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrPermission) && who.changes:
 		return nil
 	case err != nil:
-		return d.cannotCreate(err)
+		return cannotChange("create", d.path, err)
 	}
 	opened.Close()
 	mayMend := os.Geteuid() == 0 || d.hasMode
@@ -102,7 +123,10 @@ func (s *startup) checkDirectory(d directory) error {
 }
 
 func (d directory) open(create bool) (*volume.Dir, error) {
-	opened, err := volume.Approach{Create: create}.Open(d.path.text)
+	if d.path.text == "" { // Open would take that for the working directory.
+		return nil, errEmptyPath
+	}
+	opened, err := volume.Approach{Create: create, Rehearse: true}.Open(d.path.text)
 	if err == nil && opened.IsRoot() {
 		opened.Close()
 		return nil, errRoot
@@ -116,7 +140,7 @@ func (d directory) make(owner *volume.Owner) (refusal, err error) {
 	if errors.Is(err, fs.ErrPermission) && owner != nil {
 		return err, nil
 	} else if err != nil {
-		return nil, d.cannotCreate(err)
+		return nil, cannotChange("create", d.path, err)
 	}
 	defer opened.Close()
 	if d.hasMode {
@@ -128,32 +152,16 @@ func (d directory) make(owner *volume.Owner) (refusal, err error) {
 	return refusal, nil
 }
 
-func (d directory) cannotCreate(err error) error {
-	return fmt.Errorf("cannot create %s: %w%s", d.path, locate(err, d.path), adviceOnWriting(err))
-}
-
-func adviceOnWriting(err error) string {
-	switch {
-	case errors.Is(err, unix.EROFS):
-		return "; mount a writable volume there"
-	case errors.Is(err, fs.ErrPermission) && os.Geteuid() == 0:
-		return "; grant CAP_DAC_OVERRIDE, or start as the user who owns it"
-	case errors.Is(err, fs.ErrPermission):
-		return fmt.Sprintf("; let uid %d write there, in the image or with the pod's fsGroup, or mount a volume there", os.Geteuid())
-	case errors.Is(err, unix.ENOTDIR), errors.Is(err, unix.EISDIR):
-		return "; check the path and its mount"
-	case errors.Is(err, unix.EBUSY):
-		return "; a mounted file cannot be replaced, so mount its directory"
-	case errors.Is(err, unix.ENOSPC), errors.Is(err, unix.EDQUOT):
-		return "; make room on the volume"
-	}
-	return ""
-}
-
 // planTrialOfDirectory comes after the change of user, since only the kernel can say what modes,
 // ACLs and a file server will allow that user.
 func planTrialOfDirectory(s *startup, value string) ([]action, error) {
-	return []action{{do: func() error { return s.directories[value].try() }}}, nil
+	return []action{{do: func() error {
+		made := s.directories[value]
+		if made.skipped {
+			return nil
+		}
+		return made.unlessOptional(made.try())
+	}}}, nil
 }
 
 func (d madeDirectory) try() error {

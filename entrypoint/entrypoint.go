@@ -1,6 +1,6 @@
 // Package entrypoint prepares a container and starts its workload. In order: env files, secrets,
-// limits, waits, hooks, directories, templates, a passwd entry, the user, commands; then an exec,
-// or the reaper. The list is in steps.go, and each step has a file.
+// limits, waits, removals, hooks, directories, templates, a passwd entry, the user, commands; then an
+// exec, or the reaper. The list is in steps.go, and each step has a file.
 package entrypoint
 
 import (
@@ -24,21 +24,26 @@ type Options struct {
 	// Secrets are variables to set from the file that NAME_FILE names, or patterns such as DB_*.
 	Secrets []string
 	// Program is the image's main program, with arguments. It goes in front of a workload that is
-	// empty or names no program. Any other program gets none of Waits, Hooks, Dirs, Templates and Commands.
+	// empty or names no program. Any other program gets no waits, removals, hooks, directories, templates
+	// or commands.
 	Program string
+	// ProgramArgs go right after the main program's name, whether Program or the workload named it.
+	ProgramArgs string
 	// Umask is octal, and each of Ulimits is NAME=SOFT[:HARD].
 	Umask   string
 	Ulimits []string
-	// Waits are URLs and addresses that have to answer.
+	// Waits are URLs and addresses that have to answer, and file:// URLs that have to exist.
 	Waits []string
+	// Removals are files to delete. The last part of each may hold * and ?.
+	Removals []string
 	// Hooks are directories or single files.
 	Hooks []string
 	// HookTimeout, unless it is 0, limits each wait, hook and command.
 	HookTimeout time.Duration
 	// Dirs are PATH[:MODE], to create and to give to the user.
 	Dirs []string
-	// Templates are SRC:DST, to copy with ${} expanded.
-	Templates []string
+	// Templates are SRC:DST, to copy with ${} expanded. TemplatesIfMissing leave a file that exists as it is.
+	Templates, TemplatesIfMissing []string
 	// PasswdEntry is the name to give a uid that has none.
 	PasswdEntry string
 	// User is USER[:GROUP]. Without it, UserIfRoot takes its place for root.

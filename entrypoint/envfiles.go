@@ -3,12 +3,15 @@ package entrypoint
 import (
 	"fmt"
 
+	"initbox/entrypoint/internal/doubt"
 	"initbox/entrypoint/internal/envfile"
 	"initbox/entrypoint/internal/textfile"
+	"initbox/internal/log"
 )
 
-func planEnvFile(s *startup, path string) ([]action, error) {
-	if !s.firstTime(path) {
+func planEnvFile(s *startup, value string) ([]action, error) {
+	path, take := s.pathToTake(value)
+	if !take {
 		return nil, nil
 	}
 	s.tell("load %s", path)
@@ -25,7 +28,7 @@ func envFileAt(path string) envFile {
 	return envFile{path, func() ([]byte, error) { return textfile.Read(path) }}
 }
 
-func (f envFile) variables() ([]envfile.Variable, error) {
+func (f envFile) assignments() ([]envfile.Assignment, error) {
 	content, err := f.read()
 	if err != nil {
 		return nil, fmt.Errorf("cannot load %s: %w", f.name, err)
@@ -34,7 +37,15 @@ func (f envFile) variables() ([]envfile.Variable, error) {
 }
 
 func (s *startup) load(f envFile) error {
-	variables, err := f.variables()
-	s.export(variables, f.name)
+	const mostWarnings = 10
+	assignments, err := f.assignments()
+	warnings := 0
+	for _, a := range assignments {
+		if reason := doubt.Assignment(a.Written, s.env.Lookup); reason != "" && warnings < mostWarnings {
+			log.Warnf("doubtful value for %s in %s:%d: %s", a.Name, f.name, a.Line, reason)
+			warnings++
+		}
+		s.export(a.Variable, f.name)
+	}
 	return err
 }

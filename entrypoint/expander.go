@@ -24,12 +24,14 @@ type expander struct {
 	on bool
 	// lookup is nil when values are only validated.
 	lookup expand.Lookup
+	// lenient leaves a ${} that is not of our syntax as it is.
+	lenient bool
 }
 
 // errNotYet ends the validation of a value whose rest depends on a variable.
 var errNotYet = errors.New("not known yet")
 
-func (s *startup) expander() expander { return expander{s.Expand, s.lookup} }
+func (s *startup) expander() expander { return expander{on: s.Expand, lookup: s.lookup} }
 
 func (s *startup) lookup(name string) (string, bool) {
 	if name == "HOME" && s.foreseen.home != "" {
@@ -47,12 +49,16 @@ func (x expander) term(written string) (term, error) {
 
 // terms returns one for each that was written, even with errors.
 func (x expander) terms(written ...string) (terms []term, err error) {
+	expandText := expand.Text
+	if x.lenient {
+		expandText = expand.Leniently
+	}
 	var all *multierror.Error
 	for _, w := range written {
 		t := term{w, w}
 		if x.applies(w) {
 			var problems []expand.Problem
-			t.text, problems = expand.Text(w, x.lookup)
+			t.text, problems = expandText(w, x.lookup)
 			for _, problem := range problems {
 				all = multierror.Append(all, problem.Cause)
 			}

@@ -47,8 +47,9 @@ func hookPaths(o Options) []string {
 	return o.Hooks
 }
 
-func planHooks(s *startup, path string) (actions []action, err error) {
-	if !s.firstTime(path) {
+func planHooks(s *startup, value string) (actions []action, err error) {
+	path, take := s.pathToTake(value)
+	if !take {
 		return nil, nil
 	}
 	hooks, err := findHooks(path)
@@ -146,7 +147,7 @@ func (h hook) checkEarly() error {
 	if h.way != load {
 		return nil
 	}
-	_, err := envFileAt(h.path).variables()
+	_, err := envFileAt(h.path).assignments()
 	return err
 }
 

@@ -3,7 +3,6 @@ package entrypoint
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 	"strings"
 
@@ -42,15 +41,19 @@ func asBadValue(err error) error {
 
 // blame turns each error in err into a problem of this flag and value, unless it is a problem already.
 func (o Options) blame(flag, value string, err error) error {
-	if flag != "ulimit" && flag != "umask" { // The = in their values assigns no variable.
-		value = text.WithoutSecret(value)
-	}
 	return wrapEach(err, func(cause error) error {
 		if _, blamed := errors.AsType[problem](cause); blamed {
 			return cause
 		}
-		return problem{cause: cause, setting: o.setting(flag), value: value}
+		return problem{cause: cause, setting: o.setting(flag), value: withoutSecret(flag, value)}
 	})
+}
+
+func withoutSecret(flag, value string) string {
+	if flag == "ulimit" || flag == "umask" { // The = in their values assigns no variable.
+		return value
+	}
+	return text.WithoutSecret(value)
 }
 
 // setting returns the name under which the user set a flag: its own, or its variable's. It returns
@@ -96,14 +99,4 @@ func wrapEach(err error, wrap func(error) error) error {
 		return errs[0]
 	}
 	return multierror.Append(nil, errs...).ErrorOrNil()
-}
-
-// locate words an error at some place on the way to a path, or below it. It names that place only
-// if no part of the path came from a variable.
-func locate(err error, path term) error {
-	at, located := errors.AsType[*fs.PathError](err)
-	if !located || path.hidden() || at.Path == path.text {
-		return text.Cause(err)
-	}
-	return fmt.Errorf("%s: %w", at.Path, at.Err)
 }

@@ -24,7 +24,7 @@ func planProgram(s *startup, value string) ([]action, error) {
 		s.chooseProgram(main)
 	}
 	if s.otherProgram {
-		s.tell("skip the waits, hooks, directories, templates and commands, since %s is not the main program", s.args[0])
+		s.tell("skip the waits, removals, hooks, directories, templates and commands, since %s is not the main program", s.args[0])
 	} else {
 		s.keepSetUpToOurselves()
 	}
@@ -41,11 +41,64 @@ func (s *startup) chooseProgram(main []string) {
 	case strings.HasPrefix(first, "-") || !s.namesProgram(first):
 		s.args = slices.Concat(main, s.args)
 	case filepath.Base(first) == filepath.Base(name):
-	case s.isInitbox(first) && (filepath.Base(first) != "initbox" || slices.Index(s.args, "entrypoint") == 1):
-		// A chart has named the entrypoint again. That one will choose, but no longer as root.
+	case s.workloadIsEntrypoint():
+		s.innerEntrypoint = true
 	default:
 		s.otherProgram = true
 	}
+}
+
+// workloadIsEntrypoint reports whether a chart has named the entrypoint again.
+func (s *startup) workloadIsEntrypoint() bool {
+	first := s.asFarAsKnown(s.args[0])
+	return s.isInitbox(first) && (filepath.Base(first) != "initbox" || slices.Index(s.args, "entrypoint") == 1)
+}
+
+// planProgramArgs puts the words after the name of the main program. Without --program, any workload is that.
+func planProgramArgs(s *startup, value string) ([]action, error) {
+	words, err := expand.Words(value, s.Expand)
+	if err != nil || len(s.args) == 0 {
+		return nil, asBadValue(err)
+	}
+	if s.Program == "" {
+		s.innerEntrypoint = s.workloadIsEntrypoint()
+	}
+	// A user may have typed the very same words, and redis, for one, refuses a second config file.
+	given := s.args[1:]
+	typedAlready := len(given) >= len(words) && slices.Equal(given[:len(words)], words)
+	if !s.innerEntrypoint && !typedAlready {
+		s.args = slices.Concat(s.args[:1], words, given)
+	}
+	return nil, nil
+}
+
+// leaveProgramToInner gives an inner entrypoint the main program and its words, with each ${} expanded.
+func (s *startup) leaveProgramToInner() error {
+	if s.ProgramArgs != "" {
+		if err := s.passOnWords("program-args", s.ProgramArgs); err != nil {
+			return err
+		}
+	}
+	if s.ProgramArgs != "" && s.Program != "" || slices.Contains(s.Variables, variableOf("program")) {
+		_ = s.passOnWords("program", s.Program) // The inner one may not need a main program.
+	}
+	return nil
+}
+
+func (s *startup) passOnWords(flag, value string) error {
+	words, err := parseWords(s.expander(), value)
+	if err != nil {
+		return s.blame(flag, value, asBadValue(err))
+	}
+	if s.expander().applies(value) {
+		var quoted []string
+		for _, word := range words {
+			quoted = append(quoted, expand.Quote(word.text))
+		}
+		value = strings.Join(quoted, " ")
+	}
+	s.env.Set(variableOf(flag), value)
+	return nil
 }
 
 // asFarAsKnown expands a word, unless that has to wait for a hook.
@@ -84,12 +137,18 @@ func (s *startup) checkProgram(name term) (err error) {
 
 // parseCommand reads 'PROGRAM ARGUMENT...'.
 func parseCommand(x expander, value string) ([]term, error) {
+	words, err := parseWords(x, value)
+	if err == nil && (len(words) == 0 || words[0].written == "") {
+		return nil, errors.New("it names no program; write one with its arguments, such as 'app migrate'")
+	}
+	return words, err
+}
+
+// parseWords reads 'ARGUMENT...'.
+func parseWords(x expander, value string) ([]term, error) {
 	words, err := expand.Words(value, x.on)
 	if err != nil {
 		return nil, err
-	}
-	if len(words) == 0 || words[0] == "" {
-		return nil, errors.New("it names no program; write one with its arguments, such as 'app migrate'")
 	}
 	return x.terms(words...)
 }

@@ -20,14 +20,12 @@ type lateUser struct {
 	over bool
 }
 
-// export sets the variables that source has assigned.
-func (s *startup) export(variables []envfile.Variable, source string) {
-	for _, v := range variables {
-		if strings.HasPrefix(v.Name, "INITBOX_") && v.Value != s.env.Get(v.Name) {
-			s.takeLateSetting(v, source)
-		}
-		s.env.Set(v.Name, v.Value)
+// export sets a variable that source has assigned.
+func (s *startup) export(v envfile.Variable, source string) {
+	if strings.HasPrefix(v.Name, "INITBOX_") && v.Value != s.env.Get(v.Name) {
+		s.takeLateSetting(v, source)
 	}
+	s.env.Set(v.Name, v.Value)
 }
 
 // takeLateSetting obeys a user, since the workload would otherwise run as root. All other settings
@@ -40,14 +38,11 @@ func (s *startup) takeLateSetting(v envfile.Variable, source string) {
 	case v.Name == variableOf("user-if-root") && userIsOpen:
 		s.lateUser.ifRoot, s.identity = value, nil
 	case v.Name == variableOf("user") && value == s.User && !s.lateUser.over,
-		v.Name == doneVariable, v.Name == environ.ExportsVariable, strings.HasPrefix(v.Name, "INITBOX_WRAP_"):
+		v.Name == environ.DoneVariable, v.Name == environ.ExportsVariable, strings.HasPrefix(v.Name, "INITBOX_WRAP_"):
 	default:
 		log.Warnf("%s from %s comes too late to change this start; set it in the image or for the container, or use its flag", v.Name, source)
 	}
 }
-
-// doneVariable lists the env files and hooks that an entrypoint above this one has dealt with.
-const doneVariable = "INITBOX_DONE"
 
 // firstTime reports whether path is still to be dealt with, and records that it now is.
 func (s *startup) firstTime(path string) bool {
@@ -57,19 +52,24 @@ func (s *startup) firstTime(path string) bool {
 	if path == "/dev/stdin" || strings.HasPrefix(path, "/dev/fd/") {
 		return true // The same name is another file in another process.
 	}
-	done := s.env.Get(doneVariable)
+	done := s.env.Get(environ.DoneVariable)
 	if strings.Contains(":"+done+":", ":"+path+":") {
-		s.tell("skip %s, which %s lists as done", path, doneVariable)
+		s.tell("skip %s, which %s lists as done", path, environ.DoneVariable)
 		return false
 	}
-	s.env.Set(doneVariable, strings.TrimPrefix(done+":"+path, ":"))
+	s.env.Set(environ.DoneVariable, strings.TrimPrefix(done+":"+path, ":"))
 	return true
 }
 
 // keepSetUpToOurselves withdraws the variables of the steps that we are about to take. A command
 // that called the entrypoint would otherwise run itself for ever.
 func (s *startup) keepSetUpToOurselves() {
-	once := []string{"INITBOX_WAIT_FOR", "INITBOX_DIR", "INITBOX_TEMPLATE", "INITBOX_RUN", "INITBOX_EXPAND"}
+	once := []string{variableOf("expand")}
+	for _, step := range s.steps() {
+		if step.forMain && step.flag != "hooks" { // firstTime keeps each hook from running twice.
+			once = append(once, variableOf(step.flag))
+		}
+	}
 	for _, name := range s.Variables {
 		// Without --expand, another would take a ${} for text.
 		if slices.Contains(once, name) || s.expander().applies(s.env.Get(name)) {

@@ -74,7 +74,7 @@ func (s *startup) applyChanges(h hook, before, after *environ.Table) {
 		if wasSet == isSet && value == old || slices.Contains(ofTheShell, name) {
 			continue
 		}
-		s.export([]envfile.Variable{{Name: name, Value: value}}, h.path)
+		s.export(envfile.Variable{Name: name, Value: value}, h.path)
 		if !isSet {
 			s.env.Unset(name)
 		}

@@ -15,20 +15,23 @@ import (
 // outside this process, and then run does what was planned. A dry run is the first walk alone.
 func (s *startup) steps() []step {
 	return []step{
-		{flag: "env-file", values: s.EnvFiles, plan: planEnvFile},
-		{flag: "secret", values: s.Secrets, validate: validator(parseSecret), plan: planSecret},
-		{flag: "program", values: always(s.Program), validate: validator(parseCommand), plan: planProgram},
-		{flag: "umask", values: ifSet(s.Umask), validate: validator(parseUmask), plan: planUmask},
-		{flag: "ulimit", values: s.Ulimits, validate: validator(parseUlimit), plan: planUlimit},
-		{flag: "wait-for", values: s.Waits, validate: validator(parseWait), plan: planWait, forMain: true},
-		{flag: "hooks", values: hookPaths(s.Options), plan: planHooks, forMain: true},
-		{flag: "dir", values: s.Dirs, validate: validator(parseDirectory), plan: planDirectory, forMain: true},
-		{flag: "template", values: s.Templates, validate: validator(parseTemplate), plan: planTemplate, forMain: true},
+		{flag: "env-file", values: s.EnvFiles, doubt: doubtFile, plan: planEnvFile},
+		{flag: "secret", values: s.Secrets, validate: validator(parseSecret), doubt: doubtSecret, plan: planSecret},
+		{flag: "program", values: always(s.Program), validate: validator(parseCommand), doubt: doubtWords, plan: planProgram},
+		{flag: "program-args", values: ifSet(s.ProgramArgs), validate: validator(parseWords), doubt: doubtWords, plan: planProgramArgs, forMain: true},
+		{flag: "umask", values: ifSet(s.Umask), validate: validator(parseUmask), doubt: doubtUmask, plan: planUmask},
+		{flag: "ulimit", values: s.Ulimits, validate: validator(parseUlimit), doubt: doubtUlimit, plan: planUlimit},
+		{flag: "wait-for", values: s.Waits, validate: validator(parseWait), doubt: doubtWait, plan: planWait, forMain: true},
+		{flag: "remove", values: s.Removals, validate: validator(parseRemoval), doubt: doubtRemoval, plan: planRemoval, forMain: true},
+		{flag: "hooks", values: hookPaths(s.Options), doubt: doubtFile, plan: planHooks, forMain: true},
+		{flag: "dir", values: s.Dirs, validate: validator(parseDirectory), doubt: doubtDirectory, plan: planDirectory, forMain: true},
+		{flag: "template", values: s.Templates, validate: validator(parseTemplate), doubt: doubtTemplate, plan: planTemplate, forMain: true},
+		{flag: "template-if-missing", values: s.TemplatesIfMissing, validate: validator(parseTemplate), doubt: doubtTemplate, plan: planTemplateIfMissing, forMain: true},
 		{flag: "passwd-entry", values: ifSet(s.PasswdEntry), validate: validateUserName, plan: planPasswdEntry},
-		{flag: "user-if-root", values: ifSet(s.UserIfRoot), validate: validator(parseUser)},
-		{flag: "user", values: always(s.User), validate: validator(parseUser), plan: planUser},
+		{flag: "user-if-root", values: ifSet(s.UserIfRoot), validate: validator(parseUser), doubt: doubtUser},
+		{flag: "user", values: always(s.User), validate: validator(parseUser), doubt: doubtUser, plan: planUser},
 		{flag: "dir", values: s.Dirs, plan: planTrialOfDirectory, forMain: true},
-		{flag: "run", values: s.Commands, validate: validator(parseCommand), plan: planCommand, forMain: true},
+		{flag: "run", values: s.Commands, validate: validator(parseCommand), doubt: doubtCommand, plan: planCommand, forMain: true},
 		{values: always(""), plan: planWorkload},
 	}
 }
@@ -41,6 +44,8 @@ type step struct {
 	forMain bool
 	// validate looks at the value alone.
 	validate func(x expander, value string) error
+	// doubt says why a value is likely to be meant in another way than it is read, or returns "".
+	doubt func(x expander, value string) string
 	// plan returns what is to be done. A step that changes only our own state does that at once.
 	plan func(s *startup, value string) ([]action, error)
 }
@@ -81,6 +86,8 @@ type startup struct {
 	env  *environ.Table
 	// otherProgram says that the workload is not the main program.
 	otherProgram bool
+	// innerEntrypoint says that the workload is initbox's entrypoint again, which will choose the program.
+	innerEntrypoint bool
 
 	// What the first walk has learnt.
 	problems *multierror.Error
@@ -109,7 +116,7 @@ type foreseen struct {
 func newStartup(workload reaper.Command, options Options) *startup {
 	s := &startup{
 		Options: options, relay: newRelay(), tell: log.Infof,
-		args: workload.Args, env: environ.NewTable(workload.Env),
+		args: workload.Args, env: environ.NewTable(workload.Env), directories: map[string]madeDirectory{},
 	}
 	// These files are read while the plan is made, so with them the set-up begins before the first action.
 	s.inSetUp = len(options.EnvFiles) > 0 || len(options.Secrets) > 0
@@ -156,7 +163,11 @@ func (s *startup) begin(a action) error {
 func (s *startup) plan() (all []action, err error) {
 	for _, step := range s.steps() {
 		values := s.validValues(step)
-		if step.plan == nil || step.forMain && s.otherProgram {
+		if step.forMain && s.otherProgram {
+			continue
+		}
+		s.warnOfDoubts(step)
+		if step.plan == nil {
 			continue
 		}
 		for _, value := range values {

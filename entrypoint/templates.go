@@ -2,192 +2,158 @@ package entrypoint
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/go-multierror"
 	"golang.org/x/sys/unix"
 
-	"initbox/entrypoint/internal/textfile"
 	"initbox/entrypoint/internal/volume"
-	"initbox/internal/expand"
-	"initbox/internal/text"
+	"initbox/internal/log"
 )
 
 // template is a file or a directory, and where its copy goes.
-type template struct{ source, destination term }
-
-func parseTemplate(x expander, value string) (template, error) {
-	parts := x.fields(value)
-	if len(parts) != 2 || slices.Contains(parts, "") {
-		return template{}, errors.New("use SRC:DST, such as /etc/app/app.conf.in:/run/app/app.conf")
-	}
-	paths, err := x.terms(parts...)
-	if err == nil && slices.Contains(texts(paths), "") {
-		err = errors.New("a path is empty; check its variables")
-	}
-	return template{paths[0], paths[1]}, err
+type template struct {
+	source, destination term
+	// optional lets the source be missing.
+	optional bool
+	// ifMissing leaves each file that exists as it is.
+	ifMissing bool
 }
 
-func planTemplate(s *startup, value string) (actions []action, err error) {
-	parts := s.expander().fields(value)
-	actions = []action{{
-		describe: func() string { return "write " + parts[len(parts)-1] + " from " + parts[0] },
-		check: with(s, parseTemplate, value, func(t template) error {
-			files, err := t.render(s.lookup)
-			for _, file := range files {
-				s.foreseen.files = append(s.foreseen.files, filepath.Base(file.destination.text))
-			}
-			if len(files) > 0 {
-				err = multierror.Append(err, files[0].checkDestination(len(s.Dirs) > 0)).ErrorOrNil()
-			}
-			return err
-		}),
-		do: with(s, parseTemplate, value, func(t template) error {
-			who, err := s.finalUser()
-			if err != nil {
-				return err
-			}
-			return t.copy(s.lookup, who.owner())
-		}),
+func parseTemplate(x expander, value string) (t template, err error) {
+	value, t.optional = x.cutOptional(value)
+	parts := x.fields(value)
+	if len(parts) != 2 || slices.Contains(parts, "") {
+		return t, errors.New("use SRC:DST, such as /etc/app/app.conf.in:/run/app/app.conf")
+	}
+	paths, err := x.terms(parts...)
+	t.source, t.destination = paths[0], paths[1]
+	if err == nil && (t.source.text == "" && !t.optional || t.destination.text == "") {
+		err = errors.New("a path is empty; check its variables")
+	}
+	return t, err
+}
+
+func parseTemplateIfMissing(x expander, value string) (template, error) {
+	t, err := parseTemplate(x, value)
+	t.ifMissing = true
+	return t, err
+}
+
+func planTemplate(s *startup, value string) ([]action, error) {
+	return s.planTemplateBy(parseTemplate, value)
+}
+
+func planTemplateIfMissing(s *startup, value string) ([]action, error) {
+	return s.planTemplateBy(parseTemplateIfMissing, value)
+}
+
+func (s *startup) planTemplateBy(parse parser[template], value string) ([]action, error) {
+	t, err := parse(s.expander(), value) // Even with an error, it has the paths as they were written.
+	actions := []action{{
+		describe: saying(t.String()),
+		check:    with(s, parse, value, s.checkTemplate),
+		do:       with(s, parse, value, s.writeTemplate),
 	}}
 	// A hook may provide a template or its variables, but is not there to mend its syntax.
-	if t, err := parseTemplate(s.expander(), value); s.unforeseeable && !s.dry && err == nil {
+	if s.unforeseeable && !s.dry && err == nil {
 		_, err = t.render(nil)
 		return actions, multierror.Append(nil, slices.DeleteFunc(each(err), isUnreadable)...).ErrorOrNil()
 	}
 	return actions, nil
 }
 
-// copy writes nothing unless all the files have been rendered.
-func (t template) copy(lookup expand.Lookup, owner *volume.Owner) error {
-	files, err := t.render(lookup)
-	for i := 0; i < len(files) && err == nil; i++ {
-		err = files[i].write(owner)
+// String is the template's line of the plan.
+func (t template) String() string {
+	line := "write " + t.destination.written
+	if t.ifMissing {
+		line += ", if it is missing,"
+	}
+	line += " from " + t.source.written
+	if t.optional {
+		line += ", if that exists"
+	}
+	return line
+}
+
+func (s *startup) checkTemplate(t template) error {
+	files, err := t.render(s.lookup)
+	for _, file := range files {
+		s.foreseen.files = append(s.foreseen.files, filepath.Base(file.destination.text))
+		if s.dry { // A real start tells of them as it writes.
+			file.warnOfDoubts()
+		}
+	}
+	if len(files) > 0 {
+		err = multierror.Append(err, files[0].checkDestination(len(s.Dirs) > 0)).ErrorOrNil()
 	}
 	return err
 }
 
-// rendered is a file that is ready to be written.
-type rendered struct {
-	destination term
-	content     string
-	mode        fs.FileMode
+// writeTemplate writes nothing unless all the files have been rendered.
+func (s *startup) writeTemplate(t template) error {
+	who, err := s.finalUser()
+	if err != nil {
+		return err
+	}
+	files, err := t.render(s.lookup)
+	for i := 0; i < len(files) && err == nil; i++ {
+		files[i].warnOfDoubts()
+		err = cannotChange("write", files[i].destination, files[i].write(who.owner()))
+	}
+	return err
 }
 
 func (r rendered) write(owner *volume.Owner) error {
 	path, name := filepath.Split(r.destination.text)
 	dir, err := volume.Approach{Create: true, Owner: owner, TrustedLinks: true}.Open(path)
-	if err == nil {
-		defer dir.Close()
-		err = dir.Replace(name, r.content, r.mode, owner)
+	if err != nil {
+		return err
 	}
-	return r.cannotWrite(err)
+	defer dir.Close()
+	file := volume.File{Name: name, Content: r.content, Mode: r.sourceInfo.Mode(), Owner: owner}
+	switch {
+	case r.ifMissing:
+		if err = dir.Add(file); err == nil && isMissing(r.destination.text) {
+			log.Warnf("%s is not written, since it is a link to nothing; give the link's target as DST", r.destination)
+		}
+		return err
+	case !r.isOwnSource():
+		return dir.ReplaceOrOverwrite(file)
+	case dir.IsMounted(name):
+		return errMountedSource
+	}
+	return dir.Replace(file)
+}
+
+var errMountedSource = errors.New("it is the mounted template itself, which would be lost; mount the template at another path")
+
+// isOwnSource reports whether the result is to take the place of its template.
+func (r rendered) isOwnSource() bool {
+	destination, err := os.Lstat(r.destination.text)
+	return err == nil && os.SameFile(r.sourceInfo, destination)
 }
 
 // checkDestination is told whether a step before ours may still open the directory up.
 func (r rendered) checkDestination(modeMayChange bool) error {
-	path := filepath.Dir(r.destination.text)
-	dir, err := volume.Approach{TrustedLinks: true}.Open(path)
+	path, name := filepath.Dir(r.destination.text), filepath.Base(r.destination.text)
+	dir, err := volume.Approach{Rehearse: true, TrustedLinks: true}.Open(path)
 	if err == nil {
-		dir.Close()
-		err = unix.Access(path, unix.W_OK)
+		defer dir.Close()
+		switch {
+		case !dir.IsMounted(name):
+			err = unix.Access(path, unix.W_OK)
+		case r.isOwnSource():
+			err = errMountedSource
+		default:
+			err = unix.Access(r.destination.text, unix.W_OK)
+		}
 	}
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) && modeMayChange {
 		return nil
 	}
-	return r.cannotWrite(err)
-}
-
-func (r rendered) cannotWrite(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("cannot write %s: %w%s", r.destination, locate(err, r.destination), adviceOnWriting(err))
-}
-
-// rendering is the state of one render.
-type rendering struct {
-	lookup expand.Lookup
-	// avoid are the directories not to enter: the destination, and those that a link leads back to.
-	avoid    []fs.FileInfo
-	files    []rendered
-	problems *multierror.Error
-}
-
-func (t template) render(lookup expand.Lookup) ([]rendered, error) {
-	r := rendering{lookup: lookup}
-	source, _ := os.Stat(t.source.text) // add reports it.
-	destination, err := os.Stat(t.destination.text)
-	switch {
-	case source != nil && source.IsDir():
-		if err == nil && !os.SameFile(source, destination) {
-			r.avoid = append(r.avoid, destination)
-		}
-	case err == nil && destination.IsDir() || strings.HasSuffix(t.destination.text, "/"): // As cp does.
-		t.destination = t.destination.join(term{filepath.Base(t.source.written), filepath.Base(t.source.text)})
-	}
-	r.add(t)
-	return r.files, r.problems.ErrorOrNil()
-}
-
-// add follows links, since every file of a ConfigMap is one.
-func (r *rendering) add(t template) {
-	info, err := os.Stat(t.source.text)
-	switch {
-	case err != nil:
-		err = textfile.Advise(text.Cause(err))
-	case !info.IsDir():
-		err = r.addFile(t, info.Mode())
-	case !slices.ContainsFunc(r.avoid, func(other fs.FileInfo) bool { return os.SameFile(info, other) }):
-		r.avoid = append(r.avoid, info)
-		err = r.addDirectory(t)
-		r.avoid = r.avoid[:len(r.avoid)-1]
-	}
-	if err != nil {
-		r.problems = multierror.Append(r.problems, unreadable{fmt.Errorf("cannot read the template %s: %w", t.source, err)})
-	}
-}
-
-func (r *rendering) addDirectory(t template) error {
-	entries, err := os.ReadDir(t.source.text)
-	for _, entry := range entries {
-		// A ConfigMap keeps its versions under names that begin with two dots.
-		if name := (term{entry.Name(), entry.Name()}); !strings.HasPrefix(name.text, "..") && !isLeftover(name.text) {
-			r.add(template{t.source.join(name), t.destination.join(name)})
-		}
-	}
-	return textfile.Advise(text.Cause(err))
-}
-
-func (r *rendering) addFile(t template, mode fs.FileMode) error {
-	if !mode.IsRegular() {
-		return errors.New("it is not a regular file; name a file or a directory")
-	}
-	source, err := textfile.Read(t.source.text)
-	if err != nil {
-		return err
-	}
-	content, problems := expand.Text(textfile.Decode(source), r.lookup)
-	for _, problem := range problems {
-		r.problems = multierror.Append(r.problems, fmt.Errorf("cannot expand %s:%d: %w", t.source, problem.Line, problem.Cause))
-	}
-	r.files = append(r.files, rendered{t.destination, content, mode})
-	return nil
-}
-
-// unreadable is the problem of a template whose text was never seen.
-type unreadable struct{ error }
-
-func isUnreadable(err error) bool {
-	_, is := errors.AsType[unreadable](err)
-	return is
-}
-
-func (t term) join(name term) term {
-	return term{strings.TrimSuffix(t.written, "/") + "/" + name.written, strings.TrimSuffix(t.text, "/") + "/" + name.text}
+	return cannotChange("write", r.destination, err)
 }

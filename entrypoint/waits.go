@@ -4,9 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"initbox/internal/endpoint"
@@ -22,22 +27,40 @@ const (
 	firstNotice, laterNotice = 3 * time.Second, 30 * time.Second
 )
 
+// A wait is for a file or for a target. With neither, its value has expanded to nothing.
 type wait struct {
 	term
+	file   string
 	target endpoint.Target
 }
 
 // String holds no password.
 func (w wait) String() string { return text.WithoutSecret(w.written) }
 
+func (w wait) isEmpty() bool { return w.hidden() && strings.TrimSpace(w.text) == "" }
+
 func parseWait(x expander, value string) (w wait, err error) {
-	if w.term, err = x.term(value); err == nil {
+	w.term, err = x.term(value)
+	if err != nil || w.isEmpty() {
+		return w, err
+	}
+	scheme, path, isURL := strings.Cut(strings.TrimSpace(w.text), "://")
+	switch {
+	case !isURL || !strings.EqualFold(scheme, "file"):
 		w.target, err = endpoint.Parse(w.text)
+	case !filepath.IsAbs(path):
+		err = errors.New("use file:// and an absolute path, as in file:///shared/ready")
+	default:
+		w.file = path
 	}
 	return w, err
 }
 
 func planWait(s *startup, value string) ([]action, error) {
+	if w, err := parseWait(s.expander(), value); err == nil && w.isEmpty() { // No step before the waits sets a variable.
+		s.tell("skip the wait for %v, which is empty", w)
+		return nil, nil
+	}
 	return []action{{
 		describe: saying("wait for " + text.WithoutSecret(value)),
 		check:    with(s, parseWait, value, nothingMore),
@@ -75,7 +98,7 @@ func (s *startup) await(w wait) error {
 
 func (w wait) keepTrying(ctx context.Context, failure *atomic.Pointer[error], passed chan<- struct{}) {
 	for pause := firstPause; ctx.Err() == nil; pause = min(2*pause, longestPause) {
-		err := endpoint.Try(w.target, func(name string) ([]netip.Addr, error) { return lookUp(ctx, name) }, tryLimit)
+		err := w.try(ctx)
 		if err == nil {
 			close(passed)
 			return
@@ -86,6 +109,21 @@ func (w wait) keepTrying(ctx context.Context, failure *atomic.Pointer[error], pa
 		failure.Store(&err)
 		time.Sleep(pause)
 	}
+}
+
+func (w wait) try(ctx context.Context) error {
+	if w.file != "" {
+		_, err := os.Stat(w.file)
+		return text.Cause(err)
+	}
+	err := endpoint.Try(w.target, func(name string) ([]netip.Addr, error) { return lookUp(ctx, name) }, tryLimit)
+	// The kernel refuses a connection to a plain file as if that were a socket with no server.
+	if path := w.target.SocketPath(); errors.Is(err, syscall.ECONNREFUSED) && path != "" {
+		if info, statErr := os.Stat(path); statErr == nil && info.Mode().Type() != fs.ModeSocket {
+			return errors.New("it exists, but is no socket (to wait for a file, write file:///PATH)")
+		}
+	}
+	return err
 }
 
 // lookUp asks anew each time: a name often appears only with its server. Its errors hold no name.

@@ -22,7 +22,7 @@ func planWorkload(s *startup, _ string) ([]action, error) {
 	} else if len(s.args) == 0 {
 		return nil, errors.New("no program to run")
 	}
-	if _, err := (expander{on: s.Expand}).terms(s.args...); err != nil && err != errNotYet {
+	if _, err := s.expandArguments(nil); err != nil && err != errNotYet {
 		return nil, cannotExpand(err)
 	}
 	start := action{describe: s.describeWorkload, do: s.prepareWorkload}
@@ -34,7 +34,7 @@ func planWorkload(s *startup, _ string) ([]action, error) {
 }
 
 func (s *startup) checkWorkload() error {
-	args, err := s.expander().terms(s.args...)
+	args, err := s.expandArguments(s.lookup)
 	if err != nil {
 		err = cannotExpand(err)
 	} else {
@@ -45,6 +45,12 @@ func (s *startup) checkWorkload() error {
 		return multierror.Append(err, prepare()).ErrorOrNil()
 	}
 	return err
+}
+
+// expandArguments returns the workload's command line. Unless the workload is known to be the main
+// program, an argument may be a script with a ${} of its own, such as ${name%.txt}.
+func (s *startup) expandArguments(lookup expand.Lookup) ([]term, error) {
+	return expander{on: s.Expand, lookup: lookup, lenient: s.otherProgram || s.innerEntrypoint}.terms(s.args...)
 }
 
 func cannotExpand(err error) error {
@@ -64,11 +70,15 @@ func (s *startup) describeWorkload() string {
 
 // prepareWorkload is the last step. It settles the command that startWorkload runs.
 func (s *startup) prepareWorkload() error {
-	args, err := s.expander().terms(s.args...)
+	args, err := s.expandArguments(s.lookup)
 	if err != nil {
 		return cannotExpand(err)
 	}
-	s.leaveProgramToInner(args[0].text)
+	if s.innerEntrypoint {
+		if err := s.leaveProgramToInner(); err != nil {
+			return err
+		}
+	}
 	if s.stays() {
 		if s.isInitbox(args[0].text) {
 			s.keepWatchToOurselves()
@@ -94,20 +104,5 @@ func returnGarbage() {
 	debug.ReadGCStats(&stats)
 	if stats.NumGC > 0 {
 		debug.FreeOSMemory()
-	}
-}
-
-// leaveProgramToInner gives an initbox that is the workload the main program with its ${} expanded.
-func (s *startup) leaveProgramToInner(workload string) {
-	variable := variableOf("program")
-	if !s.expander().applies(s.Program) || s.otherProgram || !slices.Contains(s.Variables, variable) || !s.isInitbox(workload) {
-		return
-	}
-	if words, err := parseCommand(s.expander(), s.Program); err == nil { // It may not need one.
-		var quoted []string
-		for _, word := range words {
-			quoted = append(quoted, expand.Quote(word.text))
-		}
-		s.env.Set(variable, strings.Join(quoted, " "))
 	}
 }

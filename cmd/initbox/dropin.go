@@ -15,6 +15,8 @@ import (
 // dropIn is entrypoint with another program's arguments and defaults.
 type dropIn struct {
 	entrypointSettings
+	// variables are the options of entrypoint, which only their variables can set here.
+	variables syntax
 	// log starts as the INITBOX_ variables set it.
 	log log.Options
 }
@@ -35,6 +37,7 @@ func runDropIn(args []string, configure configurer) (int, error) {
 		operands, err = configure(d, append([]string{"--"}, args...))
 	}
 	log.Configure(d.log)
+	d.variables.warnOfMisspeltVariables()
 	if err == nil && len(operands) == 0 && d.Program == "" {
 		err = errors.New("no program to run")
 	}
@@ -59,10 +62,10 @@ func runDropIn(args []string, configure configurer) (int, error) {
 // newDropIn reads the INITBOX_ variables.
 func newDropIn() (*dropIn, error) {
 	d := new(dropIn)
-	variables := d.syntax()
-	variables.addOptions(logOptions(&d.log))
+	d.variables = d.syntax()
+	d.variables.addOptions(logOptions(&d.log))
 	d.Stay = true
-	return d, d.withOtherErrors(variables.resolve())
+	return d, d.withOtherErrors(d.variables.resolve())
 }
 
 // optionsNeedInit leaves out what tini and dumb-init do by default: the signals of job control, and

@@ -46,6 +46,10 @@ func (s *entrypointSettings) syntax() syntax {
 	}
 	s.own = slices.Concat(
 		under("The workload", program,
+			&option{
+				name: "program-args", placeholder: "'ARG...'", set: into(&s.ProgramArgs, anyText),
+				help: "words that go right after the main program's name, even when the arguments name it",
+			},
 			&option{name: "expand", help: "expand ${NAME} in the workload's arguments and in the values of the steps", set: into(&s.Expand, values.Bool)},
 			&option{name: "exec", help: "let the workload take initbox's place even as PID 1", set: into(&s.Exec, values.Bool)},
 			&option{name: "dry-run", help: "print the plan, check all that can be checked, and run nothing", set: into(&s.dryRun, values.Bool)}),
@@ -66,11 +70,11 @@ func (s *entrypointSettings) environmentOptions() []*option {
 	return []*option{
 		{
 			name: "env-file", placeholder: "FILE", split: values.Paths, set: onto(&s.EnvFiles, anyText),
-			help: "load variables from FILE",
+			help: "load variables from FILE; -/FILE may be missing",
 		},
 		{
 			name: "secret", placeholder: "NAME", split: values.Terms, set: onto(&s.Secrets, anyText),
-			help: "set NAME from the file that NAME_FILE names; 'PREFIX*' is every such name",
+			help: "set NAME from the file that NAME_FILE names; 'PREFIX*' is every such name, and 'PREFIX*__FILE' those with that ending",
 		},
 		{name: "umask", placeholder: "MODE", set: into(&s.Umask, anyText), help: "set the umask, such as 027"},
 		{
@@ -84,19 +88,27 @@ func (s *entrypointSettings) setUpOptions() []*option {
 	return []*option{
 		{
 			name: "wait-for", placeholder: "TARGET", split: values.Targets, set: onto(&s.Waits, anyText),
-			help: "wait until an http:// URL, HOST:PORT or a socket's path answers",
+			help: "wait until an http:// URL, HOST:PORT or a socket's path answers, or a file:///PATH exists",
+		},
+		{
+			name: "remove", placeholder: "PATTERN", split: values.PathTerms, set: onto(&s.Removals, anyText),
+			help: "delete stale PID files, locks and sockets; * and ? work in the last part of the path",
 		},
 		{
 			name: "hooks", placeholder: "PATH", split: values.Paths, set: onto(&s.Hooks, anyText),
-			help: "a directory of hooks, or one, in place of " + entrypoint.DefaultHooks,
+			help: "a directory of hooks, or one, in place of " + entrypoint.DefaultHooks + "; -/PATH may be missing",
 		},
 		{
 			name: "dir", placeholder: "PATH[:MODE]", split: values.PathTerms, set: onto(&s.Dirs, anyText),
-			help: "create a directory, and give it and its contents to the user",
+			help: "create a directory, and give it and its contents to the user; -/PATH may be unusable",
 		},
 		{
 			name: "template", placeholder: "SRC:DST", split: values.PathTerms, set: onto(&s.Templates, anyText),
-			help: "copy a file, or a directory's files, with ${NAME} expanded",
+			help: "copy a file, or a directory's files, with ${NAME} expanded; -/SRC may be missing",
+		},
+		{
+			name: "template-if-missing", placeholder: "SRC:DST", split: values.PathTerms, set: onto(&s.TemplatesIfMissing, anyText),
+			help: "the same, but leave a file that exists as it is",
 		},
 		{
 			name: "passwd-entry", placeholder: "NAME", set: into(&s.PasswdEntry, anyText),

@@ -17,28 +17,36 @@ import (
 // unhealthy is health's only status but 0, since Docker reserves 2 and does not define the others.
 const unhealthy = 1
 
-func runHealth(args []string) (int, error) {
-	threads.Untune()
-	var thresholds healthz.Options
-	var asJSON bool
-	_, err := syntax{
+type healthSettings struct {
+	thresholds healthz.Options
+	asJSON     bool
+}
+
+func (s *healthSettings) syntax() syntax {
+	return syntax{
 		name:    "health",
 		summary: "Check for zombies and for too few free PIDs, and name the culprit. Exits 0 or 1.",
 		example: "initbox health --max-zombies 50 --http http://localhost:8084/healthz",
-		options: append(thresholdOptions(&thresholds), originOption(&thresholds.Origin),
-			&option{name: "json", help: "print the report as JSON", set: into(&asJSON, values.Bool)}),
-	}.parse(args)
+		options: append(thresholdOptions(&s.thresholds), originOption(&s.thresholds.Origin),
+			&option{name: "json", help: "print the report as JSON", set: into(&s.asJSON, values.Bool)}),
+	}
+}
+
+func runHealth(args []string) (int, error) {
+	threads.Untune()
+	var settings healthSettings
+	_, err := settings.syntax().parse(args)
 	if err == errAnswered { // Not errors.Is, which would also pass an answer that was lost.
 		return 0, nil
 	}
 	if err != nil {
 		return unhealthy, err
 	}
-	report, err := healthz.Probe(thresholds)
+	report, err := healthz.Probe(settings.thresholds)
 	if err != nil {
 		return unhealthy, err
 	}
-	if err := printReport(report, asJSON); err != nil || !report.Healthy {
+	if err := printReport(report, settings.asJSON); err != nil || !report.Healthy {
 		return unhealthy, err
 	}
 	return 0, nil

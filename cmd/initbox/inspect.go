@@ -12,42 +12,50 @@ import (
 	"initbox/internal/threads"
 )
 
-func runInspect(args []string) (int, error) {
-	threads.Untune()
-	var all, asJSON bool
-	var listen string
-	var inspector healthz.Inspector
-	_, err := syntax{
+type inspectSettings struct {
+	inspector   healthz.Inspector
+	all, asJSON bool
+	listen      string
+}
+
+func (s *inspectSettings) syntax() syntax {
+	return syntax{
 		name:    "inspect",
 		summary: "Look at every process in view, and say which container leaks, which parent is to blame, and what to do.",
 		example: "initbox inspect --root /host",
 		// In a container with INITBOX_LISTEN for its init, that must not make this an exporter.
 		prefix: "INITBOX_INSPECT_",
 		options: []*option{
-			{name: "all", help: "show every container, not only the ten worst", set: into(&all, values.Bool)},
-			{name: "json", help: "print every container as JSON", set: into(&asJSON, values.Bool)},
+			{name: "all", help: "show every container, not only the ten worst", set: into(&s.all, values.Bool)},
+			{name: "json", help: "print every container as JSON", set: into(&s.asJSON, values.Bool)},
 			{
-				name: "listen", placeholder: "ADDR", set: into(&listen, checked(healthz.CheckListenAddress)),
+				name: "listen", placeholder: "ADDR", set: into(&s.listen, checked(healthz.CheckListenAddress)),
 				help: "stay, look every 10s, and serve what was seen on /metrics",
 			},
-			originOption(&inspector.Origin),
-			{name: "root", placeholder: "DIR", help: "where the node's /proc, /sys and /var/log are mounted", set: into(&inspector.Root, anyText)},
+			originOption(&s.inspector.Origin),
+			{name: "root", placeholder: "DIR", help: "where the node's /proc, /sys and /var/log are mounted", set: into(&s.inspector.Root, anyText)},
 		},
-	}.parse(args)
+	}
+}
+
+func runInspect(args []string) (int, error) {
+	threads.Untune()
+	var s inspectSettings
+	_, err := s.syntax().parse(args)
 	if err != nil {
 		return 0, err
 	}
-	if listen != "" {
-		return 0, export(inspector, listen)
+	if s.listen != "" {
+		return 0, export(s.inspector, s.listen)
 	}
-	inspection, err := inspector.Inspect()
+	inspection, err := s.inspector.Inspect()
 	if err != nil {
 		return 0, err
 	}
-	if asJSON {
+	if s.asJSON {
 		return 0, json.NewEncoder(standardOutput()).Encode(inspection)
 	}
-	return 0, standardOutput().print(inspection.Table(terminalWidth(), all))
+	return 0, standardOutput().print(inspection.Table(terminalWidth(), s.all))
 }
 
 func export(inspector healthz.Inspector, address string) error {

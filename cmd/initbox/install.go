@@ -9,30 +9,39 @@ import (
 	"initbox/cmd/initbox/internal/values"
 )
 
-func runInstall(args []string) (int, error) {
-	const example = "initbox install --link tini /shared"
-	var links []string
-	var force bool
-	operands, err := syntax{
+type installSettings struct {
+	links []string
+	force bool
+}
+
+const installExample = "initbox install --link tini /shared"
+
+func (s *installSettings) syntax() syntax {
+	return syntax{
 		name:     "install",
 		summary:  "Copy this binary to DIR/initbox, atomically, and add links to it.",
-		example:  example,
+		example:  installExample,
 		operands: "DIR",
 		options: []*option{
 			{
-				name: "link", placeholder: "NAME", split: values.Words, set: onto(&links, checked(checkLinkName)),
+				name: "link", placeholder: "NAME", split: values.Words, set: onto(&s.links, checked(checkLinkName)),
 				help: "add DIR/NAME as a relative link to the copy",
 			},
-			{name: "force", help: "replace files that belong to other programs, and accept a noexec file system", set: into(&force, values.Bool)},
+			{name: "force", help: "replace files that belong to other programs, and accept a noexec file system", set: into(&s.force, values.Bool)},
 		},
-	}.parse(args)
+	}
+}
+
+func runInstall(args []string) (int, error) {
+	var s installSettings
+	operands, err := s.syntax().parse(args)
 	if err != nil {
 		return 0, err
 	}
 	if len(operands) != 1 || operands[0] == "" {
-		return 0, fmt.Errorf("install takes its flags and then one directory, as in %q", example)
+		return 0, fmt.Errorf("install takes its flags and then one directory, as in %q", installExample)
 	}
-	return 0, install.Into(operands[0], links, force)
+	return 0, install.Into(operands[0], s.links, s.force)
 }
 
 func checkLinkName(name string) error {

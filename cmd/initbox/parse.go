@@ -30,7 +30,10 @@ type syntax struct {
 	options []*option
 }
 
-const workloadOperands = "-- PROGRAM [ARGUMENT...]"
+const (
+	variablePrefix   = "INITBOX_"
+	workloadOperands = "-- PROGRAM [ARGUMENT...]"
+)
 
 // parse sets the options from args and the environment, and returns the operands.
 func (s syntax) parse(args []string) ([]string, error) {
@@ -45,6 +48,7 @@ func (s syntax) parse(args []string) ([]string, error) {
 	}
 	err = multierror.Append(s.resolve(), err).ErrorOrNil()
 	log.Configure(logging)
+	s.warnOfMisspeltVariables()
 	return operands, err
 }
 
@@ -52,7 +56,7 @@ func (s syntax) parse(args []string) ([]string, error) {
 func (s *syntax) addOptions(more []*option) {
 	s.options = append(s.options, more...)
 	for _, o := range s.options {
-		o.variable = cmp.Or(s.prefix, "INITBOX_") + strings.ToUpper(strings.ReplaceAll(o.name, "-", "_"))
+		o.variable = cmp.Or(s.prefix, variablePrefix) + strings.ToUpper(strings.ReplaceAll(o.name, "-", "_"))
 	}
 }
 

@@ -9,7 +9,15 @@ import (
 
 func runWrap(args []string) (int, error) {
 	var o reaper.WrapOptions
-	r, script, err := syntax{
+	r, script, err := wrapSyntax(&o).parseWorkload(args)
+	if err != nil {
+		return 0, err
+	}
+	return r.Wrap(script, o)
+}
+
+func wrapSyntax(o *reaper.WrapOptions) syntax {
+	return syntax{
 		name:     "wrap",
 		summary:  "Run a program. When this returns, nothing that it started is left, dead or alive.",
 		example:  "initbox wrap --timeout 50s -- ./generate.sh",
@@ -37,11 +45,7 @@ func runWrap(args []string) (int, error) {
 				help: "spare processes of this name, and their children",
 			},
 		},
-	}.parseWorkload(args)
-	if err != nil {
-		return 0, err
 	}
-	return r.Wrap(script, o)
 }
 
 // processName takes a program's path for its name too.

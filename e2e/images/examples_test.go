@@ -141,6 +141,16 @@ func (c container) stop(meanwhile func()) {
 	}
 }
 
+// killAndRestart starts the same container again, with the files that SIGKILL has left in it.
+func (c *container) killAndRestart() {
+	engine.Podman(c.t, "kill", "--signal=KILL", c.id)
+	if status := strings.TrimSpace(engine.Podman(c.t, "wait", c.id)); status != "137" {
+		c.t.Fatalf("status %s, and the log:\n%s", status, c.logs())
+	}
+	engine.Podman(c.t, "start", c.id)
+	c.pid = c.state("Pid")
+}
+
 func (d deployment) owns(t *testing.T, name string) {
 	t.Helper()
 	lab.Host(t, "stat", "-c", "%u", filepath.Join(d.volume, name)).Prints(d.uid + "\n")
@@ -151,12 +161,17 @@ func TestNginxExample(t *testing.T) {
 	lab.Need(t, "nginx")
 	buildExample(t, "nginx", map[string]string{"etc/nginx/mime.types": lab.Read(t, "/etc/nginx/mime.types")}, "/usr/sbin/nginx")
 	lab.Host(t, "podman", "run", "--rm", "nginx").Exits(125).Says("nginx.conf:", "NGINX_TOKEN_FILE", "INITBOX_TEMPLATE")
-	lab.Host(t, "podman", "run", "--rm", "--env=NGINX_TOKEN=x", "--user=1234:0", "nginx", "-t").Exits(0).Says("/tmp/nginx/nginx.conf test is successful")
+	for _, args := range [][]string{{"-t"}, {"nginx", "-t"}, {"/usr/sbin/nginx", "-t"}} {
+		run := []string{"podman", "run", "--rm", "--env=NGINX_TOKEN=x", "--env=NGINX_LOG_FILE=/no/secret", "--user=1234:0", "nginx"}
+		lab.Host(t, append(run, args...)...).Exits(0).Says("/tmp/nginx/nginx.conf test is successful").Never("initbox:")
+	}
 
 	site := lab.Dir(t, map[string]string{"large": ""})
 	lab.Must(t, os.Truncate(site+"/large", size))
 	asRootAndAsAnyUID(t, "101", func(t *testing.T, d deployment) {
-		c := d.start(t, "--volume="+d.volume+":/var/cache/nginx", "--volume="+site+":/srv:ro",
+		tmp := lab.Dir(t, nil) // Unlike a tmpfs, this keeps nginx's PID file for the next start.
+		lab.Must(t, os.Chmod(tmp, 0o777))
+		c := d.start(t, "--volume="+d.volume+":/var/cache/nginx", "--volume="+site+":/srv:ro", "--volume="+tmp+":/tmp",
 			"--env=NGINX_PORT=8081", "--env=NGINX_TOKEN_FILE=/run/secrets/secret", "nginx")
 		get := func(token string, status int) io.Reader {
 			response, err := http.ReadResponse(c.send("8081", "GET /large HTTP/1.0\r\nAuthorization: Bearer "+token+"\r\n\r\n"), nil)
@@ -165,6 +180,8 @@ func TestNginxExample(t *testing.T) {
 			}
 			return response.Body
 		}
+		get("wrong", http.StatusUnauthorized)
+		c.killAndRestart()
 		get("wrong", http.StatusUnauthorized)
 		download := get(secret, http.StatusOK)
 		d.owns(t, "body")
@@ -187,15 +204,34 @@ func TestReferenceInADockerfile(t *testing.T) {
 	lab.Host(t, "podman", "run", "--rm", "--env=WHO=you", "quoted", "/bin/initbox", "entrypoint").Exits(0).Prints("you\n")
 }
 
+// askRedis waits until redis has loaded its data, and returns its replies to commands.
+func (c container) askRedis(commands string) string {
+	ask := func(commands string) string {
+		replies, err := io.ReadAll(c.send("6379", commands+"\nQUIT\n"))
+		lab.Must(c.t, err)
+		return string(replies)
+	}
+	lab.Eventually(c.t, "it has loaded its data", func() bool { return !strings.Contains(ask("AUTH "+secret+"\nGET key"), "-LOADING") })
+	return ask(commands)
+}
+
 func TestRedisExample(t *testing.T) {
 	buildExample(t, "redis", map[string]string{}, "/usr/bin/redis-server", "/usr/bin/redis-cli")
 	// Another program needs neither the password nor the template.
 	lab.Contains(t, engine.Podman(t, "run", "--rm", "redis", "redis-cli", "--version"), "redis-cli ")
 
+	for _, args := range []string{"", "--appendonly yes", "redis-server", "redis-server --appendonly yes", "/usr/bin/redis-server --save 1 1", "redis-server /tmp/redis/redis.conf"} {
+		c := deployment{}.start(t, append([]string{"--env=REDIS_PASSWORD=" + secret, "redis"}, strings.Fields(args)...)...)
+		if replies := c.askRedis("SET key 1\nAUTH " + secret); !strings.HasPrefix(replies, "-NOAUTH") || strings.Contains(replies, "\n-") {
+			t.Errorf("with the arguments %q, the replies are %q", args, replies)
+		}
+		c.stop(func() {})
+	}
+
 	asRootAndAsAnyUID(t, "999", func(t *testing.T, d deployment) {
 		start := func() container {
 			return d.start(t, "--volume="+d.volume+":/data", "--env=REDIS_MAXMEMORY=64mb", "--env=REDIS_PASSWORD_FILE=/run/secrets/secret",
-				"redis", "--enable-debug-command", "yes")
+				"redis", "redis-server", "--enable-debug-command", "yes", "--appendonly", "yes", "--appendfsync", "always")
 		}
 		c := start()
 		// The signal ends the sleep, and the rest of the transaction comes after it.
@@ -205,10 +241,14 @@ func TestRedisExample(t *testing.T) {
 		d.owns(t, "dump.rdb")
 
 		c = start()
-		lab.Eventually(t, "it has loaded its data", func() bool { return strings.Contains(c.logs(), "Ready to accept") })
-		replies, err := io.ReadAll(c.send("6379", "GET key\nAUTH "+secret+"\nGET key\nCONFIG GET maxmemory\nQUIT\n"))
-		lab.Must(t, err)
-		lab.Contains(t, string(replies), "-NOAUTH", "\nfinished\r", fmt.Sprint("\n", 64<<20, "\r"))
+		lab.Contains(t, c.askRedis("GET key\nAUTH "+secret+"\nGET key\nCONFIG GET maxmemory\nSET key killed"), "-NOAUTH", "\nfinished\r", fmt.Sprint("\n", 64<<20, "\r"))
+
+		c.killAndRestart()
+		lab.Contains(t, c.askRedis("GET key\nAUTH "+secret+"\nGET key"), "-NOAUTH", "\nkilled\r")
+
+		// The manual says what an exec sees, and how it gets the workload's user and secrets.
+		lab.Contains(t, engine.Podman(t, "exec", c.id, "redis-cli", "ping"), "NOAUTH")
+		lab.Contains(t, engine.Podman(t, "exec", c.id, "initbox", "entrypoint", "--expand", "--", "redis-cli", "-a", "${REDIS_PASSWORD}", "ping"), "PONG")
 		c.stop(func() {})
 	})
 }

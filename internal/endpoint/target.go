@@ -28,6 +28,9 @@ type Target struct {
 	request []byte
 }
 
+// SocketPath returns the path of a Unix socket, and "" for a TCP server.
+func (t Target) SocketPath() string { return t.path }
+
 // Parse takes what has "http://" or "https://" in front for a URL, and all else for an address.
 func Parse(s string) (Target, error) {
 	if scheme, _, found := strings.Cut(strings.ToLower(strings.TrimSpace(s)), "://"); found && strings.HasPrefix(scheme, "http") {

@@ -9,6 +9,9 @@ import (
 // ExportsVariable names the file that a running hook appends NAME=VALUE lines to.
 const ExportsVariable = "INITBOX_ENV"
 
+// DoneVariable lists the env files and hooks that an entrypoint further up has dealt with.
+const DoneVariable = "INITBOX_DONE"
+
 // Env is a list of NAME=VALUE entries.
 type Env []string
 

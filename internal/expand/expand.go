@@ -40,10 +40,25 @@ func Has(source string) bool { return strings.Contains(source, opening) }
 // Text returns source with each ${} replaced, or its first few problems. With a nil lookup it only
 // returns the problems that source has whatever the variables are.
 func Text(source string, lookup Lookup) (string, []Problem) {
-	e := expansion{lookup: lookup}
+	return (&expansion{lookup: lookup}).all(source)
+}
+
+// Leniently is Text for a source that another program may expand too. It leaves as it is each ${}
+// that is none of our forms.
+func Leniently(source string, lookup Lookup) (string, []Problem) {
+	return (&expansion{lookup: lookup, lenient: true}).all(source)
+}
+
+type expansion struct {
+	lookup  Lookup
+	lenient bool
+	result  strings.Builder
+}
+
+func (e *expansion) all(source string) (string, []Problem) {
 	var problems []Problem
 	for line, rest := 1, source; rest != "" && len(problems) < mostErrors; {
-		after, err := e.next(rest, lookup != nil)
+		after, err := e.next(rest, e.lookup != nil)
 		line += strings.Count(rest[:len(rest)-len(after)], "\n") // No ${} spans lines.
 		if rest = after; err != nil {
 			problems = append(problems, Problem{line, err})
@@ -58,11 +73,6 @@ func Text(source string, lookup Lookup) (string, []Problem) {
 	return e.result.String(), nil
 }
 
-type expansion struct {
-	lookup Lookup
-	result strings.Builder
-}
-
 // next takes s up to the end of its first ${}. Unless that is used, it only checks the form.
 func (e *expansion) next(s string, used bool) (rest string, err error) {
 	at := strings.Index(s, opening)
@@ -73,7 +83,9 @@ func (e *expansion) next(s string, used bool) (rest string, err error) {
 		return s[at+len(opening):], e.write(s[:at]+"{", used)
 	}
 	length := referenceLength(s[at:])
-	if length == 0 {
+	if length == 0 && e.lenient {
+		return s[at+len(opening):], e.write(s[:at+len(opening)], used)
+	} else if length == 0 {
 		return s[at+len(opening):], errUnclosed
 	}
 	if err = e.write(s[:at], used); err == nil {
@@ -88,6 +100,9 @@ func (e *expansion) replace(inside string, used bool) (err error) {
 	fallback, hasDefault := strings.CutPrefix(operation, "-")
 	message, demands := strings.CutPrefix(operation, "?")
 	if !isName(name) || hasOperation && !hasDefault && !demands {
+		if e.lenient {
+			return e.write(opening+inside+"}", used)
+		}
 		return errForm
 	}
 	value, set := "", false

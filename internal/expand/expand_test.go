@@ -33,6 +33,22 @@ func TestText(t *testing.T) {
 	}
 }
 
+func TestLeniently(t *testing.T) {
+	for source, want := range map[string]string{
+		"${A} ${A%.b} ${#A} ${1} ${}": "one two ${A%.b} ${#A} ${1} ${}",
+		"${x%${A}}":                   "${x%${A}}",
+		"${B:-${x%.b}}|${A:-${1}}":    "${x%.b}|one two",
+		"${ ${\n${A} $${A}":           "${ ${\none two ${A}",
+	} {
+		if got, problems := Leniently(source, lookUp); got != want || problems != nil {
+			t.Errorf("%q: got %q, %v; want %q", source, got, problems, want)
+		}
+	}
+	if _, problems := Leniently("${B}", lookUp); len(problems) != 1 {
+		t.Errorf("a variable that is not set gave %v", problems)
+	}
+}
+
 func TestProblems(t *testing.T) {
 	type problem struct {
 		says    string

@@ -24,6 +24,13 @@ func Closest(typed string, candidates []string) string {
 	return ""
 }
 
+// IsOneSlipFrom reports whether typed is meant, or would be but for one wrong, missing, extra or swapped character.
+func IsOneSlipFrom(typed, meant string) bool {
+	// One slip cannot change both ends, and most words are ruled out so at no cost.
+	sharesAnEnd := typed != "" && meant != "" && (typed[0] == meant[0] || typed[len(typed)-1] == meant[len(meant)-1])
+	return typed == meant || sharesAnEnd && distance(typed, meant) == 1
+}
+
 // distance counts the insertions, deletions, replacements and swaps that turn a into b.
 func distance(a, b string) int {
 	steps := make([][]int, len(a)+1)

@@ -13,19 +13,30 @@ import (
 	"initbox/entrypoint/internal/textfile"
 )
 
-// Variable is one assignment.
+// Variable is a name with its value.
 type Variable struct{ Name, Value string }
 
+// Assignment is a variable as a file sets it.
+type Assignment struct {
+	Variable
+	// Line is where it begins.
+	Line int
+	// Written is the value with its quotes and backslashes still in it.
+	Written string
+}
+
 // Parse returns the assignments in order, or an error for each bad line. name is for those errors.
-func Parse(name string, content []byte) ([]Variable, error) {
+func Parse(name string, content []byte) ([]Assignment, error) {
 	const mostErrors = 10
-	var variables []Variable
+	var assignments []Assignment
 	var problems *multierror.Error
 	rest := strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n").Replace(textfile.Decode(content))
 	for line := 1; rest != "" && len(problems.WrappedErrors()) < mostErrors; {
-		variable, after, err := parseEntry(rest)
-		if err == nil && variable.Name != "" {
-			variables, err = append(variables, variable), variable.Check()
+		a, after, err := parseEntry(rest)
+		if err == nil && a.Name != "" {
+			a.Line = line
+			assignments = append(assignments, a)
+			err = a.Check()
 		}
 		if err != nil {
 			problems = multierror.Append(problems, fmt.Errorf("cannot load %s:%d: %w", name, line, err))
@@ -36,7 +47,7 @@ func Parse(name string, content []byte) ([]Variable, error) {
 	if problems != nil {
 		return nil, problems
 	}
-	return variables, nil
+	return assignments, nil
 }
 
 // Check reports what would keep the kernel from passing v to a program.
@@ -63,31 +74,37 @@ func ValidName(name string) bool {
 }
 
 // parseEntry takes one assignment from the start of s. A blank line or a comment gives no name.
-func parseEntry(s string) (v Variable, rest string, err error) {
+func parseEntry(s string) (a Assignment, rest string, err error) {
 	line, rest, _ := strings.Cut(s, "\n")
 	if isBlankOrComment(line) {
-		return v, rest, nil
+		return a, rest, nil
 	}
 	name, value, found := strings.Cut(line, "=")
 	if !found {
-		return v, rest, errors.New("the line has no =; write NAME=VALUE, and put quotes round a value of several lines")
+		return a, rest, errors.New("the line has no =; write NAME=VALUE, and put quotes round a value of several lines")
 	}
 	name = strings.TrimFunc(name, isBlank)
 	if words := strings.FieldsFunc(name, isBlank); len(words) == 2 && words[0] == "export" {
 		name = words[1]
 	}
 	if !ValidName(name) {
-		return v, rest, errors.New("what stands before = is not a name; use letters, digits and _, and no digit first")
+		return a, rest, errors.New("what stands before = is not a name; use letters, digits and _, and no digit first")
 	}
 	start := strings.TrimLeftFunc(value, isBlank)
 	if !strings.HasPrefix(start, `"`) && !strings.HasPrefix(start, "'") {
-		return Variable{name, strings.TrimFunc(cutComment(value), isBlank)}, rest, nil
+		value = strings.TrimFunc(cutComment(value), isBlank)
+		return Assignment{Variable: Variable{name, value}, Written: value}, rest, nil
 	}
-	value, rest, err = unquote(s[len(line)-len(start):])
-	return Variable{name, value}, rest, err
+	quoted := s[len(line)-len(start):]
+	value, after, err := unquote(quoted)
+	tail, rest, _ := strings.Cut(after, "\n")
+	if !isBlankOrComment(tail) {
+		err = errors.New(`text follows the closing quote; give each variable a line, quote the whole value, and write a " inside it as \"`)
+	}
+	return Assignment{Variable: Variable{name, value}, Written: quoted[:len(quoted)-len(after)]}, rest, err
 }
 
-// unquote takes the quoted value at the start of s, and the rest of the line that it ends on.
+// unquote takes the quoted value from the start of s.
 // In double quotes a backslash escapes ", \, $ and `. Every other one is kept: unlike in a shell,
 // so is one before a line end, and one outside quotes.
 func unquote(s string) (value, rest string, err error) {
@@ -95,11 +112,7 @@ func unquote(s string) (value, rest string, err error) {
 	var out []byte
 	for i := 1; i < len(s); i++ {
 		if s[i] == quote {
-			tail, rest, _ := strings.Cut(s[i+1:], "\n")
-			if !isBlankOrComment(tail) {
-				err = errors.New(`text follows the closing quote; quote the whole value, and write a " inside it as \"`)
-			}
-			return string(out), rest, err
+			return string(out), s[i+1:], nil
 		}
 		if quote == '"' && s[i] == '\\' && i+1 < len(s) && strings.IndexByte("\"\\$`", s[i+1]) >= 0 {
 			i++

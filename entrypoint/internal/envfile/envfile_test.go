@@ -7,6 +7,22 @@ import (
 	"testing"
 )
 
+func parse(content []byte) (variables []Variable, err error) {
+	assignments, err := Parse("file", content)
+	for _, a := range assignments {
+		variables = append(variables, a.Variable)
+	}
+	return variables, err
+}
+
+func TestAssignmentKeepsWhereAndHowItWasWritten(t *testing.T) {
+	got, err := Parse("file", []byte("# comment\nA = \"1\n\\$\" # $B\nC=$D # $E"))
+	want := []Assignment{{Variable{"A", "1\n$"}, 2, "\"1\n\\$\""}, {Variable{"C", "$D"}, 4, "$D"}}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %+v, %v; want %+v", got, err, want)
+	}
+}
+
 func TestParse(t *testing.T) {
 	for content, want := range map[string]string{
 		"A=1":                             "1",
@@ -29,7 +45,7 @@ func TestParse(t *testing.T) {
 		"A=one\\ two\\\n":                 `one\ two\`,
 		"A=\xe9":                          "\xe9",
 	} {
-		if got, err := Parse("file", []byte(content)); !slices.Equal(got, []Variable{{"A", want}}) {
+		if got, err := parse([]byte(content)); !slices.Equal(got, []Variable{{"A", want}}) {
 			t.Errorf("%q: got %q, %v; want %q", content, got, err, want)
 		}
 	}
@@ -37,7 +53,7 @@ func TestParse(t *testing.T) {
 
 func TestBadLineIsNamedAndNotEchoed(t *testing.T) {
 	for _, line := range []string{"secret", "export secret", "A: secret", "=secret", "1A=secret", "A B=secret", `A="secret`, `A='secret'x`, "A=secret\x00"} {
-		got, err := Parse("file", []byte("OK='one\ntwo'\n"+line))
+		got, err := parse([]byte("OK='one\ntwo'\n" + line))
 		if got != nil || err == nil || !strings.Contains(err.Error(), "file:3: ") || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%q: got %q, %v", line, got, err)
 		}
@@ -63,7 +79,7 @@ func TestAnyValueSurvivesAnyStyle(t *testing.T) {
 			content += pick("", "\n", "# it's\n") + pick("", " ", "export ") + v.Name + pick("=", " = ") + quote(v.Value) + pick("\n", " # \"\n")
 		}
 		content = strings.ReplaceAll(strings.TrimSuffix(content, pick("", "\n")), "\n", pick("\n", "\r\n"))
-		if got, err := Parse("file", []byte(content)); !slices.Equal(got, want) {
+		if got, err := parse([]byte(content)); !slices.Equal(got, want) {
 			t.Fatalf("%q: got %q, %v; want %q", content, got, err, want)
 		}
 	}
@@ -72,12 +88,12 @@ func TestAnyValueSurvivesAnyStyle(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	f.Add([]byte("\ufeffexport A = 'b\r\nc' # d\nE=\"\\\"\"\nF=g"))
 	f.Fuzz(func(t *testing.T, content []byte) {
-		variables, _ := Parse("file", content)
+		variables, _ := parse(content)
 		var saved strings.Builder
 		for _, v := range variables {
 			saved.WriteString(v.Name + "=" + quote(v.Value) + "\n")
 		}
-		if again, err := Parse("file", []byte(saved.String())); !slices.Equal(again, variables) {
+		if again, err := parse([]byte(saved.String())); !slices.Equal(again, variables) {
 			t.Errorf("%q reads back as %q, %v", variables, again, err)
 		}
 	})

@@ -3,7 +3,6 @@ package volume
 import (
 	"errors"
 	"path/filepath"
-	"runtime"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -24,7 +23,7 @@ func (d *Dir) Give(owner Owner) error {
 		owner:   owner,
 		device:  top.device,
 		layered: unix.Fstatfs(d.fd, &mount) == nil && mount.Type == unix.OVERLAYFS_SUPER_MAGIC,
-		buffer:  make([]byte, 8<<10),
+		buffer:  make([]byte, batchSize),
 		linked:  map[fileID]linkedFile{},
 	}
 	w.run()
@@ -80,8 +79,7 @@ type linkedFile struct {
 	namesMet uint32
 }
 
-// run is a loop and no recursion, since the workload chooses how deep the tree is. It takes each
-// directory in batches, since the workload also chooses how large one is.
+// run is a loop and no recursion, since the workload chooses how deep the tree is.
 func (w *walk) run() {
 	dir := w.enter(w.top.fd, place{name: "."})
 	for dir != nil {
@@ -125,19 +123,13 @@ func (w *walk) leave(dir *openDirectory) *openDirectory {
 
 // giveBatch deals with the next entries of a directory, and reports whether there were any.
 func (w *walk) giveBatch(dir *openDirectory) bool {
-	// The runtime preempts a goroutine that never yields, and then checks on it every 20 µs, at our cost.
-	runtime.Gosched()
-	size, err := unix.ReadDirent(dir.fd, w.buffer)
-	if err != nil {
-		w.noteError(place{dir.parent, dir.name}, err)
-		return false
-	}
-	_, _, names := unix.ParseDirent(w.buffer[:size], -1, nil)
+	names, more, err := readBatch(dir.fd, w.buffer)
+	w.noteError(place{dir.parent, dir.name}, err)
 	for _, name := range names {
 		at := place{dir, name}
 		w.noteError(at, w.giveEntry(at))
 	}
-	return size > 0
+	return more
 }
 
 // giveEntry gives a file away, or notes a directory as one to enter.

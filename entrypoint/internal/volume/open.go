@@ -27,9 +27,10 @@ type Dir struct {
 
 // Approach says how to get to a directory.
 type Approach struct {
-	// Create makes what is missing. Without it, the error for that is fs.ErrNotExist, or the reason
-	// why it could not be made.
+	// Create makes what is missing. Without it, the error for that is fs.ErrNotExist.
 	Create bool
+	// Rehearse replaces that error by the reason why Create would fail, if there is one.
+	Rehearse bool
 	// Owner, if set, is given the directories that are made.
 	Owner *Owner
 	// TrustedLinks follows the links that belong to root or to us, such as /var/run.
@@ -77,7 +78,7 @@ func (a Approach) enter(d *Dir, name string, last bool) (target string, err erro
 			made = err == nil
 			fd, err = unix.Openat(d.fd, name, flags, 0)
 		}
-	} else if err == unix.ENOENT {
+	} else if err == unix.ENOENT && a.Rehearse {
 		if refusal := unix.Faccessat(d.fd, ".", unix.W_OK, 0); refusal != nil {
 			err = refusal
 		}

@@ -22,8 +22,9 @@ COPY --from=carrier /initbox /usr/bin/initbox
 COPY --from=carrier /NOTICES /usr/share/doc/initbox/NOTICES
 COPY nginx.conf /etc/nginx/templates/
 ENV PATH=/usr/sbin:/usr/bin \
-    INITBOX_SECRET=NGINX_* \
-    INITBOX_PROGRAM="nginx -e stderr -c /tmp/nginx/nginx.conf" \
+    INITBOX_SECRET=NGINX_TOKEN \
+    INITBOX_PROGRAM=nginx \
+    INITBOX_PROGRAM_ARGS="-e stderr -c /tmp/nginx/nginx.conf" \
     INITBOX_DIR=/tmp/nginx:700,/var/cache/nginx \
     INITBOX_TEMPLATE=/etc/nginx/templates:/tmp/nginx \
     INITBOX_USER_IF_ROOT=nginx \

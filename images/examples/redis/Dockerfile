@@ -3,6 +3,9 @@
 #   docker build -t redis-initbox images/examples/redis
 #   docker run -v data:/data -v ./password:/run/secrets/password:ro \
 #       -e REDIS_PASSWORD_FILE=/run/secrets/password redis-initbox --appendonly yes
+#
+# redis-server always gets the image's config file, which holds the password. It takes only one, so
+# name your own with "--include /my.conf".
 ARG DEBIAN_IMAGE=debian:bookworm-slim
 ARG INITBOX_IMAGE=initbox
 FROM ${INITBOX_IMAGE} AS carrier
@@ -24,7 +27,8 @@ COPY --from=carrier /NOTICES /usr/share/doc/initbox/NOTICES
 COPY redis.conf /etc/redis/
 ENV PATH=/usr/bin \
     INITBOX_SECRET=REDIS_PASSWORD \
-    INITBOX_PROGRAM="redis-server /tmp/redis/redis.conf" \
+    INITBOX_PROGRAM=redis-server \
+    INITBOX_PROGRAM_ARGS=/tmp/redis/redis.conf \
     INITBOX_UMASK=077 \
     INITBOX_DIR=/tmp/redis,/data \
     INITBOX_TEMPLATE=/etc/redis/redis.conf:/tmp/redis/ \

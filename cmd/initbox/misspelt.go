@@ -1,0 +1,74 @@
+package main
+
+import (
+	"os"
+	"slices"
+	"strings"
+
+	"initbox/internal/environ"
+	"initbox/internal/log"
+	"initbox/internal/self"
+	"initbox/internal/text"
+	"initbox/reaper"
+)
+
+// warnOfMisspeltVariables names each variable that no command reads, and that is close to one of this command's.
+func (s syntax) warnOfMisspeltVariables() {
+	for _, entry := range os.Environ() {
+		name, value, _ := strings.Cut(entry, "=")
+		setting, ours := cutOurPrefix(name)
+		if !ours || value == "" || s.reads(name) || isOfAService(name) {
+			continue
+		}
+		if meant := s.closestVariable(setting); meant != "" && !isKnownVariable(name) {
+			log.Warnf("unknown variable %q has no effect; did you mean %s?", name, meant)
+		}
+	}
+}
+
+// cutOurPrefix takes off INITBOX_, in either case and with one slip at most.
+func cutOurPrefix(name string) (setting string, found bool) {
+	const prefix = "initbox"
+	for i := len(prefix) - 1; i <= len(prefix)+1 && i < len(name); i++ {
+		if (name[i] == '_' || name[i] == '-') && text.IsOneSlipFrom(strings.ToLower(name[:i]), prefix) {
+			return name[i+1:], true
+		}
+	}
+	return "", false
+}
+
+func (s syntax) reads(variable string) bool {
+	return slices.ContainsFunc(s.options, func(o *option) bool { return o.variable == variable })
+}
+
+// closestVariable leaves the prefix out of the comparison, or any two short names would be close.
+func (s syntax) closestVariable(setting string) string {
+	var settings []string
+	for _, o := range s.options {
+		settings = append(settings, strings.ToLower(strings.TrimPrefix(o.variable, variablePrefix)))
+	}
+	if closest := text.Closest(strings.ReplaceAll(setting, "-", "_"), settings); closest != "" {
+		return variablePrefix + strings.ToUpper(closest)
+	}
+	return ""
+}
+
+// isOfAService picks what Kubernetes sets for a Service whose name is, or begins with, initbox:
+// NAME_SERVICE_HOST, NAME_SERVICE_PORT, NAME_PORT, NAME_PORT_80_TCP and the like.
+func isOfAService(name string) bool {
+	return strings.HasSuffix(name, "_SERVICE_HOST") || strings.Contains(name+"_", "_PORT_")
+}
+
+// isKnownVariable looks at every command, since a probe and a plugin share the environment of their init.
+func isKnownVariable(name string) bool {
+	for _, command := range []syntax{
+		new(entrypointSettings).syntax(), new(healthSettings).syntax(), wrapSyntax(new(reaper.WrapOptions)),
+		new(inspectSettings).syntax(), new(installSettings).syntax(),
+	} {
+		command.addOptions(logOptions(new(log.Options)))
+		if command.reads(name) {
+			return true
+		}
+	}
+	return name == environ.ExportsVariable || name == environ.DoneVariable || name == self.RoleVariable
+}

@@ -1,0 +1,107 @@
+package e2e
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/e2e/lab"
+	"initbox/e2e/protocol"
+)
+
+const listAll = "echo $(find . -mindepth 1 -printf '%P\n' | LC_ALL=C sort)"
+
+func TestRemoveDeletesWhatMatchesAndNoDirectory(t *testing.T) {
+	t.Parallel()
+	dir := lab.Dir(t, map[string]string{
+		"run/a.lock": "", "run/dir.lock/b.lock": "", "run/.hidden.lock": "", "run/link.lock": "-> ../kept", "run/nowhere.lock": "-> absent",
+		"run/.X0-lock": "", "run/.X10-lock": "", "app.pid": "", "kept": "",
+	})
+	socket, err := net.ListenUnix("unix", &net.UnixAddr{Name: dir + "/run/app.sock"})
+	lab.Must(t, err)
+	socket.SetUnlinkOnClose(false)
+	lab.Must(t, socket.Close())
+	env := argv("INITBOX_REMOVE=run/*.lock,run/.X?-lock,run/app.sock,app.pid,absent,absent/*.pid,kept/x,-/absent/x")
+	lab.Run(t, lab.Spec{Dir: dir, Env: env, Args: argv("initbox entrypoint --dry-run true")}).Exits(0).Quietly().Shows("remove app.pid")
+	lstat(t, dir+"/app.pid")
+	lab.Run(t, lab.Spec{Dir: dir, Env: env, Args: shell("initbox entrypoint", listAll)}).Exits(0).Quietly().
+		Prints("kept run run/.X10-lock run/.hidden.lock run/dir.lock run/dir.lock/b.lock\n")
+}
+
+func TestRemoveTakesAVariableAsText(t *testing.T) {
+	t.Parallel()
+	dir := lab.Dir(t, map[string]string{"[a]/*-1.pid": "", "[a]/other-1.pid": ""})
+	lab.Run(t, lab.Spec{Dir: dir, Env: argv("DIR=[a] NAME=*"), Args: shell("initbox entrypoint --expand --remove ${DIR}/${NAME}-?.pid", "ls ./*")}).
+		Exits(0).Quietly().Prints("other-1.pid\n")
+}
+
+// The second entrypoint would otherwise delete the files of a hook, or of the workload that called it.
+func TestRemoveComesBeforeTheHooksAndIsTakenOnce(t *testing.T) {
+	t.Parallel()
+	dir := lab.Dir(t, map[string]string{"stale.pid": "", "hook.sh": ": >agent.pid"})
+	spec := lab.Spec{Dir: dir, Env: argv("INITBOX_REMOVE=*.pid INITBOX_HOOKS=hook.sh")}
+	spec.Args = shell("initbox entrypoint", ": >own.pid; initbox entrypoint ls")
+	lab.Run(t, spec).Exits(0).Quietly().Prints("agent.pid\nhook.sh\nown.pid\n")
+}
+
+func TestRemoveInALargeDirectory(t *testing.T) {
+	t.Parallel()
+	files := map[string]string{}
+	for i := range 3000 {
+		files[fmt.Sprintf("%0100d.lock", i)], files[fmt.Sprintf("%0100d.data", i)] = "", ""
+	}
+	lab.Run(t, lab.Spec{Dir: lab.Dir(t, files), Args: shell("initbox entrypoint --remove *.lock", "ls | cut -d. -f2 | uniq -c | xargs")}).Exits(0).Quietly().Prints("3000 data\n")
+}
+
+// The root is a scratch one, so that a guard which failed would harm nothing.
+func TestRemoveRefusesTheRootAndTheWorkloadsLinks(t *testing.T) {
+	t.Parallel()
+	lab.NeedRoot(t)
+	spec := scratchImage(t, map[string]string{"outside/pid": "", "run/pid": "", "var/run": "-> ../run", "data/trap": "-> ../outside", "top": "", "to-top": "-> /"})
+	lab.Must(t, os.Lchown(spec.Root+"/data/trap", 1234, 1234))
+	spec.Env = argv("EMPTY=")
+	for pattern, says := range map[string]string{
+		"/data/trap/pid": "/data/trap: it is a symbolic link", "/data/trap/*": "symbolic link", "/data/*/pid": "only in the last part", "/run/": "names no file",
+		"/*": "wildcard in /", "${EMPTY}/*": "wildcard in /", "*": "wildcard in /", "/run/../t?p": "wildcard in /", "/to-top/*": "wildcard in /",
+	} {
+		spec.Args = argv("initbox entrypoint --expand --remove /run/pid --remove "+pattern+" actor", "say ran")
+		lab.Run(t, spec).Exits(125).Prints("").Says(says, "--remove")
+	}
+	ownedBy(t, 0, spec.Root, "outside/pid top run/pid")
+
+	spec.Args = argv("initbox entrypoint --remove /var/run/p* actor")
+	lab.Run(t, spec).Exits(0).Quietly()
+	lab.Host(t, "ls", spec.Root+"/run").Prints("")
+}
+
+func TestRemoveCannotBeRacedIntoFollowingALink(t *testing.T) {
+	t.Parallel()
+	lab.NeedRoot(t)
+	dir := lab.Dir(t, map[string]string{"data/dir/.keep": "", "data/to-dir": "-> ../outside", "outside/app.pid": ""})
+	lab.Must(t, os.Lchown(dir+"/data/to-dir", 1234, 1234))
+	keepSwapping(t, dir+"/data", "dir")
+	box := lab.Serve(t, lab.Spec{Dir: dir})
+	for range 200 {
+		box.Run(argv("initbox entrypoint --remove data/dir/*.pid --remove data/dir/app.pid true")...) // It may meet the link.
+	}
+	lstat(t, dir+"/outside/app.pid")
+}
+
+func TestWhatCannotBeRemovedGetsAWarning(t *testing.T) {
+	t.Parallel()
+	lab.NeedRoot(t)
+	dir := lab.Dir(t, map[string]string{"app.pid": "", "lock/.keep": ""})
+	for says, setup := range map[string]protocol.Setup{
+		"permission denied":     {UID: 1234},
+		"read-only file system": {ReadOnly: true},
+		"it is mounted there":   {Mounts: []protocol.Mount{{Source: dir + "/lock/.keep", Target: dir + "/app.pid", Flags: unix.MS_BIND}}},
+	} {
+		spec := lab.Spec{Dir: dir, Setup: setup, Args: argv("initbox entrypoint --remove *.pid --remove lock echo ran")}
+		lab.Run(t, spec).Exits(0).Prints("ran\n").Says("warning: cannot remove *.pid: app.pid: "+says, "cannot remove lock: it is a directory")
+		spec.Args = argv("initbox entrypoint --remove absent --remove absent/x --remove *.sock true")
+		lab.Run(t, spec).Exits(0).Quietly()
+	}
+}

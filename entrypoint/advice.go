@@ -1,0 +1,46 @@
+package entrypoint
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/internal/text"
+)
+
+// cannotChange words the error of a step that changes a volume: what could not be done, where, why, and the way out.
+func cannotChange(verb string, path term, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("cannot %s %s: %w%s", verb, path, locate(err, path), adviceOnWriting(err))
+}
+
+// locate words an error at some place on the way to a path, or below it. It names that place only
+// if no part of the path came from a variable.
+func locate(err error, path term) error {
+	at, located := errors.AsType[*fs.PathError](err)
+	if !located || path.hidden() || at.Path == path.text {
+		return text.Cause(err)
+	}
+	return fmt.Errorf("%s: %w", at.Path, at.Err)
+}
+
+func adviceOnWriting(err error) string {
+	switch {
+	case errors.Is(err, unix.EROFS):
+		return "; mount a writable volume there"
+	case errors.Is(err, fs.ErrPermission) && os.Geteuid() == 0:
+		return "; grant CAP_DAC_OVERRIDE, or start as the user who owns it"
+	case errors.Is(err, fs.ErrPermission):
+		return fmt.Sprintf("; let uid %d write there, in the image or with the pod's fsGroup, or mount a volume there", os.Geteuid())
+	case errors.Is(err, unix.ENOTDIR), errors.Is(err, unix.EISDIR):
+		return "; check the path and its mount"
+	case errors.Is(err, unix.ENOSPC), errors.Is(err, unix.EDQUOT):
+		return "; make room on the volume"
+	}
+	return ""
+}

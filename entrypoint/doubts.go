@@ -1,0 +1,138 @@
+package entrypoint
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/entrypoint/internal/doubt"
+	"initbox/internal/log"
+	"initbox/internal/text"
+)
+
+// This file has the doubt of each step: a sentence about a value that is likely to be meant in
+// another way than it is read, or "".
+
+// warnOfDoubts looks at the bad values of a step too, since the doubt may explain the error.
+func (s *startup) warnOfDoubts(step step) {
+	for _, value := range step.values {
+		if step.doubt == nil || value == "" {
+			continue
+		}
+		if reason := step.doubt(s.expander(), value); reason != "" {
+			log.Warnf("doubtful value %q for %s: %s", shownValue(step.flag, value), s.setting(step.flag), reason)
+		}
+	}
+}
+
+// shownValue is as much of a doubtful value as a log may keep. Any argument of a command may be a password.
+func shownValue(flag, value string) string {
+	switch words := strings.Fields(value); {
+	case flag == "program-args":
+		value = "..."
+	case (flag == "program" || flag == "run") && len(words) > 1:
+		value = words[0] + " ..."
+	}
+	return withoutSecret(flag, value)
+}
+
+func (x expander) expansion() doubt.Expansion {
+	if x.on {
+		return doubt.On
+	}
+	return doubt.Off
+}
+
+// doubtFile is for env files and hooks, whose paths are never expanded.
+func doubtFile(_ expander, value string) string {
+	path, _ := expander{}.cutOptional(value)
+	return doubt.Path(path, doubt.Never)
+}
+
+func doubtWords(x expander, value string) string { return doubt.Command(value, x.expansion()) }
+
+func doubtCommand(x expander, value string) string { return doubt.Script(value, x.expansion()) }
+
+func doubtUser(x expander, value string) string { return doubt.Substitution(value, x.expansion()) }
+
+func doubtWait(x expander, value string) string {
+	if path, isFile := strings.CutPrefix(value, "file://"); isFile {
+		return doubt.Path(path, x.expansion())
+	}
+	if !strings.Contains(value, "://") && strings.Contains(value, "/") { // A socket.
+		return doubt.Path(strings.TrimPrefix(value, "unix:"), x.expansion())
+	}
+	return doubt.Substitution(text.WithoutSecret(value), x.expansion())
+}
+
+func doubtRemoval(x expander, value string) string {
+	pattern, _ := x.cutOptional(value)
+	return doubt.Pattern(pattern, x.expansion())
+}
+
+func doubtTemplate(x expander, value string) (reason string) {
+	value, _ = x.cutOptional(value)
+	for _, path := range x.fields(value) {
+		reason = cmp.Or(reason, doubt.Path(path, x.expansion()))
+	}
+	return reason
+}
+
+func doubtDirectory(x expander, value string) string {
+	value, _ = x.cutOptional(value)
+	// Without --expand, the colon of a ${NAME:-default} divides the value too.
+	if reason := cmp.Or(doubt.Substitution(value, x.expansion()), doubt.Path(x.fields(value)[0], x.expansion())); reason != "" {
+		return reason
+	}
+	const ownersBits = 0o700
+	readOnly := []uint32{0o500, 0o550, 0o555}
+	if d, err := parseDirectory(x, value); err == nil && d.hasMode && d.mode&ownersBits != ownersBits && !slices.Contains(readOnly, d.mode) {
+		return "what follows the colon is a mode and not a uid, and this mode locks the owner out; use one such as 750, and name the owner with --user"
+	}
+	return ""
+}
+
+func doubtUmask(x expander, value string) string {
+	const ownerReads = 0o400
+	if change, err := parseUmask(x, value); err == nil && change(0)&ownerReads != 0 {
+		return "a umask lists the rights to withhold, and with this one the user cannot read its own new files; for files of mode 644, use 022"
+	}
+	return ""
+}
+
+// tooFewBytes are, for the limits that a shell counts in KiB, amounts that are of no use as bytes.
+var tooFewBytes = []struct {
+	resource int
+	amount   uint64
+}{{unix.RLIMIT_AS, 16 << 20}, {unix.RLIMIT_DATA, 8 << 20}, {unix.RLIMIT_MEMLOCK, 16 << 10}, {unix.RLIMIT_STACK, 64 << 10}}
+
+func doubtUlimit(x expander, value string) string {
+	limit, err := parseUlimit(x, value)
+	for _, few := range tooFewBytes {
+		if err == nil && limit.number == few.resource && 0 < limit.Cur && limit.Cur <= few.amount {
+			return fmt.Sprintf("the unit of %s is a byte, as in Docker; multiply the number of a shell's ulimit by 1024", limit.name)
+		}
+	}
+	return ""
+}
+
+// doubtSecret finds a name that sets nothing, though a variable much like NAME_FILE is set.
+func doubtSecret(x expander, value string) string {
+	isSet := func(name string) bool {
+		value, _ := x.lookup(name)
+		return value != ""
+	}
+	switch upper := strings.ToUpper(value); {
+	case strings.Contains(value, "*"), isSet(value + fileSuffix):
+	case strings.HasSuffix(value, fileSuffix):
+		return "give the name of the variable to set, which is without " + fileSuffix
+	case isSet(value + "_" + fileSuffix):
+		return fmt.Sprintf("it stands for %s%s, with one underscore; for two, use a pattern such as '%[1]s*_%[2]s'", value, fileSuffix)
+	case isSet(upper + fileSuffix):
+		return fmt.Sprintf("it stands for %s%s, which is not set; write %s", value, fileSuffix, upper)
+	}
+	return ""
+}

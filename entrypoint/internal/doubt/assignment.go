@@ -1,0 +1,73 @@
+package doubt
+
+import (
+	"slices"
+	"strings"
+
+	"initbox/internal/expand"
+)
+
+// Assignment doubts a value in an env file that a shell, or Compose, would read in another way. The
+// value is as it was written, with its quotes. Single quotes say that the text is meant.
+func Assignment(value string, lookup expand.Lookup) string {
+	if strings.HasPrefix(value, "'") {
+		return ""
+	}
+	quoted := strings.HasPrefix(value, `"`)
+	for i := 0; i < len(value); i++ {
+		switch rest := value[i:]; {
+		case quoted && strings.HasPrefix(rest, `\n`):
+			return `\n stays a backslash and an n; break the line within the quotes, or use single quotes to keep it`
+		case quoted && strings.HasPrefix(rest, "\\\n"), !quoted && (rest == `\` || strings.HasPrefix(rest, `\ `) || strings.HasPrefix(rest, `\$`)):
+			return "the backslash stays in the value; remove it, or put the value in single quotes to keep it"
+		case rest[0] == '\\':
+			i++
+		case isSubstitution(rest, lookup):
+			return "nothing is expanded in an env file; write the value out, compute it in an .envsh hook, or put it in single quotes to keep the $"
+		}
+	}
+	switch {
+	case quoted:
+	case beginsHome(value):
+		return tilde
+	case holdsAnother(value, lookup):
+		return "all that follows the first = is one value; give each variable a line with no ; at its end, or put the value in quotes"
+	}
+	return ""
+}
+
+func isSubstitution(s string, lookup expand.Lookup) bool {
+	switch {
+	case strings.HasPrefix(s, "${"):
+		return strings.Contains(s, "}")
+	case strings.HasPrefix(s, "$("):
+		return strings.Contains(s, ")")
+	case strings.HasPrefix(s, "$'"):
+		return strings.Contains(s[2:], "'")
+	case strings.HasPrefix(s, "`"):
+		return strings.Contains(s[1:], "`")
+	}
+	return isVariable(nameAfterDollar(s), lookup)
+}
+
+// isVariable tells the name of a variable from letters that happen to follow a $ in a password or a hash.
+func isVariable(name string, lookup expand.Lookup) bool {
+	if name == "" {
+		return false
+	}
+	_, set := lookup(name)
+	return set || name == strings.ToUpper(name)
+}
+
+// holdsAnother reports whether a shell would end the assignment within the value, as in "A=1 B=2" and "A=1;".
+// A value that begins with a pair of its own, such as "host=db user=app", is meant as a list.
+func holdsAnother(value string, lookup expand.Lookup) bool {
+	words := strings.FieldsFunc(value, func(r rune) bool { return r == ' ' || r == '\t' || r == ';' })
+	if len(words) == 0 || strings.Contains(words[0], "=") {
+		return false
+	}
+	return value == words[0]+";" || slices.ContainsFunc(words[1:], func(word string) bool {
+		name, _, assigns := strings.Cut(word, "=")
+		return word == "export" && strings.Contains(value, ";") || assigns && name == leadingName(name) && isVariable(name, lookup)
+	})
+}

@@ -1,0 +1,91 @@
+package doubt
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+const needsShell = "is passed on as text, since no shell runs the line; use sh -c '...', or put it in quotes if that is what you mean"
+
+// Command doubts a command line that a shell would read in another way. What is in single quotes
+// or after a backslash is read alike, so either says that the text is meant.
+func Command(line string, e Expansion) string {
+	line = strings.TrimSpace(e.withoutReferences(line))
+	if strings.HasPrefix(line, `["`) || strings.HasPrefix(line, `[ "`) {
+		return "a JSON list is plain text; write the words with spaces between them"
+	}
+	shellFollows := callsShell(line)
+	var quote byte
+	wordStart := 0
+	for i := 0; i < len(line); i++ {
+		doubt := ""
+		switch c := line[i]; {
+		case quote != 0 && c == quote:
+			quote = 0
+		case quote == '\'':
+		case c == '\\':
+			i++
+		case quote == '"' && shellFollows: // That shell will expand the text.
+		case c == '$', c == '`':
+			doubt = e.substitution(line[i:])
+		case quote == '"':
+		case c == '"', c == '\'':
+			quote = c
+		case c == ' ', c == '\t', c == '\r', c == '\n':
+			wordStart = i + 1
+		default:
+			doubt = unquoted(line[wordStart:i], line[i:])
+		}
+		if doubt != "" {
+			return doubt
+		}
+	}
+	return ""
+}
+
+// unquoted returns the doubt about the start of rest, which follows before in its word.
+func unquoted(before, rest string) string {
+	const operators = "&|;<>"
+	switch c := rest[0]; {
+	case strings.IndexByte(operators, c) >= 0:
+		return rest[:len(rest)-len(strings.TrimLeft(rest, operators))] + " " + needsShell
+	case c == '*' && !strings.HasPrefix(before, "-"): // In an option, a shell finds no file to match.
+		return "* " + needsShell
+	case c == '{' && isBraceList(rest):
+		return "{a,b} " + needsShell
+	case c == '#' && before == "":
+		return "# begins no comment; remove the comment, or put the word in quotes"
+	case before == "" && beginsHome(rest):
+		return tilde
+	}
+	return ""
+}
+
+func isBraceList(s string) bool {
+	inside, _, closed := strings.Cut(s, "}")
+	return closed && strings.Contains(inside, ",") && !strings.ContainsAny(inside, ` "'`)
+}
+
+// callsShell reports whether a line hands a script to a shell, as "sh -c" and "bash -ec" do.
+func callsShell(line string) bool {
+	words := strings.Fields(line)
+	for i := 1; i < len(words); i++ {
+		isShell := slices.Contains([]string{"sh", "ash", "bash", "dash", "zsh"}, filepath.Base(words[i-1]))
+		if isShell && strings.HasPrefix(words[i], "-") {
+			return true
+		}
+	}
+	return false
+}
+
+// Script is Command for a value that may have been meant as several commands, one on each line.
+func Script(line string, e Expansion) string {
+	// Command leaves quotes and backslashes alone, so it finds this ; only where a line end divides words.
+	asOneLine := strings.ReplaceAll(strings.TrimSpace(line), "\n", ";")
+	doubt := Command(line, e)
+	if doubt == "" && Command(asOneLine, e) != "" {
+		return "a line end does not begin another command; repeat the flag, or end the line with a backslash"
+	}
+	return doubt
+}

@@ -1,0 +1,54 @@
+package doubt
+
+import (
+	"cmp"
+	"strings"
+)
+
+// Path doubts a path that a shell would expand, or that looks like several. The caller has taken off
+// the "-" of an optional one.
+func Path(path string, e Expansion) string {
+	if doubt := Pattern(path, e); doubt != "" {
+		return doubt
+	}
+	if strings.ContainsAny(e.withoutReferences(path), "*?") {
+		return "* and ? are plain text; name each path"
+	}
+	return ""
+}
+
+// Pattern is Path for a value in which * and ? are wildcards.
+func Pattern(path string, e Expansion) string {
+	return cmp.Or(Substitution(path, e), shape(e.withoutReferences(path)))
+}
+
+func shape(path string) string {
+	switch {
+	case path == "":
+	case path[0] == '"' || path[0] == '\'':
+		return "the quotes are part of the path; remove them"
+	case path[0] == '~':
+		return tilde
+	case path[0] == '-':
+		return "the - is part of the path; it makes only an absolute path optional, and only for an env file, hooks, a directory or a template's source"
+	case path[0] == '%':
+		return "% is plain text; write the whole path"
+	case strings.Count(path, "{") > strings.Count(path, "${"), strings.Contains(path, "["):
+		return "{} and [] are plain text; name each path"
+	case isList(path):
+		return "it is taken for one path; repeat the flag, or put commas between the paths in its variable"
+	}
+	return ""
+}
+
+// isList tells "/a /b" and "data logs" from "/Application Support".
+func isList(path string) bool {
+	const separators = " \t\n,;:"
+	parts := strings.FieldsFunc(path, func(r rune) bool { return strings.ContainsRune(separators, r) })
+	for i, part := range parts {
+		if i > 0 && (strings.HasPrefix(strings.TrimLeft(part, "-.~"), "/") || !strings.Contains(path, "/")) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,37 @@
+package doubt
+
+import (
+	"slices"
+	"strings"
+
+	"initbox/internal/expand"
+)
+
+// BareName is a $NAME in a template.
+type BareName struct {
+	Name string
+	Line int
+}
+
+// Template returns the first $NAME that envsubst would have replaced, or no name. It passes over
+// those that the file's own reader is likely to expand: any in a script, and the usual ones anywhere.
+func Template(source string, lookup expand.Lookup) BareName {
+	if strings.HasPrefix(source, "#!") {
+		return BareName{}
+	}
+	usual := []string{"HOME", "HOSTNAME", "PATH", "PWD", "TERM", "USER", "_"}
+	number := 0
+	for line := range strings.Lines(source) {
+		number++
+		if strings.HasPrefix(strings.TrimSpace(line), "#") {
+			continue
+		}
+		for _, afterDollar := range strings.Split(line, "$")[1:] {
+			name := leadingName(afterDollar)
+			if _, set := lookup(name); set && name != "" && !slices.Contains(usual, name) {
+				return BareName{name, number}
+			}
+		}
+	}
+	return BareName{}
+}

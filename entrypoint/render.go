@@ -1,0 +1,133 @@
+package entrypoint
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/go-multierror"
+
+	"initbox/entrypoint/internal/doubt"
+	"initbox/entrypoint/internal/textfile"
+	"initbox/internal/expand"
+	"initbox/internal/log"
+	"initbox/internal/text"
+)
+
+// rendered is the template of one file, ready to be written.
+type rendered struct {
+	template
+	sourceInfo fs.FileInfo
+	content    string
+	// bareName is the first $NAME in the source that envsubst would have replaced.
+	bareName doubt.BareName
+}
+
+// warnOfDoubts tells of what the author of a template for envsubst, or for nginx's image, would not expect.
+func (r rendered) warnOfDoubts() {
+	if bare := r.bareName; bare.Name != "" {
+		log.Warnf("%s:%d: $%s stays as it is, though that variable is set; to have it replaced, write ${%[3]s}", r.source, bare.Line, bare.Name)
+	}
+	const suffix = ".template"
+	if name := filepath.Base(r.source.text); strings.HasSuffix(name, suffix) && name == filepath.Base(r.destination.text) {
+		log.Warnf("%s keeps the %s of its source; rename the source, or give the result's name as DST", r.destination, suffix)
+	}
+}
+
+// rendering is the state of one render.
+type rendering struct {
+	lookup expand.Lookup
+	// avoid are the directories not to enter: the destination, and those that a link leads back to.
+	avoid    []fs.FileInfo
+	files    []rendered
+	problems *multierror.Error
+}
+
+// render returns the files that are to be written, and changes nothing. With a nil lookup it checks only the syntax.
+func (t template) render(lookup expand.Lookup) ([]rendered, error) {
+	if t.optional && isMissing(t.source.text) {
+		return nil, nil
+	}
+	r := rendering{lookup: lookup}
+	source, _ := os.Stat(t.source.text) // add reports it.
+	destination, err := os.Stat(t.destination.text)
+	switch {
+	case source != nil && source.IsDir():
+		if err == nil && !os.SameFile(source, destination) {
+			r.avoid = append(r.avoid, destination)
+		}
+	case err == nil && destination.IsDir() || strings.HasSuffix(t.destination.text, "/"): // As cp does.
+		t.destination = t.destination.join(term{filepath.Base(t.source.written), filepath.Base(t.source.text)})
+	}
+	r.add(t)
+	return r.files, r.problems.ErrorOrNil()
+}
+
+// add follows links, since every file of a ConfigMap is one.
+func (r *rendering) add(t template) {
+	info, err := os.Stat(t.source.text)
+	isDir := err == nil && info.IsDir()
+	switch {
+	case !isDir && t.ifMissing && !isMissing(t.destination.text):
+		return // A restart needs neither this source nor its variables.
+	case err != nil:
+		err = textfile.Advise(text.Cause(err))
+	case !isDir:
+		err = r.addFile(t, info)
+	case !slices.ContainsFunc(r.avoid, func(other fs.FileInfo) bool { return os.SameFile(info, other) }):
+		r.avoid = append(r.avoid, info)
+		err = r.addDirectory(t)
+		r.avoid = r.avoid[:len(r.avoid)-1]
+	}
+	if err != nil {
+		r.problems = multierror.Append(r.problems, unreadable{fmt.Errorf("cannot read the template %s: %w", t.source, err)})
+	}
+}
+
+func (r *rendering) addDirectory(t template) error {
+	entries, err := os.ReadDir(t.source.text)
+	for _, entry := range entries {
+		// A ConfigMap keeps its versions under names that begin with two dots.
+		if name := (term{entry.Name(), entry.Name()}); !strings.HasPrefix(name.text, "..") && !isLeftover(name.text) {
+			r.add(template{source: t.source.join(name), destination: t.destination.join(name), ifMissing: t.ifMissing})
+		}
+	}
+	return textfile.Advise(text.Cause(err))
+}
+
+func (r *rendering) addFile(t template, info fs.FileInfo) error {
+	if !info.Mode().IsRegular() {
+		return errors.New("it is not a regular file; name a file or a directory")
+	}
+	raw, err := textfile.Read(t.source.text)
+	if err != nil {
+		return err
+	}
+	source := textfile.Decode(raw)
+	content, problems := expand.Text(source, r.lookup)
+	for _, problem := range problems {
+		r.problems = multierror.Append(r.problems, fmt.Errorf("cannot expand %s:%d: %w", t.source, problem.Line, problem.Cause))
+	}
+	file := rendered{template: t, sourceInfo: info, content: content}
+	if r.lookup != nil {
+		file.bareName = doubt.Template(source, r.lookup)
+	}
+	r.files = append(r.files, file)
+	return nil
+}
+
+// unreadable is the problem of a template whose text was never seen.
+type unreadable struct{ error }
+
+func isUnreadable(err error) bool {
+	_, is := errors.AsType[unreadable](err)
+	return is
+}
+
+func (t term) join(name term) term {
+	return term{strings.TrimSuffix(t.written, "/") + "/" + name.written, strings.TrimSuffix(t.text, "/") + "/" + name.text}
+}
