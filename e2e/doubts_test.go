@@ -43,6 +43,37 @@ func TestUIDForAModeDoesNotLockTheUserOutInSilence(t *testing.T) {
 	lab.Run(t, lab.Spec{Dir: lab.Dir(t, nil), Args: argv("initbox entrypoint --dir data:1000 --user 1000 true")}).Exits(0).Says(`"data:1000" for --dir`, "not a uid")
 }
 
+func TestHomeInAStepBeforeTheChangeOfUserGetsAWarning(t *testing.T) {
+	t.Parallel()
+	setup, _ := withAccounts(t)
+	spec := lab.Spec{Setup: setup, Env: argv("HOME="+lab.Dir(t, nil), "INITBOX_EXPAND=1", "INITBOX_DIR=${HOME}/.cache")}
+	spec.Args = argv("initbox entrypoint --user app true")
+	lab.Run(t, spec).Exits(0).Says("warning", "INITBOX_DIR", "before the change of user")
+	spec.Args = argv("initbox entrypoint --user 1234 true") // This one keeps the HOME.
+	lab.Run(t, spec).Exits(0).Quietly()
+}
+
+func TestMainProgramBehindAnotherGetsAWarning(t *testing.T) {
+	t.Parallel()
+	env := argv("INITBOX_PROGRAM=echo INITBOX_PROGRAM_ARGS=conf")
+	for _, args := range [][]string{shell("", "exec echo x"), argv("env /bin/echo x"), argv("initbox init -- echo x")} {
+		run(t, argv("initbox entrypoint --", args...), env...).Exits(0).Prints("x\n").Says("warning", "neither the set-up nor INITBOX_PROGRAM_ARGS")
+	}
+	run(t, argv("initbox entrypoint -- true /etc/echo"), env...).Exits(0).Quietly()
+}
+
+func TestMisspeltUserInAnEnvFileIsNotCalledLate(t *testing.T) {
+	t.Parallel()
+	run(t, argv(withHooks(t, map[string]string{"1.env": "INITBOX_USER_IF_ROT=app"})+"true")).Exits(0).Says("did you mean INITBOX_USER_IF_ROOT?").Never("late")
+}
+
+func TestNoArgumentOfACommandReachesTheLog(t *testing.T) {
+	t.Parallel()
+	for _, setting := range []string{`--run=["true","-phunter2"]`, "--run=true -p hunter2 'x", "--program-args=hunter2 'x", "--program-args=hunter2 && x"} {
+		run(t, argv("initbox entrypoint --hooks /bin/false", setting, "true")).Says(" value ").Never("hunter2")
+	}
+}
+
 func TestMisspeltVariableGetsAWarning(t *testing.T) {
 	t.Parallel()
 	for typed, meant := range map[string]string{

@@ -85,10 +85,10 @@ func TestSecretsByEnding(t *testing.T) {
 func TestPatternThatTakesASettingForASecretSaysSo(t *testing.T) {
 	t.Parallel()
 	spec := lab.Spec{Dir: lab.Dir(t, map[string]string{"s": "hunter2"}), Args: argv("initbox entrypoint printenv GF_SERVER_CERT")}
-	spec.Env = argv("INITBOX_SECRET=GF_* GF_SERVER_CERT_FILE=s GF_TLS_PASSWORD_FILE=s GF_LOG__FILE=s")
-	lab.Run(t, spec).Exits(0).Prints("hunter2\n").Says("warning: INITBOX_SECRET GF_* takes GF_SERVER_CERT_FILE", "__FILE").Never("GF_TLS", "GF_LOG")
-	spec.Env = argv("INITBOX_SECRET=NGINX_* NGINX_LOG_FILE=/var/log/absent")
-	lab.Run(t, spec).Exits(125).Says("takes NGINX_LOG_FILE", "name each secret", "no such file")
+	spec.Env = argv("INITBOX_SECRET=GF_* GF_SERVER_CERT_FILE=s GF_AUTH_JWT_KEY_FILE=s GF_LOG__FILE=s")
+	lab.Run(t, spec).Exits(0).Prints("hunter2\n").Says("warning: INITBOX_SECRET GF_* takes GF_SERVER_CERT_FILE", "JWT_KEY_FILE", "__FILE").Never("GF_LOG")
+	spec.Env = argv("INITBOX_SECRET=NGINX_* NGINX_LOG_FILE=/var/log/absent NGINX_TLS_PASSWORD_FILE=s")
+	lab.Run(t, spec).Exits(125).Says("takes NGINX_LOG_FILE", "name each secret", "no such file").Never("NGINX_TLS")
 }
 
 func TestSecretFileThatIsNotWhatWasMeant(t *testing.T) {

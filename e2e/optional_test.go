@@ -43,7 +43,7 @@ func TestOptionalDirMayBeUnusable(t *testing.T) {
 	t.Parallel()
 	lab.NeedRoot(t)
 	dir := lab.Dir(t, map[string]string{"old/file": "", "link": "-> old", "file": ""})
-	dirs := strings.ReplaceAll("INITBOX_DIR=-DIR/new:700,-DIR/link,-DIR/file,-${UNSET:-}", "DIR/", dir+"/")
+	dirs := strings.ReplaceAll("INITBOX_DIR=-DIR/new:700,-DIR/file,-${UNSET:-}", "DIR/", dir+"/")
 	spec := lab.Spec{Dir: dir, Args: argv("initbox entrypoint --expand --user-if-root 1234 echo ran")}
 	spec.Env = argv(dirs + ",-" + dir + "/old")
 	for _, spec.Setup = range []protocol.Setup{{ReadOnly: true}, {UID: 1234}} {
@@ -52,5 +52,8 @@ func TestOptionalDirMayBeUnusable(t *testing.T) {
 	spec.Setup, spec.Env = protocol.Setup{}, argv(dirs)
 	lab.Run(t, spec).Exits(0).Quietly().Prints("ran\n")
 	ownedBy(t, 1234, dir, "new")
+	// A link is the same wherever the image runs, so it is a mistake and not a circumstance.
+	spec.Env = argv("INITBOX_DIR=-" + dir + "/link")
+	lab.Run(t, spec).Exits(0).Prints("ran\n").Says("warning", "symbolic link")
 	ownedBy(t, 0, dir, ". old old/file file")
 }

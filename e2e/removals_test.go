@@ -38,6 +38,17 @@ func TestRemoveTakesAVariableAsText(t *testing.T) {
 		Exits(0).Quietly().Prints("other-1.pid\n")
 }
 
+func TestEmptyVariableDoesNotWidenARemoval(t *testing.T) {
+	t.Parallel()
+	spec := lab.Spec{Dir: lab.Dir(t, map[string]string{"data/precious": ""}), Env: argv("EMPTY=")}
+	for _, pattern := range argv("data/${EMPTY}/* data/${EMPTY}* data/${UNSET:-}* data/${EMPTY}") {
+		spec.Args = argv("initbox entrypoint --expand --remove " + pattern + " ls data")
+		lab.Run(t, spec).Exits(0).Prints("precious\n").Says("warning", pattern, "is empty")
+	}
+	spec.Args = argv("initbox entrypoint --expand --remove -${EMPTY} ls data")
+	lab.Run(t, spec).Exits(0).Prints("precious\n").Quietly()
+}
+
 // The second entrypoint would otherwise delete the files of a hook, or of the workload that called it.
 func TestRemoveComesBeforeTheHooksAndIsTakenOnce(t *testing.T) {
 	t.Parallel()
@@ -64,7 +75,7 @@ func TestRemoveRefusesTheRootAndTheWorkloadsLinks(t *testing.T) {
 	lab.Must(t, os.Lchown(spec.Root+"/data/trap", 1234, 1234))
 	spec.Env = argv("EMPTY=")
 	for pattern, says := range map[string]string{
-		"/data/trap/pid": "/data/trap: it is a symbolic link", "/data/trap/*": "symbolic link", "/data/*/pid": "only in the last part", "/run/": "names no file",
+		"/data/trap/pid": "/data/trap: it is a symbolic link, which is not followed, since uid 1234 owns it", "/data/trap/*": "symbolic link", "/data/*/pid": "only in the last part", "/run/": "names no file",
 		"/*": "wildcard in /", "${EMPTY}/*": "wildcard in /", "*": "wildcard in /", "/run/../t?p": "wildcard in /", "/to-top/*": "wildcard in /",
 	} {
 		spec.Args = argv("initbox entrypoint --expand --remove /run/pid --remove "+pattern+" actor", "say ran")

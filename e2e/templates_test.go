@@ -79,7 +79,7 @@ func TestTemplateIsNotWrittenThroughTheWorkloadsLinks(t *testing.T) {
 	lab.NeedRoot(t)
 	dir := lab.Dir(t, map[string]string{"in": "new", "outside/conf": "kept", "data/conf": "-> ../outside/conf", "data/dir": "-> ../outside", "roots": "-> data"})
 	lab.Must(t, os.Lchown(dir+"/data/dir", 1234, 1234))
-	lab.Run(t, lab.Spec{Dir: dir, Args: argv("initbox entrypoint --user 1234 --template in:roots/conf cat data/conf")}).Exits(0).Prints("new")
+	lab.Run(t, lab.Spec{Dir: dir, Args: argv("initbox entrypoint --user 1234 --template in:roots/conf cat data/conf")}).Exits(0).Prints("new").Says("roots/conf is a link")
 	lab.Run(t, lab.Spec{Dir: dir, Args: argv("initbox entrypoint --user 1234 --template in:roots/dir/conf true")}).Exits(125).Says("data/dir: it is a symbolic link")
 	lab.Host(t, "grep", "-rh", "", dir+"/outside").Prints("kept\n")
 }
@@ -141,4 +141,25 @@ func TestTemplateIfMissingFollowsNoLinkToNothing(t *testing.T) {
 	t.Parallel()
 	dir := lab.Dir(t, map[string]string{"in": "new", "out": "-> target"})
 	lab.Run(t, lab.Spec{Dir: dir, Args: argv("initbox entrypoint --template-if-missing in:out ls -A")}).Exits(0).Prints("in\nout\n").Says("out is not written", "link")
+}
+
+func TestTemplateIfMissingDoesNotTakeWhatItCannotSeeForPresent(t *testing.T) {
+	t.Parallel()
+	lab.NeedRoot(t)
+	spec := lab.Spec{Dir: lab.Dir(t, map[string]string{"in": "", "loop": "-> loop"})}
+	spec.DropCapabilities = []int{unix.CAP_DAC_OVERRIDE, unix.CAP_DAC_READ_SEARCH}
+	spec.Args = argv("initbox entrypoint --dir data:700 --user 1234 --template-if-missing in:data/conf true")
+	lab.Run(t, spec).Exits(125).Says("CAP_DAC_OVERRIDE")
+	spec.Args = argv("initbox entrypoint --template-if-missing in:loop true")
+	lab.Run(t, spec).Exits(0).Says("loop is not written")
+}
+
+func TestEveryDestinationIsCheckedBeforeAnyIsWritten(t *testing.T) {
+	t.Parallel()
+	dir := lab.Dir(t, map[string]string{"in/a": "new", "in/b": "new", "out/a": "old", "out/b": "old"})
+	readOnly := protocol.Mount{Target: dir + "/out/b", Flags: unix.MS_BIND | unix.MS_REMOUNT | unix.MS_RDONLY}
+	spec := lab.Spec{Dir: dir, Setup: protocol.Setup{Mounts: []protocol.Mount{bind(dir+"/out/b", dir+"/out/b"), readOnly}}}
+	spec.Args = argv("initbox entrypoint --template in:out true")
+	lab.Run(t, spec).Exits(125).Says("out/b: read-only")
+	lab.Host(t, "cat", dir+"/out/a").Prints("old")
 }

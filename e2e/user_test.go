@@ -52,13 +52,15 @@ func TestChangeOfUserLeavesNoWayBack(t *testing.T) {
 		entrypoint := binary(t) + " entrypoint "
 		const show = `cat /proc/self/status /proc/1/task/*/status | grep -E '^Cap(Prm|Eff|Amb)' | cut -f2 | sort -u; setpriv --reuid 0 id -u`
 		spec := lab.Spec{Setup: protocol.Setup{UID: 1000, Ambient: []int{unix.CAP_SETUID, unix.CAP_SETGID}}}
-		for _, flags := range []string{"--user 2000", "--user 1000:50", "--exec --user 2000"} {
+		for _, flags := range []string{"--user 2000", "--exec --user 2000"} {
 			spec.Args = shell(entrypoint+flags, show)
 			lab.Run(t, spec).Prints("0000000000000000\n").Says("not permitted").Never("initbox")
 		}
-		// With no change of user, the workload keeps what the runtime has granted.
-		spec.Args = shell(entrypoint+"--user 1000", show)
-		lab.Run(t, spec).Exits(0).Prints("00000000000000c0\n0\n")
+		// With no change of uid, the workload keeps what the runtime has granted.
+		for _, flags := range []string{"--user 1000", "--user 1000:50"} {
+			spec.Args = shell(entrypoint+flags, show)
+			lab.Run(t, spec).Exits(0).Prints("00000000000000c0\n0\n")
+		}
 	})
 }
 

@@ -47,6 +47,19 @@ func TestWaitForAFile(t *testing.T) {
 	lab.Start(t, lab.Spec{Args: argv("initbox entrypoint --wait-for " + file + " echo ran")}).Await("is no socket (to wait for a file, write file:///PATH)")
 }
 
+func TestStepsAfterTheWaitForAFileSeeWhatCameWithIt(t *testing.T) {
+	t.Parallel()
+	files := map[string]string{"staged/hooks/1.sh": "echo hook", "staged/app.env": "A=late", "staged/in": "${A}", "staged/app*": script + "cat out"}
+	dir := lab.Dir(t, files)
+	flags := strings.ReplaceAll("--wait-for file://SHARED/app --hooks -SHARED/hooks --hooks SHARED/app.env --template SHARED/in:out SHARED/app", "SHARED", dir+"/shared")
+	box := lab.Start(t, lab.Spec{Dir: dir, Args: argv("initbox entrypoint --verbose " + flags)}).Await("wait for file://")
+	lab.Must(t, os.Rename(dir+"/staged", dir+"/shared"))
+	box.Wait().Exits(0).Prints("late").Says("1.sh with /bin/sh", "hook\n")
+
+	run(t, argv("initbox entrypoint --wait-for file:///proc --hooks /absent true")).Exits(125).Says("/absent", "(--hooks)")
+	run(t, argv("initbox entrypoint --dry-run --wait-for file:///shared/ready --env-file -/shared/app.env true")).Exits(0).Says("before the waits", "--hooks")
+}
+
 func TestWaitThatExpandsToNothingIsSkipped(t *testing.T) {
 	t.Parallel()
 	env := argv("INITBOX_EXPAND=1 INITBOX_WAIT_FOR=${DB:-},${EMPTY} EMPTY=")

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"initbox/entrypoint/internal/volume"
 	"initbox/internal/text"
 )
 
@@ -31,6 +32,8 @@ func locate(err error, path term) error {
 
 func adviceOnWriting(err error) string {
 	switch {
+	case errors.Is(err, volume.ErrLink):
+		return "; name the directory by its real path"
 	case errors.Is(err, unix.EROFS):
 		return "; mount a writable volume there"
 	case errors.Is(err, fs.ErrPermission) && os.Geteuid() == 0:

@@ -16,6 +16,7 @@ import (
 // become changes this process, not just the workload. An init that stayed root would need CAP_KILL
 // to forward a signal. Package syscall, unlike unix, changes every thread.
 func become(user accounts.User) error {
+	changesUID := user.UID != syscall.Geteuid()
 	if err := syscall.Setgroups(user.Groups); err != nil {
 		return fmt.Errorf("setgroups: %w", err)
 	}
@@ -27,7 +28,7 @@ func become(user accounts.User) error {
 	}
 	// The kernel takes the capabilities away only when root becomes another user. After any other
 	// change, an ambient CAP_SETUID would be the workload's way to root.
-	if user.UID != 0 && holdsCapabilities() {
+	if changesUID && user.UID != 0 && holdsCapabilities() {
 		return dropCapabilities(user.UID)
 	}
 	return nil

@@ -9,6 +9,6 @@ func planCommand(s *startup, value string) ([]action, error) {
 				return s.execute("command "+words[0].written, texts(words), env)
 			})
 		}),
-		runsOthers: true,
+		letsOthersAct: true,
 	}}, nil
 }

@@ -95,11 +95,15 @@ func (s *startup) describeDirectory(value string) string {
 
 // unlessOptional returns err, or for an optional directory only tells of it.
 func (d directory) unlessOptional(err error) error {
-	if err != nil && d.optional {
+	switch {
+	case err == nil, !d.optional:
+		return err
+	case errors.Is(err, volume.ErrLink): // This path would work nowhere.
+		log.Warnf("%v; going on, since it is optional", err)
+	default:
 		log.Infof("go on without an optional directory: %v", err)
-		return nil
 	}
-	return err
+	return nil
 }
 
 func (s *startup) checkDirectory(d directory) error {

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"initbox/entrypoint/internal/doubt"
+	"initbox/internal/expand"
 	"initbox/internal/log"
 	"initbox/internal/text"
 )
@@ -22,21 +23,22 @@ func (s *startup) warnOfDoubts(step step) {
 		if step.doubt == nil || value == "" {
 			continue
 		}
-		if reason := step.doubt(s.expander(), value); reason != "" {
+		if reason := cmp.Or(step.doubt(s.expander(), value), s.doubtHome(step.flag, value)); reason != "" {
 			log.Warnf("doubtful value %q for %s: %s", shownValue(step.flag, value), s.setting(step.flag), reason)
 		}
 	}
 }
 
-// shownValue is as much of a doubtful value as a log may keep. Any argument of a command may be a password.
-func shownValue(flag, value string) string {
-	switch words := strings.Fields(value); {
-	case flag == "program-args":
-		value = "..."
-	case (flag == "program" || flag == "run") && len(words) > 1:
-		value = words[0] + " ..."
+// doubtHome finds a path that is meant to be in the new user's home directory, and is in the old user's.
+func (s *startup) doubtHome(flag, value string) string {
+	comesBeforeUser := slices.Contains([]string{"remove", "dir", "template", "template-if-missing"}, flag)
+	if !comesBeforeUser || !s.Expand || !strings.Contains(value, "${HOME}") {
+		return ""
 	}
-	return withoutSecret(flag, value)
+	if who, _ := s.finalUser(); s.homeOf(who) == s.env.Get("HOME") {
+		return ""
+	}
+	return "this step comes before the change of user, so ${HOME} is not yet the workload's; write the path out"
 }
 
 func (x expander) expansion() doubt.Expansion {
@@ -52,14 +54,29 @@ func doubtFile(_ expander, value string) string {
 	return doubt.Path(path, doubt.Never)
 }
 
-func doubtWords(x expander, value string) string { return doubt.Command(value, x.expansion()) }
+func doubtWords(x expander, value string) string {
+	return cmp.Or(doubt.Command(value, x.expansion()), doubtWordSplitting(x, value))
+}
 
-func doubtCommand(x expander, value string) string { return doubt.Script(value, x.expansion()) }
+func doubtCommand(x expander, value string) string {
+	return cmp.Or(doubt.Script(value, x.expansion()), doubtWordSplitting(x, value))
+}
+
+// doubtWordSplitting finds an unquoted ${JAVA_OPTS}, of which a shell makes several words or none.
+func doubtWordSplitting(x expander, value string) string {
+	for _, reference := range x.references(value) {
+		isList := reference.text == "" || strings.HasPrefix(reference.text, "-") && strings.Contains(reference.text, " -")
+		if isList && slices.Contains(expand.Split(value, " \t\n"), reference.written) {
+			return "a ${} is always one word, even if it is empty or holds several options; write the options out, or put it in quotes if one word is meant"
+		}
+	}
+	return ""
+}
 
 func doubtUser(x expander, value string) string { return doubt.Substitution(value, x.expansion()) }
 
 func doubtWait(x expander, value string) string {
-	if path, isFile := strings.CutPrefix(value, "file://"); isFile {
+	if path, isFile := cutFileScheme(value); isFile {
 		return doubt.Path(path, x.expansion())
 	}
 	if !strings.Contains(value, "://") && strings.Contains(value, "/") { // A socket.
@@ -70,6 +87,9 @@ func doubtWait(x expander, value string) string {
 
 func doubtRemoval(x expander, value string) string {
 	pattern, _ := x.cutOptional(value)
+	if r, err := parseRemoval(x, value); err == nil && r.pattern == "" && strings.Contains(r.name, "*") {
+		return "a * in the value of a variable is plain text; write the pattern in the setting itself"
+	}
 	return doubt.Pattern(pattern, x.expansion())
 }
 

@@ -47,7 +47,21 @@ func hookPaths(o Options) []string {
 	return o.Hooks
 }
 
-func planHooks(s *startup, value string) (actions []action, err error) {
+func planHooks(s *startup, value string) ([]action, error) {
+	if !s.awaitsFile || s.dry {
+		return s.hookActions(value)
+	}
+	return []action{{letsOthersAct: true, do: func() error {
+		actions, err := s.hookActions(value)
+		if err != nil {
+			return err
+		}
+		return s.perform(actions)
+	}}}, nil
+}
+
+// hookActions returns an action for each hook that is there now.
+func (s *startup) hookActions(value string) (actions []action, err error) {
 	path, take := s.pathToTake(value)
 	if !take {
 		return nil, nil
@@ -55,10 +69,12 @@ func planHooks(s *startup, value string) (actions []action, err error) {
 	hooks, err := findHooks(path)
 	for _, h := range hooks {
 		actions = append(actions, action{
-			describe:   h.String,
-			check:      func() error { return s.checkHook(h) },
-			do:         func() error { return s.runHook(h) },
-			runsOthers: true,
+			describe:      h.String,
+			check:         func() error { return s.checkHook(h) },
+			do:            func() error { return s.runHook(h) },
+			letsOthersAct: true,
+			flag:          "hooks",
+			value:         value,
 		})
 	}
 	return actions, err

@@ -23,6 +23,12 @@ func isMissing(path string) bool {
 	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR)
 }
 
+// isPresent reports whether something is known to be at path. One that cannot be looked at is neither present nor missing.
+func isPresent(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
 // pathToTake returns the path that a value of --env-file or --hooks names, and whether to deal with it.
 func (s *startup) pathToTake(value string) (path string, take bool) {
 	path, optional := expander{}.cutOptional(value)

@@ -8,7 +8,7 @@ import (
 	"initbox/internal/environ"
 )
 
-var expanding = expander{on: true, lookup: environ.Env{"DIR=/a:b", "MODE=750", "EMPTY=", "STAR=*", "KEY_FILE=/k", "GF_KEY__FILE=/k"}.Lookup}
+var expanding = expander{on: true, lookup: environ.Env{"DIR=/a:b", "MODE=750", "EMPTY=", "STAR=*", "OPTIONS=-a -b", "KEY_FILE=/k", "GF_KEY__FILE=/k"}.Lookup}
 
 // checkParser takes a table of values, each with what show makes of it, or with "error: " and a part of its error.
 func checkParser[T any](t *testing.T, parse parser[T], show func(T) string, table map[string]string) {
@@ -59,14 +59,14 @@ func TestParseRemoval(t *testing.T) {
 		"/a.pid": "/: a.pid", "-/run/a.pid": "/run/: a.pid", "/run/*.pid": `/run/: a.pid é.pid *.pid [a].pid \.pid`, "?.pid": `: a.pid é.pid *.pid \.pid`,
 		".*": ": .a.pid", "[a].*": ": [a].pid", `\*`: `: \.pid`, "${STAR}/${STAR}.pid": "*/: *.pid", "${STAR}.p?d": ": *.pid", "${UNSET:-/run/a*}": "/run/: a.pid",
 
-		"/run/": "error: no file", "/run/..": "error: no file", "/run/${EMPTY}": "error: no file", "/r?n/a": "error: last part", "${EMPTY}/*": "error: wildcard in /",
+		"/run/": "error: no file", "/run/..": "error: no file", "/r?n/a": "error: last part", "${EMPTY}/*": "error: wildcard in /",
 	})
 }
 
 func TestParseWait(t *testing.T) {
 	checkParser(t, parseWait, func(w wait) string { return w.file + "|" + w.target.Name }, map[string]string{
 		"db:5432": "|db:5432", "file:5432": "|file:5432", "/run/a.sock": "|/run/a.sock", "http://db/ready": "|http://db/ready",
-		"file:///a%20b": "/a%20b|", "FILE://${DIR}": "/a:b|", "${EMPTY}": "|", "${UNSET:-}": "|",
+		"file:///a%20b": "/a%20b|", "file://${DIR}": "/a:b|", "file:/a": "/a|", "${EMPTY}": "|", "${UNSET:-}": "|",
 
 		"file://ready": "error: absolute", "file://${EMPTY}": "error: absolute", "db": "error: not an address", " ": "error: not an address", "${UNSET}": "error: not set",
 	})
@@ -125,8 +125,9 @@ func TestDoubtsOfTheSteps(t *testing.T) {
 		{doubtSecret, "KEY UNSET GF_* GF_*__FILE", "KEY_FILE key GF_KEY"},
 		{doubtFile, "/a.env -/a.env", "-/etc/${DIR}.env -/etc/*.env -.env"},
 		{doubtTemplate, "a:b -/a:${UNSET:-/b}", "/a:-/b /a/*:/b /a:~/b"},
-		{doubtRemoval, "/a/* -/a/b", "/a/*,/b/* $DIR/pid"},
-		{doubtWait, "db:1 ${DIR} /a.sock unix:///a file:///a http://u:pa$SWORD@h/?a=$B tcp://[::1]:1", "$DB:1 file:///a/* -/a.sock"},
+		{doubtRemoval, "/a/* -/a/b", "/a/*,/b/* $DIR/pid /run/${STAR}"},
+		{doubtWords, `${DIR} "${EMPTY}" "${OPTIONS}" x${EMPTY}`, "${EMPTY} ${UNSET:-} ${OPTIONS}"},
+		{doubtWait, "db:1 ${DIR} /a.sock unix:///a file:///a file:/a http://u:pa$SWORD@h/?a=$B tcp://[::1]:1", "$DB:1 file:///a/* -/a.sock"},
 		{doubtUser, "app 1:1 ${A}:${B}", "$(id) $PUID"},
 	} {
 		for _, value := range strings.Fields(c.sound) {

@@ -39,6 +39,7 @@ func TestPlan(t *testing.T) {
 		{Options{Stay: true}, "tool", "stay as the init, and start tool"},
 		{Options{Stay: true, Exec: true}, "tool", "exec tool"},
 		{Options{ProgramArgs: "-v"}, "tool -x", "exec tool -v -x"},
+		{Options{EnvFiles: []string{"env"}, ProgramArgs: "${A}", Expand: true}, "tool 1", "load env|exec tool 1"},
 		{Options{EnvFiles: []string{"env", "./env"}}, "app", "load env|skip DIR/env, which INITBOX_DONE lists as done|exec app"},
 		{everything, "", setUp + "exec app -v serve"},
 		{everything, "-x", setUp + "exec app -v serve -x"},

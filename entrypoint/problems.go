@@ -45,13 +45,21 @@ func (o Options) blame(flag, value string, err error) error {
 		if _, blamed := errors.AsType[problem](cause); blamed {
 			return cause
 		}
-		return problem{cause: cause, setting: o.setting(flag), value: withoutSecret(flag, value)}
+		return problem{cause: cause, setting: o.setting(flag), value: shownValue(flag, value)}
 	})
 }
 
-func withoutSecret(flag, value string) string {
-	if flag == "ulimit" || flag == "umask" { // The = in their values assigns no variable.
+// shownValue is as much of a value as a log may keep. Any argument of a command may be a password.
+func shownValue(flag, value string) string {
+	switch flag {
+	case "ulimit", "umask": // The = in their values assigns no variable.
 		return value
+	case "program-args":
+		return "..."
+	case "program", "run":
+		if end := strings.IndexAny(value, " \t\n,"); end >= 0 {
+			value = value[:end] + " ..."
+		}
 	}
 	return text.WithoutSecret(value)
 }

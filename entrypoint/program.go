@@ -9,6 +9,7 @@ import (
 
 	"initbox/internal/exit"
 	"initbox/internal/expand"
+	"initbox/internal/log"
 	"initbox/internal/program"
 	"initbox/internal/self"
 )
@@ -45,7 +46,22 @@ func (s *startup) chooseProgram(main []string) {
 		s.innerEntrypoint = true
 	default:
 		s.otherProgram = true
+		if s.ProgramArgs != "" && s.argumentsName(name) {
+			log.Warnf("%s is not the main program, so a %s that it starts gets neither the set-up nor %s; "+
+				`put "initbox entrypoint --" right before %[2]s`, s.args[0], main[0], s.setting("program-args"))
+		}
 	}
+}
+
+// argumentsName reports whether a program is named in the workload's arguments, as in sh -c 'exec app'.
+func (s *startup) argumentsName(name string) bool {
+	words := strings.Fields(strings.Join(s.args[1:], " "))
+	if slices.Contains(words, "entrypoint") {
+		return false // The user has followed the advice.
+	}
+	return slices.ContainsFunc(words, func(word string) bool {
+		return filepath.Base(word) == filepath.Base(name) && s.namesProgram(word)
+	})
 }
 
 // workloadIsEntrypoint reports whether a chart has named the entrypoint again.
@@ -65,7 +81,9 @@ func planProgramArgs(s *startup, value string) ([]action, error) {
 	}
 	// A user may have typed the very same words, and redis, for one, refuses a second config file.
 	given := s.args[1:]
-	typedAlready := len(given) >= len(words) && slices.Equal(given[:len(words)], words)
+	typedAlready := len(given) >= len(words) && slices.EqualFunc(given[:len(words)], words, func(a, b string) bool {
+		return s.asFarAsKnown(a) == s.asFarAsKnown(b)
+	})
 	if !s.innerEntrypoint && !typedAlready {
 		s.args = slices.Concat(s.args[:1], words, given)
 	}
@@ -79,6 +97,7 @@ func (s *startup) leaveProgramToInner() error {
 			return err
 		}
 	}
+	// The words are for the main program alone, so with them the inner one needs even a --program flag of ours.
 	if s.ProgramArgs != "" && s.Program != "" || slices.Contains(s.Variables, variableOf("program")) {
 		_ = s.passOnWords("program", s.Program) // The inner one may not need a main program.
 	}

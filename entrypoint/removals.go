@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -19,6 +20,10 @@ type removal struct {
 	dir, name string
 	// pattern is name for filepath.Match, or "" if name has no wildcard.
 	pattern string
+	// hasGap says that a ${} in the value is empty, so that /data/${APP}/* would match far too much.
+	hasGap bool
+	// optional says that a gap is expected.
+	optional bool
 }
 
 var (
@@ -30,7 +35,7 @@ var (
 )
 
 func parseRemoval(x expander, value string) (r removal, err error) {
-	value, _ = x.cutOptional(value) // Every removal is optional.
+	value, r.optional = x.cutOptional(value)
 	r.term, err = x.term(value)
 	if err != nil {
 		return r, err
@@ -40,13 +45,15 @@ func parseRemoval(x expander, value string) (r removal, err error) {
 	if namePattern != escapeVariable(r.name) {
 		r.pattern = namePattern
 	}
+	r.hasGap = slices.ContainsFunc(x.references(value), func(reference term) bool { return reference.text == "" })
 	switch {
+	case r.pattern != "" && filepath.Clean(r.dir) == "/":
+		err = errWildcardInRoot
+	case r.hasGap:
 	case r.name == "", r.name == ".", r.name == "..":
 		err = errors.New("it names no file; use a path such as /run/app/app.pid, or a pattern such as '/run/app/*.lock'")
 	case dirPattern != escapeVariable(r.dir):
 		err = errors.New("* and ? work only in the last part of the path; give a value for each directory")
-	case r.pattern != "" && filepath.Clean(r.dir) == "/":
-		err = errWildcardInRoot
 	}
 	return r, err
 }
@@ -70,11 +77,18 @@ func (r removal) matches(name string) bool {
 }
 
 func planRemoval(s *startup, value string) ([]action, error) {
-	return []action{{
-		describe: saying("remove " + value),
-		check:    with(s, parseRemoval, value, removal.check),
-		do:       with(s, parseRemoval, value, removal.do),
-	}}, nil
+	r, err := parseRemoval(s.expander(), value) // No action before the removals sets a variable.
+	switch {
+	case err != nil:
+		return nil, asBadValue(err)
+	case r.hasGap && r.optional:
+		s.tell("remove nothing for %s, since a variable in it is empty", r.term)
+	case r.hasGap:
+		log.Warnf("removing nothing for %s, since a variable in it is empty; set that, or put a - before the path to allow this", r.term)
+	default:
+		return []action{{describe: saying("remove " + r.written), check: r.check, do: r.do}}, nil
+	}
+	return nil, nil
 }
 
 func (r removal) check() error {

@@ -32,6 +32,9 @@ func (r rendered) warnOfDoubts() {
 	if bare := r.bareName; bare.Name != "" {
 		log.Warnf("%s:%d: $%s stays as it is, though that variable is set; to have it replaced, write ${%[3]s}", r.source, bare.Line, bare.Name)
 	}
+	if info, err := os.Lstat(r.destination.text); err == nil && info.Mode().Type() == fs.ModeSymlink && !r.ifMissing {
+		log.Warnf("%s is a link, and is replaced by a file; to write to its target, give that as DST", r.destination)
+	}
 	const suffix = ".template"
 	if name := filepath.Base(r.source.text); strings.HasSuffix(name, suffix) && name == filepath.Base(r.destination.text) {
 		log.Warnf("%s keeps the %s of its source; rename the source, or give the result's name as DST", r.destination, suffix)
@@ -72,7 +75,7 @@ func (r *rendering) add(t template) {
 	info, err := os.Stat(t.source.text)
 	isDir := err == nil && info.IsDir()
 	switch {
-	case !isDir && t.ifMissing && !isMissing(t.destination.text):
+	case !isDir && t.ifMissing && isPresent(t.destination.text):
 		return // A restart needs neither this source nor its variables.
 	case err != nil:
 		err = textfile.Advise(text.Cause(err))

@@ -56,7 +56,8 @@ func (p secretPattern) looksLikeSetting(pointer string) bool {
 		return slices.ContainsFunc(strings.Split(name, "_"), func(word string) bool { return slices.Contains(wanted, word) })
 	}
 	matched := strings.TrimSuffix(strings.TrimPrefix(pointer, p.prefix), p.ending)
-	return !strings.HasSuffix(pointer, doubleSuffix) && has(matched, ofFiles) && !has(pointer, ofSecrets)
+	isGrafanas := p.ending == "" && strings.HasPrefix(pointer, "GF_") // Grafana gives every secret two underscores.
+	return !strings.HasSuffix(pointer, doubleSuffix) && (isGrafanas || has(matched, ofFiles)) && !has(pointer, ofSecrets)
 }
 
 func planSecret(s *startup, value string) ([]action, error) {

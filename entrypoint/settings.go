@@ -8,6 +8,7 @@ import (
 	"initbox/entrypoint/internal/envfile"
 	"initbox/internal/environ"
 	"initbox/internal/log"
+	"initbox/internal/text"
 )
 
 // This file deals with initbox's own variables in the environment that it passes on: those that
@@ -40,6 +41,12 @@ func (s *startup) takeLateSetting(v envfile.Variable, source string) {
 	case v.Name == variableOf("user") && value == s.User && !s.lateUser.over,
 		v.Name == environ.DoneVariable, v.Name == environ.ExportsVariable, strings.HasPrefix(v.Name, "INITBOX_WRAP_"):
 	default:
+		for _, meant := range []string{variableOf("user"), variableOf("user-if-root")} {
+			if v.Name != meant && text.IsOneSlipFrom(v.Name, meant) {
+				log.Warnf("unknown variable %s from %s has no effect; did you mean %s?", v.Name, source, meant)
+				return
+			}
+		}
 		log.Warnf("%s from %s comes too late to change this start; set it in the image or for the container, or use its flag", v.Name, source)
 	}
 }

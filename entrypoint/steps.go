@@ -66,8 +66,8 @@ type action struct {
 	// check reports what would make do fail, as things stand.
 	check func() error
 	do    func() error
-	// runsOthers says that anything may be different afterwards.
-	runsOthers bool
+	// letsOthersAct says that anything may be different afterwards.
+	letsOthersAct bool
 
 	flag, value string
 }
@@ -93,9 +93,11 @@ type startup struct {
 	problems *multierror.Error
 	// setsUp says that there is more to do than to change user and start the workload.
 	setsUp bool
-	// unforeseeable says that a hook or a command comes earlier, and may mend what looks wrong now.
+	// unforeseeable says that a hook, a command or the wait for a file comes earlier, and may mend what looks wrong now.
 	unforeseeable bool
-	foreseen      foreseen
+	// awaitsFile says that the wait for a file comes earlier. Hooks may arrive with that file.
+	awaitsFile bool
+	foreseen   foreseen
 
 	// What the steps have done.
 	lateUser    lateUser
@@ -131,6 +133,10 @@ func (s *startup) run() error {
 	// A thread that came after the hooks could have any PID, even the one in a stale PID file.
 	budget := threads.Budget(s.Init.Watchdog.Interval > 0, s.Init.Origin != "")
 	_ = threads.Reserve(budget) // If no PID is free, the workload's start says so.
+	return s.perform(actions)
+}
+
+func (s *startup) perform(actions []action) error {
 	for _, a := range actions {
 		if err := s.begin(a); err != nil {
 			return err
@@ -191,7 +197,7 @@ func (s *startup) rehearse(a action) {
 	if a.check != nil && (s.dry || !s.unforeseeable) {
 		s.report(a.flag, a.value, a.check())
 	}
-	s.unforeseeable = s.unforeseeable || a.runsOthers
+	s.unforeseeable = s.unforeseeable || a.letsOthersAct
 	s.setsUp = s.setsUp || a.flag != "user" && a.flag != ""
 }
 

@@ -87,8 +87,10 @@ func (s *startup) checkTemplate(t template) error {
 			file.warnOfDoubts()
 		}
 	}
-	if len(files) > 0 {
-		err = multierror.Append(err, files[0].checkDestination(len(s.Dirs) > 0)).ErrorOrNil()
+	for _, file := range files {
+		if refusal := file.checkDestination(len(s.Dirs) > 0); refusal != nil {
+			return multierror.Append(err, refusal) // The other files most likely have the same trouble.
+		}
 	}
 	return err
 }
@@ -117,7 +119,7 @@ func (r rendered) write(owner *volume.Owner) error {
 	file := volume.File{Name: name, Content: r.content, Mode: r.sourceInfo.Mode(), Owner: owner}
 	switch {
 	case r.ifMissing:
-		if err = dir.Add(file); err == nil && isMissing(r.destination.text) {
+		if err = dir.Add(file); err == nil && !isPresent(r.destination.text) {
 			log.Warnf("%s is not written, since it is a link to nothing; give the link's target as DST", r.destination)
 		}
 		return err

@@ -44,9 +44,8 @@ func parseWait(x expander, value string) (w wait, err error) {
 	if err != nil || w.isEmpty() {
 		return w, err
 	}
-	scheme, path, isURL := strings.Cut(strings.TrimSpace(w.text), "://")
-	switch {
-	case !isURL || !strings.EqualFold(scheme, "file"):
+	switch path, isFile := cutFileScheme(w.text); {
+	case !isFile:
 		w.target, err = endpoint.Parse(w.text)
 	case !filepath.IsAbs(path):
 		err = errors.New("use file:// and an absolute path, as in file:///shared/ready")
@@ -56,16 +55,35 @@ func parseWait(x expander, value string) (w wait, err error) {
 	return w, err
 }
 
+// cutFileScheme takes the path from file:///PATH or file:/PATH. A host may be named file too, as in file:80.
+func cutFileScheme(target string) (path string, isFile bool) {
+	target = strings.TrimSpace(target)
+	return strings.TrimPrefix(strings.TrimPrefix(target, "file:"), "//"), strings.HasPrefix(target, "file:/")
+}
+
 func planWait(s *startup, value string) ([]action, error) {
-	if w, err := parseWait(s.expander(), value); err == nil && w.isEmpty() { // No step before the waits sets a variable.
+	w, err := parseWait(s.expander(), value) // No action before the waits sets a variable.
+	if err != nil {
+		return nil, asBadValue(err)
+	}
+	if w.isEmpty() {
 		s.tell("skip the wait for %v, which is empty", w)
 		return nil, nil
 	}
-	return []action{{
-		describe: saying("wait for " + text.WithoutSecret(value)),
-		check:    with(s, parseWait, value, nothingMore),
-		do:       with(s, parseWait, value, s.await),
-	}}, nil
+	if w.file != "" {
+		s.awaitsFile = true
+		s.warnOfEnvFilesBeside(w.file)
+	}
+	return []action{{describe: saying("wait for " + w.String()), do: func() error { return s.await(w) }, letsOthersAct: w.file != ""}}, nil
+}
+
+// warnOfEnvFilesBeside is for a user who expects a missing env file to arrive with the awaited one.
+func (s *startup) warnOfEnvFilesBeside(awaited string) {
+	for _, value := range s.EnvFiles {
+		if path, _ := (expander{}).cutOptional(value); filepath.Dir(path) == filepath.Dir(awaited) && isMissing(path) {
+			log.Warnf("%s is missing, and env files are read before the waits; to load it after them, name it *.env and give it to --hooks", path)
+		}
+	}
 }
 
 // await has the tries made by a goroutine of their own, so that a name server which does not answer
@@ -90,10 +108,17 @@ func (s *startup) await(w wait) error {
 		case <-notice.C:
 			log.Warnf("still waiting for %v: %v", w, *failure.Load())
 		case <-limit:
-			return exit.With(exit.Timeout, fmt.Errorf("gave up waiting for %v after %v: %w; check the address and its server, or raise %s",
-				w, s.HookTimeout, *failure.Load(), s.setting("hook-timeout")))
+			return exit.With(exit.Timeout, fmt.Errorf("gave up waiting for %v after %v: %w; check %s, or raise %s",
+				w, s.HookTimeout, *failure.Load(), w.whatToCheck(), s.setting("hook-timeout")))
 		}
 	}
+}
+
+func (w wait) whatToCheck() string {
+	if w.file != "" {
+		return "the path and what is to write it"
+	}
+	return "the address and its server"
 }
 
 func (w wait) keepTrying(ctx context.Context, failure *atomic.Pointer[error], passed chan<- struct{}) {

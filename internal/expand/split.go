@@ -9,6 +9,18 @@ import (
 // Split divides s at each of the separators that stands outside every ${}.
 func Split(s, separators string) []string { return split(s, separators, referenceLength) }
 
+// References returns each ${} of s that is within no other.
+func References(s string) (references []string) {
+	for s != "" {
+		length := plainLength(s, true)
+		if length > 1 && strings.HasPrefix(s, opening) {
+			references = append(references, s[:length])
+		}
+		s = s[length:]
+	}
+	return references
+}
+
 // SplitCommands is Split for a list of what Words takes: a separator in quotes does not count either.
 func SplitCommands(s, separators string) []string {
 	return split(s, separators, func(s string) int {

@@ -28,7 +28,7 @@ func Assignment(value string, lookup expand.Lookup) string {
 	}
 	switch {
 	case quoted:
-	case beginsHome(value):
+	case beginsHome(value), strings.Contains(value, ":~/"):
 		return tilde
 	case holdsAnother(value, lookup):
 		return "all that follows the first = is one value; give each variable a line with no ; at its end, or put the value in quotes"
@@ -56,18 +56,23 @@ func isVariable(name string, lookup expand.Lookup) bool {
 		return false
 	}
 	_, set := lookup(name)
-	return set || name == strings.ToUpper(name)
+	return set || name == strings.ToUpper(name) || strings.Contains(name, "_")
 }
 
 // holdsAnother reports whether a shell would end the assignment within the value, as in "A=1 B=2" and "A=1;".
-// A value that begins with a pair of its own, such as "host=db user=app", is meant as a list.
+// A value that begins with an option or a pair of its own, such as "host=db user=app", is meant as a list.
 func holdsAnother(value string, lookup expand.Lookup) bool {
 	words := strings.FieldsFunc(value, func(r rune) bool { return r == ' ' || r == '\t' || r == ';' })
-	if len(words) == 0 || strings.Contains(words[0], "=") {
+	if len(words) == 0 || strings.HasPrefix(value, "-") || strings.Contains(words[0], "=") {
 		return false
 	}
-	return value == words[0]+";" || slices.ContainsFunc(words[1:], func(word string) bool {
+	hasSemicolon := strings.Contains(value, ";")
+	for _, word := range words[1:] {
 		name, _, assigns := strings.Cut(word, "=")
-		return word == "export" && strings.Contains(value, ";") || assigns && name == leadingName(name) && isVariable(name, lookup)
-	})
+		// After a semicolon, a small name is likely a parameter, as in "text/html; charset=utf-8".
+		if assigns && name != "" && name == leadingName(name) && (!hasSemicolon || isVariable(name, lookup)) {
+			return true
+		}
+	}
+	return value == words[0]+";" || hasSemicolon && slices.Contains(words, "export")
 }

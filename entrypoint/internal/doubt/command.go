@@ -4,13 +4,18 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"initbox/internal/expand"
 )
 
-const needsShell = "is passed on as text, since no shell runs the line; use sh -c '...', or put it in quotes if that is what you mean"
+const needsShell = "is passed on as text, since no shell reads the line; have sh -c or a hook do that part, or put it in quotes if the text is meant"
 
 // Command doubts a command line that a shell would read in another way. What is in single quotes
 // or after a backslash is read alike, so either says that the text is meant.
 func Command(line string, e Expansion) string {
+	if doubt := Substitution(strings.Join(expand.References(line), " "), e); doubt != "" && e == On {
+		return doubt // It is within a default, as in ${A:-$B}.
+	}
 	line = strings.TrimSpace(e.withoutReferences(line))
 	if strings.HasPrefix(line, `["`) || strings.HasPrefix(line, `[ "`) {
 		return "a JSON list is plain text; write the words with spaces between them"
@@ -70,13 +75,12 @@ func isBraceList(s string) bool {
 // callsShell reports whether a line hands a script to a shell, as "sh -c" and "bash -ec" do.
 func callsShell(line string) bool {
 	words := strings.Fields(line)
-	for i := 1; i < len(words); i++ {
-		isShell := slices.Contains([]string{"sh", "ash", "bash", "dash", "zsh"}, filepath.Base(words[i-1]))
-		if isShell && strings.HasPrefix(words[i], "-") {
-			return true
-		}
-	}
-	return false
+	shell := slices.IndexFunc(words, func(word string) bool {
+		return slices.Contains([]string{"sh", "ash", "bash", "dash", "zsh"}, filepath.Base(word))
+	})
+	return shell >= 0 && slices.ContainsFunc(words[shell:], func(word string) bool {
+		return strings.HasPrefix(word, "-") && !strings.HasPrefix(word, "--") && strings.Contains(word, "c")
+	})
 }
 
 // Script is Command for a value that may have been meant as several commands, one on each line.

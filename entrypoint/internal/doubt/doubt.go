@@ -53,7 +53,6 @@ func (e Expansion) substitution(s string) string {
 
 // Substitution doubts a value in which a shell would replace a variable or a command.
 func Substitution(value string, e Expansion) string {
-	value = e.withoutReferences(value)
 	for i := range len(value) {
 		if doubt := e.substitution(value[i:]); doubt != "" {
 			return doubt

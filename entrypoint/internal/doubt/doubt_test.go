@@ -29,7 +29,7 @@ func TestPath(t *testing.T) {
 		"/a /b": "one path", "/a,/b": "one path", "/a;/b": "one path", "/a:/b": "one path", "/a\n-/b": "one path", "./a ../b": "one path", "data logs": "one path",
 	})
 	check(t, func(path string) string { return Path(path, On) }, map[string]string{
-		"${PGDATA}/${A:-x y,*}": "", "${A:?say /where}": "", "/$${A}": "", "$PGDATA": "write ${NAME}", "/a /${B}": "one path",
+		"${PGDATA}/${A:-x y,*}": "", "${A:?say /where}": "", "/$${A}": "", "$PGDATA": "write ${NAME}", "/a /${B}": "one path", "${A:-$B}": "write ${NAME}",
 	})
 	check(t, func(path string) string { return Path(path, Never) }, map[string]string{"/etc/${STAGE}.env": "never expanded"})
 	check(t, func(path string) string { return Pattern(path, Off) }, map[string]string{"/run/*.p?d": "", "/run/*.{pid,lock}": "{}"})
@@ -43,9 +43,9 @@ func TestCommand(t *testing.T) {
 		"a && b": "&& is", "a&&b": "&& is", "a || true": "|| is", "a; b": "; is", "a | b": "| is", "a &": "& is", "a >/dev/null": "> is", "a 2>&1": ">& is", "a <in": "< is",
 		`sh -c "a" && b`: "&& is", `app "it's" && b`: "&& is", "rm -f /run/*.pid": "* is", "mkdir /{a,b}": "{a,b}", "app # why": "comment", "app ~/conf": "~",
 		"app $PORT": "write ${NAME}", `app "$PORT"`: "write ${NAME}", "app ${PORT}": "--expand", "app $(id -u)": "$(...)", `app "$@"`: "$@", `["-W", "-db"]`: "JSON",
-		`nginx -c "$CONF"`: "write ${NAME}",
+		`nginx -c "$CONF"`: "write ${NAME}", `sh -x ./script "$HOME"`: "write ${NAME}",
 	})
-	check(t, func(line string) string { return Command(line, On) }, map[string]string{"app ${A:-a|b} $${B}": "", "app ${A} $B": "write ${NAME}"})
+	check(t, func(line string) string { return Command(line, On) }, map[string]string{"app ${A:-a|b} $${B}": "", "app ${A} $B": "write ${NAME}", "app ${A:-$B}": "write ${NAME}"})
 	check(t, func(line string) string { return Script(line, Off) }, map[string]string{
 		"a\n": "", "a \\\n b": "", "sh -c 'a\nb'": "", "a\nb": "line end", "a\nb | c": "| is",
 	})
@@ -54,11 +54,11 @@ func TestCommand(t *testing.T) {
 func TestAssignment(t *testing.T) {
 	check(t, func(value string) string { return Assignment(value, lookUp) }, map[string]string{
 		"": "", "one two": "", `'$PATH a=b \n'`: "", `"\$PATH \\n B=2"`: "", "pa$$word": "", "$2y$10$abcDEF": "", "a$(b`c${": "", `C:\new\dir`: "", "a~/b": "",
-		"-Da=1 -Db=2": "", "host=db USER=app": "", "Server=db;UID=app;": "", "text/html;charset=utf-8": "", "data export": "", `{"a": 1}`: "",
+		"-Da=1 -Db=2": "", "host=db USER=app": "", "Server=db;UID=app;": "", "text/html;charset=utf-8": "", "data export": "", `{"a": 1}`: "", "-D TYPE=Release": "",
 
 		"/opt/bin:$PATH": "expanded", `"/opt/bin:${PATH}"`: "expanded", "$UNSET": "expanded", "$http_proxy": "expanded", "$(hostname)": "expanded",
 		"`hostname`": "expanded", "$'a'": "expanded", "~/cache": "~", `"a\nb"`: `\n stays`, "\"a\\\nb\"": "backslash", `a\ b`: "backslash", `a\`: "backslash", `a\$B`: "backslash",
-		"1 B=2": "one value", "1;B=2": "one value", "1 && B=2": "one value", "1;": "one value", "/tmp/agent; export A;": "one value",
+		"1 B=2": "one value", "1 b=2": "one value", "$no_proxy,db": "expanded", "/a:~/bin": "~", "1;B=2": "one value", "1 && B=2": "one value", "1;": "one value", "/tmp/agent; export A;": "one value",
 	})
 }
 

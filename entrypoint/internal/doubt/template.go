@@ -19,7 +19,7 @@ func Template(source string, lookup expand.Lookup) BareName {
 	if strings.HasPrefix(source, "#!") {
 		return BareName{}
 	}
-	usual := []string{"HOME", "HOSTNAME", "PATH", "PWD", "TERM", "USER", "_"}
+	usual := []string{"HOME", "PATH", "PWD", "TERM", "_"}
 	number := 0
 	for line := range strings.Lines(source) {
 		number++

@@ -5,6 +5,7 @@ package volume
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -14,7 +15,7 @@ import (
 )
 
 // ErrLink is the cause for a path that leads through a link which may not be followed.
-var ErrLink = errors.New("it is a symbolic link, which is not followed; name the directory by its real path")
+var ErrLink = errors.New("it is a symbolic link, which is not followed")
 
 // Owner is whose a file is.
 type Owner struct{ UID, GID int }
@@ -96,10 +97,12 @@ func (a Approach) enter(d *Dir, name string, last bool) (target string, err erro
 		fd, d.fd, d.path = d.fd, fd, d.pathOf(name)
 	case stat.Mode&unix.S_IFMT != unix.S_IFLNK:
 		err = unix.ENOTDIR
-	case a.TrustedLinks && (stat.Uid == 0 || int(stat.Uid) == os.Geteuid()):
+	case !a.TrustedLinks:
+		err = ErrLink
+	case stat.Uid == 0 || int(stat.Uid) == os.Geteuid():
 		target, err = readLink(fd)
 	default:
-		err = ErrLink
+		err = fmt.Errorf("%w, since uid %d owns it", ErrLink, stat.Uid)
 	}
 	_ = unix.Close(fd)
 	return target, err

@@ -35,12 +35,13 @@ func (d *Dir) Replace(f File) error {
 // ReplaceOrOverwrite is Replace, except for a file that is mounted by itself and so cannot be
 // replaced. It writes into that one, which keeps its mode and its owner.
 func (d *Dir) ReplaceOrOverwrite(f File) error {
-	if !d.IsMounted(f.Name) {
+	old, _ := inspect(d.fd, f.Name) // There need be none.
+	if !old.mountRoot {
 		if err := d.Replace(f); !errors.Is(err, unix.EBUSY) { // That is how Linux before 5.8 tells of a mount.
 			return err
 		}
 	}
-	return d.overwrite(f)
+	return d.overwrite(f, old.fileID)
 }
 
 // Add puts the file in place in one step, unless its name is taken, as by another replica a moment ago.
@@ -99,14 +100,18 @@ func fill(file *os.File, f File) error {
 	return nil
 }
 
-// overwrite writes into a mounted file. The workload cannot swap that for another, since the kernel
-// lets no name with a mount on it be renamed or removed.
-func (d *Dir) overwrite(f File) error {
+// overwrite writes into the file that was found mounted, and into no other. Another container on
+// the volume could put a hard link to a file of root's in its place.
+func (d *Dir) overwrite(f File, mounted fileID) error {
 	fd, err := unix.Openat(d.fd, f.Name, unix.O_WRONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return d.errorAt(f.Name, err)
 	}
 	file := os.NewFile(uintptr(fd), f.Name)
+	defer file.Close()
+	if opened, err := inspect(fd, ""); err != nil || opened.fileID != mounted {
+		return d.errorAt(f.Name, cmp.Or(err, errors.New("it was replaced a moment ago; start again")))
+	}
 	return d.errorAt(f.Name, text.Cause(cmp.Or(refill(file, f.Content), file.Close())))
 }
 
