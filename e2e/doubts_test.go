@@ -59,6 +59,7 @@ func TestMainProgramBehindAnotherGetsAWarning(t *testing.T) {
 	for _, args := range [][]string{shell("", "exec echo x"), argv("env /bin/echo x"), argv("initbox init -- echo x")} {
 		run(t, argv("initbox entrypoint --", args...), env...).Exits(0).Prints("x\n").Says("warning", "neither the set-up nor INITBOX_PROGRAM_ARGS")
 	}
+	run(t, shell("initbox entrypoint --", "exec initbox entrypoint -- echo x"), env...).Exits(0).Quietly().Prints("conf x\n")
 	run(t, argv("initbox entrypoint -- true /etc/echo"), env...).Exits(0).Quietly()
 }
 
@@ -77,7 +78,7 @@ func TestNoArgumentOfACommandReachesTheLog(t *testing.T) {
 func TestMisspeltVariableGetsAWarning(t *testing.T) {
 	t.Parallel()
 	for typed, meant := range map[string]string{
-		"INITBOX_USER_IF_ROT": "INITBOX_USER_IF_ROOT", "INITBOX_DIRS": "INITBOX_DIR", "INITBOX_WAITFOR": "INITBOX_WAIT_FOR", "INITBOX_USER ": "INITBOX_USER",
+		"INITBOX_USER_IF_ROT": "INITBOX_USER_IF_ROOT", "INITBOX_DIRS": "INITBOX_DIR", "INITBOX_WAITFOR": "INITBOX_WAIT_FOR", "INITBOX_USER_NAME": "INITBOX_USER",
 		"initbox_user": "INITBOX_USER", "INIT_BOX_USER": "INITBOX_USER", "INTIBOX_USER": "INITBOX_USER", "INITBOX_env-file": "INITBOX_ENV_FILE",
 	} {
 		for _, command := range []string{"initbox entrypoint", lab.Link(t, "tini") + " --", lab.Link(t, "entrypoint.sh")} {

@@ -91,14 +91,20 @@ func TestRemoveRefusesTheRootAndTheWorkloadsLinks(t *testing.T) {
 func TestRemoveCannotBeRacedIntoFollowingALink(t *testing.T) {
 	t.Parallel()
 	lab.NeedRoot(t)
-	dir := lab.Dir(t, map[string]string{"data/dir/.keep": "", "data/to-dir": "-> ../outside", "outside/app.pid": ""})
+	dir := lab.Dir(t, map[string]string{"data/dir/app.pid": "", "data/to-dir": "-> ../outside", "outside/app.pid": ""})
 	lab.Must(t, os.Lchown(dir+"/data/to-dir", 1234, 1234))
+	realDir, err := os.Open(dir + "/data/dir")
+	lab.Must(t, err)
+	defer realDir.Close()
 	keepSwapping(t, dir+"/data", "dir")
 	box := lab.Serve(t, lab.Spec{Dir: dir})
 	for range 200 {
 		box.Run(argv("initbox entrypoint --remove data/dir/*.pid --remove data/dir/app.pid true")...) // It may meet the link.
 	}
 	lstat(t, dir+"/outside/app.pid")
+	if left, err := realDir.Readdirnames(0); len(left) > 0 || err != nil {
+		t.Errorf("no start has removed anything: %v, %v", left, err)
+	}
 }
 
 func TestWhatCannotBeRemovedGetsAWarning(t *testing.T) {
