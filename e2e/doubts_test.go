@@ -56,7 +56,7 @@ func TestHomeInAStepBeforeTheChangeOfUserGetsAWarning(t *testing.T) {
 func TestMainProgramBehindAnotherGetsAWarning(t *testing.T) {
 	t.Parallel()
 	env := argv("INITBOX_PROGRAM=echo INITBOX_PROGRAM_ARGS=conf")
-	for _, args := range [][]string{shell("", "exec echo x"), argv("env /bin/echo x"), argv("initbox init -- echo x")} {
+	for _, args := range [][]string{shell("", `cd /;"echo" x`), argv("env /bin/echo x"), argv("initbox init -- echo x")} {
 		run(t, argv("initbox entrypoint --", args...), env...).Exits(0).Prints("x\n").Says("warning", "neither the set-up nor INITBOX_PROGRAM_ARGS")
 	}
 	run(t, shell("initbox entrypoint --", "exec initbox entrypoint -- echo x"), env...).Exits(0).Quietly().Prints("conf x\n")
@@ -70,7 +70,7 @@ func TestMisspeltUserInAnEnvFileIsNotCalledLate(t *testing.T) {
 
 func TestNoArgumentOfACommandReachesTheLog(t *testing.T) {
 	t.Parallel()
-	for _, setting := range []string{`--run=["true","-phunter2"]`, "--run=true -p hunter2 'x", "--program-args=hunter2 'x", "--program-args=hunter2 && x"} {
+	for _, setting := range []string{`--run=["true","-phunter2"]`, "--run=true -p hunter2 'x", "--run= true\rhunter2\r'", "--program-args=hunter2 'x", "--program-args=hunter2 && x"} {
 		run(t, argv("initbox entrypoint --hooks /bin/false", setting, "true")).Says(" value ").Never("hunter2")
 	}
 }

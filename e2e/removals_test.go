@@ -41,12 +41,15 @@ func TestRemoveTakesAVariableAsText(t *testing.T) {
 func TestEmptyVariableDoesNotWidenARemoval(t *testing.T) {
 	t.Parallel()
 	spec := lab.Spec{Dir: lab.Dir(t, map[string]string{"data/precious": ""}), Env: argv("EMPTY=")}
-	for _, pattern := range argv("data/${EMPTY}/* data/${EMPTY}* data/${UNSET:-}* data/${EMPTY}") {
+	for _, pattern := range argv("data/${EMPTY}/* data/${EMPTY}* data/${UNSET:-}* data/${EMPTY} ${UNSET:-data/${EMPTY}}/*") {
 		spec.Args = argv("initbox entrypoint --expand --remove " + pattern + " ls data")
 		lab.Run(t, spec).Exits(0).Prints("precious\n").Says("warning", pattern, "is empty")
 	}
-	spec.Args = argv("initbox entrypoint --expand --remove -${EMPTY} ls data")
+	spec.Args = argv("initbox entrypoint --expand --remove -${EMPTY} --remove -${EMPTY}/*.no-such-file ls data")
 	lab.Run(t, spec).Exits(0).Prints("precious\n").Quietly()
+	// Without a wildcard, the path still names one file.
+	spec.Args = argv("initbox entrypoint --expand --remove data/precious${UNSET:-} ls data")
+	lab.Run(t, spec).Exits(0).Prints("").Quietly()
 }
 
 // The second entrypoint would otherwise delete the files of a hook, or of the workload that called it.
@@ -73,10 +76,10 @@ func TestRemoveRefusesTheRootAndTheWorkloadsLinks(t *testing.T) {
 	lab.NeedRoot(t)
 	spec := scratchImage(t, map[string]string{"outside/pid": "", "run/pid": "", "var/run": "-> ../run", "data/trap": "-> ../outside", "top": "", "to-top": "-> /"})
 	lab.Must(t, os.Lchown(spec.Root+"/data/trap", 1234, 1234))
-	spec.Env = argv("EMPTY=")
+	spec.Env = argv("TOP=/")
 	for pattern, says := range map[string]string{
 		"/data/trap/pid": "/data/trap: it is a symbolic link, which is not followed, since uid 1234 owns it", "/data/trap/*": "symbolic link", "/data/*/pid": "only in the last part", "/run/": "names no file",
-		"/*": "wildcard in /", "${EMPTY}/*": "wildcard in /", "*": "wildcard in /", "/run/../t?p": "wildcard in /", "/to-top/*": "wildcard in /",
+		"/*": "wildcard in /", "${TOP}*": "wildcard in /", "*": "wildcard in /", "/run/../t?p": "wildcard in /", "/to-top/*": "wildcard in /",
 	} {
 		spec.Args = argv("initbox entrypoint --expand --remove /run/pid --remove "+pattern+" actor", "say ran")
 		lab.Run(t, spec).Exits(125).Prints("").Says(says, "--remove")

@@ -163,3 +163,13 @@ func TestEveryDestinationIsCheckedBeforeAnyIsWritten(t *testing.T) {
 	lab.Run(t, spec).Exits(125).Says("out/b: read-only")
 	lab.Host(t, "cat", dir+"/out/a").Prints("old")
 }
+
+// Opening such a file copies it to the upper layer, where it has another inode.
+func TestMountedFileOfALowerLayer(t *testing.T) {
+	t.Parallel()
+	lab.NeedRoot(t)
+	dir := lab.Dir(t, map[string]string{"in": "new", "conf": "", "layers/.keep": ""})
+	const mount = `mount -t tmpfs tmpfs layers && cd layers && mkdir lower upper work merged && echo old >lower/a && ln lower/a lower/b &&
+		mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work overlay merged && cd .. && mount --bind layers/merged/a conf && `
+	lab.Run(t, lab.Spec{Dir: dir, Args: shell("", mount+"initbox entrypoint --template in:conf cat conf")}).Exits(0).Quietly().Prints("new")
+}

@@ -208,6 +208,15 @@ func TestUserThatComesLateTakesEffect(t *testing.T) {
 	})
 }
 
+func TestUserIsLookedUpAgainAfterAnEnvHook(t *testing.T) {
+	t.Parallel()
+	lab.NeedRoot(t)
+	dir := lab.Dir(t, map[string]string{"1.env": "PUID=2000"})
+	const command = "initbox entrypoint --expand --hooks 1.env --user ${PUID:-0} --remove ${HOME}/pid --dir ${HOME}/data "
+	lab.Run(t, lab.Spec{Dir: dir, Env: argv("HOME=" + dir), Args: argv(command + "--dry-run true")}).Exits(0).Shows("become ${PUID:-0}")
+	lab.Run(t, lab.Spec{Dir: dir, Env: argv("HOME=" + dir), Args: argv(command + "id -u")}).Exits(0).Quietly().Prints("2000\n")
+}
+
 func TestBadUserThatComesLateStartsNothing(t *testing.T) {
 	t.Parallel()
 	for _, user := range argv(":1 nobody-here") {

@@ -60,6 +60,21 @@ func TestStepsAfterTheWaitForAFileSeeWhatCameWithIt(t *testing.T) {
 	run(t, argv("initbox entrypoint --dry-run --wait-for file:///shared/ready --env-file -/shared/app.env true")).Exits(0).Says("before the waits", "--hooks")
 }
 
+func TestHooksAfterTheWaitForAFileAreAllFoundAtOnce(t *testing.T) {
+	t.Parallel()
+	dir := lab.Dir(t, map[string]string{"1.sh": "initbox entrypoint true", "2.sh": "echo once", "bad.env": "x"})
+	spec := lab.Spec{Dir: dir, Env: argv("INITBOX_WAIT_FOR=file:///proc INITBOX_HOOKS=1.sh,2.sh"), Args: argv("initbox entrypoint true")}
+	ranInOrder(t, lab.Run(t, spec).Exits(0), "once")
+	spec.Env = argv("INITBOX_WAIT_FOR=file:///proc INITBOX_HOOKS=2.sh,bad.env")
+	lab.Run(t, spec).Exits(125).Says("bad.env:1", "INITBOX_HOOKS").Never("once")
+
+	spec = scratchImage(t, map[string]string{"staged/initbox/pre-start.d/1.env": "A=late"})
+	spec.Args = argv("initbox entrypoint --verbose --expand --wait-for file:///etc actor", "say ${A}")
+	box := lab.Start(t, spec).Await("wait for file://")
+	lab.Must(t, os.Rename(spec.Root+"/staged", spec.Root+"/etc"))
+	box.Wait().Exits(0).Prints("late\n")
+}
+
 func TestWaitThatExpandsToNothingIsSkipped(t *testing.T) {
 	t.Parallel()
 	env := argv("INITBOX_EXPAND=1 INITBOX_WAIT_FOR=${DB:-},${EMPTY} EMPTY=")

@@ -98,7 +98,7 @@ func (d directory) unlessOptional(err error) error {
 	switch {
 	case err == nil, !d.optional:
 		return err
-	case errors.Is(err, volume.ErrLink): // This path would work nowhere.
+	case errors.Is(err, volume.ErrLink): // A link is a mistake in the path, and no trait of the volume.
 		log.Warnf("%v; going on, since it is optional", err)
 	default:
 		log.Infof("go on without an optional directory: %v", err)

@@ -62,12 +62,14 @@ func doubtCommand(x expander, value string) string {
 	return cmp.Or(doubt.Script(value, x.expansion()), doubtWordSplitting(x, value))
 }
 
-// doubtWordSplitting finds an unquoted ${JAVA_OPTS}, of which a shell makes several words or none.
+// doubtWordSplitting finds an unquoted ${JAVA_OPTS} that holds several options, of which a shell makes several words.
 func doubtWordSplitting(x expander, value string) string {
-	for _, reference := range x.references(value) {
-		isList := reference.text == "" || strings.HasPrefix(reference.text, "-") && strings.Contains(reference.text, " -")
-		if isList && slices.Contains(expand.Split(value, " \t\n"), reference.written) {
-			return "a ${} is always one word, even if it is empty or holds several options; write the options out, or put it in quotes if one word is meant"
+	for _, word := range expand.SplitCommands(value, " \t\n") {
+		if expand.ReferenceLength(word) != len(word) {
+			continue
+		}
+		if t, _ := x.term(word); strings.HasPrefix(t.text, "-") && strings.Contains(t.text, " -") {
+			return "a ${} is always one word, even if it holds several options; write the options out, or put it in quotes if one word is meant"
 		}
 	}
 	return ""

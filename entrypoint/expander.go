@@ -71,16 +71,6 @@ func (x expander) terms(written ...string) (terms []term, err error) {
 	return terms, cmp.Or(all.ErrorOrNil(), err)
 }
 
-// references returns each ${} of a value that can be expanded, as a term of its own.
-func (x expander) references(written string) (terms []term) {
-	for _, reference := range expand.References(written) {
-		if t, err := x.term(reference); x.on && err == nil {
-			terms = append(terms, t)
-		}
-	}
-	return terms
-}
-
 // fields divides a value at its colons.
 func (x expander) fields(written string) []string {
 	if x.on {

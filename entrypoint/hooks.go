@@ -47,20 +47,37 @@ func hookPaths(o Options) []string {
 	return o.Hooks
 }
 
+// findsHooksLate says that hooks may arrive with an awaited file, and so are looked for after the waits.
+func (s *startup) findsHooksLate() bool { return s.awaitsFile && !s.dry }
+
 func planHooks(s *startup, value string) ([]action, error) {
-	if !s.awaitsFile || s.dry {
-		return s.hookActions(value)
+	if s.findsHooksLate() {
+		return nil, nil
 	}
-	return []action{{letsOthersAct: true, do: func() error {
-		actions, err := s.hookActions(value)
-		if err != nil {
-			return err
-		}
-		return s.perform(actions)
-	}}}, nil
+	return s.hookActions(value)
 }
 
-// hookActions returns an action for each hook that is there now.
+// planAwaitedHooks returns one action, which finds all the hooks before it runs the first.
+func planAwaitedHooks(s *startup, _ string) ([]action, error) {
+	if !s.findsHooksLate() {
+		return nil, nil
+	}
+	findAndRun := func() error {
+		var all []action
+		for _, value := range hookPaths(s.Options) {
+			actions, err := s.hookActions(value)
+			s.report("hooks", value, err)
+			all = append(all, actions...)
+		}
+		if s.problems != nil {
+			return s.problems
+		}
+		return s.perform(all)
+	}
+	return []action{{do: findAndRun, letsOthersAct: true}}, nil
+}
+
+// hookActions returns an action for each hook that is at a path now, and lists the path in INITBOX_DONE.
 func (s *startup) hookActions(value string) (actions []action, err error) {
 	path, take := s.pathToTake(value)
 	if !take {

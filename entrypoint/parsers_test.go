@@ -59,7 +59,7 @@ func TestParseRemoval(t *testing.T) {
 		"/a.pid": "/: a.pid", "-/run/a.pid": "/run/: a.pid", "/run/*.pid": `/run/: a.pid é.pid *.pid [a].pid \.pid`, "?.pid": `: a.pid é.pid *.pid \.pid`,
 		".*": ": .a.pid", "[a].*": ": [a].pid", `\*`: `: \.pid`, "${STAR}/${STAR}.pid": "*/: *.pid", "${STAR}.p?d": ": *.pid", "${UNSET:-/run/a*}": "/run/: a.pid",
 
-		"/run/": "error: no file", "/run/..": "error: no file", "/r?n/a": "error: last part", "${EMPTY}/*": "error: wildcard in /",
+		"/run/": "error: no file", "/run/..": "error: no file", "/r?n/a": "error: last part", "/a/../*": "error: wildcard in /",
 	})
 }
 
@@ -126,7 +126,7 @@ func TestDoubtsOfTheSteps(t *testing.T) {
 		{doubtFile, "/a.env -/a.env", "-/etc/${DIR}.env -/etc/*.env -.env"},
 		{doubtTemplate, "a:b -/a:${UNSET:-/b}", "/a:-/b /a/*:/b /a:~/b"},
 		{doubtRemoval, "/a/* -/a/b", "/a/*,/b/* $DIR/pid /run/${STAR}"},
-		{doubtWords, `${DIR} "${EMPTY}" "${OPTIONS}" x${EMPTY}`, "${EMPTY} ${UNSET:-} ${OPTIONS}"},
+		{doubtWords, `${DIR} ${EMPTY} "${OPTIONS}" x${OPTIONS}`, "${OPTIONS}"},
 		{doubtWait, "db:1 ${DIR} /a.sock unix:///a file:///a file:/a http://u:pa$SWORD@h/?a=$B tcp://[::1]:1", "$DB:1 file:///a/* -/a.sock"},
 		{doubtUser, "app 1:1 ${A}:${B}", "$(id) $PUID"},
 	} {

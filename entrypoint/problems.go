@@ -57,7 +57,8 @@ func shownValue(flag, value string) string {
 	case "program-args":
 		return "..."
 	case "program", "run":
-		if end := strings.IndexAny(value, " \t\n,"); end >= 0 {
+		value = strings.TrimSpace(value)
+		if end := strings.IndexAny(value, " \t\r\n,"); end >= 0 {
 			value = value[:end] + " ..."
 		}
 	}

@@ -46,22 +46,26 @@ func (s *startup) chooseProgram(main []string) {
 		s.innerEntrypoint = true
 	default:
 		s.otherProgram = true
-		if s.ProgramArgs != "" && s.argumentsName(name) {
-			log.Warnf("%s is not the main program, so a %s that it starts gets neither the set-up nor %s; "+
-				`put "initbox entrypoint --" right before %[2]s`, s.args[0], main[0], s.setting("program-args"))
+		if s.ProgramArgs != "" && s.isNamedInArguments(name) {
+			log.Warnf("if %s starts %s, that gets neither the set-up nor %s; start %[2]s directly, or give it those words yourself",
+				s.args[0], main[0], s.setting("program-args"))
 		}
 	}
 }
 
-// argumentsName reports whether a program is named in the workload's arguments, as in sh -c 'exec app'.
-func (s *startup) argumentsName(name string) bool {
-	words := strings.Fields(strings.Join(s.args[1:], " "))
-	if slices.Contains(words, "entrypoint") {
-		return false // The user has followed the advice.
+// isNamedInArguments reports whether the workload's arguments name a program, as in sh -c 'exec app'.
+// A name after the word "entrypoint" does not count, since that entrypoint will deal with the program.
+func (s *startup) isNamedInArguments(name string) bool {
+	isSeparator := func(r rune) bool { return strings.ContainsRune(" \t\n;&|()\"'", r) }
+	for word := range strings.FieldsFuncSeq(strings.Join(s.args[1:], " "), isSeparator) {
+		if word == "entrypoint" {
+			return false
+		}
+		if filepath.Base(word) == filepath.Base(name) && s.namesProgram(word) {
+			return true
+		}
 	}
-	return slices.ContainsFunc(words, func(word string) bool {
-		return filepath.Base(word) == filepath.Base(name) && s.namesProgram(word)
-	})
+	return false
 }
 
 // workloadIsEntrypoint reports whether a chart has named the entrypoint again.
@@ -97,7 +101,8 @@ func (s *startup) leaveProgramToInner() error {
 			return err
 		}
 	}
-	// The words are for the main program alone, so with them the inner one needs even a --program flag of ours.
+	// A --program flag is not passed on as a rule. With --program-args it has to be, or the inner
+	// entrypoint would give those words to any program.
 	if s.ProgramArgs != "" && s.Program != "" || slices.Contains(s.Variables, variableOf("program")) {
 		_ = s.passOnWords("program", s.Program) // The inner one may not need a main program.
 	}

@@ -4,12 +4,12 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"initbox/entrypoint/internal/volume"
+	"initbox/internal/expand"
 	"initbox/internal/log"
 )
 
@@ -20,9 +20,9 @@ type removal struct {
 	dir, name string
 	// pattern is name for filepath.Match, or "" if name has no wildcard.
 	pattern string
-	// hasGap says that a ${} in the value is empty, so that /data/${APP}/* would match far too much.
-	hasGap bool
-	// optional says that a gap is expected.
+	// lacksVariable says that a ${} is empty where that matters: /data/${APP}/* would match far too much.
+	lacksVariable bool
+	// optional says that such a removal is skipped without a warning.
 	optional bool
 }
 
@@ -45,11 +45,13 @@ func parseRemoval(x expander, value string) (r removal, err error) {
 	if namePattern != escapeVariable(r.name) {
 		r.pattern = namePattern
 	}
-	r.hasGap = slices.ContainsFunc(x.references(value), func(reference term) bool { return reference.text == "" })
+	if (r.pattern != "" || r.name == "") && x.on && expand.LeavesEmpty(value, x.lookup) {
+		r.lacksVariable = true
+		return r, nil
+	}
 	switch {
 	case r.pattern != "" && filepath.Clean(r.dir) == "/":
 		err = errWildcardInRoot
-	case r.hasGap:
 	case r.name == "", r.name == ".", r.name == "..":
 		err = errors.New("it names no file; use a path such as /run/app/app.pid, or a pattern such as '/run/app/*.lock'")
 	case dirPattern != escapeVariable(r.dir):
@@ -81,9 +83,9 @@ func planRemoval(s *startup, value string) ([]action, error) {
 	switch {
 	case err != nil:
 		return nil, asBadValue(err)
-	case r.hasGap && r.optional:
+	case r.lacksVariable && r.optional:
 		s.tell("remove nothing for %s, since a variable in it is empty", r.term)
-	case r.hasGap:
+	case r.lacksVariable:
 		log.Warnf("removing nothing for %s, since a variable in it is empty; set that, or put a - before the path to allow this", r.term)
 	default:
 		return []action{{describe: saying("remove " + r.written), check: r.check, do: r.do}}, nil

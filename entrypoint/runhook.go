@@ -45,7 +45,6 @@ func (s *startup) withExports(name string, run func(env []string) error) error {
 
 // execute runs a program by the rules for hooks.
 func (s *startup) execute(name string, args, env []string) error {
-	s.identity = nil // It may create the user.
 	hook := reaper.Hook{
 		Command:     reaper.Command{Args: args, Env: env},
 		Name:        name,

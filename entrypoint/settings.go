@@ -27,6 +27,7 @@ func (s *startup) export(v envfile.Variable, source string) {
 		s.takeLateSetting(v, source)
 	}
 	s.env.Set(v.Name, v.Value)
+	s.identity = nil // The variable may name the user, as INITBOX_USER or in a ${}.
 }
 
 // takeLateSetting obeys a user, since the workload would otherwise run as root. All other settings
@@ -35,9 +36,9 @@ func (s *startup) takeLateSetting(v envfile.Variable, source string) {
 	userIsOpen := s.User == "" && s.UserIfRoot == "" && !s.lateUser.over
 	switch value := strings.TrimSpace(v.Value); {
 	case v.Name == variableOf("user") && userIsOpen:
-		s.lateUser.user, s.identity = value, nil
+		s.lateUser.user = value
 	case v.Name == variableOf("user-if-root") && userIsOpen:
-		s.lateUser.ifRoot, s.identity = value, nil
+		s.lateUser.ifRoot = value
 	case v.Name == variableOf("user") && value == s.User && !s.lateUser.over,
 		v.Name == environ.DoneVariable, v.Name == environ.ExportsVariable, strings.HasPrefix(v.Name, "INITBOX_WRAP_"):
 	default:

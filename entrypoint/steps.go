@@ -24,6 +24,7 @@ func (s *startup) steps() []step {
 		{flag: "wait-for", values: s.Waits, validate: validator(parseWait), doubt: doubtWait, plan: planWait, forMain: true},
 		{flag: "remove", values: s.Removals, validate: validator(parseRemoval), doubt: doubtRemoval, plan: planRemoval, forMain: true},
 		{flag: "hooks", values: hookPaths(s.Options), doubt: doubtFile, plan: planHooks, forMain: true},
+		{flag: "hooks", values: always(""), plan: planAwaitedHooks, forMain: true},
 		{flag: "dir", values: s.Dirs, validate: validator(parseDirectory), doubt: doubtDirectory, plan: planDirectory, forMain: true},
 		{flag: "template", values: s.Templates, validate: validator(parseTemplate), doubt: doubtTemplate, plan: planTemplate, forMain: true},
 		{flag: "template-if-missing", values: s.TemplatesIfMissing, validate: validator(parseTemplate), doubt: doubtTemplate, plan: planTemplateIfMissing, forMain: true},
@@ -146,6 +147,9 @@ func (s *startup) perform(actions []action) error {
 		}
 		if err := a.do(); err != nil {
 			return s.blame(a.flag, a.value, err)
+		}
+		if a.letsOthersAct {
+			s.identity = nil // They may have created the user.
 		}
 	}
 	return nil

@@ -122,7 +122,7 @@ func (s *startup) cannotBecome(who identity, err error) error {
 	return problem{cause: fmt.Errorf("cannot become %s: %w; start as root with CAP_SETUID and CAP_SETGID and with those ids mapped, or %s", who.spec, err, wayOut)}
 }
 
-// finalUser looks the user up once, and again after each hook, which may have created or named it.
+// finalUser looks the user up once, and again after anything that may have created or named it.
 func (s *startup) finalUser() (identity, error) {
 	if s.identity != nil {
 		return *s.identity, nil

@@ -49,10 +49,18 @@ func Leniently(source string, lookup Lookup) (string, []Problem) {
 	return (&expansion{lookup: lookup, lenient: true}).all(source)
 }
 
+// LeavesEmpty reports whether any ${} that is used in source, even within a default, stands for nothing.
+func LeavesEmpty(source string, lookup Lookup) bool {
+	e := expansion{lookup: lookup}
+	e.all(source)
+	return e.metEmpty
+}
+
 type expansion struct {
-	lookup  Lookup
-	lenient bool
-	result  strings.Builder
+	lookup   Lookup
+	lenient  bool
+	result   strings.Builder
+	metEmpty bool
 }
 
 func (e *expansion) all(source string) (string, []Problem) {
@@ -82,14 +90,16 @@ func (e *expansion) next(s string, used bool) (rest string, err error) {
 	case strings.HasSuffix(s[:at+len(opening)], escape):
 		return s[at+len(opening):], e.write(s[:at]+"{", used)
 	}
-	length := referenceLength(s[at:])
+	length := ReferenceLength(s[at:])
 	if length == 0 && e.lenient {
 		return s[at+len(opening):], e.write(s[:at+len(opening)], used)
 	} else if length == 0 {
 		return s[at+len(opening):], errUnclosed
 	}
 	if err = e.write(s[:at], used); err == nil {
+		before := e.result.Len()
 		err = e.replace(s[at+len(opening):at+length-1], used)
+		e.metEmpty = e.metEmpty || used && err == nil && e.result.Len() == before
 	}
 	return s[at+length:], err
 }
@@ -136,8 +146,8 @@ func (e *expansion) write(s string, used bool) error {
 	return nil
 }
 
-// referenceLength returns the length of the ${} that s begins with, or 0 if it begins with none.
-func referenceLength(s string) int {
+// ReferenceLength returns the length of the ${} that s begins with, or 0 if it begins with none.
+func ReferenceLength(s string) int {
 	if !strings.HasPrefix(s, opening) {
 		return 0
 	}

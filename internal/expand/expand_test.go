@@ -49,6 +49,17 @@ func TestLeniently(t *testing.T) {
 	}
 }
 
+func TestLeavesEmpty(t *testing.T) {
+	for source, want := range map[string]bool{
+		"a": false, "${A}${EMPTY:-x}": false, "${A:-${EMPTY}}": false, "$${EMPTY}": false, "${B}": false,
+		"a${EMPTY}": true, "${B:-}": true, "${B:-a${EMPTY}}": true,
+	} {
+		if got := LeavesEmpty(source, lookUp); got != want {
+			t.Errorf("%q: got %t", source, got)
+		}
+	}
+}
+
 func TestProblems(t *testing.T) {
 	type problem struct {
 		says    string

@@ -7,19 +7,7 @@ import (
 )
 
 // Split divides s at each of the separators that stands outside every ${}.
-func Split(s, separators string) []string { return split(s, separators, referenceLength) }
-
-// References returns each ${} of s that is within no other.
-func References(s string) (references []string) {
-	for s != "" {
-		length := plainLength(s, true)
-		if length > 1 && strings.HasPrefix(s, opening) {
-			references = append(references, s[:length])
-		}
-		s = s[length:]
-	}
-	return references
-}
+func Split(s, separators string) []string { return split(s, separators, ReferenceLength) }
 
 // SplitCommands is Split for a list of what Words takes: a separator in quotes does not count either.
 func SplitCommands(s, separators string) []string {
@@ -126,7 +114,7 @@ func plainLength(s string, references bool) int {
 	case strings.HasPrefix(s, escape):
 		return len(escape)
 	}
-	return max(1, referenceLength(s))
+	return max(1, ReferenceLength(s))
 }
 
 func neverClosed(quote byte) error {

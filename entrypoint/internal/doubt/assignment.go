@@ -1,7 +1,6 @@
 package doubt
 
 import (
-	"slices"
 	"strings"
 
 	"initbox/internal/expand"
@@ -56,23 +55,23 @@ func isVariable(name string, lookup expand.Lookup) bool {
 		return false
 	}
 	_, set := lookup(name)
-	return set || name == strings.ToUpper(name) || strings.Contains(name, "_")
+	return set || name == strings.ToUpper(name) || name == strings.ToLower(name) && strings.Contains(name, "_")
 }
 
 // holdsAnother reports whether a shell would end the assignment within the value, as in "A=1 B=2" and "A=1;".
-// A value that begins with an option or a pair of its own, such as "host=db user=app", is meant as a list.
+// A value that begins with an option, a pair of its own or an item and a comma is meant as a list.
 func holdsAnother(value string, lookup expand.Lookup) bool {
-	words := strings.FieldsFunc(value, func(r rune) bool { return r == ' ' || r == '\t' || r == ';' })
-	if len(words) == 0 || strings.HasPrefix(value, "-") || strings.Contains(words[0], "=") {
+	words := strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune(" \t;&", r) })
+	if len(words) == 0 || strings.HasPrefix(value, "-") || strings.Contains(words[0], "=") || strings.HasSuffix(words[0], ",") {
 		return false
 	}
-	hasSemicolon := strings.Contains(value, ";")
-	for _, word := range words[1:] {
-		name, _, assigns := strings.Cut(word, "=")
-		// After a semicolon, a small name is likely a parameter, as in "text/html; charset=utf-8".
-		if assigns && name != "" && name == leadingName(name) && (!hasSemicolon || isVariable(name, lookup)) {
-			return true
-		}
+	if len(words) == 1 {
+		return strings.HasSuffix(value, ";")
 	}
-	return value == words[0]+";" || hasSemicolon && slices.Contains(words, "export")
+	name, _, assigns := strings.Cut(words[1], "=")
+	assigns = assigns && name != "" && name == leadingName(name)
+	if strings.ContainsAny(value, ";&") { // Here a name in lower case is likely a parameter, as in "text/html; charset=utf-8".
+		return words[1] == "export" || assigns && isVariable(name, lookup)
+	}
+	return assigns
 }

@@ -13,10 +13,7 @@ const needsShell = "is passed on as text, since no shell reads the line; have sh
 // Command doubts a command line that a shell would read in another way. What is in single quotes
 // or after a backslash is read alike, so either says that the text is meant.
 func Command(line string, e Expansion) string {
-	if doubt := Substitution(strings.Join(expand.References(line), " "), e); doubt != "" && e == On {
-		return doubt // It is within a default, as in ${A:-$B}.
-	}
-	line = strings.TrimSpace(e.withoutReferences(line))
+	line = strings.TrimSpace(line)
 	if strings.HasPrefix(line, `["`) || strings.HasPrefix(line, `[ "`) {
 		return "a JSON list is plain text; write the words with spaces between them"
 	}
@@ -32,6 +29,9 @@ func Command(line string, e Expansion) string {
 		case c == '\\':
 			i++
 		case quote == '"' && shellFollows: // That shell will expand the text.
+		case e == On && expand.ReferenceLength(line[i:]) > 0: // No operator counts in it, but ${A:-$B} keeps its $B.
+			end := i + expand.ReferenceLength(line[i:])
+			doubt, i = Substitution(line[i:end], e), end-1
 		case c == '$', c == '`':
 			doubt = e.substitution(line[i:])
 		case quote == '"':

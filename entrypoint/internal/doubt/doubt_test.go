@@ -45,7 +45,8 @@ func TestCommand(t *testing.T) {
 		"app $PORT": "write ${NAME}", `app "$PORT"`: "write ${NAME}", "app ${PORT}": "--expand", "app $(id -u)": "$(...)", `app "$@"`: "$@", `["-W", "-db"]`: "JSON",
 		`nginx -c "$CONF"`: "write ${NAME}", `sh -x ./script "$HOME"`: "write ${NAME}",
 	})
-	check(t, func(line string) string { return Command(line, On) }, map[string]string{"app ${A:-a|b} $${B}": "", "app ${A} $B": "write ${NAME}", "app ${A:-$B}": "write ${NAME}"})
+	check(t, func(line string) string { return Command(line, On) }, map[string]string{"app ${A:-a|b} $${B}": "", "app '${A:-pa$word}'": "", `sh -c "app ${A:-$HOME}"`: "",
+		"app ${A} $B": "write ${NAME}", "app ${A:-$B}": "write ${NAME}"})
 	check(t, func(line string) string { return Script(line, Off) }, map[string]string{
 		"a\n": "", "a \\\n b": "", "sh -c 'a\nb'": "", "a\nb": "line end", "a\nb | c": "| is",
 	})
@@ -55,6 +56,7 @@ func TestAssignment(t *testing.T) {
 	check(t, func(value string) string { return Assignment(value, lookUp) }, map[string]string{
 		"": "", "one two": "", `'$PATH a=b \n'`: "", `"\$PATH \\n B=2"`: "", "pa$$word": "", "$2y$10$abcDEF": "", "a$(b`c${": "", `C:\new\dir`: "", "a~/b": "",
 		"-Da=1 -Db=2": "", "host=db USER=app": "", "Server=db;UID=app;": "", "text/html;charset=utf-8": "", "data export": "", `{"a": 1}`: "", "-D TYPE=Release": "",
+		"celery worker concurrency=4": "", "info, hyper=warn": "", "x9$kq_Lm": "",
 
 		"/opt/bin:$PATH": "expanded", `"/opt/bin:${PATH}"`: "expanded", "$UNSET": "expanded", "$http_proxy": "expanded", "$(hostname)": "expanded",
 		"`hostname`": "expanded", "$'a'": "expanded", "~/cache": "~", `"a\nb"`: `\n stays`, "\"a\\\nb\"": "backslash", `a\ b`: "backslash", `a\`: "backslash", `a\$B`: "backslash",

@@ -109,7 +109,7 @@ func (d *Dir) overwrite(f File, mounted fileID) error {
 	}
 	file := os.NewFile(uintptr(fd), f.Name)
 	defer file.Close()
-	if opened, err := inspect(fd, ""); err != nil || opened.fileID != mounted {
+	if opened, err := inspect(fd, ""); err != nil || !opened.mountRoot && opened.fileID != mounted {
 		return d.errorAt(f.Name, cmp.Or(err, errors.New("it was replaced a moment ago; start again")))
 	}
 	return d.errorAt(f.Name, text.Cause(cmp.Or(refill(file, f.Content), file.Close())))
