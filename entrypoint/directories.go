@@ -27,8 +27,6 @@ type madeDirectory struct {
 	directory
 	// refusal is the first thing that could not be done to it.
 	refusal error
-	// skipped says that it is optional, and that nothing more is to be tried.
-	skipped bool
 }
 
 var (
@@ -72,7 +70,9 @@ func planDirectory(s *startup, value string) ([]action, error) {
 				return err
 			}
 			refusal, err := d.make(who.owner())
-			s.directories[value] = madeDirectory{directory: d, refusal: refusal, skipped: err != nil}
+			if err == nil {
+				s.directories[value] = madeDirectory{d, refusal}
+			}
 			return d.unlessOptional(err)
 		}),
 	}}, nil
@@ -160,8 +160,8 @@ func (d directory) make(owner *volume.Owner) (refusal, err error) {
 // ACLs and a file server will allow that user.
 func planTrialOfDirectory(s *startup, value string) ([]action, error) {
 	return []action{{do: func() error {
-		made := s.directories[value]
-		if made.skipped {
+		made, wasMade := s.directories[value]
+		if !wasMade { // It is optional.
 			return nil
 		}
 		return made.unlessOptional(made.try())

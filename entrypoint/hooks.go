@@ -40,11 +40,14 @@ func (h hook) String() string {
 
 func hookPaths(o Options) []string {
 	if len(o.Hooks) == 0 {
-		if _, err := os.Lstat(DefaultHooks); err == nil {
-			return []string{DefaultHooks}
-		}
+		return []string{DefaultHooks}
 	}
 	return o.Hooks
+}
+
+func hasDefaultHooks() bool {
+	_, err := os.Lstat(DefaultHooks)
+	return err == nil
 }
 
 // findsHooksLate says that hooks may arrive with an awaited file, and so are looked for after the waits.
@@ -79,6 +82,9 @@ func planAwaitedHooks(s *startup, _ string) ([]action, error) {
 
 // hookActions returns an action for each hook that is at a path now, and lists the path in INITBOX_DONE.
 func (s *startup) hookActions(value string) (actions []action, err error) {
+	if len(s.Hooks) == 0 && !hasDefaultHooks() {
+		return nil, nil
+	}
 	path, take := s.pathToTake(value)
 	if !take {
 		return nil, nil

@@ -22,14 +22,13 @@ import (
 type rendered struct {
 	template
 	sourceInfo fs.FileInfo
-	content    string
-	// bareName is the first $NAME in the source that envsubst would have replaced.
-	bareName doubt.BareName
+	// sourceText is the content before its expansion.
+	sourceText, content string
 }
 
 // warnOfDoubts tells of what the author of a template for envsubst, or for nginx's image, would not expect.
-func (r rendered) warnOfDoubts() {
-	if bare := r.bareName; bare.Name != "" {
+func (r rendered) warnOfDoubts(lookup expand.Lookup) {
+	if bare := doubt.Template(r.sourceText, lookup); bare.Name != "" {
 		log.Warnf("%s:%d: $%s stays as it is, though that variable is set; to have it replaced, write ${%[3]s}", r.source, bare.Line, bare.Name)
 	}
 	if info, err := os.Lstat(r.destination.text); err == nil && info.Mode().Type() == fs.ModeSymlink && !r.ifMissing {
@@ -115,11 +114,7 @@ func (r *rendering) addFile(t template, info fs.FileInfo) error {
 	for _, problem := range problems {
 		r.problems = multierror.Append(r.problems, fmt.Errorf("cannot expand %s:%d: %w", t.source, problem.Line, problem.Cause))
 	}
-	file := rendered{template: t, sourceInfo: info, content: content}
-	if r.lookup != nil {
-		file.bareName = doubt.Template(source, r.lookup)
-	}
-	r.files = append(r.files, file)
+	r.files = append(r.files, rendered{template: t, sourceInfo: info, sourceText: source, content: content})
 	return nil
 }
 

@@ -84,7 +84,7 @@ func (s *startup) checkTemplate(t template) error {
 	for _, file := range files {
 		s.foreseen.files = append(s.foreseen.files, filepath.Base(file.destination.text))
 		if s.dry { // A real start tells of them as it writes.
-			file.warnOfDoubts()
+			file.warnOfDoubts(s.lookup)
 		}
 	}
 	for _, file := range files {
@@ -103,7 +103,7 @@ func (s *startup) writeTemplate(t template) error {
 	}
 	files, err := t.render(s.lookup)
 	for i := 0; i < len(files) && err == nil; i++ {
-		files[i].warnOfDoubts()
+		files[i].warnOfDoubts(s.lookup)
 		err = cannotChange("write", files[i].destination, files[i].write(who.owner()))
 	}
 	return err

@@ -4,6 +4,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"initbox/internal/environ"
 	"initbox/internal/log"
@@ -14,13 +15,14 @@ import (
 
 // warnOfMisspeltVariables names each variable that no command reads, and that is close to one of this command's.
 func (s syntax) warnOfMisspeltVariables() {
+	known := sync.OnceValue(knownVariables) // Most starts never need the list.
 	for _, entry := range os.Environ() {
 		name, value, _ := strings.Cut(entry, "=")
 		setting, ours := cutOurPrefix(name)
-		if !ours || value == "" || s.reads(name) || isOfAService(name) {
+		if !ours || value == "" || s.reads(name) || isOfAService(name) || slices.Contains(known(), name) {
 			continue
 		}
-		if meant := s.closestVariable(setting); meant != "" && !isKnownVariable(name) {
+		if meant := s.closestVariable(setting); meant != "" {
 			log.Warnf("unknown variable %q has no effect; did you mean %s?", name, meant)
 		}
 	}
@@ -59,16 +61,17 @@ func isOfAService(name string) bool {
 	return strings.HasSuffix(name, "_SERVICE_HOST") || strings.Contains(name+"_", "_PORT_")
 }
 
-// isKnownVariable looks at every command, since a probe and a plugin share the environment of their init.
-func isKnownVariable(name string) bool {
+// knownVariables are those of every command, since a probe and a plugin share the environment of their init.
+func knownVariables() []string {
+	known := []string{environ.ExportsVariable, environ.DoneVariable, self.RoleVariable}
 	for _, command := range []syntax{
 		new(entrypointSettings).syntax(), new(healthSettings).syntax(), wrapSyntax(new(reaper.WrapOptions)),
 		new(inspectSettings).syntax(), new(installSettings).syntax(),
 	} {
 		command.addOptions(logOptions(new(log.Options)))
-		if command.reads(name) {
-			return true
+		for _, o := range command.options {
+			known = append(known, o.variable)
 		}
 	}
-	return name == environ.ExportsVariable || name == environ.DoneVariable || name == self.RoleVariable
+	return known
 }

@@ -163,11 +163,15 @@ func ReferenceLength(s string) int {
 	return 0
 }
 
-func isName(s string) bool {
-	for i, c := range []byte(s) {
+func isName(s string) bool { return s != "" && LeadingName(s) == s }
+
+// LeadingName returns the name of a variable that s begins with, as a shell reads one, or "".
+func LeadingName(s string) string {
+	for i := range len(s) {
+		c := s[i]
 		if letter := c == '_' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'; !letter && (i == 0 || c < '0' || c > '9') {
-			return false
+			return s[:i]
 		}
 	}
-	return s != ""
+	return s
 }

@@ -69,7 +69,7 @@ func holdsAnother(value string, lookup expand.Lookup) bool {
 		return strings.HasSuffix(value, ";")
 	}
 	name, _, assigns := strings.Cut(words[1], "=")
-	assigns = assigns && name != "" && name == leadingName(name)
+	assigns = assigns && name != "" && name == expand.LeadingName(name)
 	if strings.ContainsAny(value, ";&") { // Here a name in lower case is likely a parameter, as in "text/html; charset=utf-8".
 		return words[1] == "export" || assigns && isVariable(name, lookup)
 	}

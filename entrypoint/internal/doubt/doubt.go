@@ -64,20 +64,9 @@ func Substitution(value string, e Expansion) string {
 // nameAfterDollar returns NAME if s begins with $NAME, and otherwise "".
 func nameAfterDollar(s string) string {
 	if s, found := strings.CutPrefix(s, "$"); found {
-		return leadingName(s)
+		return expand.LeadingName(s)
 	}
 	return ""
-}
-
-// leadingName returns the shell's name of a variable that s begins with, or "".
-func leadingName(s string) string {
-	for i := range len(s) {
-		c := s[i]
-		if letter := c == '_' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'; !letter && (i == 0 || c < '0' || c > '9') {
-			return s[:i]
-		}
-	}
-	return s
 }
 
 const tilde = "~ is plain text; write the whole path"

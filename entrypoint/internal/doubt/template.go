@@ -27,7 +27,7 @@ func Template(source string, lookup expand.Lookup) BareName {
 			continue
 		}
 		for _, afterDollar := range strings.Split(line, "$")[1:] {
-			name := leadingName(afterDollar)
+			name := expand.LeadingName(afterDollar)
 			if _, set := lookup(name); set && name != "" && !slices.Contains(usual, name) {
 				return BareName{name, number}
 			}
