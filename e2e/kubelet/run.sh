@@ -16,6 +16,11 @@ status_has() {
 restarted() { status_has "$1" '"lastState":{"terminated".*"restartCount":[1-9]'; }
 ended() { status_has "$1" '"state":{"terminated"'; }
 
+# only_these_run POD... takes the pods in sorted order. A retired pod's processes live on for a while.
+only_these_run() {
+	[ "$(cat /proc/[0-9]*/environ | tr '\0' '\n' | sed -n 's/^POD=//p' | sort -u | xargs)" = "$*" ]
+}
+
 # kubelet links a container's log, whose name holds its id, only after the container has started.
 log_link() { ls /var/log/containers/"$1"-lab_*.log; }
 has_log_link() { log_link "$1" >/dev/null; }
@@ -67,16 +72,6 @@ retire rendering 9101
 await said neighbour full
 await checked 9102
 retire neighbour 9102
-await exports 9100 '^initbox_zombies{.*pod="leaky-lab".* 70$'
-await has_log_link inspect
-{ printf '\n== first step\n' && exec_in inspect </lab/first-step; } >>/tmp/evidence 2>&1
-retire inspect 9100
-mv /lab/runbook/* /lab/pods/
-await ended debug
-retire debug
-await ended critical
-retire critical
-retire leaky
 await said sidecar finished
 await said sidecar response:200
 retire sidecar
@@ -95,6 +90,18 @@ await restarted served
 retire served
 await probes_errored unwatched
 retire unwatched
+# inspect advises on the three worst containers only, so the runbook waits until the other leaks have gone.
+await only_these_run busy inspect leaky
+await exports 9100 '^initbox_zombies{.*pod="leaky-lab".* 70$'
+await has_log_link inspect
+{ printf '\n== first step\n' && exec_in inspect </lab/first-step; } >>/tmp/evidence 2>&1
+retire inspect 9100
+mv /lab/runbook/* /lab/pods/
+await ended debug
+retire debug
+await ended critical
+retire critical
+retire leaky
 # These leaks race their checks, so they start when the others no longer compete with them.
 mv /lab/later/* /lab/pods/
 await restarted watched
