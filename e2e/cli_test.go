@@ -15,9 +15,9 @@ import (
 
 func TestHelpHasAnExampleOfEachCommand(t *testing.T) {
 	t.Parallel()
-	for _, command := range argv("init entrypoint health wrap install") {
+	for _, command := range argv("init entrypoint health inspect wrap install") {
 		run(t, argv("initbox --help")).Exits(0).Quietly().Shows("  initbox " + command + " -")
-		for _, asked := range []string{command + " --help", command + " -h operand", "help " + command} {
+		for _, asked := range []string{command + " --help", command + " -h operand", command + " -h --help", command + " -h wrap", "help " + command} {
 			run(t, argv("initbox "+asked)).Exits(0).Quietly().Shows("Example:\n  initbox "+command, "--log-format")
 		}
 	}
@@ -96,6 +96,14 @@ func TestWorkloadsArgumentsPassUnchanged(t *testing.T) {
 	})
 }
 
+// urfave/cli gives these words a meaning unless it is told not to, and a workload may use it too.
+func TestWordsOfTheCLILibraryAreTheWorkloads(t *testing.T) {
+	cases(t, map[string]string{"init": "init", "entrypoint": "entrypoint", "wrap": "wrap"}, func(t *testing.T, command string) {
+		dir := lab.Dir(t, map[string]string{"h": "-> /bin/echo"})
+		run(t, argv("initbox "+command+" h -v --generate-bash-completion"), "PATH="+dir+":"+lab.Bin).Exits(0).Prints("-v --generate-bash-completion\n")
+	})
+}
+
 func TestLogs(t *testing.T) {
 	t.Parallel()
 	run(t, argv("initbox init --verbose true")).Exits(0).Prints("").Says("initbox: started true as PID", "ended with status 0")
@@ -129,7 +137,7 @@ func TestLostOutputIsNoSuccess(t *testing.T) {
 	cases(t, map[string]int{
 		"initbox --help": 125, "initbox --version": 125, "initbox help wrap": 125, "initbox init --version": 125,
 		"initbox entrypoint --help": 125, "initbox install --help": 125, "initbox entrypoint --dry-run true": 125,
-		"initbox inspect": 125, "initbox inspect --json": 125, "initbox health --json": 1, "initbox health --help": 1,
+		"initbox completion bash": 125, "initbox completion fish": 125, "initbox inspect": 125, "initbox inspect --json": 125, "initbox health --json": 1, "initbox health --help": 1,
 		"tini --version": 1, "tini -h": 1, "tini -l": 1,
 	}, func(t *testing.T, status int) {
 		args := argv(strings.ReplaceAll(path.Base(t.Name()), "_", " "))
@@ -179,10 +187,14 @@ func TestHelpGroupsTheFlags(t *testing.T) {
 		"entrypoint": {"The workload": "--program", "Set-up, in this order": "--dir", "Signals and stopping": "--grace", "The watchdog": "--watch", "Checks": "--max-pids"},
 		"init":       {"Signals and stopping": "--grace", "The watchdog": "--watch", "Checks": "--max-pids"},
 		"health":     {"Checks": "--max-pids", "Flags": "--json"},
+		"inspect":    {"Flags": "--root", "Naming culprits": "--origin"},
 		"wrap":       {"Flags": "--grace", "Logging": "--verbose"},
 	} {
 		help := run(t, argv("initbox "+command+" --help")).Exits(0).Stdout
 		for heading, flag := range groups {
+			if count := strings.Count(help, "\n"+heading+":"); count != 1 {
+				t.Errorf("the help of %s has the heading %q %d times", command, heading, count)
+			}
 			_, group, _ := strings.Cut(help, "\n\n"+heading+":")
 			group, _, _ = strings.Cut(group, "\n\n")
 			lab.Contains(t, group, "\n  "+flag+" ")

@@ -12,71 +12,87 @@ import (
 	"initbox/reaper"
 )
 
-// dropIn is entrypoint with another program's arguments and defaults.
+// dropIn is entrypoint with the arguments and defaults of another program, such as tini.
 type dropIn struct {
 	entrypointSettings
-	// variables are the options of entrypoint, which only their variables can set here.
-	variables syntax
-	// log starts as the INITBOX_ variables set it.
-	log log.Options
+	// entrypoint holds the options of that command. Under a drop-in name only variables can set them.
+	entrypoint *command
+	// answer is set when the arguments ask only for a text, such as the help.
+	answer *answer
 }
 
-// badUsage is the status of both tini and dumb-init for it.
+// An answer is a text, and the stream on which the other program would print it.
+type answer struct {
+	to   *output
+	text string
+}
+
+// badUsage is the status with which both tini and dumb-init refuse their arguments.
 const badUsage = 1
 
-// configurer applies another program's arguments over the INITBOX_ variables, and returns the workload's.
+// A configurer applies another program's arguments over the INITBOX_ variables, and returns the workload's arguments.
 type configurer = func(*dropIn, []string) (operands []string, err error)
 
 func runDropIn(args []string, configure configurer) (int, error) {
-	r, cannotStart := reaper.New()
+	r, reaperErr := reaper.New()
 	d, badVariables := newDropIn()
 	operands, err := configure(d, args)
-	if err != nil && !errors.Is(err, errAnswered) && d.Program != "" {
-		// Options that are not the other program's are the main program's.
+	if err != nil && d.Program != "" {
+		// The other program has no such options, so they are meant for the main program.
 		d, _ = newDropIn()
 		operands, err = configure(d, append([]string{"--"}, args...))
 	}
-	log.Configure(d.log)
-	d.variables.warnOfMisspeltVariables()
+	log.Configure(d.entrypoint.logging)
+	d.entrypoint.warnOfMisspeltVariables()
+	if d.answer != nil {
+		return d.answer.print()
+	}
 	if err == nil && len(operands) == 0 && d.Program == "" {
 		err = errors.New("no program to run")
 	}
-	if _, lost := errors.AsType[lostAnswer](err); lost && !errors.Is(err, syscall.EPIPE) {
-		return badUsage, err
-	}
-	if err != nil && !errors.Is(err, errAnswered) {
+	if err != nil {
 		return badUsage, fmt.Errorf(`%w; see "%s -h"`, err, filepath.Base(os.Args[0]))
 	}
-	if err := cmp.Or(err, badVariables, cannotStart); err != nil {
+	if err := cmp.Or(badVariables, reaperErr); err != nil {
 		return 0, err
 	}
 	if d.Exec && d.optionsNeedInit() {
 		return 0, d.cannotExec("the options of " + filepath.Base(os.Args[0]))
 	}
-	if d.init.grace.IsSet() {
+	if d.init.grace.isGiven() {
 		d.init.Leftovers = reaper.Drain
 	}
-	return d.run(r, reaper.Command{Args: operands, Env: os.Environ()})
+	return d.supervise(r, reaper.Command{Args: operands, Env: os.Environ()})
 }
 
 // newDropIn reads the INITBOX_ variables.
 func newDropIn() (*dropIn, error) {
 	d := new(dropIn)
-	d.variables = d.syntax()
-	d.variables.addOptions(logOptions(&d.log))
 	d.Stay = true
-	return d, d.withOtherErrors(d.variables.resolve())
+	d.entrypoint = d.command()
+	d.entrypoint.defineOptions()
+	return d, d.check(resolveAll(d.entrypoint.options))
 }
 
-// optionsNeedInit leaves out what tini and dumb-init do by default: the signals of job control, and
-// the group that comes with a session.
+func (a *answer) print() (int, error) {
+	err := a.to.print(a.text)
+	if err != nil && !errors.Is(err, syscall.EPIPE) {
+		return badUsage, err
+	}
+	return 0, err
+}
+
+// optionsNeedInit reports whether the other program's options ask for something that only an init can do.
+// What tini and dumb-init do by default does not count: rewriting the signals of job control, and
+// signalling the group that comes with a session.
 func (d *dropIn) optionsNeedInit() bool {
 	for from := range d.init.Rewrites {
 		if from != syscall.SIGTSTP && from != syscall.SIGTTIN && from != syscall.SIGTTOU {
 			return true
 		}
 	}
-	return len(d.init.OKExits) > 0 || d.init.ParentDeathSignal != 0 || d.init.Group && !d.init.NewSession
+	askedForGroup := d.init.Group && !d.init.NewSession
+	return askedForGroup || len(d.init.OKExits) > 0 || d.init.ParentDeathSignal != 0
 }
 
 const dropInFooter = `

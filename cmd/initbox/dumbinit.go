@@ -20,8 +20,6 @@ const dumbInitHelp = `Usage: dumb-init [OPTIONS] PROGRAM [ARGUMENT...]
   -V, --version          print the version
 ` + dropInFooter
 
-func runDumbInit(args []string) (int, error) { return runDropIn(args, (*dropIn).configureDumbInit) }
-
 func (d *dropIn) configureDumbInit(args []string) ([]string, error) {
 	options, operands, err := getopt{
 		short: "hvVcr:",
@@ -32,7 +30,7 @@ func (d *dropIn) configureDumbInit(args []string) ([]string, error) {
 	}
 	session := os.Getenv("DUMB_INIT_SETSID") != "0"
 	if os.Getenv("DUMB_INIT_DEBUG") == "1" {
-		d.log.Level = log.Info
+		d.entrypoint.logging.Level = log.Info
 	}
 	for _, o := range options {
 		switch o.letter {
@@ -43,20 +41,26 @@ func (d *dropIn) configureDumbInit(args []string) ([]string, error) {
 				return nil, fmt.Errorf("bad value %q for -r: %w", o.value, err)
 			}
 		case 'v':
-			d.log.Level = log.Info
+			d.entrypoint.logging.Level = log.Info
 		case 'h':
-			return nil, standardError().answer(dumbInitHelp) // Where dumb-init prints.
+			d.answer = &answer{standardError(), dumbInitHelp}
+			return nil, nil
 		case 'V':
-			return nil, standardError().answer("dumb-init v1.2.5 - " + versionLine())
+			d.answer = &answer{standardError(), "dumb-init v1.2.5 - " + versionLine()}
+			return nil, nil
 		}
 	}
 	d.init.StartFailure = func(error) int { return 2 }
-	d.init.NoSubreaper, d.init.StopAlong, d.init.LeaveDirectory = true, true, true
-	d.init.NewSession, d.init.SameGroup, d.init.Leftovers = session, !session, reaper.Abandon
-	d.init.Group = session && (d.init.Group || !d.init.group.IsSet())
+	d.init.NoSubreaper = true
+	d.init.StopAlong = true
+	d.init.LeaveDirectory = true
+	d.init.NewSession = session
+	d.init.SameGroup = !session
+	d.init.Group = session && (d.init.Group || !d.init.group.isGiven())
+	d.init.Leftovers = reaper.Abandon
 	if session {
 		d.init.Leftovers = reaper.TerminateGroup
-		// A group in a session of its own is orphaned, and the kernel lets these stop no such group.
+		// A group in a session of its own is orphaned, and these three signals cannot stop an orphaned group.
 		for _, sig := range []syscall.Signal{unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU} {
 			d.init.rewriteByDefault(sig, unix.SIGSTOP)
 		}

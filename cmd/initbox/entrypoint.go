@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,58 +10,56 @@ import (
 
 	"initbox/cmd/initbox/internal/values"
 	"initbox/entrypoint"
+	"initbox/internal/text"
 	"initbox/reaper"
 )
-
-func runEntrypoint(args []string) (int, error) {
-	var settings entrypointSettings
-	r, workload, err := settings.syntax().parseWorkload(args)
-	if err = settings.withOtherErrors(err); err != nil {
-		return 0, err
-	}
-	return settings.run(r, workload)
-}
-
-// runEntrypointScript stands in for an image's entrypoint.sh, whose arguments are all the workload's.
-func runEntrypointScript(args []string) (int, error) {
-	if len(args) > 0 && args[0] == "--" {
-		return runEntrypoint(args)
-	}
-	return runEntrypoint(append([]string{"--"}, args...))
-}
 
 type entrypointSettings struct {
 	entrypoint.Options
 	init   initSettings
 	dryRun bool
-	// own, stopping and watching are the options that these were set from.
+	// These are the options of the entrypoint itself, and the two groups that it shares with init.
 	own, stopping, watching []*option
 }
 
-func (s *entrypointSettings) syntax() syntax {
-	program := &option{
-		name: "program", placeholder: "'NAME ARG...'", set: into(&s.Program, anyText),
-		help: "the main program, put in front of arguments that name none; any other program skips the set-up",
+func (s *entrypointSettings) command() *command {
+	return &command{
+		name:              "entrypoint",
+		usage:             "run pre-start hooks, then the workload",
+		description:       "Do what an entrypoint script does: load the environment, set up, change user, and start the workload.",
+		example:           "initbox entrypoint --secret DB_PASSWORD --dir /data --user app -- kargo controller",
+		operands:          workloadOperands,
+		ownOptions:        s.options,
+		supervise:         s.supervise,
+		hasDefaultProgram: func() bool { return s.Program != "" },
+		check:             s.check,
 	}
+}
+
+func (s *entrypointSettings) options() []*option {
 	s.own = slices.Concat(
-		under("The workload", program,
-			&option{
-				name: "program-args", placeholder: "'ARG...'", set: into(&s.ProgramArgs, anyText),
-				help: "words that go right after the main program's name, even when the arguments name it",
-			},
-			&option{name: "expand", help: "expand ${NAME} in the workload's arguments and in the values of the steps", set: into(&s.Expand, values.Bool)},
-			&option{name: "exec", help: "let the workload take initbox's place even as PID 1", set: into(&s.Exec, values.Bool)},
-			&option{name: "dry-run", help: "print the plan, check all that can be checked, and run nothing", set: into(&s.dryRun, values.Bool)}),
+		under("The workload", s.workloadOptions()...),
 		under("Environment and limits", s.environmentOptions()...),
-		under("Set-up, in this order", s.setUpOptions()...))
-	s.stopping, s.watching = s.init.ownOptions(), s.init.watchOptions()
-	return syntax{
-		name:           "entrypoint",
-		summary:        "Do what an entrypoint script does: load the environment, set up, change user, and start the workload.",
-		example:        "initbox entrypoint --secret DB_PASSWORD --dir /data --user app -- kargo controller",
-		operands:       workloadOperands,
-		defaultProgram: program,
-		options:        slices.Concat(s.own, s.stopping, s.watching),
+		under("Set-up, in this order", s.setUpOptions()...),
+	)
+	s.stopping = s.init.stopOptions()
+	s.watching = s.init.watchOptions()
+	return slices.Concat(s.own, s.stopping, s.watching)
+}
+
+func (s *entrypointSettings) workloadOptions() []*option {
+	return []*option{
+		{
+			name: "program", placeholder: "'NAME ARG...'", set: into(&s.Program, anyText),
+			help: "the main program, put in front of arguments that name none; any other program skips the set-up",
+		},
+		{
+			name: "program-args", placeholder: "'ARG...'", set: into(&s.ProgramArgs, anyText),
+			help: "words that go right after the main program's name, even when the arguments name it",
+		},
+		{name: "expand", help: "expand ${NAME} in the workload's arguments and in the values of the steps", set: into(&s.Expand, values.Bool)},
+		{name: "exec", help: "let the workload take initbox's place even as PID 1", set: into(&s.Exec, values.Bool)},
+		{name: "dry-run", help: "print the plan, check all that can be checked, and run nothing", set: into(&s.dryRun, values.Bool)},
 	}
 }
 
@@ -130,35 +127,28 @@ func (s *entrypointSettings) setUpOptions() []*option {
 	}
 }
 
-// withOtherErrors completes the errors of parsing, so that all are reported together. When there are
-// none, the steps report theirs.
-func (s *entrypointSettings) withOtherErrors(err error) error {
-	if errors.Is(err, errAnswered) {
-		return err
-	}
+// check adds the problems of the steps to those of the flags, so that all are reported together.
+// When the flags have no problem, the steps report their own as they are planned.
+func (s *entrypointSettings) check(problems error) error {
 	for _, o := range s.own {
 		if given, source := o.given(); len(given) > 0 && source == o.variable {
 			s.Variables = append(s.Variables, o.variable)
 		}
 	}
-	if conflict := s.checkExec(); err != nil || conflict != nil {
-		return multierror.Append(err, conflict, s.Validate())
+	if conflict := s.checkExec(); problems != nil || conflict != nil {
+		return multierror.Append(problems, conflict, s.Validate())
 	}
 	return nil
 }
 
-// checkExec tries each option by itself, to name those that --exec would make void.
+// checkExec names the options that --exec would make void, since it leaves no init to obey them.
 func (s *entrypointSettings) checkExec() error {
 	if !s.Exec {
 		return nil
 	}
 	var needy []string
-	for i, o := range slices.Concat(s.stopping, s.watching) {
-		given, source := o.given()
-		var alone initSettings
-		same := slices.Concat(alone.ownOptions(), alone.watchOptions())[i]
-		same.typed = given
-		if len(given) > 0 && same.resolve() == nil && (alone.needsInit() || o.name == "listen") {
+	for _, o := range slices.Concat(s.stopping, s.watching) {
+		if given, source := o.given(); len(given) > 0 && needsInitAlone(o.name, given) {
 			needy = append(needy, source)
 		}
 	}
@@ -176,14 +166,27 @@ func (s *entrypointSettings) cannotExec(needy string) error {
 	return fmt.Errorf("%s leaves no init for %s; drop one or the other", exec, needy)
 }
 
-// needsInit counts --grace only if the user gave it, since it has a default.
-func (s *initSettings) needsInit() bool { return s.NeedsInit() || s.grace.IsSet() }
+// needsInitAlone reports whether one option of init, with these values and no other option, needs an init.
+func needsInitAlone(name string, given []string) bool {
+	var alone initSettings
+	for _, o := range alone.options() {
+		if o.name == name {
+			o.typed = given
+			return o.resolve() == nil && (alone.needsInit() || alone.watch.listen != "")
+		}
+	}
+	return false
+}
 
-func (s *entrypointSettings) run(r *reaper.Reaper, workload reaper.Command) (int, error) {
+// needsInit counts --grace only if the user gave it, since it has a default.
+func (s *initSettings) needsInit() bool { return s.NeedsInit() || s.grace.isGiven() }
+
+func (s *entrypointSettings) supervise(r *reaper.Reaper, workload reaper.Command) (int, error) {
 	if err := s.init.armWatchdog(r, &workload); err != nil {
 		return 0, err
 	}
-	s.Init, s.Stay = s.init.Options, s.Stay || s.init.needsInit()
+	s.Init = s.init.Options
+	s.Stay = s.Stay || s.init.needsInit()
 	if !s.dryRun {
 		return entrypoint.Run(r, workload, s.Options)
 	}
@@ -193,4 +196,23 @@ func (s *entrypointSettings) run(r *reaper.Reaper, workload reaper.Command) (int
 		lost := out.print(inEffect("stop", s.stopping) + inEffect("watch", s.watching))
 		return cmp.Or(problems, lost)
 	})
+}
+
+// inEffect returns a line for --dry-run with the values of options, defaults too, or "" if the user gave none.
+func inEffect(label string, options []*option) string {
+	if !slices.ContainsFunc(options, (*option).isGiven) {
+		return ""
+	}
+	line := label + ":"
+	for _, o := range options {
+		values, _ := o.effective()
+		separator := " "
+		if o.placeholder == "" {
+			separator = "="
+		}
+		for _, value := range values {
+			line += " --" + o.name + separator + text.WithoutSecret(value)
+		}
+	}
+	return "   " + text.Printable(line) + "\n"
 }

@@ -22,31 +22,33 @@ type healthSettings struct {
 	asJSON     bool
 }
 
-func (s *healthSettings) syntax() syntax {
-	return syntax{
-		name:    "health",
-		summary: "Check for zombies and for too few free PIDs, and name the culprit. Exits 0 or 1.",
-		example: "initbox health --max-zombies 50 --http http://localhost:8084/healthz",
-		options: append(thresholdOptions(&s.thresholds), originOption(&s.thresholds.Origin),
-			&option{name: "json", help: "print the report as JSON", set: into(&s.asJSON, values.Bool)}),
+func healthCommand() *command {
+	s := new(healthSettings)
+	return &command{
+		name:          "health",
+		usage:         "fail on too many zombies or too few PIDs, and name the culprit",
+		description:   "Check for zombies and for too few free PIDs, and name the culprit. Exits 0 or 1.",
+		example:       "initbox health --max-zombies 50 --http http://localhost:8084/healthz",
+		ownOptions:    s.options,
+		run:           s.run,
+		failureStatus: unhealthy,
 	}
 }
 
-func runHealth(args []string) (int, error) {
+func (s *healthSettings) options() []*option {
+	return append(thresholdOptions(&s.thresholds),
+		originOption(&s.thresholds.Origin),
+		&option{name: "json", help: "print the report as JSON", set: into(&s.asJSON, values.Bool)},
+	)
+}
+
+func (s *healthSettings) run([]string) (int, error) {
 	threads.Untune()
-	var settings healthSettings
-	_, err := settings.syntax().parse(args)
-	if err == errAnswered { // Not errors.Is, which would also pass an answer that was lost.
-		return 0, nil
-	}
+	report, err := healthz.Probe(s.thresholds)
 	if err != nil {
 		return unhealthy, err
 	}
-	report, err := healthz.Probe(settings.thresholds)
-	if err != nil {
-		return unhealthy, err
-	}
-	if err := printReport(report, settings.asJSON); err != nil || !report.Healthy {
+	if err := printReport(report, s.asJSON); err != nil || !report.Healthy {
 		return unhealthy, err
 	}
 	return 0, nil
@@ -67,7 +69,7 @@ func printReport(report healthz.Report, asJSON bool) error {
 // thresholdOptions serve health and the watchdog.
 func thresholdOptions(o *healthz.Options) []*option {
 	defaults := healthz.Defaults()
-	return []*option{
+	options := []*option{
 		{
 			name: "max-zombies", placeholder: "N", byDefault: fmt.Sprint(defaults.MaxZombies),
 			set:  into(&o.MaxZombies, values.OrOff(values.AtLeast(0))),
@@ -107,11 +109,12 @@ func thresholdOptions(o *healthz.Options) []*option {
 			help: "time limit for each GET and each connection",
 		},
 	}
+	return under("Checks", options...)
 }
 
 func originOption(variable *string) *option {
 	return &option{
-		name: "origin", placeholder: "NAME", set: into(variable, checked(checkVariableName)),
+		name: "origin", placeholder: "NAME", category: "Naming culprits", set: into(variable, checked(checkVariableName)),
 		help: "follow the name of a live culprit with its value of this variable, such as ARGOCD_APP_NAME",
 	}
 }
@@ -130,7 +133,7 @@ func parseMinFree(s string) (int, error) {
 	return values.OrOff(values.Between(0, healthz.MostFreePIDs))(s)
 }
 
-// targetText checks only the form, since a hook may yet add the name to /etc/hosts.
+// targetText checks only the form of a target, since a hook may yet add its host to /etc/hosts.
 func targetText(parse func(string) (endpoint.Target, error)) func(string) (string, error) {
 	return func(s string) (string, error) {
 		_, err := parse(s)

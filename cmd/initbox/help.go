@@ -1,79 +1,77 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"runtime"
-	"slices"
-	"strings"
 
-	"initbox/healthz"
-	"initbox/internal/log"
-	"initbox/internal/text"
+	"github.com/urfave/cli/v2"
 )
 
-// help lists the flags in groups, each where its first flag is.
-func (s syntax) help() string {
-	var headings []string
-	entries := map[string]string{}
-	for _, o := range s.options {
-		heading := cmp.Or(o.heading, sharedHeading(o), "Flags")
-		if entries[heading] == "" {
-			headings = append(headings, heading)
-		}
-		entries[heading] += o.String() + "\n"
+const appHelp = `{{.Name}} {{.Usage}}.
+
+Usage: {{.Name}} COMMAND [FLAGS] [-- PROGRAM [ARGUMENT...]]
+
+Commands:
+{{- range .VisibleCommands}}
+  {{printf "%-11s" .Name}} {{.Usage}}
+                {{.UsageText}}
+{{- end}}
+
+"initbox COMMAND --help" lists a command's flags, and "initbox --version" the version.
+Under the names tini, tini-static, docker-init, podman-init, dumb-init, entrypoint.sh,
+docker-entrypoint.sh and uid_entrypoint.sh, it stands in for those programs.
+`
+
+// commandHelp keeps the flags in their order, which is that of the entrypoint's steps. cli's own
+// template would sort them.
+const commandHelp = `{{.Description}}
+
+Usage: initbox {{.Name}} [FLAGS]{{with .ArgsUsage}} {{.}}{{end}}
+
+Example:
+  {{.UsageText}}
+
+Each flag also has the variable shown; a flag wins.
+{{- $category := ""}}
+{{- range .VisibleFlags}}
+{{- if ne .Category $category}}{{$category = .Category}}
+
+{{.Category}}:
+{{- end}}
+  {{printf "--%s %s" .Name .Value.Placeholder | printf "%-30s"}} {{.Value.Variable}}
+      {{.Usage}}{{if .Value.Repeatable}}; repeatable{{end}}{{with .DefaultText}} (default: {{.}}){{end}}
+{{- end}}
+`
+
+// helpFlags are the flags with which any command prints a text in place of its work.
+func helpFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.BoolFlag{Name: "help", Hidden: true},
+		&cli.BoolFlag{Name: "h", Hidden: true}, // As an alias, it could not be given together with --help.
+		&cli.BoolFlag{Name: "version", Hidden: true},
 	}
-	help := fmt.Sprintf("%s\n\nUsage: %s\n\nExample:\n  %s\n\nEach flag also has the variable shown; a flag wins.\n",
-		s.summary, strings.TrimSpace("initbox "+s.name+" [FLAGS] "+s.operands), s.example)
-	for _, heading := range headings {
-		help += "\n" + heading + ":\n" + entries[heading]
-	}
-	return help
 }
 
-// under puts options under a heading of the help.
-func under(heading string, options ...*option) []*option {
-	for _, o := range options {
-		o.heading = heading
+// showHelp is "initbox help [COMMAND]".
+func showHelp(ctx *cli.Context) error {
+	if command := ctx.App.Command(ctx.Args().First()); command != nil && !command.Hidden {
+		return showCommandHelp(command)
 	}
-	return options
+	return printTemplate(ctx.App.CustomAppHelpTemplate, ctx.App)
 }
 
-// sharedHeading is that of an option which several commands have, or "".
-func sharedHeading(o *option) string {
-	var settings initSettings
-	for _, shared := range slices.Concat(
-		under("Naming culprits", originOption(new(string))),
-		under("Signals and stopping", settings.ownOptions()...),
-		under("Checks", thresholdOptions(new(healthz.Options))...),
-		under("The watchdog", settings.watchOptions()...),
-		under("Logging", logOptions(new(log.Options))...),
-	) {
-		if shared.name == o.name && shared.help == o.help {
-			return shared.heading
-		}
-	}
-	return ""
+func showCommandHelp(command *cli.Command) error {
+	return printTemplate(command.CustomHelpTemplate, command)
 }
 
-// inEffect is a line for --dry-run with the values of options, defaults too, if the user gave any.
-func inEffect(label string, options []*option) string {
-	if !slices.ContainsFunc(options, (*option).IsSet) {
-		return ""
-	}
-	line := label + ":"
-	for _, o := range options {
-		values, _ := o.effective()
-		separator := " "
-		if o.placeholder == "" {
-			separator = "="
-		}
-		for _, value := range values {
-			line += " --" + o.name + separator + text.WithoutSecret(value)
-		}
-	}
-	return "   " + text.Printable(line) + "\n"
+// printTemplate has cli print a template, and returns an error if the text was lost.
+func printTemplate(template string, data any) error {
+	out := standardOutput()
+	cli.HelpPrinter(out, template, data)
+	return out.lost
 }
+
+func showVersion(*cli.Context) error { return standardOutput().print(versionLine()) }
 
 func versionLine() string {
 	return fmt.Sprintf("initbox %s (%s, linux/%s)\n", version, runtime.Version(), runtime.GOARCH)

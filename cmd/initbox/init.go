@@ -11,41 +11,43 @@ import (
 	"initbox/reaper"
 )
 
-func runInit(args []string) (int, error) {
-	var settings initSettings
-	r, workload, err := syntax{
-		name:     "init",
-		summary:  "Run a program, forward signals to it, and reap every orphan.",
-		example:  "initbox init --stop-timeout 20s -- argocd-repo-server",
-		operands: workloadOperands,
-		options:  settings.options(),
-	}.parseWorkload(args)
-	if err == nil {
-		err = settings.armWatchdog(r, &workload)
+func initCommand() *command {
+	s := new(initSettings)
+	return &command{
+		name:        "init",
+		usage:       "be PID 1: reap orphans and forward signals",
+		description: "Run a program, forward signals to it, and reap every orphan.",
+		example:     "initbox init --stop-timeout 20s -- argocd-repo-server",
+		operands:    workloadOperands,
+		ownOptions:  s.options,
+		supervise:   s.supervise,
 	}
-	if err != nil {
-		return 0, err
-	}
-	return r.Run(workload, settings.Options)
 }
 
 // initSettings are what init shares with entrypoint and the drop-in names.
 type initSettings struct {
 	reaper.Options
 	watch watchSettings
-	// group and grace are the options whose default a drop-in name has a view on.
+	// The drop-in names have their own defaults for these two options, and so ask whether the user gave them.
 	group, grace *option
 }
 
-func (s *initSettings) options() []*option { return slices.Concat(s.ownOptions(), s.watchOptions()) }
+func (s *initSettings) supervise(r *reaper.Reaper, workload reaper.Command) (int, error) {
+	if err := s.armWatchdog(r, &workload); err != nil {
+		return 0, err
+	}
+	return r.Run(workload, s.Options)
+}
 
-func (s *initSettings) ownOptions() []*option {
+func (s *initSettings) options() []*option { return slices.Concat(s.stopOptions(), s.watchOptions()) }
+
+func (s *initSettings) stopOptions() []*option {
 	s.group = &option{name: "group", help: "signal the workload's whole process group", set: into(&s.Group, values.Bool)}
 	s.grace = &option{
 		name: "grace", placeholder: "D", byDefault: "5s", set: into(&s.Grace, values.Duration),
 		help: "time from SIGTERM to SIGKILL for what outlives the workload",
 	}
-	return []*option{
+	options := []*option{
 		s.group,
 		{
 			name: "rewrite", placeholder: "FROM:TO", split: values.Words, set: s.addRewrite,
@@ -80,12 +82,12 @@ func (s *initSettings) ownOptions() []*option {
 			name: "keep", placeholder: "NAME", split: values.Paths, set: onto(&s.Keep, processName),
 			help: "spare orphans of this name, and children of this name when a process is ended for its age",
 		},
-		originOption(&s.Origin),
 		{
 			name: "termination-log", placeholder: "FILE", byDefault: log.DefaultTermination, set: into(&s.Watchdog.TerminationLog, anyText),
 			help: "write why the container ends to FILE",
 		},
 	}
+	return append(under("Signals and stopping", options...), originOption(&s.Origin))
 }
 
 func parseStopSignal(name string) (syscall.Signal, error) {

@@ -18,33 +18,35 @@ type inspectSettings struct {
 	listen      string
 }
 
-func (s *inspectSettings) syntax() syntax {
-	return syntax{
-		name:    "inspect",
-		summary: "Look at every process in view, and say which container leaks, which parent is to blame, and what to do.",
-		example: "initbox inspect --root /host",
-		// In a container with INITBOX_LISTEN for its init, that must not make this an exporter.
-		prefix: "INITBOX_INSPECT_",
-		options: []*option{
-			{name: "all", help: "show every container, not only the ten worst", set: into(&s.all, values.Bool)},
-			{name: "json", help: "print every container as JSON", set: into(&s.asJSON, values.Bool)},
-			{
-				name: "listen", placeholder: "ADDR", set: into(&s.listen, checked(healthz.CheckListenAddress)),
-				help: "stay, look every 10s, and serve what was seen on /metrics",
-			},
-			originOption(&s.inspector.Origin),
-			{name: "root", placeholder: "DIR", help: "where the node's /proc, /sys and /var/log are mounted", set: into(&s.inspector.Root, anyText)},
-		},
+func inspectCommand() *command {
+	s := new(inspectSettings)
+	return &command{
+		name:        "inspect",
+		usage:       "find the container that leaks, from a node or a debug container",
+		description: "Look at every process in view, and say which container leaks, which parent is to blame, and what to do.",
+		example:     "initbox inspect --root /host",
+		// A container may set INITBOX_LISTEN for its init, and that variable must not make inspect an exporter.
+		prefix:     "INITBOX_INSPECT_",
+		ownOptions: s.options,
+		run:        s.run,
 	}
 }
 
-func runInspect(args []string) (int, error) {
-	threads.Untune()
-	var s inspectSettings
-	_, err := s.syntax().parse(args)
-	if err != nil {
-		return 0, err
+func (s *inspectSettings) options() []*option {
+	return []*option{
+		{name: "all", help: "show every container, not only the ten worst", set: into(&s.all, values.Bool)},
+		{name: "json", help: "print every container as JSON", set: into(&s.asJSON, values.Bool)},
+		{
+			name: "listen", placeholder: "ADDR", set: into(&s.listen, checked(healthz.CheckListenAddress)),
+			help: "stay, look every 10s, and serve what was seen on /metrics",
+		},
+		{name: "root", placeholder: "DIR", help: "where the node's /proc, /sys and /var/log are mounted", set: into(&s.inspector.Root, anyText)},
+		originOption(&s.inspector.Origin),
 	}
+}
+
+func (s *inspectSettings) run([]string) (int, error) {
+	threads.Untune()
 	if s.listen != "" {
 		return 0, export(s.inspector, s.listen)
 	}
@@ -64,7 +66,7 @@ func export(inspector healthz.Inspector, address string) error {
 	return inspector.Export(running, healthz.Service{Address: address, Version: version, Interval: listenInterval})
 }
 
-// terminalWidth is the usual one where there is no terminal to ask, as under "kubectl logs".
+// terminalWidth returns 80 where there is no terminal to ask, as under "kubectl logs".
 func terminalWidth() int {
 	const usual = 80
 	if size, err := unix.IoctlGetWinsize(unix.Stdout, unix.TIOCGWINSZ); err == nil && size.Col > 0 {

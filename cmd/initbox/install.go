@@ -16,28 +16,30 @@ type installSettings struct {
 
 const installExample = "initbox install --link tini /shared"
 
-func (s *installSettings) syntax() syntax {
-	return syntax{
-		name:     "install",
-		summary:  "Copy this binary to DIR/initbox, atomically, and add links to it.",
-		example:  installExample,
-		operands: "DIR",
-		options: []*option{
-			{
-				name: "link", placeholder: "NAME", split: values.Words, set: onto(&s.links, checked(checkLinkName)),
-				help: "add DIR/NAME as a relative link to the copy",
-			},
-			{name: "force", help: "replace files that belong to other programs, and accept a noexec file system", set: into(&s.force, values.Bool)},
-		},
+func installCommand() *command {
+	s := new(installSettings)
+	return &command{
+		name:        "install",
+		usage:       "copy this binary into a directory",
+		description: "Copy this binary to DIR/initbox, atomically, and add links to it.",
+		example:     installExample,
+		operands:    "DIR",
+		ownOptions:  s.options,
+		run:         s.run,
 	}
 }
 
-func runInstall(args []string) (int, error) {
-	var s installSettings
-	operands, err := s.syntax().parse(args)
-	if err != nil {
-		return 0, err
+func (s *installSettings) options() []*option {
+	return []*option{
+		{
+			name: "link", placeholder: "NAME", split: values.Words, set: onto(&s.links, checked(checkLinkName)),
+			help: "add DIR/NAME as a relative link to the copy",
+		},
+		{name: "force", help: "replace files that belong to other programs, and accept a noexec file system", set: into(&s.force, values.Bool)},
 	}
+}
+
+func (s *installSettings) run(operands []string) (int, error) {
 	if len(operands) != 1 || operands[0] == "" {
 		return 0, fmt.Errorf("install takes its flags and then one directory, as in %q", installExample)
 	}

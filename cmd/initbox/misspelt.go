@@ -10,25 +10,24 @@ import (
 	"initbox/internal/log"
 	"initbox/internal/self"
 	"initbox/internal/text"
-	"initbox/reaper"
 )
 
 // warnOfMisspeltVariables names each variable that no command reads, and that is close to one of this command's.
-func (s syntax) warnOfMisspeltVariables() {
+func (c *command) warnOfMisspeltVariables() {
 	known := sync.OnceValue(knownVariables) // Most starts never need the list.
 	for _, entry := range os.Environ() {
 		name, value, _ := strings.Cut(entry, "=")
 		setting, ours := cutOurPrefix(name)
-		if !ours || value == "" || s.reads(name) || isOfAService(name) || slices.Contains(known(), name) {
+		if !ours || value == "" || c.reads(name) || isOfAService(name) || slices.Contains(known(), name) {
 			continue
 		}
-		if meant := s.closestVariable(setting); meant != "" {
+		if meant := c.closestVariable(setting); meant != "" {
 			log.Warnf("unknown variable %q has no effect; did you mean %s?", name, meant)
 		}
 	}
 }
 
-// cutOurPrefix takes off INITBOX_, in either case and with one slip at most.
+// cutOurPrefix takes INITBOX_ off a name. The prefix may be in lower case, and may have one typing error.
 func cutOurPrefix(name string) (setting string, found bool) {
 	const prefix = "initbox"
 	for i := len(prefix) - 1; i <= len(prefix)+1 && i < len(name); i++ {
@@ -39,14 +38,14 @@ func cutOurPrefix(name string) (setting string, found bool) {
 	return "", false
 }
 
-func (s syntax) reads(variable string) bool {
-	return slices.ContainsFunc(s.options, func(o *option) bool { return o.variable == variable })
+func (c *command) reads(variable string) bool {
+	return slices.ContainsFunc(c.options, func(o *option) bool { return o.variable == variable })
 }
 
-// closestVariable leaves the prefix out of the comparison, or any two short names would be close.
-func (s syntax) closestVariable(setting string) string {
+// closestVariable compares the names without their prefix. With the prefix, any two short names would be close.
+func (c *command) closestVariable(setting string) string {
 	var settings []string
-	for _, o := range s.options {
+	for _, o := range c.options {
 		settings = append(settings, strings.ToLower(strings.TrimPrefix(o.variable, variablePrefix)))
 	}
 	if closest := text.Closest(strings.ReplaceAll(setting, "-", "_"), settings); closest != "" {
@@ -55,21 +54,18 @@ func (s syntax) closestVariable(setting string) string {
 	return ""
 }
 
-// isOfAService picks what Kubernetes sets for a Service whose name is, or begins with, initbox:
+// isOfAService recognizes the variables that Kubernetes sets for a Service whose name begins with initbox:
 // NAME_SERVICE_HOST, NAME_SERVICE_PORT, NAME_PORT, NAME_PORT_80_TCP and the like.
 func isOfAService(name string) bool {
 	return strings.HasSuffix(name, "_SERVICE_HOST") || strings.Contains(name+"_", "_PORT_")
 }
 
-// knownVariables are those of every command, since a probe and a plugin share the environment of their init.
+// knownVariables lists the variables of every command, since a probe and a plugin share the environment of their init.
 func knownVariables() []string {
 	known := []string{environ.ExportsVariable, environ.DoneVariable, self.RoleVariable}
-	for _, command := range []syntax{
-		new(entrypointSettings).syntax(), new(healthSettings).syntax(), wrapSyntax(new(reaper.WrapOptions)),
-		new(inspectSettings).syntax(), new(installSettings).syntax(),
-	} {
-		command.addOptions(logOptions(new(log.Options)))
-		for _, o := range command.options {
+	for _, c := range newCommands() {
+		c.defineOptions()
+		for _, o := range c.options {
 			known = append(known, o.variable)
 		}
 	}

@@ -2,33 +2,43 @@ package main
 
 import (
 	"errors"
-	"flag"
 	"fmt"
 	"os"
 	"strings"
+
+	"github.com/hashicorp/go-multierror"
 
 	"initbox/cmd/initbox/internal/values"
 	"initbox/internal/log"
 	"initbox/internal/text"
 )
 
-// option is a flag with its variable. As a cli.Flag it only collects what was typed. The values are
-// read afterwards, so that all bad ones can be reported together.
+// An option is one setting of a command. It is given by a flag, or else by a variable.
 type option struct {
 	name string
 	// placeholder stands for the value in the help. An option without one is a switch.
 	placeholder string
 	help        string
-	// heading names its group in the help.
-	heading string
+	// category is the option's heading in the help. The options of one category must be neighbours.
+	category string
 	// byDefault is applied as if it had been typed, so the help cannot disagree with the code.
 	byDefault string
 	// split makes the option repeatable, and divides its variable into several values.
 	split func(string) []string
-	set   func(string) error
+	// set parses one value, and stores the result.
+	set func(string) error
 
 	variable string
-	typed    []string
+	// typed are the values that the flag was given.
+	typed []string
+}
+
+// under puts options into a category of the help.
+func under(category string, options ...*option) []*option {
+	for _, o := range options {
+		o.category = category
+	}
+	return options
 }
 
 // into returns a set function that stores what parse makes of a value.
@@ -39,7 +49,7 @@ func into[T any](target *T, parse func(string) (T, error)) func(string) error {
 	}
 }
 
-// onto is into for a repeatable option.
+// onto returns the set function of a repeatable option, which adds what parse makes of a value to a list.
 func onto[T any](list *[]T, parse func(string) (T, error)) func(string) error {
 	return func(s string) error {
 		value, err := parse(s)
@@ -55,9 +65,10 @@ func checked(check func(string) error) func(string) (string, error) {
 	return func(s string) (string, error) { return s, check(s) }
 }
 
-// given returns the values that the user gave, and where. Empty means unset.
+// given returns the values that the user gave, and the flag or variable that they came from.
 func (o *option) given() (given []string, source string) {
-	switch value := os.Getenv(o.variable); {
+	value := os.Getenv(o.variable)
+	switch {
 	case len(o.typed) > 0 && o.split == nil:
 		return o.typed[len(o.typed)-1:], "--" + o.name
 	case len(o.typed) > 0:
@@ -71,12 +82,27 @@ func (o *option) given() (given []string, source string) {
 	}
 }
 
-// effective is given, or else the default.
+func (o *option) isGiven() bool {
+	given, _ := o.given()
+	return len(given) > 0
+}
+
+// effective returns the values that the user gave, or else the default.
 func (o *option) effective() (values []string, source string) {
-	if values, source = o.given(); len(values) == 0 && o.byDefault != "" {
+	values, source = o.given()
+	if len(values) == 0 && o.byDefault != "" {
 		values = []string{o.byDefault}
 	}
 	return values, source
+}
+
+// resolveAll sets each option, and returns the errors of all bad values together.
+func resolveAll(options []*option) error {
+	var problems *multierror.Error
+	for _, o := range options {
+		problems = multierror.Append(problems, o.resolve()...)
+	}
+	return problems.ErrorOrNil()
 }
 
 // resolve sets the option, and returns an error for each bad value.
@@ -94,56 +120,23 @@ func (o *option) resolve() (problems []error) {
 	return problems
 }
 
-// Apply implements cli.Flag.
-func (o *option) Apply(set *flag.FlagSet) error {
-	define := set.Func
-	if o.placeholder == "" {
-		define = set.BoolFunc
+func logOptions(o *log.Options) []*option {
+	setVerbose := func(s string) error {
+		verbose, err := values.Bool(s)
+		if verbose {
+			o.Level = log.Info
+		}
+		return err
 	}
-	define(o.name, o.help, func(value string) error {
-		if value != "" {
-			o.typed = append(o.typed, value)
+	setFormat := func(s string) error {
+		o.JSON = strings.EqualFold(s, "json")
+		if !o.JSON && !strings.EqualFold(s, "text") {
+			return errors.New("use text or json")
 		}
 		return nil
-	})
-	return nil
-}
-
-// Names implements cli.Flag.
-func (o *option) Names() []string { return []string{o.name} }
-
-// IsSet implements cli.Flag.
-func (o *option) IsSet() bool {
-	given, _ := o.given()
-	return len(given) > 0
-}
-
-// String is the option's entry in the help.
-func (o *option) String() string {
-	help := o.help
-	if o.split != nil {
-		help += "; repeatable"
 	}
-	if o.byDefault != "" {
-		help += " (default: " + o.byDefault + ")"
-	}
-	return fmt.Sprintf("  %-30s %s\n      %s", "--"+o.name+" "+o.placeholder, o.variable, help)
-}
-
-func logOptions(o *log.Options) []*option {
-	return []*option{
-		{name: "verbose", help: "tell each step on standard error", set: func(s string) error {
-			verbose, err := values.Bool(s)
-			if verbose {
-				o.Level = log.Info
-			}
-			return err
-		}},
-		{name: "log-format", placeholder: "FORMAT", help: "text or json", byDefault: "text", set: func(s string) error {
-			if o.JSON = strings.EqualFold(s, "json"); !o.JSON && !strings.EqualFold(s, "text") {
-				return errors.New("use text or json")
-			}
-			return nil
-		}},
-	}
+	return under("Logging",
+		&option{name: "verbose", help: "tell each step on standard error", set: setVerbose},
+		&option{name: "log-format", placeholder: "FORMAT", help: "text or json", byDefault: "text", set: setFormat},
+	)
 }

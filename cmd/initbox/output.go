@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 
 	"golang.org/x/sys/unix"
@@ -21,8 +20,8 @@ func standardOutput() *output { return &output{fd: unix.Stdout, name: "standard 
 
 func standardError() *output { return &output{fd: unix.Stderr, name: "standard error"} }
 
-// Write does without package os, which answers a reader that has gone by raising SIGPIPE. Where
-// initbox has taken over the signals, the runtime would then exit with the status of a crash.
+// Write avoids package os, which raises SIGPIPE when the reader has gone. Where initbox has taken
+// over the signals, the runtime would then exit with the status of a crash.
 func (o *output) Write(data []byte) (written int, err error) {
 	for written < len(data) && o.lost == nil {
 		n, err := unix.Write(o.fd, data[written:])
@@ -39,7 +38,7 @@ func (o *output) Write(data []byte) (written int, err error) {
 	return written, o.lost
 }
 
-// statusForLoss gives a reader that has gone the status that shells expect in a pipeline.
+// statusForLoss returns the status for a failed write. When the reader has gone, shells expect that of SIGPIPE.
 func statusForLoss(err error) int {
 	if err == unix.EPIPE {
 		return exit.BySignal(unix.SIGPIPE)
@@ -52,24 +51,3 @@ func (o *output) print(s string) error {
 	_, err := o.Write([]byte(s))
 	return err
 }
-
-// errAnswered ends a command that was only asked for a text, such as its help or its version.
-// errors.Is also finds it in a lostAnswer, so only == tells that the text was written.
-var errAnswered = errors.New("answered")
-
-// lostAnswer ends a command as errAnswered does, but is a failure.
-type lostAnswer struct{ error }
-
-func (a lostAnswer) Unwrap() error { return a.error }
-
-func (lostAnswer) Is(target error) bool { return target == errAnswered }
-
-// answer prints what was asked for, and returns the error that ends the command.
-func (o *output) answer(reply string) error {
-	if err := o.print(reply); err != nil {
-		return lostAnswer{err}
-	}
-	return errAnswered
-}
-
-func answer(reply string) error { return standardOutput().answer(reply) }

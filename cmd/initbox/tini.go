@@ -31,8 +31,7 @@ const tiniHelp = `Usage: tini [OPTIONS] -- PROGRAM [ARGUMENT...]
   --version   print the version
 ` + dropInFooter
 
-func runTini(args []string) (int, error) { return runDropIn(args, (*dropIn).configureTini) }
-
+// tiniStartFailure returns tini's status for a program that could not be started.
 func (d *dropIn) tiniStartFailure(err error) int {
 	status := 1
 	if errors.Is(err, unix.ENOENT) {
@@ -49,7 +48,8 @@ func (d *dropIn) tiniStartFailure(err error) int {
 func (d *dropIn) configureTini(args []string) ([]string, error) {
 	if slices.Equal(args, []string{"--version"}) {
 		// Docker takes what stands between "tini version " and " - " for the version.
-		return nil, answer("tini version 0.19.0 - " + versionLine())
+		d.answer = &answer{standardOutput(), "tini version 0.19.0 - " + versionLine()}
+		return nil, nil
 	}
 	options, operands, err := parseTiniArguments(args)
 	if err != nil {
@@ -67,27 +67,32 @@ func (d *dropIn) configureTini(args []string) ([]string, error) {
 		case 'w':
 			d.init.WarnOfOrphans = true
 		case 'v':
-			d.log.Level = log.Info
+			d.entrypoint.logging.Level = log.Info
 		case 'e':
 			err = onto(&d.init.OKExits, values.Between(0, 255))(o.value)
 		case 'p':
 			d.init.ParentDeathSignal, err = signals.Parse(o.value)
 		case 'l':
-			return nil, answer(notices.Text)
+			d.answer = &answer{standardOutput(), notices.Text}
+			return nil, nil
 		case 'h':
-			return nil, answer(tiniHelp)
+			d.answer = &answer{standardOutput(), tiniHelp}
+			return nil, nil
 		}
 		if err != nil {
 			return nil, fmt.Errorf("bad value %q for -%c: %w", o.value, o.letter, err)
 		}
 	}
 	if verbosity, set := os.LookupEnv("TINI_VERBOSITY"); set {
-		level, _ := strconv.Atoi(verbosity) // As for tini, what is no number is 0.
-		d.log.Level = min(log.Error+log.Level(max(level, 0)), log.Info)
+		level, _ := strconv.Atoi(verbosity) // tini too takes anything but a number for 0.
+		d.entrypoint.logging.Level = min(log.Error+log.Level(max(level, 0)), log.Info)
 	}
-	d.init.Leftovers, d.init.StartFailure = reaper.Abandon, d.tiniStartFailure
-	if d.init.NoSubreaper = !subreaper; !subreaper && os.Getpid() != 1 && !sys.IsSubreaper() && len(operands) > 0 {
-		log.Configure(d.log)
+	d.init.Leftovers = reaper.Abandon
+	d.init.StartFailure = d.tiniStartFailure
+	d.init.NoSubreaper = !subreaper
+	getsOrphans := subreaper || os.Getpid() == 1 || sys.IsSubreaper()
+	if !getsOrphans && len(operands) > 0 {
+		log.Configure(d.entrypoint.logging)
 		log.Warnf("not PID 1 and not a subreaper, so orphans will not be reaped here; use -s or set TINI_SUBREAPER")
 	}
 	d.init.rewriteByDefault(unix.SIGTTIN, 0)
@@ -99,7 +104,8 @@ func (d *dropIn) configureTini(args []string) ([]string, error) {
 // tini on glibc drops the "--" in "tini PROGRAM -- ARGUMENTS", and images rely on that too.
 func parseTiniArguments(args []string) ([]letterOption, []string, error) {
 	options, operands, err := getopt{short: "p:hvwgle:s"}.parse(args)
-	if own := args[:len(args)-len(operands)]; err != nil || slices.Contains(own, "--") {
+	beforeProgram := args[:len(args)-len(operands)]
+	if err != nil || slices.Contains(beforeProgram, "--") {
 		return options, operands, err
 	}
 	first := slices.IndexFunc(operands, func(arg string) bool { return len(arg) > 1 && arg[0] == '-' })

@@ -21,7 +21,7 @@ type watchSettings struct {
 }
 
 func (s *initSettings) watchOptions() []*option {
-	return append([]*option{
+	options := []*option{
 		{
 			name: "watch", placeholder: "D", byDefault: "off", set: into(&s.Watchdog.Interval, values.Duration),
 			help: "run the checks of health every D, with the thresholds below",
@@ -34,15 +34,18 @@ func (s *initSettings) watchOptions() []*option {
 			name: "listen", placeholder: "ADDR", set: into(&s.watch.listen, checked(healthz.CheckListenAddress)),
 			help: "serve the last check on /healthz and /metrics; without --watch, check every 10s and only warn",
 		},
-	}, thresholdOptions(&s.watch.health)...)
+	}
+	return append(under("The watchdog", options...), thresholdOptions(&s.watch.health)...)
 }
 
+// armWatchdog gives the reaper its check, if --watch or --listen asks for one.
 func (s *initSettings) armWatchdog(r *reaper.Reaper, workload *reaper.Command) error {
 	if s.watch.listen != "" {
-		// Or an initbox below us, however deep, would want the port too.
+		// An initbox that the workload starts would otherwise inherit the variable, and want the port too.
 		workload.Env = slices.DeleteFunc(workload.Env, func(entry string) bool { return strings.HasPrefix(entry, "INITBOX_LISTEN=") })
 		if s.Watchdog.Interval == 0 {
-			s.Watchdog.Interval, s.Watchdog.Failures = listenInterval, healthz.Off
+			s.Watchdog.Interval = listenInterval
+			s.Watchdog.Failures = healthz.Off
 		}
 	}
 	if s.Watchdog.Interval == 0 {
@@ -55,10 +58,11 @@ func (s *initSettings) armWatchdog(r *reaper.Reaper, workload *reaper.Command) e
 	if err != nil {
 		return err
 	}
-	s.Watchdog.Prepare, s.Watchdog.Begin = monitor.Prepare, monitor.Begin
+	s.Watchdog.Prepare = monitor.Prepare
+	s.Watchdog.Begin = monitor.Begin
 	s.Watchdog.Check = func() error {
 		// However it is tuned, the runtime lets a megabyte of garbage gather, and is slow to give pages
-		// back. They would count toward the container's memory all through the pause.
+		// back. Those pages would count toward the container's memory all through the pause.
 		defer debug.FreeOSMemory()
 		return monitor.Check()
 	}

@@ -1,0 +1,62 @@
+package main
+
+import "fmt"
+
+// bashCompletion lists the words itself. cli's way, which runs the binary with a last argument
+// --generate-bash-completion, would take that argument from a workload that has it too.
+const bashCompletion = `_initbox() {
+  local word=${COMP_WORDS[$COMP_CWORD]} words=
+  if [ "$COMP_CWORD" = 1 ]; then
+    words='{{range .VisibleCommands}}{{.Name}} {{end}}--help --version'
+  elif [[ $word == -* && ${COMP_LINE:0:$COMP_POINT} != *' -- '* ]]; then
+    case ${COMP_WORDS[1]} in
+{{- range .VisibleCommands}}
+      {{.Name}}) words='{{range .VisibleFlags}}--{{.Name}} {{end}}--help' ;;
+{{- end}}
+    esac
+  fi
+  COMPREPLY=($(compgen -W "$words" -- "$word"))
+}
+complete -o default -F _initbox initbox
+`
+
+// zshCompletion has zsh use bash's.
+const zshCompletion = `(( $+functions[compdef] )) || { autoload -Uz compinit && compinit }
+autoload -Uz bashcompinit && bashcompinit
+` + bashCompletion
+
+const completionExample = "source <(initbox completion bash)"
+
+func completionCommand() *command {
+	return &command{
+		name:        "completion",
+		usage:       "print a script with which a shell completes commands and flags",
+		description: "Print a script with which bash, zsh or fish completes initbox's commands and flags.",
+		example:     completionExample,
+		operands:    "bash|zsh|fish",
+		ownOptions:  func() []*option { return nil },
+		run:         func(operands []string) (int, error) { return 0, printCompletion(operands) },
+	}
+}
+
+func printCompletion(operands []string) error {
+	shell := ""
+	if len(operands) == 1 {
+		shell = operands[0]
+	}
+	app := newApp(newCommands()...)
+	switch shell {
+	case "bash":
+		return printTemplate(bashCompletion, app)
+	case "zsh":
+		return printTemplate(zshCompletion, app)
+	case "fish":
+		app.HideVersion = true // cli would offer -v, which initbox lacks.
+		script, err := app.ToFishCompletion()
+		if err != nil {
+			return err
+		}
+		return standardOutput().print(script)
+	}
+	return fmt.Errorf("completion takes one shell, which is bash, zsh or fish, as in %q", completionExample)
+}

@@ -1,0 +1,31 @@
+package e2e
+
+import (
+	"testing"
+
+	"initbox/e2e/lab"
+)
+
+func TestShellsCompleteCommandsFlagsAndPaths(t *testing.T) {
+	// Each set-up loads the script as the manual says, and then has "initbox" print its arguments.
+	type interactive struct{ command, setUp string }
+	cases(t, map[string]interactive{
+		"bash": {"bash --norc", `source <(initbox completion bash); initbox() { echo "ran:$*."; }`},
+		"zsh":  {"zsh -f", `source <(initbox completion zsh); initbox() { echo "ran:$*."; }`},
+		"fish": {"fish --no-config", `initbox completion fish | source; function initbox; echo "ran:$argv."; end`},
+	}, func(t *testing.T, shell interactive) {
+		lab.Need(t, argv(shell.command)[0])
+		dir := lab.Dir(t, map[string]string{"node-root": ""})
+		box := lab.Start(t, lab.Spec{Args: argv(shell.command), Terminal: true, Env: argv("TERM=dumb HOME=" + dir)})
+		box.Type("cd; " + shell.setUp + "; initbox ready\n")
+		box.Await("ran:ready.").Type("initbox insp\t--js\t--ro\t" + dir + "/node\t\n")
+		box.Await("ran:inspect --json --root " + dir + "/node-root.").Type("exit\n")
+		box.Wait().Exits(0)
+	})
+}
+
+func TestCompletionNeedsAKnownShell(t *testing.T) {
+	cases(t, map[string]string{"none": "", "unknown": "csh", "two": "bash zsh"}, func(t *testing.T, operands string) {
+		run(t, argv("initbox completion "+operands)).Exits(125).Prints("").Says("bash, zsh or fish")
+	})
+}
