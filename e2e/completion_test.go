@@ -17,7 +17,7 @@ func TestShellsCompleteCommandsFlagsAndPaths(t *testing.T) {
 		lab.Need(t, argv(shell.command)[0])
 		dir := lab.Dir(t, map[string]string{"node-root": ""})
 		box := lab.Start(t, lab.Spec{Args: argv(shell.command), Terminal: true, Env: argv("TERM=dumb HOME=" + dir)})
-		box.Type("cd; " + shell.setUp + "; initbox ready\n")
+		box.Type(shell.setUp + "; initbox ready\n")
 		box.Await("ran:ready.").Type("initbox insp\t--js\t--ro\t" + dir + "/node\t\n")
 		box.Await("ran:inspect --json --root " + dir + "/node-root.").Type("exit\n")
 		box.Wait().Exits(0)

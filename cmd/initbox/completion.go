@@ -25,6 +25,13 @@ const zshCompletion = `(( $+functions[compdef] )) || { autoload -Uz compinit && 
 autoload -Uz bashcompinit && bashcompinit
 ` + bashCompletion
 
+// fishCompletion stands in for cli's, which would offer no file as the value of a flag such as --root.
+const fishCompletion = `{{range .VisibleCommands}}{{$command := .Name -}}
+complete -c initbox -n __fish_use_subcommand -f -a {{.Name}} -d '{{.Usage}}'
+{{range .VisibleFlags -}}
+complete -c initbox -n '__fish_seen_subcommand_from {{$command}}' -l {{.Name}}{{if .TakesValue}} -r{{end}}
+{{end}}{{end}}`
+
 const completionExample = "source <(initbox completion bash)"
 
 func completionCommand() *command {
@@ -40,23 +47,9 @@ func completionCommand() *command {
 }
 
 func printCompletion(operands []string) error {
-	shell := ""
-	if len(operands) == 1 {
-		shell = operands[0]
+	scripts := map[string]string{"bash": bashCompletion, "zsh": zshCompletion, "fish": fishCompletion}
+	if len(operands) != 1 || scripts[operands[0]] == "" {
+		return fmt.Errorf("completion takes one shell, which is bash, zsh or fish, as in %q", completionExample)
 	}
-	app := newApp(newCommands()...)
-	switch shell {
-	case "bash":
-		return printTemplate(bashCompletion, app)
-	case "zsh":
-		return printTemplate(zshCompletion, app)
-	case "fish":
-		app.HideVersion = true // cli would offer -v, which initbox lacks.
-		script, err := app.ToFishCompletion()
-		if err != nil {
-			return err
-		}
-		return standardOutput().print(script)
-	}
-	return fmt.Errorf("completion takes one shell, which is bash, zsh or fish, as in %q", completionExample)
+	return printTemplate(scripts[operands[0]], newApp(newCommands()...))
 }

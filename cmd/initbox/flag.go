@@ -2,46 +2,51 @@ package main
 
 import (
 	"cmp"
+	"flag"
 
 	"github.com/urfave/cli/v2"
 )
 
-// cliFlag returns the flag through which cli parses and documents the option.
-//
-// The flag only collects text, and has no EnvVars. cli would stop at the first bad value, and at a
-// bad variable even when a flag overrides it, so option.resolve reads the values afterwards.
+// optionFlag is the flag through which cli parses and documents an option.
+type optionFlag struct {
+	cli.GenericFlag
+	// The help's template reads these two.
+	Placeholder string
+	Repeatable  bool
+
+	option *option
+}
+
 func (o *option) cliFlag() cli.Flag {
-	flag := &cli.GenericFlag{
-		Name: o.name, Category: cmp.Or(o.category, "Flags"), Usage: o.help, DefaultText: o.byDefault, TakesFile: true,
-		Value: &flagValue{Placeholder: o.placeholder, Variable: o.variable, Repeatable: o.split != nil, typed: &o.typed},
+	return &optionFlag{
+		GenericFlag: cli.GenericFlag{
+			Name: o.name, Category: cmp.Or(o.category, "Flags"), Usage: o.help, DefaultText: o.byDefault, EnvVars: []string{o.variable},
+		},
+		Placeholder: o.placeholder, Repeatable: o.split != nil, option: o,
 	}
-	if o.placeholder == "" {
-		return switchFlag{flag}
-	}
-	return flag
 }
 
-// switchFlag needs no value. Unlike a cli.BoolFlag, it also takes one such as "yes" or "off".
-type switchFlag struct{ *cli.GenericFlag }
-
-func (switchFlag) TakesValue() bool { return false }
-
-// flagValue collects what is typed for a flag. The exported fields are for the help's template.
-type flagValue struct {
-	Placeholder, Variable string
-	Repeatable            bool
-	typed                 *[]string
-}
-
-// Set takes an empty value for unset.
-func (v *flagValue) Set(value string) error {
-	if value != "" {
-		*v.typed = append(*v.typed, value)
+// Apply has the flag only collect what is typed, for option.resolve to read afterwards. cli's own
+// Apply would stop at the first bad value, and at a bad variable even when a flag overrides it.
+func (f *optionFlag) Apply(set *flag.FlagSet) error {
+	define := set.BoolFunc
+	if f.TakesValue() {
+		define = set.Func
 	}
+	define(f.Name, f.Usage, func(value string) error {
+		if value != "" { // Empty means unset.
+			f.option.typed = append(f.option.typed, value)
+		}
+		return nil
+	})
 	return nil
 }
 
-func (*flagValue) String() string { return "" }
+// TakesValue is false for a switch, which has a value only after an equals sign, as in --group=no.
+func (f *optionFlag) TakesValue() bool { return f.Placeholder != "" }
 
-// IsBoolFlag tells package flag not to take the next argument for the value of a switch.
-func (v *flagValue) IsBoolFlag() bool { return v.Placeholder == "" }
+// Names and String replace cli's, which run a regular expression for each flag several times at
+// each start. That takes half a millisecond.
+func (f *optionFlag) Names() []string { return []string{f.Name} }
+
+func (f *optionFlag) String() string { return f.Name }

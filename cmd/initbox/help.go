@@ -38,8 +38,8 @@ Each flag also has the variable shown; a flag wins.
 
 {{.Category}}:
 {{- end}}
-  {{printf "--%s %s" .Name .Value.Placeholder | printf "%-30s"}} {{.Value.Variable}}
-      {{.Usage}}{{if .Value.Repeatable}}; repeatable{{end}}{{with .DefaultText}} (default: {{.}}){{end}}
+  {{printf "--%s %s" .Name .Placeholder | printf "%-30s"}} {{index .EnvVars 0}}
+      {{.Usage}}{{if .Repeatable}}; repeatable{{end}}{{with .DefaultText}} (default: {{.}}){{end}}
 {{- end}}
 `
 
