@@ -98,8 +98,8 @@ func TestKargosHungRemotes(t *testing.T) {
 		k.subscribe("healthy", healthy.url)
 		return k
 	}
-	t.Run("under tini they stop every Warehouse", func(t *testing.T) {
-		k := hangAllWorkers(t, underTini(t))
+	withoutInitbox(t, "they stop every Warehouse", func(t *testing.T, c container) {
+		k := hangAllWorkers(t, c)
 		time.Sleep(2 * kargoRecipe(t).age(t, "INITBOX_MAX_AGE")) // No event says that nothing will happen.
 		if k.shows("healthy", healthy.commit)() || k.controller.Count(lab.Alive("ssh")) != workers {
 			t.Errorf("the controller is not stuck: %v", k.controller.Processes())

@@ -71,15 +71,23 @@ func (p pod) start(uid, pidLimit int, c container, args, env []string) (*lab.Box
 // roomy is a limit on tasks that no scenario reaches.
 const roomy = 2000
 
-// showsZombies runs a scenario without an init, where zombies must stay, and under a recipe, where none may.
+// showsZombies runs a scenario without an init, where zombies must stay, and under tini and a recipe, where none may.
 func showsZombies(t *testing.T, recipe func(*testing.T) container, scenario func(*testing.T, container) *lab.Box) {
 	t.Run("with no init they stay", func(t *testing.T) {
 		box := scenario(t, container{})
 		leftToPID1 := func(p lab.Process) bool { return lab.Zombie(p) && p.Parent == box.PID() }
 		box.Until("there are zombies", func() bool { return box.Count(leftToPID1) >= 3 })
 	})
-	t.Run("under the recipe there are none", func(t *testing.T) {
-		box := scenario(t, recipe(t))
-		box.Until("there is no zombie", func() bool { return box.Count(lab.Zombie) == 0 })
-	})
+	for name, init := range map[string]func(*testing.T) container{"tini": underTini, "the recipe": recipe} {
+		t.Run("under "+name+" there are none", func(t *testing.T) {
+			box := scenario(t, init(t))
+			box.Until("there is no zombie", func() bool { return box.Count(lab.Zombie) == 0 })
+		})
+	}
+}
+
+// withoutInitbox shows a trouble with no init, and under tini.
+func withoutInitbox(t *testing.T, trouble string, show func(*testing.T, container)) {
+	t.Run("with no init "+trouble, func(t *testing.T) { show(t, container{}) })
+	t.Run("under tini "+trouble, func(t *testing.T) { show(t, underTini(t)) })
 }

@@ -115,8 +115,8 @@ func TestPluginsAgentForEachRender(t *testing.T) {
 		}
 		return sidecar.Count(lab.Alive("gpg-agent"))
 	}
-	t.Run("under tini they stay", func(t *testing.T) {
-		if agents := agentsLeft(t, underTini(t), plainPlugin(helmWithSecrets)); agents != renders {
+	withoutInitbox(t, "they stay", func(t *testing.T, c container) {
+		if agents := agentsLeft(t, c, plainPlugin(helmWithSecrets)); agents != renders {
 			t.Errorf("%d agents", agents)
 		}
 	})

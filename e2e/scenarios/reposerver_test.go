@@ -45,8 +45,8 @@ func (a *argoCD) hangOneFetch() *remote {
 }
 
 func TestRepoServersHungFetch(t *testing.T) {
-	t.Run("under tini it blocks the repository, and the probe passes", func(t *testing.T) {
-		argo := startImpatientArgoCD(t, underTini(t))
+	withoutInitbox(t, "it blocks the repository, and the probe passes", func(t *testing.T, c container) {
+		argo := startImpatientArgoCD(t, c)
 		remote := argo.hangOneFetch()
 		twiceTheCure := 2 * repoServerRecipe(t).age(t, "INITBOX_MAX_ORPHAN_AGE")
 		if _, err := argo.render(application{"later", pluginName, remote}, twiceTheCure); !errors.Is(err, context.DeadlineExceeded) || !argo.passesLivenessProbe() {
