@@ -7,7 +7,7 @@ import (
 
 // getopt reads options as the C library does, for the names that stand in for C programs.
 type getopt struct {
-	// short lists the letters. One that takes a value has a colon after it.
+	// short lists the options' letters. A letter that takes a value has a colon after it.
 	short string
 	// long gives the letter of each long option. Any prefix that is not ambiguous will do.
 	long map[string]byte
@@ -38,7 +38,8 @@ func (g getopt) parse(args []string) (options []letterOption, operands []string,
 		if needsValue && len(args) == 0 {
 			err = fmt.Errorf("option %s needs a value", arg)
 		} else if needsValue {
-			found[len(found)-1].value, args = args[0], args[1:]
+			found[len(found)-1].value = args[0]
+			args = args[1:]
 		}
 		if err != nil {
 			return nil, nil, err
@@ -48,6 +49,7 @@ func (g getopt) parse(args []string) (options []letterOption, operands []string,
 	return options, nil, nil
 }
 
+// parseCluster reads letters behind one dash, as in -sg or -e143. needsValue says that the next argument is a value.
 func (g getopt) parseCluster(arg string) (found []letterOption, needsValue bool, err error) {
 	for i := 1; i < len(arg); i++ {
 		if arg[i] == ':' || strings.IndexByte(g.short, arg[i]) < 0 {

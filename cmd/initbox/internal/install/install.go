@@ -71,7 +71,7 @@ func checkReplaceable(path string, force bool) error {
 	target, _ := os.Readlink(path)
 	switch {
 	case info == nil:
-		return nil // If that is not for want of a file, writing will say so.
+		return nil // If Lstat failed for another reason than a missing file, the write will report that reason.
 	case info.IsDir():
 		return fmt.Errorf("cannot replace %s: it is a directory; remove it, or name another place", path)
 	case force, target == Name, isInitbox(path):
@@ -90,8 +90,8 @@ func isInitbox(path string) bool {
 	return bytes.HasPrefix(content, []byte("\x7fELF")) && bytes.Contains(content, []byte("path\tinitbox/cmd/initbox\n"))
 }
 
-// replace has create make a file under a temporary name, and renames that. So a running copy is
-// not disturbed, and a failure leaves the old one whole.
+// replace calls create with a temporary name, and renames the result into place. So a running copy is
+// not disturbed, and a failure leaves the old file whole.
 func replace(dir, name string, create func(path string) error) error {
 	path := filepath.Join(dir, name)
 	temporary := filepath.Join(dir, fmt.Sprintf(".%s.%x", Name, rand.Uint64()))
@@ -113,6 +113,6 @@ func writeProgram(path string, content []byte) error {
 		return err
 	}
 	_, err = file.Write(content)
-	// Whatever our umask, the container that runs it may have another user.
+	// The mode ignores the umask, since the container that runs the copy may have another user.
 	return cmp.Or(err, file.Chmod(0o755), file.Sync(), file.Close())
 }

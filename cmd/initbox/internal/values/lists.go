@@ -12,12 +12,12 @@ func Words(s string) []string {
 	return strings.FieldsFunc(s, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 }
 
-// Paths is Words for values that may hold spaces: it splits at commas and line ends only.
+// Paths splits a variable whose values may hold spaces, at commas and line ends only.
 func Paths(s string) []string {
 	return trimmed(strings.FieldsFunc(s, func(r rune) bool { return r == ',' || r == '\n' }))
 }
 
-// URLs is Words for values that may hold commas: one splits only where another URL follows.
+// URLs splits as Words does. Since a URL may hold commas, a comma splits only where another URL follows.
 func URLs(s string) []string {
 	var urls []string
 	for word := range strings.FieldsSeq(s) {
@@ -32,25 +32,27 @@ func URLs(s string) []string {
 	return urls
 }
 
-// Terms is Words for values that may hold a ${}, in which nothing divides.
+// Terms splits as Words does, but never within a ${}.
 func Terms(s string) []string { return trimmed(expand.Split(s, ", \t\r\n")) }
 
-// PathTerms is Paths, likewise.
+// PathTerms splits as Paths does, but never within a ${}.
 func PathTerms(s string) []string { return trimmed(expand.Split(s, ",\n")) }
 
-// Commands is PathTerms for command lines, in which nothing divides within quotes either.
+// Commands splits command lines at commas and line ends, but never within a ${} or within quotes.
 func Commands(s string) []string { return trimmed(expand.SplitCommands(s, ",\n")) }
 
-// Targets is Terms for a mix of URLs and addresses: a comma in a URL divides only where what
-// follows could be another.
+// Targets splits a mix of URLs and addresses as Terms does. A comma after a URL splits only where
+// the text that follows could be another target.
 func Targets(s string) (targets []string) {
 	for _, word := range trimmed(expand.Split(s, " \t\r\n")) {
 		inURL := false
 		for _, part := range trimmed(expand.Split(word, ",")) {
-			if inURL && !strings.Contains(part, ":") && !strings.ContainsAny(part[:1], "/@$") {
+			couldBeTarget := strings.Contains(part, ":") || strings.ContainsAny(part[:1], "/@$")
+			if inURL && !couldBeTarget {
 				targets[len(targets)-1] += "," + part
 			} else {
-				targets, inURL = append(targets, part), strings.Contains(part, "://")
+				targets = append(targets, part)
+				inURL = strings.Contains(part, "://")
 			}
 		}
 	}
@@ -59,7 +61,8 @@ func Targets(s string) (targets []string) {
 
 func trimmed(parts []string) (kept []string) {
 	for _, part := range parts {
-		if part = strings.TrimSpace(part); part != "" {
+		part = strings.TrimSpace(part)
+		if part != "" {
 			kept = append(kept, part)
 		}
 	}

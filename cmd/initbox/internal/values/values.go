@@ -15,7 +15,7 @@ import (
 	"initbox/internal/signals"
 )
 
-// Off is what a threshold of "off" reads as, which is what healthz and reaper take for it.
+// Off is the value of a threshold that is "off". Packages healthz and reaper use the same number.
 const Off = -1
 
 func normal(s string) string { return strings.ToLower(strings.TrimSpace(s)) }
@@ -74,7 +74,7 @@ func AtLeast(low int) func(string) (int, error) { return Between(low, math.MaxIn
 func Percent(s string) (float64, error) {
 	p, err := strconv.ParseFloat(normal(strings.TrimSuffix(normal(s), "%")), 64)
 	if err != nil || math.IsNaN(p) || p < 1 || p > 100 {
-		// Below 1 is far more likely 0.8 meant as 80% than a wish to fail at once.
+		// Whoever writes 0.8 most likely means 80%, and does not want a check that fails at once.
 		return 0, errors.New("use a percentage from 1 to 100")
 	}
 	return p, nil
@@ -100,11 +100,13 @@ func Rewrite(s string) (from, to syscall.Signal, err error) {
 	if !found {
 		return 0, 0, errors.New("use FROM:TO, such as TERM:QUIT, or HUP:0 to drop a signal")
 	}
-	if from, err = signals.Parse(left); err != nil {
+	from, err = signals.Parse(left)
+	if err != nil {
 		return 0, 0, fmt.Errorf("%q is %w", left, err)
 	}
 	if normal(right) != "0" {
-		if to, err = signals.Parse(right); err != nil {
+		to, err = signals.Parse(right)
+		if err != nil {
 			return 0, 0, fmt.Errorf("%q is %w", right, err)
 		}
 	}
@@ -121,7 +123,8 @@ func MaxAge(s string) (name string, age time.Duration, err error) {
 		return "", 0, errors.New("use NAME:D with no space, such as git:10m")
 	}
 	name = path.Base(strings.TrimSpace(s[:colon]))
-	if age, err = Duration(s[colon+1:]); err != nil {
+	age, err = Duration(s[colon+1:])
+	if err != nil {
 		return "", 0, fmt.Errorf("%q is %w", s[colon+1:], err)
 	}
 	switch {
@@ -133,7 +136,7 @@ func MaxAge(s string) (name string, age time.Duration, err error) {
 	return name, age, nil
 }
 
-// looksLikeList tells "git,ssh", "git fetch" and "git:10m ssh" from one process's title, such as "tmux: server".
+// looksLikeList is true of "git,ssh", "git fetch" and "git:10m ssh", and false of one process's title, such as "tmux: server".
 func looksLikeList(name string) bool {
 	beforeColon, afterColon, _ := strings.Cut(strings.TrimSpace(name), ":")
 	return strings.ContainsAny(name, ",;|") || strings.Contains(beforeColon, " ") || strings.IndexFunc(afterColon, unicode.IsDigit) == 0
