@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"initbox/entrypoint/internal/envdump"
 	"initbox/entrypoint/internal/envfile"
 	"initbox/internal/environ"
 	"initbox/internal/expand"
@@ -17,10 +18,9 @@ import (
 // limitsVariable carries the shell's umask, on a line, and then its limits.
 const limitsVariable = "initbox_limits"
 
-// sourceScript sources $0, and has a copy of initbox write out the environment before and after.
-// No shell prints its exports in a form that all share, and an image may lack env(1). The trap is
-// for a hook that calls exit, and the call after it for one that sets a trap of its own.
-const sourceScript = `initbox_dump() { ` + limitsVariable + `=$(umask; ulimit -Sa; ulimit -Ha) %s=%s: %s >>%s; }
+// sourceScript sources $0, and has our own binary write out the environment before and after.
+// The trap is for a hook that calls exit, and the last dump for a hook that sets a trap of its own.
+const sourceScript = `initbox_dump() { ` + limitsVariable + `=$(umask; ulimit -Sa; ulimit -Ha) ` + envdump.Variable + `=1 %s >>%s; }
 initbox_dump || exit
 trap 'initbox_status=$?; initbox_dump; exit $initbox_status' EXIT
 . "$0"
@@ -36,7 +36,7 @@ func (s *startup) source(h hook, env []string) error {
 		return fmt.Errorf("cannot source %s: %w", h.path, err)
 	}
 	defer dumps.remove()
-	script := fmt.Sprintf(sourceScript, self.RoleVariable, self.DumpRole, expand.Quote(self.Path()), expand.Quote(dumps.path))
+	script := fmt.Sprintf(sourceScript, expand.Quote(self.Path()), expand.Quote(dumps.path))
 	if err := s.execute("hook "+h.path, append([]string{program.Shell, "-c", script, h.path}, s.args...), env); err != nil {
 		return err
 	}
@@ -44,7 +44,7 @@ func (s *startup) source(h hook, env []string) error {
 	if err != nil {
 		return fmt.Errorf("cannot read the exports of %s: %w", h.path, err)
 	}
-	states := self.ParseDumps(content)
+	states := envdump.Parse(content)
 	if len(states) < 2 {
 		return fmt.Errorf("cannot read the exports of %s: it replaced or left the shell; use return, not exec or exit", h.path)
 	}

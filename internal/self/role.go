@@ -11,22 +11,8 @@ import (
 // detail. It never reaches a workload.
 const RoleVariable = "INITBOX_INTERNAL_ROLE"
 
-const (
-	// DumpRole is that of a copy which only writes out its environment, for ParseDumps.
-	DumpRole = "dump"
-	// successorRole is that of a copy which ends the tree of a wrap that was killed.
-	successorRole = "successor"
-)
-
-func role(name string) (detail string, ok bool) {
-	return strings.CutPrefix(os.Getenv(RoleVariable), name+":")
-}
-
-// IsDump reports whether this process is to call Dump.
-func IsDump() bool {
-	_, ok := role(DumpRole)
-	return ok
-}
+// successorRole is that of a copy which ends the tree of a wrap that was killed.
+const successorRole = "successor"
 
 // Succession is what a successor is told.
 type Succession struct {
@@ -45,7 +31,7 @@ func SuccessorEnviron(caller int) (env []string, handoverPrefix string) {
 
 // AsSuccessor reports whether this process is one.
 func AsSuccessor() (s Succession, ok bool) {
-	detail, ok := role(successorRole)
+	detail, ok := strings.CutPrefix(os.Getenv(RoleVariable), successorRole+":")
 	if ok {
 		_, err := fmt.Sscan(detail, &s.Caller, &s.Handover)
 		ok = err == nil
