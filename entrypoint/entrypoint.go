@@ -4,11 +4,15 @@
 package entrypoint
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
-	"strings"
+	"reflect"
+	"slices"
 	"time"
 
+	"initbox/internal/exit"
 	"initbox/internal/log"
 	"initbox/internal/text"
 	"initbox/reaper"
@@ -63,46 +67,73 @@ type Options struct {
 	Variables []string
 }
 
-// Validate reports the values that are malformed. Run and DryRun do so too, with the other problems.
+// withoutEmptyValues drops each "" from the lists of steps, as the command ignores a flag with an empty value.
+func (o Options) withoutEmptyValues() Options {
+	lists := []*[]string{
+		&o.EnvFiles, &o.Secrets, &o.Ulimits, &o.Waits, &o.Removals, &o.Hooks, &o.Dirs, &o.Templates, &o.TemplatesIfMissing, &o.Commands,
+	}
+	for _, list := range lists {
+		*list = slices.DeleteFunc(slices.Clone(*list), func(value string) bool { return value == "" })
+	}
+	return o
+}
+
+// Validate reports the values that are malformed, a line for each. It reads no file and no variable.
+// Run and DryRun report these values too, along with the other problems.
 func (o Options) Validate() error {
 	s := newStartup(reaper.Command{}, o)
 	for _, step := range s.steps() {
 		s.validValues(step)
 	}
-	return s.problems.ErrorOrNil()
+	return onePerLine(s.problems.ErrorOrNil())
 }
 
-// Run takes the steps and starts the workload. It returns the status to exit with, unless the
-// workload has replaced this process. An error is written to the termination log too.
+var errNoReaper = errors.New("cannot start: there is no reaper; pass the one that reaper.New returns")
+
+// Run takes the steps and starts the workload. Unless the workload replaces this process, Run returns
+// the status that "initbox entrypoint" would exit with, beside an error too: 127 for a missing program,
+// for example. Exit then, since a step that a signal has interrupted may still be running.
+//
+// The workload's environment begins as workload.Env, so a nil Env is an empty one. Run does not
+// print its error, but writes it to Options.Init.Watchdog.TerminationLog if that is set.
 func Run(r *reaper.Reaper, workload reaper.Command, options Options) (status int, err error) {
+	if r == nil || reflect.ValueOf(r).Elem().IsZero() {
+		return exit.Failure, errNoReaper
+	}
+	defer log.Flush()
 	r.StopAs(options.Init)
 	s := newStartup(workload, options)
-	if err = s.serve(r, options.Init, s.run); err == nil {
+	err = s.serve(r, options.Init, s.run)
+	if err == nil {
 		status, err = s.startWorkload(r)
 	}
 	if err == nil {
 		return status, nil
 	}
-	var reasons []string
-	for _, reason := range each(err) {
-		reasons = append(reasons, reason.Error())
-	}
-	log.WriteTermination(options.Init.Watchdog.TerminationLog, strings.Join(reasons, " | "))
+	log.WriteTermination(options.Init.Watchdog.TerminationLog, joinMessages(each(err), " | "))
 	if s.startedOthers {
 		r.Drain(options.Init.Grace)
 	}
-	return 0, err
+	return exit.For(err), onePerLine(err)
 }
 
-// DryRun writes the steps that Run would take to out, runs nothing, and returns every problem that
-// it can find. It cannot know what a hook would install or export.
+// DryRun writes the steps that Run would take to out, which may be nil. It runs nothing, and returns
+// every problem that it can find, or else the error of a failed write. It cannot know what a hook
+// would install or export.
 func DryRun(out io.Writer, workload reaper.Command, options Options) error {
-	s := newStartup(workload, options)
-	line := 0
-	s.dry, s.tell = true, func(format string, args ...any) {
-		line++
-		_, _ = fmt.Fprintf(out, "%d. %s\n", line, text.Printable(fmt.Sprintf(format, args...))) // The status is the verdict.
+	defer log.Flush()
+	if out == nil {
+		out = io.Discard
 	}
-	_, err := s.plan()
-	return err
+	s := newStartup(workload, options)
+	s.dry = true
+	var lineNumber int
+	var writeErr error
+	s.tell = func(format string, args ...any) {
+		lineNumber++
+		_, err := fmt.Fprintf(out, "%d. %s\n", lineNumber, text.Printable(fmt.Sprintf(format, args...)))
+		writeErr = cmp.Or(writeErr, err)
+	}
+	_, problems := s.plan()
+	return cmp.Or(onePerLine(problems), writeErr)
 }

@@ -98,6 +98,22 @@ func each(err error) []error {
 	return multierror.Append(nil, err).Errors
 }
 
+// onePerLine makes an error that holds several problems read as a line for each, with no heading.
+func onePerLine(err error) error {
+	if several, ok := errors.AsType[*multierror.Error](err); ok {
+		several.ErrorFormat = func(errs []error) string { return joinMessages(errs, "\n") }
+	}
+	return err
+}
+
+func joinMessages(errs []error, separator string) string {
+	var messages []string
+	for _, err := range errs {
+		messages = append(messages, err.Error())
+	}
+	return strings.Join(messages, separator)
+}
+
 // wrapEach replaces each error in err by what wrap makes of it.
 func wrapEach(err error, wrap func(error) error) error {
 	errs := each(err)

@@ -138,9 +138,11 @@ func (s *startup) namesProgram(name string) bool {
 	return err == nil && program.Executable(path)
 }
 
+// isInitbox reports whether name is our own binary, and that is the initbox command. The binary of
+// a program that imports this package is a workload like any other.
 func (s *startup) isInitbox(name string) bool {
 	path, err := program.Find(name, s.env.Env())
-	return err == nil && program.Same(path, self.Executable)
+	return err == nil && program.Same(path, self.Executable) && self.IsCommand()
 }
 
 // checkProgram reports a program that is missing. What else a dry run finds wrong with one is only

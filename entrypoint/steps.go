@@ -1,6 +1,7 @@
 package entrypoint
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/hashicorp/go-multierror"
@@ -118,11 +119,14 @@ type foreseen struct {
 
 func newStartup(workload reaper.Command, options Options) *startup {
 	s := &startup{
-		Options: options, relay: newRelay(), tell: log.Infof,
+		Options: options.withoutEmptyValues(), relay: newRelay(), tell: log.Infof,
 		args: workload.Args, env: environ.NewTable(workload.Env), directories: map[string]madeDirectory{},
 	}
 	// These files are read while the plan is made, so with them the set-up begins before the first action.
-	s.inSetUp = len(options.EnvFiles) > 0 || len(options.Secrets) > 0
+	s.inSetUp = len(s.EnvFiles) > 0 || len(s.Secrets) > 0
+	if s.HookTimeout < 0 {
+		s.report("hook-timeout", s.HookTimeout.String(), badValue{errors.New("it is negative; use 0 for no limit")})
+	}
 	return s
 }
 

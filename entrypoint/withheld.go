@@ -15,6 +15,9 @@ import (
 // ownEnviron is the environment that the kernel handed us, as other processes read it.
 const ownEnviron = "/proc/self/environ"
 
+// initialEnviron is what ownEnviron held at the start. An importer's os.Unsetenv changes neither.
+var initialEnviron = os.Environ()
+
 // hideWithheld is for an initbox that stays beside the workload. It warns of what it cannot hide.
 func (s *startup) hideWithheld() {
 	if !s.eraseWithheld() {
@@ -26,7 +29,8 @@ func (s *startup) hideWithheld() {
 // hook has unset. The rest stays, since scripts read /proc/1/environ for the container's variables.
 // It reads the file afterwards, and reports whether all that is withheld has gone.
 func (s *startup) eraseWithheld() bool {
-	if !s.env.Edited() || !slices.ContainsFunc(os.Environ(), s.mustHide) {
+	unchanged := slices.Equal(s.env.Env(), initialEnviron) // This spares most starts the index of s.env.
+	if unchanged || !slices.ContainsFunc(initialEnviron, s.mustHide) {
 		return true
 	}
 	if err := filterOwnEnviron(s.passesOn); err != nil {

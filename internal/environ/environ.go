@@ -43,7 +43,6 @@ type Table struct {
 	entries Env
 	// places is nil until it is needed, which in most starts is never.
 	places map[string]int
-	edited bool
 }
 
 // NewTable returns a Table that starts as env, and never changes env.
@@ -56,9 +55,6 @@ func (t *Table) Env() Env {
 	}
 	return slices.DeleteFunc(slices.Clone(t.entries), func(entry string) bool { return entry == "" })
 }
-
-// Edited reports whether anything has been set or unset.
-func (t *Table) Edited() bool { return t.edited }
 
 // Lookup returns the value of name, and whether it is set at all.
 func (t *Table) Lookup(name string) (string, bool) {
@@ -76,7 +72,6 @@ func (t *Table) Get(name string) string {
 
 // Set gives name a value.
 func (t *Table) Set(name, value string) {
-	t.edited = true
 	if i, set := t.place(name); set {
 		t.entries[i] = name + "=" + value
 	} else {
@@ -87,7 +82,7 @@ func (t *Table) Set(name, value string) {
 // Unset removes name.
 func (t *Table) Unset(name string) {
 	if i, set := t.place(name); set {
-		t.entries[i], t.edited = "", true
+		t.entries[i] = ""
 		delete(t.places, name)
 	}
 }

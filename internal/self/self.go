@@ -5,12 +5,20 @@ package self
 import (
 	"os"
 	"path/filepath"
+	"runtime/debug"
+	"strings"
 
 	"initbox/internal/program"
 )
 
 // Executable is this binary, even after its file was replaced.
 const Executable = "/proc/self/exe"
+
+// IsCommand reports whether this binary is the initbox command, and not a program that imports its packages.
+func IsCommand() bool {
+	build, ok := debug.ReadBuildInfo()
+	return ok && strings.HasSuffix(build.Path, "initbox/cmd/initbox")
+}
 
 // Rename sets the name that ps shows. Without /proc nobody could see it.
 func Rename(name string) { _ = os.WriteFile("/proc/self/comm", []byte(name), 0) }
