@@ -1,6 +1,3 @@
-// Package entrypoint prepares a container and starts its workload. In order: env files, secrets,
-// limits, waits, removals, hooks, directories, templates, a passwd entry, the user, commands; then an
-// exec, or the reaper. The list is in steps.go, and each step has a file.
 package entrypoint
 
 import (
@@ -21,7 +18,9 @@ import (
 // DefaultHooks is used, if it exists, when Options names no hooks.
 const DefaultHooks = "/etc/initbox/pre-start.d"
 
-// Options say what to do before the workload starts. A text is written as for its flag.
+// Options say what to do before the workload starts. Each string is written as the value of its flag,
+// which docs/entrypoint.md describes, and an empty string is ignored. No field is taken from an
+// INITBOX_ variable, and none has its flag's default.
 type Options struct {
 	// EnvFiles are loaded in order.
 	EnvFiles []string
@@ -33,8 +32,9 @@ type Options struct {
 	Program string
 	// ProgramArgs go right after the main program's name, whether Program or the workload named it.
 	ProgramArgs string
-	// Umask is octal, and each of Ulimits is NAME=SOFT[:HARD].
-	Umask   string
+	// Umask is octal, or symbolic as in u=rwx,g=rx,o=.
+	Umask string
+	// Ulimits are NAME=SOFT[:HARD].
 	Ulimits []string
 	// Waits are URLs and addresses that have to answer, and file:// URLs that have to exist.
 	Waits []string
@@ -42,28 +42,29 @@ type Options struct {
 	Removals []string
 	// Hooks are directories or single files.
 	Hooks []string
-	// HookTimeout, unless it is 0, limits each wait, hook and command.
+	// HookTimeout limits each wait, hook and command. 0 is no limit; the flag's default is 5 minutes.
 	HookTimeout time.Duration
 	// Dirs are PATH[:MODE], to create and to give to the user.
 	Dirs []string
 	// Templates are SRC:DST, to copy with ${} expanded. TemplatesIfMissing leave a file that exists as it is.
 	Templates, TemplatesIfMissing []string
-	// PasswdEntry is the name to give a uid that has none.
+	// PasswdEntry is the name to give a uid that has no entry in /etc/passwd.
 	PasswdEntry string
-	// User is USER[:GROUP]. Without it, UserIfRoot takes its place for root.
+	// User is the USER[:GROUP] to become. UserIfRoot is used instead if User is empty and this process is root.
 	User, UserIfRoot string
-	// Commands are run as that user, without a shell.
+	// Commands are run after the change of user, without a shell.
 	Commands []string
-	// Expand replaces ${} in the workload's arguments, and in all above but EnvFiles, Hooks and PasswdEntry.
+	// Expand replaces ${} in the workload's arguments, and in each field above but EnvFiles, Hooks and PasswdEntry.
 	Expand bool
 	// Stay makes this process the workload's init even when it is not PID 1.
 	Stay bool
 	// Exec has the workload take this process's place even when it is PID 1, whatever Stay says.
 	Exec bool
-	// Init is how it behaves when it stays.
+	// Init says how this process behaves if it stays as the init. Init does not make it stay: for that, set
+	// Stay to Init.NeedsInit(). Init.Grace is also the time that a hook's processes get after a failed start.
 	Init reaper.Options
-	// Variables are those, such as INITBOX_DIR, that settings were taken from. Messages name them in
-	// place of the flags, and those that must not take effect twice are not passed on.
+	// Variables names the variables, such as INITBOX_DIR, that the caller took these options from. Messages
+	// name them in place of the flags, and the workload does not get the ones that must not take effect twice.
 	Variables []string
 }
 
