@@ -93,8 +93,8 @@ type startup struct {
 
 	// What the first walk has learnt.
 	problems *multierror.Error
-	// setsUp says that there is more to do than to change user and start the workload.
-	setsUp bool
+	// hasSetUpAction says that the plan holds more than the change of user and the workload's start.
+	hasSetUpAction bool
 	// unforeseeable says that a hook, a command or the wait for a file comes earlier, and may mend what looks wrong now.
 	unforeseeable bool
 	// awaitsFile says that the wait for a file comes earlier. Hooks may arrive with that file.
@@ -122,12 +122,17 @@ func newStartup(workload reaper.Command, options Options) *startup {
 		Options: options.withoutEmptyValues(), relay: newRelay(), tell: log.Infof,
 		args: workload.Args, env: environ.NewTable(workload.Env), directories: map[string]madeDirectory{},
 	}
-	// These files are read while the plan is made, so with them the set-up begins before the first action.
-	s.inSetUp = len(s.EnvFiles) > 0 || len(s.Secrets) > 0
+	s.inSetUp = s.hasSetUp()
 	if s.HookTimeout < 0 {
 		s.report("hook-timeout", s.HookTimeout.String(), badValue{errors.New("it is negative; use 0 for no limit")})
 	}
 	return s
+}
+
+// hasSetUp reports whether this start is known to do more than change user and start the workload.
+// Env files and secrets count from the outset, since they are read while the plan is made.
+func (s *startup) hasSetUp() bool {
+	return len(s.EnvFiles) > 0 || len(s.Secrets) > 0 || s.hasSetUpAction
 }
 
 func (s *startup) run() error {
@@ -165,7 +170,7 @@ func (s *startup) begin(a action) error {
 	options := s.Options // The action may change them while a stop is being reported.
 	return s.withReaper(func(r *reaper.Reaper) error {
 		s.blameStop = func(err error) error { return options.blame(a.flag, a.value, err) }
-		if !s.setsUp {
+		if !s.hasSetUp() {
 			return nil
 		}
 		s.inSetUp = true
@@ -206,7 +211,9 @@ func (s *startup) rehearse(a action) {
 		s.report(a.flag, a.value, a.check())
 	}
 	s.unforeseeable = s.unforeseeable || a.letsOthersAct
-	s.setsUp = s.setsUp || a.flag != "user" && a.flag != ""
+	if a.flag != "user" && a.flag != "" {
+		s.hasSetUpAction = true
+	}
 }
 
 func (s *startup) announce(a action) {

@@ -27,7 +27,7 @@ func planWorkload(s *startup, _ string) ([]action, error) {
 	}
 	start := action{describe: s.describeWorkload, do: s.prepareWorkload}
 	// When nothing comes before it, the attempt itself is the check.
-	if s.dry || s.setsUp || s.problems != nil {
+	if s.dry || s.hasSetUpAction || s.problems != nil {
 		start.check = s.checkWorkload
 	}
 	return []action{start}, nil
