@@ -20,8 +20,8 @@ func cannotChange(verb string, path term, err error) error {
 	return fmt.Errorf("cannot %s %s: %w%s", verb, path, locate(err, path), adviceOnWriting(err))
 }
 
-// locate words an error at some place on the way to a path, or below it. It names that place only
-// if no part of the path came from a variable.
+// locate returns the cause of err. If err is about a directory above path or a file below it, locate
+// puts that name in front, unless a part of path came from a variable and so may be a secret.
 func locate(err error, path term) error {
 	at, located := errors.AsType[*fs.PathError](err)
 	if !located || path.hidden() || at.Path == path.text {

@@ -13,8 +13,8 @@ import (
 	"initbox/internal/log"
 )
 
-// become changes this process, not just the workload. An init that stayed root would need CAP_KILL
-// to forward a signal. Package syscall, unlike unix, changes every thread.
+// become changes the user of this process, and not just of the workload, since an init that stayed root
+// would need CAP_KILL to forward a signal. It uses package syscall, which unlike unix changes every thread.
 func become(user accounts.User) error {
 	changesUID := user.UID != syscall.Geteuid()
 	if err := syscall.Setgroups(user.Groups); err != nil {
@@ -44,23 +44,26 @@ func ownCapabilities() (sets capabilitySets, err error) {
 
 func capable(capability int) bool {
 	sets, err := ownCapabilities()
-	return err != nil || sets[0].Effective&(1<<capability) != 0 // If we cannot tell, the attempt will.
+	return err != nil || sets[0].Effective&(1<<capability) != 0 // When in doubt, let the caller try.
 }
 
-// holdsCapabilities looks at the permitted set, of which the effective and the ambient one are parts.
+// holdsCapabilities reports whether the permitted set has any capability. The effective and
+// ambient sets are subsets of the permitted set.
 func holdsCapabilities() bool {
 	sets, _ := ownCapabilities()
 	return sets[0].Permitted|sets[1].Permitted != 0
 }
 
 func dropCapabilities(uid int) error {
-	header, none := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, capabilitySets{}
+	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
+	var none capabilitySets
 	_, _, errno := syscall.AllThreadsSyscall(unix.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&none)), 0)
 	switch errno {
 	case 0:
 		return nil
 	case unix.ENOTSUP:
-		// With cgo, only a change of ids reaches every thread. So we make ours a change from root.
+		// With cgo, only a change of ids reaches every thread. So the saved uid goes to root and back,
+		// which makes the kernel drop the capabilities.
 		if cmp.Or(syscall.Setresuid(-1, -1, 0), syscall.Setresuid(-1, -1, uid)) != nil || holdsCapabilities() {
 			return errors.New("a build with cgo cannot drop these capabilities, so build with CGO_ENABLED=0")
 		}
@@ -69,8 +72,9 @@ func dropCapabilities(uid int) error {
 	return fmt.Errorf("capset: %w", errno)
 }
 
-// shareStreams lets user open /dev/stdout and its like. That opens the pipe or the terminal anew,
-// and a runtime makes those for root alone. Files, and a terminal of the host, are not ours to give.
+// shareStreams gives user the pipes or the terminal behind the three streams. Opening /dev/stdout opens
+// the pipe or the terminal anew, which a runtime allows only to root. A regular file and a terminal of
+// the host are not ours to give.
 func shareStreams(user accounts.User) {
 	for fd := range 3 {
 		var fs unix.Statfs_t
@@ -78,11 +82,16 @@ func shareStreams(user accounts.User) {
 			continue
 		}
 		session, _ := unix.IoctlGetUint32(fd, unix.TIOCGSID)
-		if fs.Type != unix.PIPEFS_MAGIC && session != 1 {
+		isContainersTerminal := session == 1
+		if fs.Type != unix.PIPEFS_MAGIC && !isContainersTerminal {
 			continue
 		}
-		// Without CAP_CHOWN, the owner of a pipe can still open it up. It has no name to be found by.
-		if err := unix.Fchown(fd, user.UID, -1); err != nil && (session == 1 || unix.Fchmod(fd, 0o666) != nil) {
+		err := unix.Fchown(fd, user.UID, -1)
+		if err == nil {
+			continue
+		}
+		// Without CAP_CHOWN, the owner of a pipe can still let everyone open it. That is safe, since a pipe has no path.
+		if isContainersTerminal || unix.Fchmod(fd, 0o666) != nil {
 			log.Infof("cannot give descriptor %d to uid %d: %v", fd, user.UID, err)
 		}
 	}

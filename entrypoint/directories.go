@@ -14,6 +14,7 @@ import (
 	"initbox/internal/log"
 )
 
+// directory is a value of --dir.
 type directory struct {
 	path    term
 	mode    uint32
@@ -22,10 +23,10 @@ type directory struct {
 	optional bool
 }
 
-// madeDirectory is one that has had its step, and has yet to be tried as the final user.
+// madeDirectory is a directory whose step is done. Whether the final user can use it is checked later.
 type madeDirectory struct {
 	directory
-	// refusal is the first thing that could not be done to it.
+	// refusal is the first error in creating the directory, or in setting its mode or owner.
 	refusal error
 }
 
@@ -46,11 +47,13 @@ func parseDirectory(x expander, value string) (d directory, err error) {
 		if err != nil {
 			return d, err
 		}
-		if d.mode, d.hasMode = octal(mode.text); !d.hasMode {
+		d.mode, d.hasMode = octal(mode.text)
+		if !d.hasMode {
 			return d, errNoMode
 		}
 	}
-	switch d.path, err = x.term(parts[0]); {
+	d.path, err = x.term(parts[0])
+	switch {
 	case err != nil:
 	case d.path.text == "" && !d.optional:
 		err = errEmptyPath
@@ -63,8 +66,8 @@ func parseDirectory(x expander, value string) (d directory, err error) {
 func planDirectory(s *startup, value string) ([]action, error) {
 	return []action{{
 		describe: func() string { return s.describeDirectory(value) },
-		check:    with(s, parseDirectory, value, s.checkDirectory),
-		do: with(s, parseDirectory, value, func(d directory) error {
+		check:    withParsed(s, parseDirectory, value, s.checkDirectory),
+		do: withParsed(s, parseDirectory, value, func(d directory) error {
 			who, err := s.finalUser()
 			if err != nil {
 				return err
@@ -93,12 +96,12 @@ func (s *startup) describeDirectory(value string) string {
 	return line
 }
 
-// unlessOptional returns err, or for an optional directory only tells of it.
+// unlessOptional returns err. For an optional directory it logs err instead, and returns nil.
 func (d directory) unlessOptional(err error) error {
 	switch {
 	case err == nil, !d.optional:
 		return err
-	case errors.Is(err, volume.ErrLink): // A link is a mistake in the path, and no trait of the volume.
+	case errors.Is(err, volume.ErrLink): // A link is a mistake in the setting, so it is worth a warning.
 		log.Warnf("%v; going on, since it is optional", err)
 	default:
 		log.Infof("go on without an optional directory: %v", err)
@@ -110,7 +113,7 @@ func (s *startup) checkDirectory(d directory) error {
 	if d.optional {
 		return nil
 	}
-	who, _ := s.finalUser() // Its own step reports that.
+	who, _ := s.finalUser() // The user's step reports the error.
 	opened, err := d.open(false)
 	switch {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrPermission) && who.changes:
@@ -120,17 +123,18 @@ func (s *startup) checkDirectory(d directory) error {
 	}
 	opened.Close()
 	mayMend := os.Geteuid() == 0 || d.hasMode
-	if err := (madeDirectory{directory: d}).checkUsable(); errors.Is(err, unix.EROFS) || !mayMend {
+	err = madeDirectory{directory: d}.checkUsable()
+	if errors.Is(err, unix.EROFS) || !mayMend {
 		return err
 	}
 	return nil
 }
 
 func (d directory) open(create bool) (*volume.Dir, error) {
-	if d.path.text == "" { // Open would take that for the working directory.
+	if d.path.text == "" { // Open would take an empty path for the working directory.
 		return nil, errEmptyPath
 	}
-	opened, err := volume.Approach{Create: create, Rehearse: true}.Open(d.path.text)
+	opened, err := volume.OpenOptions{Create: create, CheckCreate: true}.Open(d.path.text)
 	if err == nil && opened.IsRoot() {
 		opened.Close()
 		return nil, errRoot
@@ -138,7 +142,8 @@ func (d directory) open(create bool) (*volume.Dir, error) {
 	return opened, err
 }
 
-// make returns as a refusal what need not matter. On NFS, for one, root may do less than the user.
+// make creates the directory, and sets its mode and owner. An error that need not stop the start is
+// returned as refusal: on NFS, for example, root may be refused what the user is allowed.
 func (d directory) make(owner *volume.Owner) (refusal, err error) {
 	opened, err := d.open(true)
 	if errors.Is(err, fs.ErrPermission) && owner != nil {
@@ -156,22 +161,24 @@ func (d directory) make(owner *volume.Owner) (refusal, err error) {
 	return refusal, nil
 }
 
-// planTrialOfDirectory comes after the change of user, since only the kernel can say what modes,
-// ACLs and a file server will allow that user.
-func planTrialOfDirectory(s *startup, value string) ([]action, error) {
+// planDirectoryAccess checks that the final user can use a directory. It comes after the change of
+// user, since only the kernel can say what modes, ACLs and a file server will allow.
+func planDirectoryAccess(s *startup, value string) ([]action, error) {
 	return []action{{do: func() error {
 		made, wasMade := s.directories[value]
-		if !wasMade { // It is optional.
+		if !wasMade { // The directory is optional, and its step has failed.
 			return nil
 		}
 		return made.unlessOptional(made.try())
 	}}}, nil
 }
 
+// try checks the directory as the final user, who first creates it if root could not.
 func (d madeDirectory) try() error {
 	if err := unix.Access(d.path.text, unix.F_OK); err == unix.ENOENT {
 		var failure error
-		if d.refusal, failure = d.make(nil); failure != nil {
+		d.refusal, failure = d.make(nil)
+		if failure != nil {
 			return failure
 		}
 	}
@@ -192,7 +199,8 @@ func (d madeDirectory) checkUsable() error {
 		return nil
 	}
 	why := ""
-	if stat := (unix.Stat_t{}); unix.Stat(d.path.text, &stat) != nil {
+	var stat unix.Stat_t
+	if unix.Stat(d.path.text, &stat) != nil {
 		why = ", at a directory above it"
 	} else if err != unix.EROFS {
 		why = fmt.Sprintf(", since it belongs to %d:%d with mode %04o", stat.Uid, stat.Gid, stat.Mode&^unix.S_IFMT)

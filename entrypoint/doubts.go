@@ -14,10 +14,11 @@ import (
 	"initbox/internal/text"
 )
 
-// This file has the doubt of each step: a sentence about a value that is likely to be meant in
-// another way than it is read, or "".
+// Each doubt function in this file looks for a value that the user likely meant in another way than
+// initbox reads it. The function returns the reason for a warning, or "".
 
-// warnOfDoubts looks at the bad values of a step too, since the doubt may explain the error.
+// warnOfDoubts warns of each doubtful value of a step. That includes malformed values, since the
+// warning may explain their error.
 func (s *startup) warnOfDoubts(step step) {
 	for _, value := range step.values {
 		if step.doubt == nil || value == "" {
@@ -62,7 +63,8 @@ func doubtCommand(x expander, value string) string {
 	return cmp.Or(doubt.Script(value, x.expansion()), doubtWordSplitting(x, value))
 }
 
-// doubtWordSplitting finds an unquoted ${JAVA_OPTS} that holds several options, of which a shell makes several words.
+// doubtWordSplitting finds an unquoted variable that holds several options, as ${JAVA_OPTS} may. A shell
+// would split it into words.
 func doubtWordSplitting(x expander, value string) string {
 	for _, word := range expand.SplitCommands(value, " \t\n") {
 		if expand.ReferenceLength(word) != len(word) {
@@ -111,7 +113,11 @@ func doubtDirectory(x expander, value string) string {
 	}
 	const ownersBits = 0o700
 	readOnly := []uint32{0o500, 0o550, 0o555}
-	if d, err := parseDirectory(x, value); err == nil && d.hasMode && d.mode&ownersBits != ownersBits && !slices.Contains(readOnly, d.mode) {
+	d, err := parseDirectory(x, value)
+	if err != nil || !d.hasMode {
+		return ""
+	}
+	if d.mode&ownersBits != ownersBits && !slices.Contains(readOnly, d.mode) {
 		return "what follows the colon is a mode and not a uid, and this mode locks the owner out; use one such as 750, and name the owner with --user"
 	}
 	return ""
@@ -125,7 +131,8 @@ func doubtUmask(x expander, value string) string {
 	return ""
 }
 
-// tooFewBytes are, for the limits that a shell counts in KiB, amounts that are of no use as bytes.
+// tooFewBytes lists the limits that a shell counts in KiB. A value up to amount is too small to be
+// meant as bytes.
 var tooFewBytes = []struct {
 	resource int
 	amount   uint64
@@ -133,8 +140,11 @@ var tooFewBytes = []struct {
 
 func doubtUlimit(x expander, value string) string {
 	limit, err := parseUlimit(x, value)
+	if err != nil {
+		return ""
+	}
 	for _, few := range tooFewBytes {
-		if err == nil && limit.number == few.resource && 0 < limit.Cur && limit.Cur <= few.amount {
+		if limit.number == few.resource && 0 < limit.Cur && limit.Cur <= few.amount {
 			return fmt.Sprintf("the unit of %s is a byte, as in Docker; multiply the number of a shell's ulimit by 1024", limit.name)
 		}
 	}

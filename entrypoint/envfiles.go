@@ -18,8 +18,9 @@ func planEnvFile(s *startup, value string) ([]action, error) {
 	return nil, s.load(envFileAt(path))
 }
 
-// envFile is what messages call one, and how to get at its content.
+// envFile is a source of NAME=VALUE lines: a file that the user named, or a hook's exports.
 type envFile struct {
+	// name is what messages call it.
 	name string
 	read func() ([]byte, error)
 }
@@ -36,6 +37,7 @@ func (f envFile) assignments() ([]envfile.Assignment, error) {
 	return envfile.Parse(f.name, content)
 }
 
+// load sets the variables of f in the workload's environment.
 func (s *startup) load(f envFile) error {
 	const mostWarnings = 10
 	assignments, err := f.assignments()

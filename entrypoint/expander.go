@@ -10,36 +10,41 @@ import (
 	"initbox/internal/expand"
 )
 
-// A term is a value, or a part of one. Any variable may hold a secret, so a term prints as it was
-// written, and the text that it expands to is only for use.
+// A term is the value of a flag, or a part of that value, before and after its ${} are expanded. Any
+// variable may hold a secret, so messages show a term as it was written and never its text.
 type term struct{ written, text string }
 
 func (t term) String() string { return t.written }
 
-// hidden says that no message may hold what was made of the text either.
+// hidden reports whether the text comes from a variable. If so, no message may show anything derived
+// from the text, such as a host name or a uid.
 func (t term) hidden() bool { return t.written != t.text }
 
-// expander reads values. It divides them first, so that nothing in a variable can act as syntax.
+// expander turns values into terms. A value is split before it is expanded, so that nothing in a
+// variable can act as syntax.
 type expander struct {
+	// on is --expand. Without it, a ${} is plain text.
 	on bool
 	// lookup is nil when values are only validated.
 	lookup expand.Lookup
-	// lenient leaves a ${} that is not of our syntax as it is.
+	// lenient keeps a ${} of an unknown form as text, and does not call it an error.
 	lenient bool
 }
 
-// errNotYet ends the validation of a value whose rest depends on a variable.
+// errNotYet says that a value cannot be validated any further until its variables are known.
 var errNotYet = errors.New("not known yet")
 
 func (s *startup) expander() expander { return expander{on: s.Expand, lookup: s.lookup} }
 
+// lookup returns a variable of the workload's. While the plan is made, HOME is what it will be at this step.
 func (s *startup) lookup(name string) (string, bool) {
-	if name == "HOME" && s.foreseen.home != "" {
-		return s.foreseen.home, true
+	if name == "HOME" && s.planned.home != "" {
+		return s.planned.home, true
 	}
 	return s.env.Lookup(name)
 }
 
+// applies reports whether written has a ${} that x would expand.
 func (x expander) applies(written string) bool { return x.on && expand.Has(written) }
 
 func (x expander) term(written string) (term, error) {
@@ -47,7 +52,7 @@ func (x expander) term(written string) (term, error) {
 	return terms[0], err
 }
 
-// terms returns one for each that was written, even with errors.
+// terms expands each string. It returns a term for each, even beside an error.
 func (x expander) terms(written ...string) (terms []term, err error) {
 	expandText := expand.Text
 	if x.lenient {
@@ -71,7 +76,7 @@ func (x expander) terms(written ...string) (terms []term, err error) {
 	return terms, cmp.Or(all.ErrorOrNil(), err)
 }
 
-// fields divides a value at its colons.
+// fields splits a value at its colons, except for a colon inside a ${} that will be expanded.
 func (x expander) fields(written string) []string {
 	if x.on {
 		return expand.Split(written, ":")
@@ -82,7 +87,7 @@ func (x expander) fields(written string) []string {
 // A parser reads the value of a flag.
 type parser[T any] func(x expander, value string) (T, error)
 
-// validator returns a function that reports whether parse accepts a value, as far as that can be told without the variables.
+// validator makes a step's validate function from a parser. A value passes if only its variables could make it bad.
 func validator[T any](parse parser[T]) func(expander, string) error {
 	return func(x expander, value string) error {
 		if _, err := parse(x, value); err != errNotYet {
@@ -92,9 +97,9 @@ func validator[T any](parse parser[T]) func(expander, string) error {
 	}
 }
 
-// with returns a part of an action that reads value anew each time, since a hook may have set its
-// variables meanwhile, and hands the result to use.
-func with[T any](s *startup, parse parser[T], value string, use func(T) error) func() error {
+// withParsed returns a function for an action's check or do, which parses value and calls use with the result.
+// It parses at each call, since a hook may have set the value's variables meanwhile.
+func withParsed[T any](s *startup, parse parser[T], value string, use func(T) error) func() error {
 	return func() error {
 		parsed, err := parse(s.expander(), value)
 		if err != nil {
@@ -104,4 +109,5 @@ func with[T any](s *startup, parse parser[T], value string, use func(T) error) f
 	}
 }
 
-func nothingMore[T any](T) error { return nil }
+// parseOnly is the use for a check that only parses.
+func parseOnly[T any](T) error { return nil }

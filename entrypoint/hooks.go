@@ -18,24 +18,25 @@ import (
 // hook is a file, and what to do with it.
 type hook struct {
 	path string
-	way  way
+	kind hookKind
 	// interpreter goes before path on the command line of a script that cannot be executed itself.
 	interpreter []string
 }
 
-type way string
+// hookKind says how a hook is taken. Its value is the verb in the plan.
+type hookKind string
 
 const (
-	load   way = "load"
-	source way = "source"
-	run    way = "run"
+	load   hookKind = "load"
+	source hookKind = "source"
+	run    hookKind = "run"
 )
 
 func (h hook) String() string {
 	if len(h.interpreter) > 0 {
-		return fmt.Sprintf("%s %s with %s", h.way, h.path, strings.Join(h.interpreter, " "))
+		return fmt.Sprintf("%s %s with %s", h.kind, h.path, strings.Join(h.interpreter, " "))
 	}
-	return fmt.Sprintf("%s %s", h.way, h.path)
+	return fmt.Sprintf("%s %s", h.kind, h.path)
 }
 
 func hookPaths(o Options) []string {
@@ -105,22 +106,22 @@ func (s *startup) hookActions(value string) (actions []action, err error) {
 
 func (s *startup) checkHook(h hook) error {
 	switch {
-	case h.way == load && s.dry:
+	case h.kind == load && s.dry:
 		_ = s.load(envFileAt(h.path)) // For the checks that follow. findHooks has reported its errors.
-	case h.way == run && h.interpreter == nil && !s.dry:
-		// A program gets its chance whatever we think of it: the kernel may know how to run it.
+	case h.kind == run && h.interpreter == nil && !s.dry:
+		// A real start tries a program without a check, since the kernel may know how to run it.
 	default:
 		return h.check()
 	}
 	return nil
 }
 
-// findHooks returns the hooks in a directory, in order, or the one hook that path is.
+// findHooks returns the hooks in the directory at path, in order. If path is a file, that is the only hook.
 func findHooks(path string) ([]hook, error) {
 	info, err := os.Stat(path)
 	if err == nil && !info.IsDir() {
 		if !strings.Contains(path, "/") {
-			path = "./" + path // Not to be looked for on PATH.
+			path = "./" + path // A bare name would be looked for on PATH.
 		}
 		single, _ := classify(path)
 		return []hook{single}, single.checkEarly()
@@ -135,21 +136,27 @@ func findHooks(path string) ([]hook, error) {
 	for _, entry := range entries {
 		file := strings.TrimSuffix(path, "/") + "/" + entry.Name()
 		// Stat follows links, since every file of a ConfigMap is one.
-		if info, err := os.Stat(file); isHiddenOrLeftover(entry.Name()) || err == nil && info.IsDir() {
+		info, err := os.Stat(file)
+		isDir := err == nil && info.IsDir()
+		if isDir || isHiddenOrLeftover(entry.Name()) {
 			log.Infof("ignore %s", file)
-		} else if found, runnable := classify(file); runnable {
-			hooks, problems = append(hooks, found), multierror.Append(problems, found.checkEarly())
-		} else {
-			log.Warnf("skipping a hook: %v; or name it *.disabled", found.check())
+			continue
 		}
+		found, runnable := classify(file)
+		if !runnable {
+			log.Warnf("skipping a hook: %v; or name it *.disabled", found.check())
+			continue
+		}
+		hooks = append(hooks, found)
+		problems = multierror.Append(problems, found.checkEarly())
 	}
 	return hooks, problems.ErrorOrNil()
 }
 
-// isHiddenOrLeftover picks dotfiles too, which include a ConfigMap's ..data.
+// isHiddenOrLeftover reports whether name is a leftover or a dotfile, such as a ConfigMap's ..data.
 func isHiddenOrLeftover(name string) bool { return name[0] == '.' || isLeftover(name) }
 
-// isLeftover picks what editors and package managers leave.
+// isLeftover reports whether name is disabled, or is a backup by an editor or a package manager.
 func isLeftover(name string) bool {
 	leftovers := []string{
 		".disabled", ".bak", ".old", ".orig", ".rej", ".save", ".swp", ".swo", ".tmp",
@@ -158,15 +165,15 @@ func isLeftover(name string) bool {
 	return name[0] == '#' || strings.HasSuffix(name, "~") || slices.Contains(leftovers, filepath.Ext(name))
 }
 
-// classify decides what to do with a file. If it is not runnable, an attempt will say why.
+// classify decides what to do with a file. If the file is not runnable, h.check says why.
 func classify(path string) (h hook, runnable bool) {
-	h = hook{path: path, way: run}
+	h = hook{path: path, kind: run}
 	interpreter, argument, isScript := program.Shebang(path)
 	switch extension := filepath.Ext(path); {
 	case extension == ".env":
-		h.way = load
+		h.kind = load
 	case extension == ".envsh":
-		h.way = source
+		h.kind = source
 	case program.Executable(path):
 	case isScript && argument != "":
 		h.interpreter = []string{interpreter, argument}
@@ -180,10 +187,10 @@ func classify(path string) (h hook, runnable bool) {
 	return h, true
 }
 
-// checkEarly reports, before any hook runs, what none of them is going to mend. One may well
-// install the interpreter of the next.
+// checkEarly reports a malformed *.env hook before any hook runs. Other faults have to wait, since one
+// hook may install the interpreter of the next.
 func (h hook) checkEarly() error {
-	if h.way != load {
+	if h.kind != load {
 		return nil
 	}
 	_, err := envFileAt(h.path).assignments()
@@ -193,9 +200,9 @@ func (h hook) checkEarly() error {
 // check reports what would keep a hook from running now.
 func (h hook) check() error {
 	switch {
-	case h.way == load:
+	case h.kind == load:
 		return nil
-	case h.way == source:
+	case h.kind == source:
 		return program.CheckShellScript(h.path)
 	case h.interpreter != nil:
 		return program.CheckScript(h.path)
@@ -206,17 +213,29 @@ func (h hook) check() error {
 // naturalOrder compares runs of digits by their value, so that 2-x comes before 10-x.
 func naturalOrder(a, b string) int {
 	for x, y := a, b; x != "" && y != ""; {
-		restX, restY := strings.TrimLeft(x, "0123456789"), strings.TrimLeft(y, "0123456789")
-		order := cmp.Compare(x[0], y[0])
-		if restX != x && restY != y {
-			m, n := strings.TrimLeft(x[:len(x)-len(restX)], "0"), strings.TrimLeft(y[:len(y)-len(restY)], "0")
-			order, x, y = cmp.Or(len(m)-len(n), strings.Compare(m, n)), restX, restY
+		digitsX, digitsY := leadingDigits(x), leadingDigits(y)
+		var order int
+		if digitsX != "" && digitsY != "" {
+			order = compareNumbers(digitsX, digitsY)
+			x, y = x[len(digitsX):], y[len(digitsY):]
 		} else {
+			order = cmp.Compare(x[0], y[0])
 			x, y = x[1:], y[1:]
 		}
-		if order != 0 || (x == "") != (y == "") {
-			return cmp.Or(order, len(x)-len(y))
+		if order != 0 {
+			return order
+		}
+		if onlyOneEnded := (x == "") != (y == ""); onlyOneEnded {
+			return len(x) - len(y)
 		}
 	}
 	return strings.Compare(a, b)
+}
+
+func leadingDigits(s string) string { return s[:len(s)-len(strings.TrimLeft(s, "0123456789"))] }
+
+// compareNumbers compares two decimal numbers of any length.
+func compareNumbers(a, b string) int {
+	a, b = strings.TrimLeft(a, "0"), strings.TrimLeft(b, "0")
+	return cmp.Or(len(a)-len(b), strings.Compare(a, b))
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // cutOptional takes off the "-" that makes a path optional, as in systemd. The path has to be
-// absolute or to begin with a variable, since a relative one may well begin with "-" itself.
+// absolute or to begin with a variable, since a relative path may begin with "-" itself.
 func (x expander) cutOptional(written string) (path string, optional bool) {
 	if strings.HasPrefix(written, "-/") || x.on && strings.HasPrefix(written, "-${") {
 		return written[1:], true
@@ -23,13 +23,15 @@ func isMissing(path string) bool {
 	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR)
 }
 
-// isPresent reports whether something is known to be at path. One that cannot be looked at is neither present nor missing.
+// isPresent reports whether something is known to be at path. A path that we may not look at is neither
+// present nor missing.
 func isPresent(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
 }
 
-// pathToTake returns the path that a value of --env-file or --hooks names, and whether to deal with it.
+// pathToTake returns the path that a value of --env-file or --hooks names, and whether to load or run it.
+// An optional path that is missing is not taken, nor is a path that was taken before.
 func (s *startup) pathToTake(value string) (path string, take bool) {
 	path, optional := expander{}.cutOptional(value)
 	if optional && isMissing(path) {

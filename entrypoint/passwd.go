@@ -34,7 +34,8 @@ func planPasswdEntry(s *startup, _ string) ([]action, error) {
 	}}}, nil
 }
 
-// ensurePasswdEntry only warns if it fails, since most workloads need no entry.
+// ensurePasswdEntry gives user an entry in the passwd file, or else through nss_wrapper. It only warns
+// if both fail, since most workloads need no entry.
 func (s *startup) ensurePasswdEntry(user identity) {
 	path := s.passwdFile()
 	if accounts.HasUID(path, user.UID) {
@@ -51,7 +52,7 @@ func (s *startup) ensurePasswdEntry(user identity) {
 	}
 	if appendTo(path, entry) == nil {
 		if errors.Is(readErr, os.ErrNotExist) {
-			_ = os.Chmod(path, 0o644) // Whatever the umask. It is ours, since we made it.
+			_ = os.Chmod(path, 0o644) // The file is new, and the umask may have made it unreadable.
 		}
 	} else if s.useNSSWrapper(append(existing, entry...)) != nil {
 		warnOfNoEntry(user)
@@ -80,7 +81,7 @@ func (s *startup) describePasswdEntry() string {
 	return ""
 }
 
-// passwdFile is the one that the workload will consult.
+// passwdFile returns the path of the passwd file that the workload will consult.
 func (s *startup) passwdFile() string {
 	return cmp.Or(s.env.Get("NSS_WRAPPER_PASSWD"), accounts.PasswdFile)
 }
@@ -107,7 +108,7 @@ func (s *startup) useNSSWrapper(passwd []byte) error {
 	}
 	var entries []byte
 	for line := range bytes.Lines(passwd) {
-		if bytes.Count(line, []byte{':'}) == 6 && line[0] != '#' { // Any other line makes it give up.
+		if bytes.Count(line, []byte{':'}) == 6 && line[0] != '#' { // Any other line makes nss_wrapper give up.
 			entries = append(entries, line...)
 		}
 	}
@@ -122,9 +123,11 @@ func (s *startup) useNSSWrapper(passwd []byte) error {
 	if err != nil {
 		return err
 	}
-	// A file in memory lasts only as long as our descriptor, and ssh closes all that it inherits.
-	s.Stay = s.Stay || file.fd != noDescriptor
-	groups := accounts.GroupFile // nss_wrapper does nothing unless it is given both.
+	if file.fd != noDescriptor {
+		// A file in memory lasts only while a process holds it open, and ssh closes all that it inherits.
+		s.Stay = true
+	}
+	groups := accounts.GroupFile // nss_wrapper does nothing unless it is given a group file too.
 	if _, err := os.Stat(groups); err != nil {
 		groups = os.DevNull
 	}

@@ -32,7 +32,7 @@ func (p problem) Error() string {
 
 func (p problem) Unwrap() error { return p.cause }
 
-// badValue is what is wrong with a value itself, and not with doing what it says.
+// badValue marks an error in the form of a value, as opposed to a failure to do what the value asks.
 type badValue struct{ error }
 
 func asBadValue(err error) error {
@@ -49,10 +49,10 @@ func (o Options) blame(flag, value string, err error) error {
 	})
 }
 
-// shownValue is as much of a value as a log may keep. Any argument of a command may be a password.
+// shownValue returns the part of a value that may be logged. Any argument of a command may be a password.
 func shownValue(flag, value string) string {
 	switch flag {
-	case "ulimit", "umask": // The = in their values assigns no variable.
+	case "ulimit", "umask": // These hold no secret, though WithoutSecret would take their = for an assignment.
 		return value
 	case "program-args":
 		return "..."
@@ -65,7 +65,7 @@ func shownValue(flag, value string) string {
 	return text.WithoutSecret(value)
 }
 
-// setting returns the name under which the user set a flag: its own, or its variable's. It returns
+// setting returns the name by which the user set a flag: --flag, or the flag's variable. It returns
 // "" for the workload and for the default hooks, which no setting has asked for.
 func (o Options) setting(flag string) string {
 	switch variable := variableOf(flag); {
@@ -84,7 +84,8 @@ func variableOf(flag string) string {
 // report records the problems in err, each once, so that all can be told together.
 func (s *startup) report(flag, value string, err error) {
 	for _, found := range each(s.blame(flag, value, err)) {
-		if !slices.ContainsFunc(s.problems.WrappedErrors(), func(known error) bool { return known.Error() == found.Error() }) {
+		isSame := func(known error) bool { return known.Error() == found.Error() }
+		if !slices.ContainsFunc(s.problems.WrappedErrors(), isSame) {
 			s.problems = multierror.Append(s.problems, found)
 		}
 	}

@@ -27,21 +27,25 @@ func planProgram(s *startup, value string) ([]action, error) {
 	if s.otherProgram {
 		s.tell("skip the waits, removals, hooks, directories, templates and commands, since %s is not the main program", s.args[0])
 	} else {
-		s.keepSetUpToOurselves()
+		s.unsetStepVariables()
 	}
 	return nil, nil
 }
 
+// chooseProgram compares the workload's arguments with the main program. It puts the main program in front
+// of arguments that name no program, and otherwise records which kind of program they name.
 func (s *startup) chooseProgram(main []string) {
 	if len(s.args) == 0 {
 		s.args = main
 		return
 	}
-	switch first, name := s.asFarAsKnown(s.args[0]), s.asFarAsKnown(main[0]); {
-	case first == name: // Even if a hook has yet to install it.
+	first := s.expandIfPossible(s.args[0])
+	name := s.expandIfPossible(main[0])
+	switch {
+	case first == name: // This is the main program, even if a hook has yet to install it.
 	case strings.HasPrefix(first, "-") || !s.namesProgram(first):
 		s.args = slices.Concat(main, s.args)
-	case filepath.Base(first) == filepath.Base(name):
+	case filepath.Base(first) == filepath.Base(name): // This is the main program by another path.
 	case s.workloadIsEntrypoint():
 		s.innerEntrypoint = true
 	default:
@@ -53,7 +57,7 @@ func (s *startup) chooseProgram(main []string) {
 	}
 }
 
-// isNamedInArguments reports whether the workload's arguments name a program, as in sh -c 'exec app'.
+// isNamedInArguments reports whether the workload's arguments mention the program name, as in sh -c 'exec app'.
 // A name after the word "entrypoint" does not count, since that entrypoint will deal with the program.
 func (s *startup) isNamedInArguments(name string) bool {
 	isSeparator := func(r rune) bool { return strings.ContainsRune(" \t\n;&|()\"'", r) }
@@ -68,13 +72,16 @@ func (s *startup) isNamedInArguments(name string) bool {
 	return false
 }
 
-// workloadIsEntrypoint reports whether a chart has named the entrypoint again.
+// workloadIsEntrypoint reports whether the workload is initbox's entrypoint again, as when a chart's args
+// repeat the image's ENTRYPOINT.
 func (s *startup) workloadIsEntrypoint() bool {
-	first := s.asFarAsKnown(s.args[0])
-	return s.isInitbox(first) && (filepath.Base(first) != "initbox" || slices.Index(s.args, "entrypoint") == 1)
+	first := s.expandIfPossible(s.args[0])
+	hasOtherName := filepath.Base(first) != "initbox" // Such as docker-entrypoint.sh.
+	return s.isInitbox(first) && (hasOtherName || slices.Index(s.args, "entrypoint") == 1)
 }
 
-// planProgramArgs puts the words after the name of the main program. Without --program, any workload is that.
+// planProgramArgs puts the words of --program-args after the name of the main program. Without
+// --program, any workload is the main program.
 func planProgramArgs(s *startup, value string) ([]action, error) {
 	words, err := expand.Words(value, s.Expand)
 	if err != nil || len(s.args) == 0 {
@@ -83,10 +90,10 @@ func planProgramArgs(s *startup, value string) ([]action, error) {
 	if s.Program == "" {
 		s.innerEntrypoint = s.workloadIsEntrypoint()
 	}
-	// A user may have typed the very same words, and redis, for one, refuses a second config file.
+	// A user may have typed the very same words, and a program such as redis refuses a second config file.
 	given := s.args[1:]
 	typedAlready := len(given) >= len(words) && slices.EqualFunc(given[:len(words)], words, func(a, b string) bool {
-		return s.asFarAsKnown(a) == s.asFarAsKnown(b)
+		return s.expandIfPossible(a) == s.expandIfPossible(b)
 	})
 	if !s.innerEntrypoint && !typedAlready {
 		s.args = slices.Concat(s.args[:1], words, given)
@@ -101,14 +108,16 @@ func (s *startup) leaveProgramToInner() error {
 			return err
 		}
 	}
-	// A --program flag is not passed on as a rule. With --program-args it has to be, or the inner
-	// entrypoint would give those words to any program.
-	if s.ProgramArgs != "" && s.Program != "" || slices.Contains(s.Variables, variableOf("program")) {
-		_ = s.passOnWords("program", s.Program) // The inner one may not need a main program.
+	// INITBOX_PROGRAM is always passed on. The flag --program is passed on only beside --program-args,
+	// whose words the inner entrypoint would otherwise give to any program.
+	hasBoth := s.ProgramArgs != "" && s.Program != ""
+	if hasBoth || slices.Contains(s.Variables, variableOf("program")) {
+		_ = s.passOnWords("program", s.Program) // The inner entrypoint may not need a main program.
 	}
 	return nil
 }
 
+// passOnWords sets the variable of a flag to value, with each ${} expanded.
 func (s *startup) passOnWords(flag, value string) error {
 	words, err := parseWords(s.expander(), value)
 	if err != nil {
@@ -125,8 +134,8 @@ func (s *startup) passOnWords(flag, value string) error {
 	return nil
 }
 
-// asFarAsKnown expands a word, unless that has to wait for a hook.
-func (s *startup) asFarAsKnown(word string) string {
+// expandIfPossible expands a word. It returns the word unchanged if that fails, as when a hook has yet to set a variable.
+func (s *startup) expandIfPossible(word string) string {
 	if t, err := s.expander().term(word); err == nil {
 		return t.text
 	}
@@ -145,11 +154,11 @@ func (s *startup) isInitbox(name string) bool {
 	return err == nil && program.Same(path, self.Executable) && self.IsCommand()
 }
 
-// checkProgram reports a program that is missing. What else a dry run finds wrong with one is only
-// likely: the kernel may know how to run it.
+// checkProgram reports a program that is missing. Only a dry run also reports a program that looks
+// unable to run, since the kernel may know how to run it after all.
 func (s *startup) checkProgram(name term) (err error) {
 	switch {
-	case slices.Contains(s.foreseen.files, filepath.Base(name.text)):
+	case slices.Contains(s.planned.files, filepath.Base(name.text)): // A template may write the program.
 	case s.dry:
 		err = program.Check(name.text, s.env.Env())
 	default:

@@ -2,16 +2,21 @@ package entrypoint
 
 import "initbox/reaper"
 
-// relay lets the steps run on a goroutine of their own, while the one that owns the Reaper waits for
-// them and for a request to stop. So no step can keep a container from stopping, whatever it touches.
+// relay joins two goroutines. One runs the steps, and may block on any file. The other owns the Reaper:
+// it makes the steps' calls to the Reaper, and between calls watches for a request to stop. So no step
+// can keep a container from stopping.
 type relay struct {
-	// calls carries what the steps want done with the Reaper, and is closed after the last step.
-	calls   chan func(*reaper.Reaper) error
+	// calls carries the steps' calls to the Reaper's goroutine, and is closed after the last step.
+	calls chan func(*reaper.Reaper) error
+	// results carries the result of each call back.
 	results chan error
-	// blameStop adds the name of the present step to the error of a stop. Only a call may set it.
+
+	// Once the steps run, only the Reaper's goroutine may use the next fields, as it does within a call.
+
+	// blameStop adds the setting of the present step to the error of a stop.
 	blameStop func(error) error
-	// inSetUp makes every interrupt a request to stop, as it is while a hook runs, and drops the other
-	// signals. Once the steps run, only a call may set it.
+	// inSetUp makes every interrupt a request to stop, as during a hook, and has the other signals
+	// dropped. Without it they are kept for the workload.
 	inSetUp bool
 }
 
@@ -22,40 +27,40 @@ func newRelay() *relay {
 	}
 }
 
-// serve runs the steps, and makes their calls. At a request to stop it returns at once, and the steps get no
-// further than their next call.
-func (steps *relay) serve(r *reaper.Reaper, options reaper.Options, run func() error) error {
+// serve calls run on a new goroutine, and makes its calls to r. At a request to stop serve returns at
+// once, and run is left to block in its next call.
+func (rl *relay) serve(r *reaper.Reaper, options reaper.Options, run func() error) error {
 	var outcome error
 	go func() {
 		outcome = run()
-		close(steps.calls)
+		close(rl.calls)
 	}()
 	for {
 		var call func(*reaper.Reaper) error
-		err := steps.heedStops(r, options, func() error {
-			call = <-steps.calls
+		err := rl.awaitUnlessStopped(r, options, func() error {
+			call = <-rl.calls
 			return nil
 		})
 		if err != nil {
-			return steps.blameStop(err)
+			return rl.blameStop(err)
 		}
 		if call == nil {
 			return outcome
 		}
-		steps.results <- call(r)
+		rl.results <- call(r)
 	}
 }
 
-// heedStops waits for work, or for a request to stop.
-func (steps *relay) heedStops(r *reaper.Reaper, options reaper.Options, work func() error) error {
-	if steps.inSetUp {
+// awaitUnlessStopped runs work, and returns early with an error at a request to stop.
+func (rl *relay) awaitUnlessStopped(r *reaper.Reaper, options reaper.Options, work func() error) error {
+	if rl.inSetUp {
 		return r.Await(work)
 	}
 	return r.AwaitBeforeRun(options, work)
 }
 
-// withReaper is how a step uses the Reaper. The call must touch no file.
-func (steps *relay) withReaper(call func(*reaper.Reaper) error) error {
-	steps.calls <- call
-	return <-steps.results
+// withReaper has the Reaper's goroutine make a call for a step. The call must touch no file, which could block.
+func (rl *relay) withReaper(call func(*reaper.Reaper) error) error {
+	rl.calls <- call
+	return <-rl.results
 }

@@ -22,12 +22,12 @@ type removal struct {
 	pattern string
 	// lacksVariable says that a ${} is empty where that matters: /data/${APP}/* would match far too much.
 	lacksVariable bool
-	// optional says that such a removal is skipped without a warning.
+	// optional says that a removal which lacks a variable is skipped without a warning.
 	optional bool
 }
 
 var (
-	// Of all that filepath.Match takes for syntax, a value may use only * and ?, and a variable nothing.
+	// These escape the syntax of filepath.Match. In a value only * and ? stay special, and in a variable nothing does.
 	escapeValue    = strings.NewReplacer(`\`, `\\`, `[`, `\[`).Replace
 	escapeVariable = strings.NewReplacer(`\`, `\\`, `[`, `\[`, `*`, `\*`, `?`, `\?`).Replace
 
@@ -45,7 +45,8 @@ func parseRemoval(x expander, value string) (r removal, err error) {
 	if namePattern != escapeVariable(r.name) {
 		r.pattern = namePattern
 	}
-	if (r.pattern != "" || r.name == "") && x.on && expand.LeavesEmpty(value, x.lookup) {
+	namesOneFile := r.pattern == "" && r.name != ""
+	if !namesOneFile && x.on && expand.LeavesEmpty(value, x.lookup) {
 		r.lacksVariable = true
 		return r, nil
 	}
@@ -72,7 +73,7 @@ func (x expander) pattern(written string) string {
 	return pattern.text
 }
 
-// matches follows the shell, where only a dot matches the dot that begins a name.
+// matches reports whether the pattern matches name. As in the shell, a wildcard does not match a leading dot.
 func (r removal) matches(name string) bool {
 	matched, _ := filepath.Match(r.pattern, name) // All that could be malformed is escaped.
 	return matched && (name[0] != '.' || r.name[0] == '.')
@@ -88,7 +89,7 @@ func planRemoval(s *startup, value string) ([]action, error) {
 	case r.lacksVariable:
 		log.Warnf("removing nothing for %s, since a variable in it is empty; set that, or put a - before the path to allow this", r.term)
 	default:
-		return []action{{describe: saying("remove " + r.written), check: r.check, do: r.do}}, nil
+		return []action{{describe: fixedLine("remove " + r.written), check: r.check, do: r.do}}, nil
 	}
 	return nil, nil
 }
@@ -101,7 +102,7 @@ func (r removal) check() error {
 	return r.refusal(err)
 }
 
-// do only warns of a file that it cannot remove, since the workload may be able to start all the same.
+// do removes the files. It only warns of a file that it cannot remove, since the workload may start all the same.
 func (r removal) do() error {
 	dir, err := r.open()
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR) {
@@ -121,7 +122,7 @@ func (r removal) do() error {
 }
 
 func (r removal) open() (*volume.Dir, error) {
-	dir, err := volume.Approach{TrustedLinks: true}.Open(r.dir)
+	dir, err := volume.OpenOptions{TrustedLinks: true}.Open(r.dir)
 	if err == nil && r.pattern != "" && dir.IsRoot() {
 		dir.Close()
 		return nil, errWildcardInRoot

@@ -26,7 +26,7 @@ type rendered struct {
 	sourceText, content string
 }
 
-// warnOfDoubts tells of what the author of a template for envsubst, or for nginx's image, would not expect.
+// warnOfDoubts warns where the template would be treated otherwise by envsubst or by nginx's image.
 func (r rendered) warnOfDoubts(lookup expand.Lookup) {
 	if bare := doubt.Template(r.sourceText, lookup); bare.Name != "" {
 		log.Warnf("%s:%d: $%s stays as it is, though that variable is set; to have it replaced, write ${%[3]s}", r.source, bare.Line, bare.Name)
@@ -43,7 +43,8 @@ func (r rendered) warnOfDoubts(lookup expand.Lookup) {
 // rendering is the state of one render.
 type rendering struct {
 	lookup expand.Lookup
-	// avoid are the directories not to enter: the destination, and those that a link leads back to.
+	// avoid lists the directories not to enter: the destination, and each directory that is being read,
+	// since a link may lead back to it.
 	avoid    []fs.FileInfo
 	files    []rendered
 	problems *multierror.Error
@@ -55,7 +56,7 @@ func (t template) render(lookup expand.Lookup) ([]rendered, error) {
 		return nil, nil
 	}
 	r := rendering{lookup: lookup}
-	source, _ := os.Stat(t.source.text) // add reports it.
+	source, _ := os.Stat(t.source.text) // r.add reports the error.
 	destination, err := os.Stat(t.destination.text)
 	switch {
 	case source != nil && source.IsDir():
@@ -69,7 +70,7 @@ func (t template) render(lookup expand.Lookup) ([]rendered, error) {
 	return r.files, r.problems.ErrorOrNil()
 }
 
-// add follows links, since every file of a ConfigMap is one.
+// add renders a file, or the files below a directory. It follows links, since every file of a ConfigMap is a link.
 func (r *rendering) add(t template) {
 	info, err := os.Stat(t.source.text)
 	isDir := err == nil && info.IsDir()
@@ -94,7 +95,8 @@ func (r *rendering) addDirectory(t template) error {
 	entries, err := os.ReadDir(t.source.text)
 	for _, entry := range entries {
 		// A ConfigMap keeps its versions under names that begin with two dots.
-		if name := (term{entry.Name(), entry.Name()}); !strings.HasPrefix(name.text, "..") && !isLeftover(name.text) {
+		name := term{entry.Name(), entry.Name()}
+		if !strings.HasPrefix(name.text, "..") && !isLeftover(name.text) {
 			r.add(template{source: t.source.join(name), destination: t.destination.join(name), ifMissing: t.ifMissing})
 		}
 	}
@@ -118,7 +120,7 @@ func (r *rendering) addFile(t template, info fs.FileInfo) error {
 	return nil
 }
 
-// unreadable is the problem of a template whose text was never seen.
+// unreadable marks the error of a template that could not be read, as opposed to an error in its text.
 type unreadable struct{ error }
 
 func isUnreadable(err error) bool {

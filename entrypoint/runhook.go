@@ -12,21 +12,22 @@ import (
 )
 
 func (s *startup) runHook(h hook) error {
-	if h.way == load {
+	if h.kind == load {
 		return s.load(envFileAt(h.path))
 	}
 	if err := s.checkHook(h); err != nil {
 		return err
 	}
 	return s.withExports(h.path, func(env []string) error {
-		if h.way == source {
+		if h.kind == source {
 			return s.source(h, env)
 		}
 		return s.execute("hook "+h.path, slices.Concat(h.interpreter, []string{h.path}, s.args), env)
 	})
 }
 
-// withExports hands run an environment that names a file for exports, and then loads that.
+// withExports calls run with an environment in which INITBOX_ENV names a new file. Afterwards it loads
+// the variables that were written to the file.
 func (s *startup) withExports(name string, run func(env []string) error) error {
 	env := environ.NewTable(s.env.Env())
 	exports, err := newScratchFile(inMemory, onDisk)
@@ -43,7 +44,7 @@ func (s *startup) withExports(name string, run func(env []string) error) error {
 	return s.load(envFile{fmt.Sprintf("the $%s of %s", environ.ExportsVariable, name), exports.read})
 }
 
-// execute runs a program by the rules for hooks.
+// execute runs a hook or a command, within the time limit. name is what messages call it.
 func (s *startup) execute(name string, args, env []string) error {
 	hook := reaper.Hook{
 		Command:     reaper.Command{Args: args, Env: env},

@@ -18,7 +18,7 @@ type scratchFile struct {
 	path string
 }
 
-// newScratchFile makes one in the first way that works.
+// newScratchFile tries each way to make a scratch file, and returns the first result.
 func newScratchFile(ways ...func() *scratchFile) (*scratchFile, error) {
 	for _, way := range ways {
 		if file := way(); file != nil {
@@ -28,8 +28,8 @@ func newScratchFile(ways ...func() *scratchFile) (*scratchFile, error) {
 	return nil, errors.New("there is neither /proc nor a writable /tmp or /dev/shm; mount one of them")
 }
 
-// inMemory needs no writable directory. Its path leads through our own descriptor, so it still
-// works in a process that has closed the ones it inherited.
+// inMemory makes a scratch file that needs no writable directory, or returns nil. The path leads through
+// our own descriptor in /proc, so it works even in a process that has closed its inherited descriptors.
 func inMemory() *scratchFile {
 	pid, err := new(procfs.FS).OwnPID()
 	if err != nil {
@@ -42,8 +42,10 @@ func inMemory() *scratchFile {
 	return &scratchFile{fd, fmt.Sprintf("/proc/%d/fd/%d", pid, fd)}
 }
 
+// noDescriptor is the fd of a scratch file on disk.
 const noDescriptor = -1
 
+// onDisk makes a scratch file in a temporary directory, or returns nil.
 func onDisk() *scratchFile {
 	for _, dir := range []string{os.TempDir(), "/dev/shm"} {
 		if file, err := os.CreateTemp(dir, "initbox-"); err == nil && file.Close() == nil {
@@ -53,7 +55,7 @@ func onDisk() *scratchFile {
 	return nil
 }
 
-// read returns what others have written. They opened the file anew, so our descriptor is at its start.
+// read returns what other processes have written. They opened the file anew, so our offset is still 0.
 func (f *scratchFile) read() ([]byte, error) {
 	if f.fd == noDescriptor {
 		return textfile.Read(f.path)

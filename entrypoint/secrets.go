@@ -14,7 +14,7 @@ import (
 	"initbox/internal/log"
 )
 
-// A pointer is a variable that holds the path of a secret's file. Its name ends in one of these.
+// A pointer is a variable that holds the path of a secret's file. Its name ends in one of these suffixes.
 const fileSuffix, doubleSuffix = "_FILE", "__FILE"
 
 // secretPattern is a value of --secret: a name, or a prefix and an ending with a * between them.
@@ -43,29 +43,34 @@ func (p secretPattern) secretOf(pointer string) (name string, matches bool) {
 	if !isDouble {
 		name = strings.TrimSuffix(pointer, fileSuffix)
 	}
-	endingFits := p.ending == "" || strings.HasSuffix(pointer, p.ending) && isDouble == strings.HasSuffix(p.ending, doubleSuffix)
-	return name, name != pointer && name != "" && endingFits && strings.HasPrefix(name, p.prefix) && pointer != variableOf("env-file")
+	isPointer := name != pointer && name != "" && pointer != variableOf("env-file")
+	sameUnderscores := isDouble == strings.HasSuffix(p.ending, doubleSuffix)
+	endingFits := p.ending == "" || (strings.HasSuffix(pointer, p.ending) && sameUnderscores)
+	return name, isPointer && strings.HasPrefix(name, p.prefix) && endingFits
 }
 
 // looksLikeSetting reports whether the wildcard has matched a name such as APP_LOG_FILE, where the
 // program most likely wants the path itself. No program spells such a setting with two underscores.
 func (p secretPattern) looksLikeSetting(pointer string) bool {
-	ofFiles := []string{"CA", "CERT", "CERTIFICATE", "CONF", "CONFIG", "CRT", "LOCK", "LOG", "PID", "SSL", "TLS"}
-	ofSecrets := []string{"PASS", "PASSPHRASE", "PASSWORD", "SECRET", "TOKEN"}
+	fileWords := []string{"CA", "CERT", "CERTIFICATE", "CONF", "CONFIG", "CRT", "LOCK", "LOG", "PID", "SSL", "TLS"}
+	secretWords := []string{"PASS", "PASSPHRASE", "PASSWORD", "SECRET", "TOKEN"}
 	has := func(name string, wanted []string) bool {
 		return slices.ContainsFunc(strings.Split(name, "_"), func(word string) bool { return slices.Contains(wanted, word) })
 	}
+	if strings.HasSuffix(pointer, doubleSuffix) || has(pointer, secretWords) {
+		return false
+	}
 	matched := strings.TrimSuffix(strings.TrimPrefix(pointer, p.prefix), p.ending)
 	isGrafanas := p.ending == "" && strings.HasPrefix(pointer, "GF_") // Grafana gives every secret two underscores.
-	return !strings.HasSuffix(pointer, doubleSuffix) && (isGrafanas || has(matched, ofFiles)) && !has(pointer, ofSecrets)
+	return isGrafanas || has(matched, fileWords)
 }
 
 func planSecret(s *startup, value string) ([]action, error) {
-	return nil, with(s, parseSecret, value, func(p secretPattern) error {
+	return nil, withParsed(s, parseSecret, value, func(p secretPattern) error {
 		if p.hasWildcard {
 			return s.loadSecrets(p)
 		}
-		// One image is to serve those who pass the value itself, and those who need none.
+		// An unset pointer is no error: a user of the image may pass the value itself, or need no secret.
 		if s.env.Get(p.text+fileSuffix) == "" {
 			s.tell("leave %s as it is, since %[1]s%s is not set", p.term, fileSuffix)
 			return nil
@@ -102,7 +107,7 @@ func (s *startup) loadSecret(name, pointer string) error {
 	}
 	path := s.env.Get(pointer)
 	secret, err := readSecret(name, path)
-	// People do put the secret itself where its path belongs.
+	// A message shows only an absolute path, since people do put the secret itself where its path belongs.
 	source := "the file that " + pointer + " names"
 	if filepath.IsAbs(path) {
 		source = path + " (" + pointer + ")"
@@ -121,7 +126,8 @@ func (s *startup) loadSecret(name, pointer string) error {
 	return nil
 }
 
-// readSecret takes the bytes as they are, since whoever checks the secret may read the same file so.
+// readSecret drops trailing line ends, but decodes nothing: the server that checks the secret may read
+// the same bytes from the same file.
 func readSecret(name, path string) (envfile.Variable, error) {
 	content, err := textfile.Read(path)
 	secret := envfile.Variable{Name: name, Value: strings.TrimRight(string(content), "\r\n")}

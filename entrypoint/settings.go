@@ -11,17 +11,17 @@ import (
 	"initbox/internal/text"
 )
 
-// This file deals with initbox's own variables in the environment that it passes on: those that
-// arrive during the start, and those that an initbox further down would obey a second time.
+// This file deals with INITBOX_ variables in the workload's environment. An env file or a hook may set
+// them during the start, and an initbox further down would obey them a second time.
 
 // lateUser is the user that an env file or a hook has named.
 type lateUser struct {
 	user, ifRoot string
-	// over says that the user's step has been taken.
-	over bool
+	// tooLate says that the change of user has been made.
+	tooLate bool
 }
 
-// export sets a variable that source has assigned.
+// export sets a variable for the workload. source is the env file, secret or hook that it comes from.
 func (s *startup) export(v envfile.Variable, source string) {
 	if strings.HasPrefix(v.Name, "INITBOX_") && v.Value != s.env.Get(v.Name) {
 		s.takeLateSetting(v, source)
@@ -30,17 +30,21 @@ func (s *startup) export(v envfile.Variable, source string) {
 	s.identity = nil // The variable may name the user, as INITBOX_USER or in a ${}.
 }
 
-// takeLateSetting obeys a user, since the workload would otherwise run as root. All other settings
+// takeLateSetting deals with an INITBOX_ variable that is set during the start. It obeys a variable that
+// names the user, since the workload would otherwise run as root. It warns of the other settings, which
 // were read before the first step.
 func (s *startup) takeLateSetting(v envfile.Variable, source string) {
-	userIsOpen := s.User == "" && s.UserIfRoot == "" && !s.lateUser.over
-	switch value := strings.TrimSpace(v.Value); {
+	userIsOpen := s.User == "" && s.UserIfRoot == "" && !s.lateUser.tooLate
+	value := strings.TrimSpace(v.Value)
+	switch {
 	case v.Name == variableOf("user") && userIsOpen:
 		s.lateUser.user = value
 	case v.Name == variableOf("user-if-root") && userIsOpen:
 		s.lateUser.ifRoot = value
-	case v.Name == variableOf("user") && value == s.User && !s.lateUser.over,
-		v.Name == environ.DoneVariable, v.Name == environ.ExportsVariable, strings.HasPrefix(v.Name, "INITBOX_WRAP_"):
+	case v.Name == variableOf("user") && value == s.User && !s.lateUser.tooLate:
+		// This repeats the user that is set already.
+	case v.Name == environ.DoneVariable, v.Name == environ.ExportsVariable, strings.HasPrefix(v.Name, "INITBOX_WRAP_"):
+		// These variables are no settings of the entrypoint.
 	default:
 		for _, meant := range []string{variableOf("user"), variableOf("user-if-root")} {
 			if v.Name != meant && text.IsOneSlipFrom(v.Name, meant) {
@@ -52,7 +56,7 @@ func (s *startup) takeLateSetting(v envfile.Variable, source string) {
 	}
 }
 
-// firstTime reports whether path is still to be dealt with, and records that it now is.
+// firstTime reports whether an env file or a path of hooks is not yet listed in INITBOX_DONE, and lists it there.
 func (s *startup) firstTime(path string) bool {
 	if absolute, err := filepath.Abs(path); err == nil {
 		path = absolute
@@ -69,9 +73,9 @@ func (s *startup) firstTime(path string) bool {
 	return true
 }
 
-// keepSetUpToOurselves withdraws the variables of the steps that we are about to take. A command
+// unsetStepVariables unsets the variables of the steps that we are about to take. A command
 // that called the entrypoint would otherwise run itself for ever.
-func (s *startup) keepSetUpToOurselves() {
+func (s *startup) unsetStepVariables() {
 	once := []string{variableOf("expand")}
 	for _, step := range s.steps() {
 		if step.forMain && step.flag != "hooks" { // firstTime keeps each hook from running twice.
@@ -79,16 +83,16 @@ func (s *startup) keepSetUpToOurselves() {
 		}
 	}
 	for _, name := range s.Variables {
-		// Without --expand, another would take a ${} for text.
+		// An initbox further down does not get --expand, so it would take a ${} in a variable for text.
 		if slices.Contains(once, name) || s.expander().applies(s.env.Get(name)) {
 			s.env.Unset(name)
 		}
 	}
 }
 
-// keepWatchToOurselves handles a chart whose args name initbox again after the image's ENTRYPOINT.
-// Both would read the same variables, and these must not take effect twice.
-func (s *startup) keepWatchToOurselves() {
+// unsetInitVariables unsets the init's variables that must not take effect twice. It is for a workload
+// that is initbox again, as when a chart's args repeat the image's ENTRYPOINT.
+func (s *startup) unsetInitVariables() {
 	for _, name := range []string{"INITBOX_WATCH", "INITBOX_STOP_DELAY", "INITBOX_REWRITE", "INITBOX_MAX_AGE"} {
 		s.env.Unset(name)
 	}

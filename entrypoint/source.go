@@ -15,7 +15,7 @@ import (
 	"initbox/internal/self"
 )
 
-// limitsVariable carries the shell's umask, on a line, and then its limits.
+// limitsVariable adds the shell's umask and limits to a dump. The umask is its first line.
 const limitsVariable = "initbox_limits"
 
 // sourceScript sources $0, and has our own binary write out the environment before and after.
@@ -28,8 +28,8 @@ initbox_status=$?
 initbox_dump
 exit $initbox_status`
 
-// source runs an .envsh hook, and applies what it changed. Taking only the changes keeps what a
-// shell would drop or add by itself, such as names with dots in them, as it was.
+// source runs an .envsh hook, and applies the changes that it made to the environment. The shell's whole
+// environment would not do, since a shell adds variables of its own and drops names with dots in them.
 func (s *startup) source(h hook, env []string) error {
 	dumps, err := newScratchFile(inMemory, onDisk)
 	if err != nil {
@@ -66,12 +66,13 @@ func warnOfLostLimits(h hook, before, after string) {
 }
 
 func (s *startup) applyChanges(h hook, before, after *environ.Table) {
-	ofTheShell := []string{"PWD", "OLDPWD", "SHLVL", "_", environ.ExportsVariable, limitsVariable}
+	ignored := []string{"PWD", "OLDPWD", "SHLVL", "_", environ.ExportsVariable, limitsVariable}
 	for _, entry := range slices.Concat(before.Env(), after.Env()) {
 		name, _, _ := strings.Cut(entry, "=")
 		old, wasSet := before.Lookup(name)
 		value, isSet := after.Lookup(name)
-		if wasSet == isSet && value == old || slices.Contains(ofTheShell, name) {
+		unchanged := wasSet == isSet && value == old
+		if unchanged || slices.Contains(ignored, name) {
 			continue
 		}
 		s.export(envfile.Variable{Name: name, Value: value}, h.path)

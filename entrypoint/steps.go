@@ -12,8 +12,9 @@ import (
 	"initbox/reaper"
 )
 
-// steps is the start, in order. It is walked twice: plan checks all that it can and has no effect
-// outside this process, and then run does what was planned. A dry run is the first walk alone.
+// steps lists the steps of the start, in order. A start has two passes. First, plan turns the steps into
+// actions and checks all that it can, with no effect outside this process. Then perform does the
+// actions. A dry run is the first pass alone.
 func (s *startup) steps() []step {
 	return []step{
 		{flag: "env-file", values: s.EnvFiles, doubt: doubtFile, plan: planEnvFile},
@@ -32,7 +33,7 @@ func (s *startup) steps() []step {
 		{flag: "passwd-entry", values: ifSet(s.PasswdEntry), validate: validateUserName, plan: planPasswdEntry},
 		{flag: "user-if-root", values: ifSet(s.UserIfRoot), validate: validator(parseUser), doubt: doubtUser},
 		{flag: "user", values: always(s.User), validate: validator(parseUser), doubt: doubtUser, plan: planUser},
-		{flag: "dir", values: s.Dirs, plan: planTrialOfDirectory, forMain: true},
+		{flag: "dir", values: s.Dirs, plan: planDirectoryAccess, forMain: true},
 		{flag: "run", values: s.Commands, validate: validator(parseCommand), doubt: doubtCommand, plan: planCommand, forMain: true},
 		{values: always(""), plan: planWorkload},
 	}
@@ -42,18 +43,20 @@ func (s *startup) steps() []step {
 type step struct {
 	flag   string
 	values []string
-	// forMain is set for what another program than the main one does without.
+	// forMain marks a step that is skipped when the workload is not the main program.
 	forMain bool
-	// validate looks at the value alone.
+	// validate checks the form of a value, without looking at any file or variable.
 	validate func(x expander, value string) error
 	// doubt says why a value is likely to be meant in another way than it is read, or returns "".
 	doubt func(x expander, value string) string
-	// plan returns what is to be done. A step that changes only our own state does that at once.
+	// plan returns the actions for a value. A step that changes only the startup's own state does its work here.
 	plan func(s *startup, value string) ([]action, error)
 }
 
+// always returns the values of a step that is planned once, even if its flag is not set.
 func always(value string) []string { return []string{value} }
 
+// ifSet returns the values of a step that is planned once if its flag is set.
 func ifSet(value string) []string {
 	if value == "" {
 		return nil
@@ -61,66 +64,79 @@ func ifSet(value string) []string {
 	return always(value)
 }
 
-// An action is a line of the plan. Only do is required.
+// An action is one thing to do, and one line of the plan. Of its functions, only do is required.
 type action struct {
-	// describe returns the line, or "" for none. It shows a ${} as that was written.
+	// describe returns the line, or "" for none. The line shows each ${} unexpanded.
 	describe func() string
-	// check reports what would make do fail, as things stand.
+	// check reports what would make do fail if it ran now.
 	check func() error
 	do    func() error
-	// letsOthersAct says that anything may be different afterwards.
+	// letsOthersAct marks an action that runs or awaits other programs, which may change any file or user.
 	letsOthersAct bool
 
+	// flag and value are the setting that asked for the action.
 	flag, value string
 }
 
-func saying(line string) func() string { return func() string { return line } }
+func fixedLine(line string) func() string { return func() string { return line } }
 
 // startup is the state that the steps work on.
 type startup struct {
 	Options
 	*relay
+	// dry says that this is a dry run.
 	dry bool
 	// tell prints a line of the plan.
 	tell func(format string, args ...any)
-	// args are the workload's, with each ${} still in them.
+	// args are the workload's command line, with each ${} still in it.
 	args []string
-	env  *environ.Table
+	// env is the environment for hooks, commands and the workload.
+	env *environ.Table
 	// otherProgram says that the workload is not the main program.
 	otherProgram bool
 	// innerEntrypoint says that the workload is initbox's entrypoint again, which will choose the program.
 	innerEntrypoint bool
 
-	// What the first walk has learnt.
+	// The first pass sets the next fields.
+
 	problems *multierror.Error
 	// hasSetUpAction says that the plan holds more than the change of user and the workload's start.
 	hasSetUpAction bool
-	// unforeseeable says that a hook, a command or the wait for a file comes earlier, and may mend what looks wrong now.
-	unforeseeable bool
-	// awaitsFile says that the wait for a file comes earlier. Hooks may arrive with that file.
+	// othersActFirst says that the plan so far has a hook, a command or a wait for a file. Any of them
+	// may mend what looks wrong now.
+	othersActFirst bool
+	// awaitsFile says that the plan so far has a wait for a file. Hooks may arrive with the file.
 	awaitsFile bool
-	foreseen   foreseen
+	planned    plannedResults
 
-	// What the steps have done.
-	lateUser    lateUser
-	identity    *identity
+	// The steps leave their results in the next fields.
+
+	lateUser lateUser
+	// identity caches finalUser. It is nil when the user has to be looked up again.
+	identity *identity
+	// directories has an entry for each value of --dir that was dealt with.
 	directories map[string]madeDirectory
-	// startedOthers says that there may be processes to end if the start fails.
+	// startedOthers says that a hook or a command has run, so a failed start may have processes to end.
 	startedOthers bool
 	workload      reaper.Command
 }
 
-// foreseen is what actions that are only planned yet will bring about.
-type foreseen struct {
+// plannedResults holds results that the planned actions will have, so that the checks of later actions can count on them.
+type plannedResults struct {
+	// home is the HOME that the change of user will set.
 	home string
-	// files are the base names of those that templates write.
+	// files are the base names of the files that templates will write.
 	files []string
 }
 
 func newStartup(workload reaper.Command, options Options) *startup {
 	s := &startup{
-		Options: options.withoutEmptyValues(), relay: newRelay(), tell: log.Infof,
-		args: workload.Args, env: environ.NewTable(workload.Env), directories: map[string]madeDirectory{},
+		Options:     options.withoutEmptyValues(),
+		relay:       newRelay(),
+		tell:        log.Infof,
+		args:        workload.Args,
+		env:         environ.NewTable(workload.Env),
+		directories: map[string]madeDirectory{},
 	}
 	s.inSetUp = s.hasSetUp()
 	if s.HookTimeout < 0 {
@@ -140,7 +156,7 @@ func (s *startup) run() error {
 	if err != nil {
 		return err
 	}
-	// A thread that came after the hooks could have any PID, even the one in a stale PID file.
+	// The threads are made before the hooks run. A later thread could get any PID, even the one in a stale PID file.
 	budget := threads.Budget(s.Init.Watchdog.Interval > 0, s.Init.Origin != "")
 	_ = threads.Reserve(budget) // If no PID is free, the workload's start says so.
 	return s.perform(actions)
@@ -158,16 +174,16 @@ func (s *startup) perform(actions []action) error {
 			return s.blame(a.flag, a.value, err)
 		}
 		if a.letsOthersAct {
-			s.identity = nil // They may have created the user.
+			s.identity = nil // Another program may have created the user.
 		}
 	}
 	return nil
 }
 
-// begin comes before each action, and fails if a request to stop has come. It drops the other signals
-// that came during a set-up, when nobody was there to take them.
+// begin is called before each action, and fails if a request to stop has come. During a set-up it drops
+// the other signals, since there is no workload to forward them to.
 func (s *startup) begin(a action) error {
-	options := s.Options // The action may change them while a stop is being reported.
+	options := s.Options // A copy, since the action may change s.Options while a stop is being reported.
 	return s.withReaper(func(r *reaper.Reaper) error {
 		s.blameStop = func(err error) error { return options.blame(a.flag, a.value, err) }
 		if !s.hasSetUp() {
@@ -193,24 +209,29 @@ func (s *startup) plan() (all []action, err error) {
 			actions, err := step.plan(s, value)
 			s.report(step.flag, value, err)
 			for _, a := range actions {
-				a.flag, a.value = step.flag, value
-				s.rehearse(a)
+				a.flag = step.flag
+				a.value = value
+				s.checkAction(a)
 				all = append(all, a)
 			}
 		}
 	}
-	s.foreseen.home = ""
+	s.planned.home = ""
 	return all, s.problems.ErrorOrNil()
 }
 
-func (s *startup) rehearse(a action) {
+// checkAction is the first pass over an action. It records what would make the action fail, and what the
+// action means for the checks that follow. A dry run also prints the action.
+func (s *startup) checkAction(a action) {
 	if s.dry {
 		s.announce(a)
 	}
-	if a.check != nil && (s.dry || !s.unforeseeable) {
+	if a.check != nil && (s.dry || !s.othersActFirst) {
 		s.report(a.flag, a.value, a.check())
 	}
-	s.unforeseeable = s.unforeseeable || a.letsOthersAct
+	if a.letsOthersAct {
+		s.othersActFirst = true
+	}
 	if a.flag != "user" && a.flag != "" {
 		s.hasSetUpAction = true
 	}
@@ -231,7 +252,7 @@ func (s *startup) validValues(step step) []string {
 		return step.values
 	}
 	return slices.DeleteFunc(slices.Clone(step.values), func(value string) bool {
-		if value == "" {
+		if value == "" { // The flag is not set; see always.
 			return false
 		}
 		err := step.validate(expander{on: s.Expand}, value)

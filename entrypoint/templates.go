@@ -31,7 +31,8 @@ func parseTemplate(x expander, value string) (t template, err error) {
 	}
 	paths, err := x.terms(parts...)
 	t.source, t.destination = paths[0], paths[1]
-	if err == nil && (t.source.text == "" && !t.optional || t.destination.text == "") {
+	lacksSource := t.source.text == "" && !t.optional
+	if err == nil && (lacksSource || t.destination.text == "") {
 		err = errors.New("a path is empty; check its variables")
 	}
 	return t, err
@@ -52,14 +53,15 @@ func planTemplateIfMissing(s *startup, value string) ([]action, error) {
 }
 
 func (s *startup) planTemplateBy(parse parser[template], value string) ([]action, error) {
-	t, err := parse(s.expander(), value) // Even with an error, it has the paths as they were written.
+	t, err := parse(s.expander(), value) // Even beside an error, t has the paths as they were written.
 	actions := []action{{
-		describe: saying(t.String()),
-		check:    with(s, parse, value, s.checkTemplate),
-		do:       with(s, parse, value, s.writeTemplate),
+		describe: fixedLine(t.String()),
+		check:    withParsed(s, parse, value, s.checkTemplate),
+		do:       withParsed(s, parse, value, s.writeTemplate),
 	}}
-	// A hook may provide a template or its variables, but is not there to mend its syntax.
-	if s.unforeseeable && !s.dry && err == nil {
+	// After a hook the check is skipped, since the hook may provide the template or its variables. The
+	// syntax of a template that exists can still be checked.
+	if s.othersActFirst && !s.dry && err == nil {
 		_, err = t.render(nil)
 		return actions, multierror.Append(nil, slices.DeleteFunc(each(err), isUnreadable)...).ErrorOrNil()
 	}
@@ -82,8 +84,8 @@ func (t template) String() string {
 func (s *startup) checkTemplate(t template) error {
 	files, err := t.render(s.lookup)
 	for _, file := range files {
-		s.foreseen.files = append(s.foreseen.files, filepath.Base(file.destination.text))
-		if s.dry { // A real start tells of them as it writes.
+		s.planned.files = append(s.planned.files, filepath.Base(file.destination.text))
+		if s.dry { // A real start warns as it writes the file.
 			file.warnOfDoubts(s.lookup)
 		}
 	}
@@ -111,7 +113,7 @@ func (s *startup) writeTemplate(t template) error {
 
 func (r rendered) write(owner *volume.Owner) error {
 	path, name := filepath.Split(r.destination.text)
-	dir, err := volume.Approach{Create: true, Owner: owner, TrustedLinks: true}.Open(path)
+	dir, err := volume.OpenOptions{Create: true, Owner: owner, TrustedLinks: true}.Open(path)
 	if err != nil {
 		return err
 	}
@@ -119,7 +121,8 @@ func (r rendered) write(owner *volume.Owner) error {
 	file := volume.File{Name: name, Content: r.content, Mode: r.sourceInfo.Mode(), Owner: owner}
 	switch {
 	case r.ifMissing:
-		if err = dir.Add(file); err == nil && !isPresent(r.destination.text) {
+		err = dir.Add(file)
+		if err == nil && !isPresent(r.destination.text) {
 			log.Warnf("%s is not written, since it is a link to nothing; give the link's target as DST", r.destination)
 		}
 		return err
@@ -139,10 +142,12 @@ func (r rendered) isOwnSource() bool {
 	return err == nil && os.SameFile(r.sourceInfo, destination)
 }
 
-// checkDestination is told whether a step before ours may still open the directory up.
+// checkDestination reports why the file could not be written. modeMayChange says that a --dir comes
+// first, and may grant a permission that is lacking now.
 func (r rendered) checkDestination(modeMayChange bool) error {
-	path, name := filepath.Dir(r.destination.text), filepath.Base(r.destination.text)
-	dir, err := volume.Approach{Rehearse: true, TrustedLinks: true}.Open(path)
+	path := filepath.Dir(r.destination.text)
+	name := filepath.Base(r.destination.text)
+	dir, err := volume.OpenOptions{CheckCreate: true, TrustedLinks: true}.Open(path)
 	if err == nil {
 		defer dir.Close()
 		switch {
@@ -154,7 +159,7 @@ func (r rendered) checkDestination(modeMayChange bool) error {
 			err = unix.Access(r.destination.text, unix.W_OK)
 		}
 	}
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) && modeMayChange {
+	if errors.Is(err, fs.ErrNotExist) || (errors.Is(err, fs.ErrPermission) && modeMayChange) {
 		return nil
 	}
 	return cannotChange("write", r.destination, err)

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"syscall"
 
-	"initbox/reaper"
-
 	"golang.org/x/sys/unix"
+
+	"initbox/reaper"
 )
 
 type resource struct {
@@ -36,7 +36,8 @@ func parseUlimit(x expander, value string) (limit ulimit, err error) {
 	if !found {
 		return limit, errForm
 	}
-	if limit.resource, err = resourceNamed(name); err != nil {
+	limit.resource, err = resourceNamed(name)
+	if err != nil {
 		return limit, err
 	}
 	pair, err := x.term(amounts)
@@ -72,7 +73,8 @@ func resourceNamed(name string) (resource, error) {
 }
 
 func parseAmount(s string) (uint64, error) {
-	if s = strings.ToLower(strings.TrimSpace(s)); s == "unlimited" || s == "infinity" || s == "-1" {
+	s = strings.ToLower(strings.TrimSpace(s))
+	if s == "unlimited" || s == "infinity" || s == "-1" {
 		return unix.RLIM_INFINITY, nil
 	}
 	return strconv.ParseUint(s, 10, 64)
@@ -80,16 +82,16 @@ func parseAmount(s string) (uint64, error) {
 
 func planUlimit(s *startup, value string) ([]action, error) {
 	return []action{{
-		describe: saying("set the limit " + value),
-		check: with(s, parseUlimit, value, func(limit ulimit) error {
+		describe: fixedLine("set the limit " + value),
+		check: withParsed(s, parseUlimit, value, func(limit ulimit) error {
 			if own := ownLimit(limit.number); limit.Max > own.Max && !capable(unix.CAP_SYS_RESOURCE) {
 				return cannotRaise(value, own, unix.EPERM)
 			}
 			return nil
 		}),
-		do: with(s, parseUlimit, value, func(limit ulimit) error {
-			// Our own limit only ever rises, while we may still raise it. The init could not live under
-			// every limit that a workload can, so each child sets it for itself.
+		do: withParsed(s, parseUlimit, value, func(limit ulimit) error {
+			// Each child sets the limit for itself, since the init could not live under every limit that a
+			// workload can. Only a higher hard limit is set here, before the change of user takes away the right.
 			if own := ownLimit(limit.number); limit.Max > own.Max {
 				if err := syscall.Setrlimit(limit.number, &syscall.Rlimit{Cur: own.Cur, Max: limit.Max}); err != nil {
 					return cannotRaise(value, own, err)

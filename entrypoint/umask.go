@@ -10,15 +10,16 @@ import (
 
 func planUmask(s *startup, value string) ([]action, error) {
 	return []action{{
-		describe: saying("set the umask to " + value),
-		check:    with(s, parseUmask, value, nothingMore),
-		do: with(s, parseUmask, value, func(change umaskChange) error {
+		describe: fixedLine("set the umask to " + value),
+		check:    withParsed(s, parseUmask, value, parseOnly),
+		do: withParsed(s, parseUmask, value, func(change umaskChange) error {
 			unix.Umask(change(unix.Umask(0o777)))
 			return nil
 		}),
 	}}, nil
 }
 
+// umaskChange returns the new umask. A symbolic value such as g+w depends on the old one.
 type umaskChange func(old int) int
 
 var errNoUmask = errors.New("use an octal mask such as 027, or what to allow, such as u=rwx,g=rx,o=")
@@ -44,16 +45,19 @@ func parseUmask(x expander, value string) (umaskChange, error) {
 		bits := whose & modeBits(clause[at+1:])
 		switch clause[at] {
 		case '=':
-			allowed, forbidden = allowed&^whose|bits, forbidden|whose
+			allowed = allowed&^whose | bits
+			forbidden |= whose
 		case '+':
 			allowed |= bits
 		case '-':
-			allowed, forbidden = allowed&^bits, forbidden|bits
+			allowed &^= bits
+			forbidden |= bits
 		}
 	}
 	return func(old int) int { return (old | forbidden) &^ allowed }, nil
 }
 
+// modeBits returns the bits that chmod's letters stand for, either of "ugoa" or of "rwx".
 func modeBits(letters string) (bits int) {
 	for _, letter := range letters {
 		bits |= map[rune]int{'u': 0o700, 'g': 0o070, 'o': 0o007, 'a': 0o777, 'r': 0o444, 'w': 0o222, 'x': 0o111}[letter]

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -13,13 +14,14 @@ import (
 	"initbox/internal/threads"
 )
 
-// identity is who the workload is to be.
+// identity is the user that the workload will run as.
 type identity struct {
 	accounts.User
-	// spec is the USER[:GROUP] that asks for it, if any does, and flag the setting that it is from.
+	// spec is the USER[:GROUP] that was asked for. It is empty if no user was named.
 	spec term
+	// flag is the setting that spec comes from.
 	flag string
-	// changes says that we are someone else now.
+	// changes says that this process has another uid or gid now, and so has to change user.
 	changes bool
 }
 
@@ -32,7 +34,8 @@ func (i identity) name() string {
 	return fmt.Sprint("uid ", i.UID)
 }
 
-// owner is whom to give files to. If no user was named, root has no need of other people's.
+// owner returns the owner for directories and templates, or nil to leave owners alone. Only root changes
+// owners, and only for a user that was named.
 func (i identity) owner() *volume.Owner {
 	if !i.named() || os.Geteuid() != 0 {
 		return nil
@@ -48,13 +51,14 @@ func parseUser(x expander, value string) (term, error) {
 	return spec, err
 }
 
-// planUser is there even when no user is set, since an env file or a hook may still name one.
+// planUser returns its action even when no user is set, since an env file or a hook may still name one.
 func planUser(s *startup, _ string) ([]action, error) {
 	return []action{{describe: s.describeUser, check: s.checkUser, do: s.changeUser}}, nil
 }
 
 func (s *startup) describeUser() string {
-	switch who, _ := s.finalUser(); {
+	who, _ := s.finalUser()
+	switch {
 	case !who.changes:
 		return ""
 	case who.spec.hidden():
@@ -69,7 +73,7 @@ func (s *startup) checkUser() error {
 	if !who.changes {
 		return err
 	}
-	s.foreseen.home = s.homeOf(who)
+	s.planned.home = s.homeOf(who)
 	if os.Geteuid() != 0 && !capable(unix.CAP_SETGID) {
 		return s.cannotBecome(who, fmt.Errorf("this is uid %d", os.Geteuid()))
 	}
@@ -78,15 +82,16 @@ func (s *startup) checkUser() error {
 
 func (s *startup) changeUser() error {
 	who, err := s.finalUser()
-	s.lateUser.over = true
+	s.lateUser.tooLate = true
 	if !who.changes {
 		return err
 	}
 	s.env.Set("HOME", s.homeOf(who))
 	nothingToHide := s.eraseWithheld()
 	shareStreams(who.User)
-	if err = threads.OnEvery(func() error { return become(who.User) }); err == nil && nothingToHide {
-		// The change has made our /proc directory root's, where scripts look for /proc/1/fd/1.
+	err = threads.OnEvery(func() error { return become(who.User) })
+	if err == nil && nothingToHide {
+		// A change of user gives our /proc directory to root. Take it back, since scripts write to /proc/1/fd/1.
 		err = unix.Prctl(unix.PR_SET_DUMPABLE, 1, 0, 0, 0)
 	}
 	if err != nil {
@@ -95,8 +100,8 @@ func (s *startup) changeUser() error {
 	return nil
 }
 
-// homeOf returns the workload's HOME. A new user's is the one in its passwd entry. Without an entry,
-// a HOME that somebody chose is kept, but not the one that a runtime sets for the starting user.
+// homeOf returns the workload's HOME. A new user gets the home in its passwd entry. Without an entry,
+// a HOME that somebody chose is kept, and the HOME that a runtime sets for the starting user becomes /.
 func (s *startup) homeOf(who identity) string {
 	home := s.env.Get("HOME")
 	switch {
@@ -122,21 +127,25 @@ func (s *startup) cannotBecome(who identity, err error) error {
 	return problem{cause: fmt.Errorf("cannot become %s: %w; start as root with CAP_SETUID and CAP_SETGID and with those ids mapped, or %s", who.spec, err, wayOut)}
 }
 
-// finalUser looks the user up once, and again after anything that may have created or named it.
+// finalUser returns the user that the workload will run as. The result is cached until something may
+// have created or named that user.
 func (s *startup) finalUser() (identity, error) {
 	if s.identity != nil {
 		return *s.identity, nil
 	}
 	who := identity{User: accounts.User{UID: os.Geteuid(), GID: os.Getegid()}, flag: "user"}
-	value, late := cmp.Or(s.User, s.lateUser.user), s.lateUser.user
+	late := s.lateUser.user
+	value := cmp.Or(s.User, late)
 	if value == "" && who.UID == 0 {
-		who.flag, value, late = "user-if-root", cmp.Or(s.UserIfRoot, s.lateUser.ifRoot), s.lateUser.ifRoot
+		who.flag = "user-if-root"
+		late = s.lateUser.ifRoot
+		value = cmp.Or(s.UserIfRoot, late)
 	}
-	if late != "" {
-		s.Variables = append(s.Variables[:len(s.Variables):len(s.Variables)], variableOf(who.flag))
+	if late != "" { // Messages are to name the variable. Clip keeps the caller's slice as it is.
+		s.Variables = append(slices.Clip(s.Variables), variableOf(who.flag))
 	}
 	if value != "" {
-		if err := with(s, parseUser, value, who.resolve)(); err != nil {
+		if err := withParsed(s, parseUser, value, who.resolve)(); err != nil {
 			return identity{spec: term{written: value}}, s.blame(who.flag, value, err)
 		}
 	}
@@ -144,7 +153,7 @@ func (s *startup) finalUser() (identity, error) {
 	return who, nil
 }
 
-// resolve turns who we are into who spec names.
+// resolve changes i from the present user to the user that spec names.
 func (i *identity) resolve(spec term) error {
 	user, err := accounts.Resolve(spec.text)
 	if err != nil && spec.hidden() {
@@ -154,7 +163,7 @@ func (i *identity) resolve(spec term) error {
 		return fmt.Errorf("cannot become %s: %w", spec, err)
 	}
 	i.spec = spec
-	i.changes = user.UID != i.UID || user.GroupGiven && user.GID != i.GID
+	i.changes = user.UID != i.UID || (user.GroupGiven && user.GID != i.GID)
 	if i.changes {
 		i.User = user
 	}

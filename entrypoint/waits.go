@@ -21,20 +21,20 @@ import (
 )
 
 const (
-	// tryLimit is longer than a probe's, since what we wait for is far away and busy starting.
+	// tryLimit is the time for one try. A probe has less, but a server that we wait for is remote and busy starting.
 	tryLimit                 = 5 * time.Second
 	firstPause, longestPause = 25 * time.Millisecond, 500 * time.Millisecond
 	firstNotice, laterNotice = 3 * time.Second, 30 * time.Second
 )
 
-// A wait is for a file or for a target. With neither, its value has expanded to nothing.
+// A wait is a value of --wait-for. It has a file or a target, or neither if the value expands to nothing.
 type wait struct {
 	term
 	file   string
 	target endpoint.Target
 }
 
-// String holds no password.
+// String returns the value as it was written, without any password.
 func (w wait) String() string { return text.WithoutSecret(w.written) }
 
 func (w wait) isEmpty() bool { return w.hidden() && strings.TrimSpace(w.text) == "" }
@@ -44,7 +44,8 @@ func parseWait(x expander, value string) (w wait, err error) {
 	if err != nil || w.isEmpty() {
 		return w, err
 	}
-	switch path, isFile := cutFileScheme(w.text); {
+	path, isFile := cutFileScheme(w.text)
+	switch {
 	case !isFile:
 		w.target, err = endpoint.Parse(w.text)
 	case !filepath.IsAbs(path):
@@ -74,10 +75,15 @@ func planWait(s *startup, value string) ([]action, error) {
 		s.awaitsFile = true
 		s.warnOfEnvFilesBeside(w.file)
 	}
-	return []action{{describe: saying("wait for " + w.String()), do: func() error { return s.await(w) }, letsOthersAct: w.file != ""}}, nil
+	return []action{{
+		describe:      fixedLine("wait for " + w.String()),
+		do:            func() error { return s.await(w) },
+		letsOthersAct: w.file != "",
+	}}, nil
 }
 
-// warnOfEnvFilesBeside is for a user who expects a missing env file to arrive with the awaited one.
+// warnOfEnvFilesBeside warns of a missing env file in the directory of an awaited file. The user likely
+// expects both to arrive together.
 func (s *startup) warnOfEnvFilesBeside(awaited string) {
 	for _, value := range s.EnvFiles {
 		if path, _ := (expander{}).cutOptional(value); filepath.Dir(path) == filepath.Dir(awaited) && isMissing(path) {
@@ -86,8 +92,8 @@ func (s *startup) warnOfEnvFilesBeside(awaited string) {
 	}
 }
 
-// await has the tries made by a goroutine of their own, so that a name server which does not answer
-// holds up neither the notice nor the time limit.
+// await returns when w has passed or its time is up. Another goroutine makes the tries, so that a name
+// server which does not answer holds up neither the "still waiting" notice nor the time limit.
 func (s *startup) await(w wait) error {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
@@ -121,6 +127,7 @@ func (w wait) whatToCheck() string {
 	return "the address and its server"
 }
 
+// keepTrying closes passed when a try succeeds. Until then it stores each try's error in failure.
 func (w wait) keepTrying(ctx context.Context, failure *atomic.Pointer[error], passed chan<- struct{}) {
 	for pause := firstPause; ctx.Err() == nil; pause = min(2*pause, longestPause) {
 		err := w.try(ctx)
@@ -128,12 +135,19 @@ func (w wait) keepTrying(ctx context.Context, failure *atomic.Pointer[error], pa
 			close(passed)
 			return
 		}
-		for cause := err; w.hidden() && cause != nil; cause = errors.Unwrap(cause) {
-			err = cause // What wraps it may name the host, or the URL of a redirect.
+		if w.hidden() {
+			err = innermost(err) // The errors that wrap it may name the host, or the URL of a redirect.
 		}
 		failure.Store(&err)
 		time.Sleep(pause)
 	}
+}
+
+func innermost(err error) error {
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	return err
 }
 
 func (w wait) try(ctx context.Context) error {
@@ -151,7 +165,8 @@ func (w wait) try(ctx context.Context) error {
 	return err
 }
 
-// lookUp asks anew each time: a name often appears only with its server. Its errors hold no name.
+// lookUp resolves a host name. It caches nothing, since a name often appears only when its server does.
+// Its errors leave out the name, which may come from a secret.
 func lookUp(ctx context.Context, name string) ([]netip.Addr, error) {
 	addresses, err := (&net.Resolver{PreferGo: true}).LookupNetIP(ctx, "ip", name)
 	if failure, ok := errors.AsType[*net.DNSError](err); ok {

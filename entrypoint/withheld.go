@@ -15,10 +15,12 @@ import (
 // ownEnviron is the environment that the kernel handed us, as other processes read it.
 const ownEnviron = "/proc/self/environ"
 
-// initialEnviron is what ownEnviron held at the start. An importer's os.Unsetenv changes neither.
+// initialEnviron is what ownEnviron holds at the start. os.Environ may lack a variable that an importer
+// has unset, and that is still in ownEnviron.
 var initialEnviron = os.Environ()
 
-// hideWithheld is for an initbox that stays beside the workload. It warns of what it cannot hide.
+// hideWithheld keeps the workload from reading in ownEnviron the variables that it is not given. It warns
+// of each that it cannot hide.
 func (s *startup) hideWithheld() {
 	if !s.eraseWithheld() {
 		s.warnOfExposed()
@@ -84,7 +86,7 @@ func readOwnEnviron() ([]string, error) {
 	return strings.FieldsFunc(string(block), func(r rune) bool { return r == 0 }), err
 }
 
-// filterOwnEnviron rewrites the block that the kernel handed us. Go works from a copy of it.
+// filterOwnEnviron rewrites the memory behind ownEnviron. That is safe, since Go works from a copy.
 func filterOwnEnviron(keep func(entry string) bool) error {
 	start, end, err := environBounds()
 	if err != nil {
@@ -110,6 +112,7 @@ func filterOwnEnviron(keep func(entry string) bool) error {
 	return err
 }
 
+// environBounds returns the addresses of the memory behind ownEnviron.
 func environBounds() (start, end int64, err error) {
 	const firstAfterName, envStart, envEnd = 3, 50, 51 // Fields, as proc(5) counts them.
 	stat, err := os.ReadFile("/proc/self/stat")

@@ -14,19 +14,21 @@ import (
 	"initbox/reaper"
 )
 
+// stays reports whether this process remains as the workload's init, or else execs the workload.
 func (o Options) stays() bool { return !o.Exec && (o.Stay || os.Getpid() == 1) }
 
 func planWorkload(s *startup, _ string) ([]action, error) {
 	if len(s.args) == 0 && s.Program != "" {
-		return nil, nil // What is wrong with that has been reported.
-	} else if len(s.args) == 0 {
+		return nil, nil // Program is malformed, which its own step has reported.
+	}
+	if len(s.args) == 0 {
 		return nil, errors.New("no program to run")
 	}
 	if _, err := s.expandArguments(nil); err != nil && err != errNotYet {
 		return nil, cannotExpand(err)
 	}
 	start := action{describe: s.describeWorkload, do: s.prepareWorkload}
-	// When nothing comes before it, the attempt itself is the check.
+	// With no set-up to spare and no other problem to report, trying to start the workload is check enough.
 	if s.dry || s.hasSetUpAction || s.problems != nil {
 		start.check = s.checkWorkload
 	}
@@ -40,8 +42,9 @@ func (s *startup) checkWorkload() error {
 	} else {
 		err = s.checkProgram(args[0])
 	}
-	// The watchdog looks its hosts up in /etc/hosts, to which a hook or a template may add.
-	if prepare := s.Init.Watchdog.Prepare; prepare != nil && !s.unforeseeable && !slices.Contains(s.foreseen.files, "hosts") {
+	// The watchdog looks its hosts up in /etc/hosts, so it cannot be checked if a hook or a template may add to that file.
+	hostsMayChange := s.othersActFirst || slices.Contains(s.planned.files, "hosts")
+	if prepare := s.Init.Watchdog.Prepare; prepare != nil && !hostsMayChange {
 		return multierror.Append(err, prepare()).ErrorOrNil()
 	}
 	return err
@@ -81,7 +84,7 @@ func (s *startup) prepareWorkload() error {
 	}
 	if s.stays() {
 		if s.isInitbox(args[0].text) {
-			s.keepWatchToOurselves()
+			s.unsetInitVariables()
 		}
 		s.hideWithheld()
 		returnGarbage()
@@ -98,7 +101,7 @@ func (s *startup) startWorkload(r *reaper.Reaper) (status int, err error) {
 }
 
 // returnGarbage gives back the memory that a large tree or file took, which an idle init would keep.
-// It never starts the collector, which from then on wakes every two minutes.
+// It never causes the first collection, after which the runtime would wake every two minutes.
 func returnGarbage() {
 	var stats debug.GCStats
 	debug.ReadGCStats(&stats)

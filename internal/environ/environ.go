@@ -39,9 +39,10 @@ func (e *Env) Unset(name string) {
 
 // Table is an Env in which each look-up and each change takes constant time. It keeps the order.
 type Table struct {
-	// entries has "" in the place of one that was unset.
+	// entries has "" in the place of an entry that was unset.
 	entries Env
-	// places is nil until it is needed, which in most starts is never.
+	// places maps each name to its index in entries. It is nil until the first look-up or change, which
+	// most starts never make.
 	places map[string]int
 }
 
@@ -75,7 +76,8 @@ func (t *Table) Set(name, value string) {
 	if i, set := t.place(name); set {
 		t.entries[i] = name + "=" + value
 	} else {
-		t.places[name], t.entries = len(t.entries), append(t.entries, name+"="+value)
+		t.places[name] = len(t.entries)
+		t.entries = append(t.entries, name+"="+value)
 	}
 }
 
@@ -95,14 +97,18 @@ func (t *Table) place(name string) (int, bool) {
 	return i, set
 }
 
-// index keeps the first entry of a name, which is the one that getenv(3) finds.
+// index fills places. Of several entries with one name it keeps the first, which getenv(3) would find.
 func (t *Table) index() {
-	t.entries, t.places = slices.Clone(t.entries), make(map[string]int, len(t.entries))
+	t.entries = slices.Clone(t.entries)
+	t.places = make(map[string]int, len(t.entries))
 	for i, entry := range t.entries {
 		name, _, assigns := strings.Cut(entry, "=")
-		if _, repeated := t.places[name]; assigns && repeated {
+		if !assigns {
+			continue
+		}
+		if _, repeated := t.places[name]; repeated {
 			t.entries[i] = ""
-		} else if assigns {
+		} else {
 			t.places[name] = i
 		}
 	}

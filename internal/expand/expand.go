@@ -1,7 +1,7 @@
-// Package expand is the one ${} of initbox: ${NAME}, ${NAME:-default} and ${NAME:?message}, with
-// $${ for a literal ${. It also divides text in which those may stand.
+// Package expand implements initbox's ${}: ${NAME}, ${NAME:-default} and ${NAME:?message}, with
+// $${ for a literal ${. It also splits text that may hold these references.
 //
-// A value is only ever copied. It is not expanded again, and no error holds any part of one.
+// A variable's value is only ever copied. It is not expanded again, and no error holds any part of it.
 package expand
 
 import (
@@ -14,7 +14,7 @@ const (
 	opening, escape = "${", "$${"
 	// deepest bounds the nesting of defaults, and with it the time that any source can take.
 	deepest = 8
-	// A short source can name a long value many times.
+	// largestResult bounds the memory, since a short source can name a long value many times.
 	largestResult = 16 << 20
 	mostErrors    = 10
 )
@@ -56,10 +56,12 @@ func LeavesEmpty(source string, lookup Lookup) bool {
 	return e.metEmpty
 }
 
+// expansion is the state of the work on one source.
 type expansion struct {
-	lookup   Lookup
-	lenient  bool
-	result   strings.Builder
+	lookup  Lookup
+	lenient bool
+	result  strings.Builder
+	// metEmpty says that a ${} has stood for nothing.
 	metEmpty bool
 }
 
@@ -68,7 +70,8 @@ func (e *expansion) all(source string) (string, []Problem) {
 	for line, rest := 1, source; rest != "" && len(problems) < mostErrors; {
 		after, err := e.next(rest, e.lookup != nil)
 		line += strings.Count(rest[:len(rest)-len(after)], "\n") // No ${} spans lines.
-		if rest = after; err != nil {
+		rest = after
+		if err != nil {
 			problems = append(problems, Problem{line, err})
 		}
 		if err == errTooLarge {
@@ -81,7 +84,8 @@ func (e *expansion) all(source string) (string, []Problem) {
 	return e.result.String(), nil
 }
 
-// next takes s up to the end of its first ${}. Unless that is used, it only checks the form.
+// next expands s up to the end of its first ${}, and returns the rest. With used false, as in a default
+// that is not needed, next only checks the form.
 func (e *expansion) next(s string, used bool) (rest string, err error) {
 	at := strings.Index(s, opening)
 	switch {
@@ -93,15 +97,20 @@ func (e *expansion) next(s string, used bool) (rest string, err error) {
 	length := ReferenceLength(s[at:])
 	if length == 0 && e.lenient {
 		return s[at+len(opening):], e.write(s[:at+len(opening)], used)
-	} else if length == 0 {
+	}
+	if length == 0 {
 		return s[at+len(opening):], errUnclosed
 	}
-	if err = e.write(s[:at], used); err == nil {
-		before := e.result.Len()
-		err = e.replace(s[at+len(opening):at+length-1], used)
-		e.metEmpty = e.metEmpty || used && err == nil && e.result.Len() == before
+	rest = s[at+length:]
+	if err := e.write(s[:at], used); err != nil {
+		return rest, err
 	}
-	return s[at+length:], err
+	before := e.result.Len()
+	err = e.replace(s[at+len(opening):at+length-1], used)
+	if used && err == nil && e.result.Len() == before {
+		e.metEmpty = true
+	}
+	return rest, err
 }
 
 // replace writes what the inside of a ${} stands for.
@@ -109,7 +118,8 @@ func (e *expansion) replace(inside string, used bool) (err error) {
 	name, operation, hasOperation := strings.Cut(inside, ":")
 	fallback, hasDefault := strings.CutPrefix(operation, "-")
 	message, demands := strings.CutPrefix(operation, "?")
-	if !isName(name) || hasOperation && !hasDefault && !demands {
+	knownOperation := !hasOperation || hasDefault || demands
+	if !isName(name) || !knownOperation {
 		if e.lenient {
 			return e.write(opening+inside+"}", used)
 		}
@@ -155,7 +165,8 @@ func ReferenceLength(s string) int {
 		if strings.HasPrefix(s[i:], opening) {
 			depth++
 		} else if s[i] == '}' {
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return i + 1
 			}
 		}
@@ -169,7 +180,9 @@ func isName(s string) bool { return s != "" && LeadingName(s) == s }
 func LeadingName(s string) string {
 	for i := range len(s) {
 		c := s[i]
-		if letter := c == '_' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'; !letter && (i == 0 || c < '0' || c > '9') {
+		mayBegin := c == '_' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
+		mayFollow := i > 0 && '0' <= c && c <= '9'
+		if !mayBegin && !mayFollow {
 			return s[:i]
 		}
 	}

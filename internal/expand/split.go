@@ -9,33 +9,34 @@ import (
 // Split divides s at each of the separators that stands outside every ${}.
 func Split(s, separators string) []string { return split(s, separators, ReferenceLength) }
 
-// SplitCommands is Split for a list of what Words takes: a separator in quotes does not count either.
+// SplitCommands is Split for a list of command lines: a separator in quotes does not count either.
 func SplitCommands(s, separators string) []string {
 	return split(s, separators, func(s string) int {
 		_, rest, _ := nextPiece(s, true) // Words will report an error.
-		if len(rest) == len(s)-1 {
+		if len(rest) == len(s)-1 {       // A single character may be a separator.
 			return 0
 		}
 		return len(s) - len(rest)
 	})
 }
 
-// split is given whole, which returns the length of what its argument begins with, if that may not
-// be divided, and otherwise 0.
-func split(s, separators string, whole func(string) int) (parts []string) {
+// split divides s at each separator that is not within an indivisible part. indivisible returns the
+// length of such a part at the start of its argument, or 0.
+func split(s, separators string, indivisible func(string) int) (parts []string) {
 	start := 0
 	for i := 0; i < len(s); i++ {
-		if length := whole(s[i:]); length > 0 {
+		if length := indivisible(s[i:]); length > 0 {
 			i += length - 1
 		} else if strings.IndexByte(separators, s[i]) >= 0 {
-			parts, start = append(parts, s[start:i]), i+1
+			parts = append(parts, s[start:i])
+			start = i + 1
 		}
 	}
 	return append(parts, s[start:])
 }
 
 // Words splits a command at white space, with a shell's quotes and backslashes. Nothing else is
-// special, except that with references a ${} is kept whole and as it is.
+// special, except that a ${} is kept whole and unchanged if references is set.
 func Words(s string, references bool) (words []string, err error) {
 	var word strings.Builder
 	begun := false
@@ -45,14 +46,16 @@ func Words(s string, references bool) (words []string, err error) {
 			s = s[len(continuation):]
 		case strings.IndexByte(" \t\r\n", s[0]) < 0:
 			var piece string
-			if piece, s, err = nextPiece(s, references); err != nil {
+			piece, s, err = nextPiece(s, references)
+			if err != nil {
 				return nil, err
 			}
 			word.WriteString(piece)
 			begun = true
 		case begun:
-			words, begun = append(words, word.String()), false
+			words = append(words, word.String())
 			word.Reset()
+			begun = false
 		default:
 			s = s[1:]
 		}
@@ -106,7 +109,7 @@ func inDoubleQuotes(s string, references bool) (piece, rest string, err error) {
 	return "", "", neverClosed('"')
 }
 
-// plainLength is how much of the start of s goes into a word as it is.
+// plainLength returns how many bytes at the start of s go into a word unchanged: one, or a whole ${} or $${.
 func plainLength(s string, references bool) int {
 	switch {
 	case !references:

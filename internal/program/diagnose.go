@@ -16,7 +16,7 @@ import (
 const NoPIDFree = `no PID is free; raise the PID limit, or find what uses them up with "initbox health"`
 
 // Explain turns the error of a fork or an exec of path into one that names the cause. The kernel's
-// own word misleads: a script whose interpreter is missing is "not found" itself.
+// own error misleads: a script whose interpreter is missing is "not found" itself.
 func Explain(path string, err error) error {
 	var why string
 	switch {

@@ -27,8 +27,8 @@ func readAt(path string, offset, length int64) []byte {
 	return content
 }
 
-// Same reports whether two files are one program, or copies of it. The headers give the size of
-// each part, so that they and the whole size match only then, for any practical purpose.
+// Same reports whether two files are one program, or copies of it. It compares only their sizes and
+// their headers, which hold the size of each segment. In practice no two programs match in both.
 func Same(a, b string) bool {
 	first, err := os.Stat(a)
 	second, otherErr := os.Stat(b)
@@ -80,7 +80,8 @@ func dynamicLoader(path string) string {
 	const tableAt, countAt = 32, 56               // In the file's header.
 	const entrySize, offsetAt, sizeAt = 56, 8, 32 // In an entry of the table.
 	const interpreterEntry, longestPath = 3, 4096
-	order, header := binary.NativeEndian, readHead(path)
+	order := binary.NativeEndian
+	header := readHead(path)
 	if !header.isELF() {
 		return ""
 	}

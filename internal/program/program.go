@@ -57,7 +57,7 @@ func Check(name string, env environ.Env) error {
 
 // Find returns the file that name stands for. It never resolves a link, since programs such as
 // Argo CD choose their role by the name that they were called by. A file that cannot be run is
-// returned only when there is no better one, so that the attempt can explain what is wrong with it.
+// returned only when PATH has no better match, so that the failed exec leads to an explanation.
 func Find(name string, env environ.Env) (string, error) {
 	if strings.Contains(name, "/") {
 		if _, err := os.Stat(name); errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) {
@@ -100,7 +100,7 @@ func Executable(path string) bool {
 	return err == nil && info.Mode().IsRegular() && unix.Access(path, unix.X_OK) == nil
 }
 
-// cannotRun returns nil when there is no reason why not.
+// cannotRun returns the error for a program that cannot run, or nil if why is empty.
 func cannotRun(path, why string) error {
 	if why == "" {
 		return nil

@@ -59,7 +59,7 @@ func diagnoseInterpreter(head head) string {
 	return ""
 }
 
-// diagnoseLineEnd finds a CR on the #! line where it is sure to be fatal. Perl, for one, copes.
+// diagnoseLineEnd finds a CR on the #! line where it is sure to be fatal. Some interpreters, such as Perl, cope.
 func diagnoseLineEnd(head head) string {
 	const format = "its first line ends in CR LF, so %s %q; save it with LF line ends"
 	interpreter, argument := head.shebang()

@@ -1,5 +1,4 @@
-// Package self manages this process as a Go program: its threads, and the
-// further copies of the binary that it starts.
+// Package self knows this process's binary and name, and the role in which a keeper starts the binary again.
 package self
 
 import (
@@ -20,13 +19,13 @@ func IsCommand() bool {
 	return ok && strings.HasSuffix(build.Path, "initbox/cmd/initbox")
 }
 
-// Rename sets the name that ps shows. Without /proc nobody could see it.
+// Rename sets the name that ps shows. Without /proc it does nothing, and nobody could see the name anyway.
 func Rename(name string) { _ = os.WriteFile("/proc/self/comm", []byte(name), 0) }
 
 // Path returns a path by which another process can run this binary.
 func Path() string {
 	path, err := os.Executable()
-	if err != nil { // There is no /proc, so we find ourselves as our caller did.
+	if err != nil { // There is no /proc, so look argv[0] up as our caller did.
 		path, _ = program.Find(os.Args[0], os.Environ())
 		path, _ = filepath.Abs(path)
 	}

@@ -10,16 +10,16 @@ import (
 	"strings"
 )
 
-// The files of an image.
+// These are the image's files of users and groups.
 const (
 	PasswdFile = "/etc/passwd"
 	GroupFile  = "/etc/group"
 )
 
-// User is who a process is to be.
+// User holds the ids that a process is to run with.
 type User struct {
 	UID, GID int
-	// Groups are the supplementary ones.
+	// Groups are the supplementary groups.
 	Groups []int
 	// Home is empty for a user without an entry.
 	Home string
@@ -43,7 +43,7 @@ func CheckSpec(spec string) error {
 }
 
 // Resolve looks up USER[:GROUP]. A uid without an entry gets the group of the same number, never
-// root's. With a GROUP there are no supplementary ones.
+// root's group. With a GROUP there are no supplementary groups.
 func Resolve(spec string) (User, error) {
 	name, group, _ := strings.Cut(spec, ":")
 	user := User{GroupGiven: group != ""}
@@ -59,7 +59,8 @@ func Resolve(spec string) (User, error) {
 		user.Home = entry[homeColumn]
 	}
 	if user.GroupGiven {
-		if user.GID, _, ok = find(GroupFile, group); !ok {
+		user.GID, _, ok = find(GroupFile, group)
+		if !ok {
 			return user, fmt.Errorf("%s has no group %q; add it to the image, or give a gid", GroupFile, group)
 		}
 	} else if entry != nil {
@@ -80,11 +81,16 @@ func HasUID(path string, uid int) bool {
 	return entry != nil
 }
 
-// find returns the id that key, a name or a number, stands for, and its entry if it has one.
+// find looks up key, a name or a number, in the file at path. A number is ok even without an entry.
 func find(path, key string) (id int, entry []string, ok bool) {
 	wanted, numeric := parseID(key)
 	for _, entry := range read(path) {
-		if id, ok := parseID(entry[idColumn]); ok && (numeric && id == wanted || !numeric && entry[nameColumn] == key) {
+		id, valid := parseID(entry[idColumn])
+		matches := entry[nameColumn] == key
+		if numeric {
+			matches = id == wanted
+		}
+		if valid && matches {
 			return id, entry, true
 		}
 	}
@@ -94,14 +100,16 @@ func find(path, key string) (id int, entry []string, ok bool) {
 func groupsOf(name string) []int {
 	var groups []int
 	for _, entry := range read(GroupFile) {
-		if gid, ok := parseID(entry[idColumn]); ok && len(entry) > membersColumn && slices.Contains(strings.Split(entry[membersColumn], ","), name) {
+		gid, valid := parseID(entry[idColumn])
+		isMember := len(entry) > membersColumn && slices.Contains(strings.Split(entry[membersColumn], ","), name)
+		if valid && isMember {
 			groups = append(groups, gid)
 		}
 	}
 	return groups
 }
 
-// read returns no entries for a file that is missing, as both are in a scratch image.
+// read returns the columns of each line. A missing file has no entries, as in a scratch image.
 func read(path string) (entries [][]string) {
 	content, _ := os.ReadFile(path)
 	for line := range strings.Lines(string(content)) {

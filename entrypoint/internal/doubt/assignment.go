@@ -17,7 +17,7 @@ func Assignment(value string, lookup expand.Lookup) string {
 		switch rest := value[i:]; {
 		case quoted && strings.HasPrefix(rest, `\n`):
 			return `\n stays a backslash and an n; break the line within the quotes, or use single quotes to keep it`
-		case quoted && strings.HasPrefix(rest, "\\\n"), !quoted && (rest == `\` || strings.HasPrefix(rest, `\ `) || strings.HasPrefix(rest, `\$`)):
+		case beginsShellEscape(rest, quoted):
 			return "the backslash stays in the value; remove it, or put the value in single quotes to keep it"
 		case rest[0] == '\\':
 			i++
@@ -35,6 +35,15 @@ func Assignment(value string, lookup expand.Lookup) string {
 	return ""
 }
 
+// beginsShellEscape reports whether s begins with a backslash that a shell would drop, and an env file keeps.
+func beginsShellEscape(s string, quoted bool) bool {
+	if quoted {
+		return strings.HasPrefix(s, "\\\n")
+	}
+	return s == `\` || strings.HasPrefix(s, `\ `) || strings.HasPrefix(s, `\$`)
+}
+
+// isSubstitution reports whether s begins with something that a shell would replace.
 func isSubstitution(s string, lookup expand.Lookup) bool {
 	switch {
 	case strings.HasPrefix(s, "${"):
@@ -55,11 +64,12 @@ func isVariable(name string, lookup expand.Lookup) bool {
 		return false
 	}
 	_, set := lookup(name)
-	return set || name == strings.ToUpper(name) || name == strings.ToLower(name) && strings.Contains(name, "_")
+	isSnakeCase := name == strings.ToLower(name) && strings.Contains(name, "_")
+	return set || name == strings.ToUpper(name) || isSnakeCase
 }
 
 // holdsAnother reports whether a shell would end the assignment within the value, as in "A=1 B=2" and "A=1;".
-// A value that begins with an option, a pair of its own or an item and a comma is meant as a list.
+// A value that begins like "-x", "key=value" or "item," is meant as a list, and does not count.
 func holdsAnother(value string, lookup expand.Lookup) bool {
 	words := strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune(" \t;&", r) })
 	if len(words) == 0 || strings.HasPrefix(value, "-") || strings.Contains(words[0], "=") || strings.HasSuffix(words[0], ",") {
@@ -71,7 +81,7 @@ func holdsAnother(value string, lookup expand.Lookup) bool {
 	name, _, assigns := strings.Cut(words[1], "=")
 	assigns = assigns && name != "" && name == expand.LeadingName(name)
 	if strings.ContainsAny(value, ";&") { // Here a name in lower case is likely a parameter, as in "text/html; charset=utf-8".
-		return words[1] == "export" || assigns && isVariable(name, lookup)
+		return words[1] == "export" || (assigns && isVariable(name, lookup))
 	}
 	return assigns
 }

@@ -10,8 +10,8 @@ import (
 
 const needsShell = "is passed on as text, since no shell reads the line; have sh -c or a hook do that part, or put it in quotes if the text is meant"
 
-// Command doubts a command line that a shell would read in another way. What is in single quotes
-// or after a backslash is read alike, so either says that the text is meant.
+// Command doubts a command line that a shell would read in another way. It passes over text in single
+// quotes or after a backslash, which a shell reads just as initbox does.
 func Command(line string, e Expansion) string {
 	line = strings.TrimSpace(line)
 	if strings.HasPrefix(line, `["`) || strings.HasPrefix(line, `[ "`) {
@@ -28,10 +28,11 @@ func Command(line string, e Expansion) string {
 		case quote == '\'':
 		case c == '\\':
 			i++
-		case quote == '"' && shellFollows: // That shell will expand the text.
-		case e == On && expand.ReferenceLength(line[i:]) > 0: // No operator counts in it, but ${A:-$B} keeps its $B.
+		case quote == '"' && shellFollows: // The shell that the line calls will expand the text.
+		case e == On && expand.ReferenceLength(line[i:]) > 0: // An operator in a ${} is fine, but the $B of ${A:-$B} is not.
 			end := i + expand.ReferenceLength(line[i:])
-			doubt, i = Substitution(line[i:end], e), end-1
+			doubt = Substitution(line[i:end], e)
+			i = end - 1
 		case c == '$', c == '`':
 			doubt = e.substitution(line[i:])
 		case quote == '"':
@@ -49,7 +50,7 @@ func Command(line string, e Expansion) string {
 	return ""
 }
 
-// unquoted returns the doubt about the start of rest, which follows before in its word.
+// unquoted returns the doubt about the first character of rest. before is the part of the word that precedes it.
 func unquoted(before, rest string) string {
 	const operators = "&|;<>"
 	switch c := rest[0]; {
@@ -85,7 +86,7 @@ func callsShell(line string) bool {
 
 // Script is Command for a value that may have been meant as several commands, one on each line.
 func Script(line string, e Expansion) string {
-	// Command leaves quotes and backslashes alone, so it finds this ; only where a line end divides words.
+	// Each line end becomes a semicolon, which Command doubts unless it is in quotes or after a backslash.
 	asOneLine := strings.ReplaceAll(strings.TrimSpace(line), "\n", ";")
 	doubt := Command(line, e)
 	if doubt == "" && Command(asOneLine, e) != "" {

@@ -31,9 +31,10 @@ func (e Expansion) withoutReferences(value string) string {
 	return plain
 }
 
-// substitution returns the doubt about the start of s, if a shell would replace that.
+// substitution returns a doubt if s begins with something that a shell would replace.
 func (e Expansion) substitution(s string) string {
-	isReference, isBareName := strings.HasPrefix(s, "${"), nameAfterDollar(s) != ""
+	isReference := strings.HasPrefix(s, "${")
+	isBareName := nameAfterDollar(s) != ""
 	switch {
 	case strings.HasPrefix(s, "$("), strings.HasPrefix(s, "`"):
 		return "$(...) and `...` are plain text; compute the value in a hook"

@@ -6,7 +6,7 @@ import (
 )
 
 // Path doubts a path that a shell would expand, or that looks like several. The caller has taken off
-// the "-" of an optional one.
+// the "-" of an optional path.
 func Path(path string, e Expansion) string {
 	if doubt := Pattern(path, e); doubt != "" {
 		return doubt
@@ -22,6 +22,7 @@ func Pattern(path string, e Expansion) string {
 	return cmp.Or(Substitution(path, e), shape(e.withoutReferences(path)))
 }
 
+// shape doubts a path for its punctuation: quotes, a special first character, brackets or separators.
 func shape(path string) string {
 	switch {
 	case path == "":
@@ -41,12 +42,14 @@ func shape(path string) string {
 	return ""
 }
 
-// isList tells "/a /b" and "data logs" from "/Application Support".
+// isList reports whether path looks like several paths, as "/a /b" and "data logs" do, and
+// "/Application Support" does not.
 func isList(path string) bool {
 	const separators = " \t\n,;:"
 	parts := strings.FieldsFunc(path, func(r rune) bool { return strings.ContainsRune(separators, r) })
 	for i, part := range parts {
-		if i > 0 && (strings.HasPrefix(strings.TrimLeft(part, "-.~"), "/") || !strings.Contains(path, "/")) {
+		beginsPath := strings.HasPrefix(strings.TrimLeft(part, "-.~"), "/")
+		if i > 0 && (beginsPath || !strings.Contains(path, "/")) {
 			return true
 		}
 	}

@@ -13,8 +13,8 @@ type BareName struct {
 	Line int
 }
 
-// Template returns the first $NAME that envsubst would have replaced, or no name. It passes over
-// those that the file's own reader is likely to expand: any in a script, and the usual ones anywhere.
+// Template returns the first $NAME that envsubst would have replaced, or the zero value. It passes over
+// names that the file's own reader is likely to expand: any name in a script, and $HOME and its like anywhere.
 func Template(source string, lookup expand.Lookup) BareName {
 	if strings.HasPrefix(source, "#!") {
 		return BareName{}

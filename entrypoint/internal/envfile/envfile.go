@@ -19,13 +19,13 @@ type Variable struct{ Name, Value string }
 // Assignment is a variable as a file sets it.
 type Assignment struct {
 	Variable
-	// Line is where it begins.
+	// Line is the number of the line on which the assignment begins.
 	Line int
 	// Written is the value with its quotes and backslashes still in it.
 	Written string
 }
 
-// Parse returns the assignments in order, or an error for each bad line. name is for those errors.
+// Parse returns the assignments in order, or an error for each bad line. name is what the errors call the file.
 func Parse(name string, content []byte) ([]Assignment, error) {
 	const mostErrors = 10
 	var assignments []Assignment
@@ -65,8 +65,9 @@ func (v Variable) Check() error {
 // ValidName reports whether name is fit for a variable. Kubernetes allows dots and dashes too.
 func ValidName(name string) bool {
 	for i, r := range name {
-		letter := r == '_' || r < unicode.MaxASCII && unicode.IsLetter(r)
-		if !letter && (i == 0 || !strings.ContainsRune("0123456789.-", r)) {
+		mayBegin := r == '_' || (r < unicode.MaxASCII && unicode.IsLetter(r))
+		mayFollow := i > 0 && strings.ContainsRune("0123456789.-", r)
+		if !mayBegin && !mayFollow {
 			return false
 		}
 	}
@@ -105,8 +106,8 @@ func parseEntry(s string) (a Assignment, rest string, err error) {
 }
 
 // unquote takes the quoted value from the start of s.
-// In double quotes a backslash escapes ", \, $ and `. Every other one is kept: unlike in a shell,
-// so is one before a line end, and one outside quotes.
+// In double quotes a backslash escapes ", \, $ and `. Any other backslash is kept, even before
+// a line end, where a shell would drop it.
 func unquote(s string) (value, rest string, err error) {
 	quote := s[0]
 	var out []byte
@@ -122,7 +123,7 @@ func unquote(s string) (value, rest string, err error) {
 	return "", "", fmt.Errorf("the quote is never closed; end the value with %c", quote)
 }
 
-// cutComment drops a # that follows white space, and all after it. One in a word is part of that.
+// cutComment drops a # that follows white space, and all after it. A # within a word stays.
 func cutComment(value string) string {
 	for i := 1; i < len(value); i++ {
 		if value[i] == '#' && (value[i-1] == ' ' || value[i-1] == '\t') {
@@ -137,5 +138,5 @@ func isBlankOrComment(s string) bool {
 	return s == "" || s[0] == '#'
 }
 
-// isBlank includes the byte-order mark, which lands in mid-file when files are concatenated.
+// isBlank reports whether r is white space or a byte-order mark, which lands in mid-file when files are concatenated.
 func isBlank(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' }

@@ -13,8 +13,8 @@ import (
 
 const (
 	sizeLimit = 1 << 20
-	// patience lets a pipe, such as a shell's <(command), deliver.
-	patience = time.Second
+	// pipeTimeout is how long a pipe, such as a shell's <(command), may take to end.
+	pipeTimeout = time.Second
 )
 
 var (
@@ -23,7 +23,7 @@ var (
 	errFolder   = errors.New("it is a directory; name a file (Docker makes a directory when the source of a mount is missing)")
 )
 
-// Advise adds the way out to the error of an open.
+// Advise adds advice to the error from opening a file.
 func Advise(err error) error {
 	switch {
 	case errors.Is(err, unix.ENOENT), errors.Is(err, unix.ENOTDIR):
@@ -44,11 +44,11 @@ func Read(path string) ([]byte, error) {
 	return ReadFrom(fd)
 }
 
-// ReadFrom is Read for a file that is open, and does not block.
+// ReadFrom is Read for an open descriptor, whose reads must not block.
 func ReadFrom(fd int) ([]byte, error) {
 	var content []byte
 	chunk := make([]byte, 4096)
-	for deadline := time.Now().Add(patience); len(content) <= sizeLimit; {
+	for deadline := time.Now().Add(pipeTimeout); len(content) <= sizeLimit; {
 		// A FIFO that nobody has opened for writing reads as empty, but does not poll as ready.
 		remaining := time.Until(deadline).Milliseconds()
 		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, int(max(remaining, 0)))

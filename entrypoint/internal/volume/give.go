@@ -10,8 +10,8 @@ import (
 
 var errShared = errors.New("it has a hard link outside the directory; replace it by a copy")
 
-// Give makes the directory and all in it the owner's, except for what is mounted there. It leaves
-// alone whatever has that uid already. After a refusal it does the rest, and returns the first.
+// Give changes the owner of the directory and of all in it, except for what is mounted there. It skips
+// each file that has the owner's uid already. It goes on after an error, and returns the first error.
 func (d *Dir) Give(owner Owner) error {
 	top, err := inspect(d.fd, "")
 	if err != nil {
@@ -37,14 +37,15 @@ func (d *Dir) Give(owner Owner) error {
 type walk struct {
 	top   *Dir
 	owner Owner
-	// device is the top's. Whatever has another is mounted there, unless layered is set.
+	// device is the top directory's. A file on another device is a mount, unless layered is set.
 	device uint64
-	// layered says that files tell the device of their layer, as on overlayfs.
+	// layered says that each file reports the device of its layer, as on overlayfs.
 	layered bool
 	// buffer takes a batch of any directory's entries.
 	buffer []byte
-	// linked are the files with several names, of which some have not been met yet.
-	linked  map[fileID]linkedFile
+	// linked holds each file with several hard links, until the walk has met them all.
+	linked map[fileID]linkedFile
+	// refusal is the first error.
 	refusal error
 }
 
@@ -55,7 +56,7 @@ type openDirectory struct {
 	fd     int
 	// isOwners says that the directory has the right uid already.
 	isOwners bool
-	// subdirectories are those of the last batch of entries that have yet to be entered.
+	// subdirectories are the names from the last batch of entries that the walk has yet to enter.
 	subdirectories []string
 }
 
@@ -79,7 +80,7 @@ type linkedFile struct {
 	namesMet uint32
 }
 
-// run is a loop and no recursion, since the workload chooses how deep the tree is.
+// run walks the tree. It does not recurse, since the workload chooses how deep the tree is.
 func (w *walk) run() {
 	dir := w.enter(w.top.fd, place{name: "."})
 	for dir != nil {
@@ -93,7 +94,7 @@ func (w *walk) run() {
 	}
 }
 
-// enter opens a directory and returns it. If it is not to be walked, enter returns the parent.
+// enter opens a directory and returns it. For a mount, or after an error, enter returns the parent.
 func (w *walk) enter(parentFD int, at place) *openDirectory {
 	fd, err := unix.Openat(parentFD, at.name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err != nil {
@@ -102,7 +103,8 @@ func (w *walk) enter(parentFD int, at place) *openDirectory {
 	}
 	// The name may have been swapped since it was listed, so only the descriptor tells what it is.
 	opened, err := inspect(fd, "")
-	if err != nil || at.dir != nil && w.isMounted(opened) {
+	isTop := at.dir == nil
+	if err != nil || (!isTop && w.isMounted(opened)) {
 		w.noteError(at, err)
 		_ = unix.Close(fd)
 		return at.dir
@@ -110,7 +112,7 @@ func (w *walk) enter(parentFD int, at place) *openDirectory {
 	return &openDirectory{parent: at.dir, name: at.name, fd: fd, isOwners: opened.uid == w.owner.UID}
 }
 
-// leave gives the directory itself, and returns its parent. A directory comes after its content,
+// leave changes the owner of the directory itself, and returns its parent. A directory comes after its content,
 // because root may no longer be able to enter one that it has given away.
 func (w *walk) leave(dir *openDirectory) *openDirectory {
 	if !dir.isOwners {
@@ -132,7 +134,7 @@ func (w *walk) giveBatch(dir *openDirectory) bool {
 	return more
 }
 
-// giveEntry gives a file away, or notes a directory as one to enter.
+// giveEntry changes the owner of a file, or queues a directory to be entered.
 func (w *walk) giveEntry(at place) error {
 	file, err := inspect(at.dir.fd, at.name)
 	if err != nil || w.isMounted(file) {
@@ -142,18 +144,22 @@ func (w *walk) giveEntry(at place) error {
 		at.dir.subdirectories = append(at.dir.subdirectories, at.name)
 		return nil
 	}
-	if file.uid == w.owner.UID || file.links > 1 && !w.meetLink(file, at) {
+	if file.uid == w.owner.UID {
+		return nil
+	}
+	if file.links > 1 && !w.meetLink(file, at) {
 		return nil
 	}
 	return unix.Fchownat(at.dir.fd, at.name, w.owner.UID, w.owner.GID, unix.AT_SYMLINK_NOFOLLOW)
 }
 
 func (w *walk) isMounted(file inode) bool {
-	return file.mountRoot || file.device != w.device && (file.isDir || !w.layered)
+	deviceTellsMount := file.isDir || !w.layered
+	return file.mountRoot || (deviceTellsMount && file.device != w.device)
 }
 
-// meetLink counts a name of a file that has several, and reports whether all have now been met in
-// the tree. A hard link that the workload made to a file of root's must not win it that file.
+// meetLink counts one hard link of a file, and reports whether the walk has now met them all. The
+// workload must not become the owner of a file of root's by making a hard link to it.
 func (w *walk) meetLink(file inode, at place) (isLast bool) {
 	namesMet := w.linked[file.fileID].namesMet + 1
 	if namesMet < file.links {

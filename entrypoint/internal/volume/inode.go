@@ -11,7 +11,7 @@ type inode struct {
 	uid   int
 	links uint32
 	isDir bool
-	// mountRoot tells even a bind mount from the same file system, from Linux 5.8 on.
+	// mountRoot says that the file is a mount, even a bind mount within one file system. It needs Linux 5.8.
 	mountRoot bool
 }
 
@@ -30,7 +30,7 @@ func inspect(dir int, name string) (inode, error) {
 		}, nil
 	}
 	// Only statx tells a bind mount, but an old kernel or a seccomp filter does not know that call,
-	// and an old gVisor refuses AT_NO_AUTOMOUNT. All have fstatat, which mounts nothing even without it.
+	// and an old gVisor refuses AT_NO_AUTOMOUNT. Every kernel has fstatat, which never automounts.
 	var stat unix.Stat_t
 	err := unix.Fstatat(dir, name, &stat, flags)
 	return inode{

@@ -17,7 +17,7 @@ import (
 // ErrLink is the cause for a path that leads through a link which may not be followed.
 var ErrLink = errors.New("it is a symbolic link, which is not followed")
 
-// Owner is whose a file is.
+// Owner is the user and the group that a file belongs to.
 type Owner struct{ UID, GID int }
 
 // Dir is an open directory. Errors of this package are *fs.PathError.
@@ -26,12 +26,12 @@ type Dir struct {
 	path string
 }
 
-// Approach says how to get to a directory.
-type Approach struct {
-	// Create makes what is missing. Without it, the error for that is fs.ErrNotExist.
+// OpenOptions says how to open a directory.
+type OpenOptions struct {
+	// Create makes the missing directories. Without Create, a missing directory gives fs.ErrNotExist.
 	Create bool
-	// Rehearse replaces that error by the reason why Create would fail, if there is one.
-	Rehearse bool
+	// CheckCreate, without Create, replaces fs.ErrNotExist by the error that Create would meet, if any.
+	CheckCreate bool
 	// Owner, if set, is given the directories that are made.
 	Owner *Owner
 	// TrustedLinks follows the links that belong to root or to us, such as /var/run.
@@ -39,15 +39,17 @@ type Approach struct {
 }
 
 // Open returns the directory at path.
-func (a Approach) Open(path string) (*Dir, error) {
+func (o OpenOptions) Open(path string) (*Dir, error) {
 	const mostLinks = 40 // As in the kernel.
 	d := &Dir{fd: unix.AT_FDCWD}
 	for links, rest := 0, components(path); len(rest) > 0; {
 		name := rest[0]
 		rest = rest[1:]
-		target, err := a.enter(d, name, len(rest) == 0)
+		target, err := o.enter(d, name, len(rest) == 0)
 		if target != "" {
-			if rest, links = append(components(target), rest...), links+1; links > mostLinks {
+			rest = append(components(target), rest...)
+			links++
+			if links > mostLinks {
 				err = unix.ELOOP
 			}
 		}
@@ -59,7 +61,7 @@ func (a Approach) Open(path string) (*Dir, error) {
 	return d, nil
 }
 
-// components returns where path starts, and then its names.
+// components returns "/" or ".", and then the names in path.
 func components(path string) []string {
 	start := "."
 	if filepath.IsAbs(path) {
@@ -68,18 +70,20 @@ func components(path string) []string {
 	return append([]string{start}, strings.FieldsFunc(path, func(r rune) bool { return r == '/' })...)
 }
 
-// enter moves d on to name, or returns the target if that is a link to follow.
-func (a Approach) enter(d *Dir, name string, last bool) (target string, err error) {
+// enter moves d to its subdirectory name. If name is a link that may be followed, enter returns the
+// link's target instead.
+func (o OpenOptions) enter(d *Dir, name string, last bool) (target string, err error) {
 	const flags = unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC
 	fd, err := unix.Openat(d.fd, name, flags, 0)
 	made := false
-	if err == unix.ENOENT && a.Create {
+	if err == unix.ENOENT && o.Create {
 		// Another replica may be making it on the same volume.
-		if err = d.makeDir(name, last); err == nil || err == unix.EEXIST {
+		err = d.makeDir(name, last)
+		if err == nil || err == unix.EEXIST {
 			made = err == nil
 			fd, err = unix.Openat(d.fd, name, flags, 0)
 		}
-	} else if err == unix.ENOENT && a.Rehearse {
+	} else if err == unix.ENOENT && o.CheckCreate {
 		if refusal := unix.Faccessat(d.fd, ".", unix.W_OK, 0); refusal != nil {
 			err = refusal
 		}
@@ -88,16 +92,18 @@ func (a Approach) enter(d *Dir, name string, last bool) (target string, err erro
 		return "", err
 	}
 	var stat unix.Stat_t
-	switch err = unix.Fstat(fd, &stat); {
+	err = unix.Fstat(fd, &stat)
+	switch {
 	case err != nil:
 	case stat.Mode&unix.S_IFMT == unix.S_IFDIR:
-		if made && a.Owner != nil {
-			_ = unix.Fchownat(fd, "", a.Owner.UID, a.Owner.GID, unix.AT_EMPTY_PATH) // Anyone may read it.
+		if made && o.Owner != nil {
+			_ = unix.Fchownat(fd, "", o.Owner.UID, o.Owner.GID, unix.AT_EMPTY_PATH) // If this fails, the user can still read the directory.
 		}
-		fd, d.fd, d.path = d.fd, fd, d.pathOf(name)
+		d.path = d.pathOf(name)
+		d.fd, fd = fd, d.fd // Now fd is the parent, which is closed below.
 	case stat.Mode&unix.S_IFMT != unix.S_IFLNK:
 		err = unix.ENOTDIR
-	case !a.TrustedLinks:
+	case !o.TrustedLinks:
 		err = ErrLink
 	case stat.Uid == 0 || int(stat.Uid) == os.Geteuid():
 		target, err = readLink(fd)
@@ -108,7 +114,7 @@ func (a Approach) enter(d *Dir, name string, last bool) (target string, err erro
 	return target, err
 }
 
-// makeDir lets anyone pass through a directory that is only on the way, whatever the umask.
+// makeDir creates a directory. Unless it is the last in the path, anyone may read and enter it, whatever the umask.
 func (d *Dir) makeDir(name string, last bool) error {
 	if !last {
 		mask := unix.Umask(0)
@@ -127,18 +133,19 @@ func readLink(fd int) (string, error) {
 // Close releases the directory.
 func (d *Dir) Close() { _ = unix.Close(d.fd) }
 
-// IsRoot reports whether it is /, by whatever name it was reached.
+// IsRoot reports whether the directory is /, by whatever name it was reached.
 func (d *Dir) IsRoot() bool {
 	var own, root unix.Stat_t
 	return unix.Fstat(d.fd, &own) == nil && unix.Stat("/", &root) == nil && own.Dev == root.Dev && own.Ino == root.Ino
 }
 
-// SetMode changes the mode if it is another. Like chmod(1), it keeps the set-group-ID bit, which is
+// SetMode changes the directory's mode if it differs. Like chmod(1), it keeps the set-group-ID bit, which is
 // how a pod's fsGroup reaches new files.
 func (d *Dir) SetMode(mode uint32) error {
 	var stat unix.Stat_t
 	err := unix.Fstat(d.fd, &stat)
-	if mode |= stat.Mode & unix.S_ISGID; err == nil && stat.Mode&^unix.S_IFMT != mode {
+	mode |= stat.Mode & unix.S_ISGID
+	if err == nil && stat.Mode&^unix.S_IFMT != mode {
 		err = unix.Fchmodat(d.fd, ".", mode, 0)
 	}
 	return d.errorAt(".", err)

@@ -31,8 +31,8 @@ func (d *Dir) Remove(name string) error {
 	return d.errorAt(name, err)
 }
 
-// RemoveMatching calls Remove for each name that matches, and passes over directories. After a
-// refusal it does the rest, and returns the first.
+// RemoveMatching calls Remove for each name that matches, and passes over directories. It goes on
+// after an error, and returns the first error.
 func (d *Dir) RemoveMatching(matches func(name string) bool) (refusal error) {
 	fd, err := unix.Openat(d.fd, ".", unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {

@@ -33,7 +33,7 @@ func (d *Dir) Replace(f File) error {
 }
 
 // ReplaceOrOverwrite is Replace, except for a file that is mounted by itself and so cannot be
-// replaced. It writes into that one, which keeps its mode and its owner.
+// replaced. Such a file is overwritten in place, and keeps its mode and its owner.
 func (d *Dir) ReplaceOrOverwrite(f File) error {
 	old, _ := inspect(d.fd, f.Name) // There need be none.
 	if !old.mountRoot {
@@ -44,7 +44,7 @@ func (d *Dir) ReplaceOrOverwrite(f File) error {
 	return d.overwrite(f, old.fileID)
 }
 
-// Add puts the file in place in one step, unless its name is taken, as by another replica a moment ago.
+// Add puts the file in place in one step, unless the name exists. Another replica may just have written it.
 func (d *Dir) Add(f File) error {
 	return d.install(f, func(temporary *os.File) error {
 		// No later start will write this file again, so a crash of the node must not leave it empty.
@@ -57,7 +57,7 @@ func (d *Dir) Add(f File) error {
 		if _, err := inspect(d.fd, f.Name); err == nil {
 			return unix.Unlinkat(d.fd, temporary.Name(), 0)
 		}
-		return unix.Renameat(d.fd, temporary.Name(), d.fd, f.Name) // NFS, for one, knows no RENAME_NOREPLACE.
+		return unix.Renameat(d.fd, temporary.Name(), d.fd, f.Name) // Some file systems, such as NFS, lack RENAME_NOREPLACE.
 	})
 }
 
@@ -67,7 +67,7 @@ func (d *Dir) IsMounted(name string) bool {
 	return err == nil && file.mountRoot
 }
 
-// install writes a temporary file, and has finish close it and give it its name.
+// install writes f to a temporary file, and calls finish to close and rename that file.
 func (d *Dir) install(f File, finish func(temporary *os.File) error) error {
 	name := fmt.Sprintf(".initbox-%x", rand.Uint64())
 	fd, err := unix.Openat(d.fd, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
@@ -76,7 +76,8 @@ func (d *Dir) install(f File, finish func(temporary *os.File) error) error {
 	}
 	temporary := os.NewFile(uintptr(fd), name)
 	defer temporary.Close()
-	if err = fill(temporary, f); err == nil {
+	err = fill(temporary, f)
+	if err == nil {
 		err = finish(temporary)
 	}
 	if err != nil {
@@ -89,7 +90,7 @@ func fill(file *os.File, f File) error {
 	if _, err := file.WriteString(f.Content); err != nil {
 		return err
 	}
-	// The mode comes first: once the file is another's, that needs CAP_FOWNER.
+	// The mode is set before the owner, since changing the mode of another user's file needs CAP_FOWNER.
 	if err := file.Chmod(f.Mode.Perm()); err != nil || f.Owner == nil {
 		return err
 	}
@@ -109,14 +110,16 @@ func (d *Dir) overwrite(f File, mounted fileID) error {
 	}
 	file := os.NewFile(uintptr(fd), f.Name)
 	defer file.Close()
-	if opened, err := inspect(fd, ""); err != nil || !opened.mountRoot && opened.fileID != mounted {
+	opened, err := inspect(fd, "")
+	isTheMountedFile := opened.mountRoot || opened.fileID == mounted
+	if err != nil || !isTheMountedFile {
 		return d.errorAt(f.Name, cmp.Or(err, errors.New("it was replaced a moment ago; start again")))
 	}
 	return d.errorAt(f.Name, text.Cause(cmp.Or(refill(file, f.Content), file.Close())))
 }
 
-// refill first writes the part of content that makes the file longer. So a full volume is found
-// while the old content is still whole.
+// refill replaces the content of file. It first writes the part that makes the file longer, so a full
+// volume is found while the old content is still whole.
 func refill(file *os.File, content string) error {
 	info, err := file.Stat()
 	if err != nil {
