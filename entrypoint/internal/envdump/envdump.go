@@ -9,7 +9,7 @@ package envdump
 
 import "syscall"
 
-// Variable, when it is set, makes this binary write a dump to standard output and exit.
+// Variable makes this binary write a dump to standard output and exit, whatever its value is.
 const Variable = "INITBOX_INTERNAL_DUMP"
 
 func init() {
