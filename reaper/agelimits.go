@@ -275,7 +275,7 @@ func (a *ageLimiter) stepEndings(now time.Time) {
 	a.step(left)
 	maps.DeleteFunc(a.causes, func(id proctree.Identity, _ cause) bool { return a.known[id] == nil })
 	for _, state := range a.known {
-		if !reached(state.began.Add(a.grace+killPatience), now) {
+		if !reached(state.began.Add(a.grace).Add(killPatience), now) {
 			a.lookAt = earliest(a.lookAt, time.Now().Add(lookInterval))
 		}
 	}

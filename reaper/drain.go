@@ -19,9 +19,16 @@ const lookInterval = 20 * time.Millisecond
 // Drain sends SIGTERM to all our descendants, parents first, and returns as soon as they are gone,
 // with SIGKILL for those that take longer than grace.
 func (r *Reaper) Drain(grace time.Duration) {
-	e := r.newEnding(grace)
-	e.together = r.stuckHook // A shell runs its trap only when its foreground child has ended.
-	r.drain(e)
+	err := r.exclusively(func() error {
+		e := r.newEnding(grace)
+		e.together = r.stuckHook // A shell runs its trap only when its foreground child has ended.
+		r.drain(e)
+		return nil
+	})
+	if err != nil {
+		log.Errorf("%v", err)
+	}
+	readyToExit()
 }
 
 func (r *Reaper) drain(e *ending) {

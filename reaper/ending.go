@@ -205,7 +205,7 @@ func (e *ending) signal(p procfs.Process, state *progress, sigs ...syscall.Signa
 
 // hopeless reports that SIGKILL has had its time.
 func (e *ending) hopeless() bool {
-	return passed(e.began.Add(e.grace+killPatience)) && passed(e.lastKill.Add(killPatience))
+	return passed(e.began.Add(e.grace).Add(killPatience)) && passed(e.lastKill.Add(killPatience))
 }
 
 func warnOfKills(processes []procfs.Process, asked syscall.Signal, waited time.Duration) {

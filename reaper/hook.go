@@ -1,18 +1,20 @@
 package reaper
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"time"
 
 	"initbox/internal/exit"
+	"initbox/internal/log"
 	"initbox/internal/signals"
 )
 
 // Hook is a command that has to succeed before the workload starts.
 type Hook struct {
 	Command
-	// Name is what messages call it.
+	// Name is what messages call the hook. If it is empty, they use Args[0].
 	Name string
 	// Timeout is how long it may run, and StopTimeout how long after a request to stop. 0 is for ever.
 	Timeout, StopTimeout time.Duration
@@ -31,6 +33,12 @@ func (t hookTimeout) Unwrap() error { return os.ErrDeadlineExceeded }
 // and its daemons live on. After an error the hook itself may still be running: call Drain.
 // The error of a hook that passes its Timeout wraps os.ErrDeadlineExceeded.
 func (r *Reaper) RunHook(hook Hook) error {
+	defer log.FlushBriefly() // Drain waits for the rest.
+	return r.withCommand(hook.Command, func() error { return r.runHook(hook) })
+}
+
+func (r *Reaper) runHook(hook Hook) error {
+	hook.Name = cmp.Or(hook.Name, hook.Args[0])
 	c, err := r.startHook(hook)
 	if err != nil {
 		return err

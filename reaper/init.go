@@ -15,8 +15,21 @@ import (
 	"initbox/reaper/internal/spawn"
 )
 
-// Run is the init: it starts cmd, looks after it until it ends, and returns the status to exit with.
+// Run is the init: it starts cmd, and looks after it until it ends. It returns the status that
+// "initbox init" would exit with, beside an error too.
 func (r *Reaper) Run(cmd Command, options Options) (int, error) {
+	var status int
+	err := r.withCommand(cmd, func() (err error) {
+		status, err = r.run(cmd, options)
+		return err
+	})
+	return finish(status, err)
+}
+
+func (r *Reaper) run(cmd Command, options Options) (int, error) {
+	if err := options.check(); err != nil {
+		return 0, err
+	}
 	s := &supervisor{Reaper: r, stop: options.stop()}
 	if err := r.prepareWatchdog(options.Watchdog, options.stopsStart); err != nil {
 		return 0, err

@@ -1,15 +1,12 @@
 package reaper
 
 import (
-	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"initbox/internal/log"
 	"initbox/internal/procfs"
-	"initbox/internal/self"
-	"initbox/internal/sys"
 	"initbox/reaper/internal/spawn"
 )
 
@@ -90,34 +87,4 @@ func (f *front) dismissKeeper() {
 	for deadline := time.Now().Add(killPatience); !f.reaps.ended && !passed(deadline); {
 		f.keepEarly(f.wait(f.reaps, deadline))
 	}
-}
-
-// succeed ends the tree of a front that has died. It returns 0 if the keeper is to leave what is left.
-func (r *Reaper) succeed(succession self.Succession, options WrapOptions) (status int) {
-	if unix.Dup3(spawn.SuccessorStderr, unix.Stderr, 0) == nil {
-		sys.Close(spawn.SuccessorStderr)
-	}
-	self.Rename("initbox") // And not exe.
-	keeper := os.Getppid()
-	r.tree.Root, r.tree.Helper = keeper, os.Getpid()
-	e, sparing := r.newEnding(options.Grace), r.newWrapSparing(options.Keep, succession.Caller)
-	script, whoWasAsked := spawn.ParseHandover(succession.Handover)
-	sparing.script, sparing.strict, e.allAsked = script, true, whoWasAsked == spawn.AskedAll
-	if whoWasAsked == spawn.AskedScript {
-		r.asked.Store(&asked{signal: unix.SIGTERM, pid: script, at: sys.Ticks()})
-	} else if script != 0 {
-		e.together, _ = unix.Getpgid(script)
-	}
-	if group, _ := unix.Getpgid(script); script != 0 && group == script && becomeSubreaper() != nil {
-		r.tree.FollowStrays(group)
-	}
-	var left, spared []procfs.Process
-	e.run(func() ([]procfs.Process, bool) {
-		left, spared = sparing.divide(r.tree.Descendants(nobody))
-		return left, len(left) == 0 || os.Getppid() != keeper // Else its PID could be a stranger's.
-	}, func(deadline time.Time) { r.wait(nil, deadline) })
-	if len(spared)+len(left) == 0 || r.tree.FS().Failure != nil {
-		return 1 // If one has slipped through, the keeper ends that.
-	}
-	return 0
 }

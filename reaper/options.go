@@ -1,11 +1,19 @@
 package reaper
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
 	"syscall"
 	"time"
+
+	"initbox/internal/sys"
 )
 
-// Options say how Run looks after the workload.
+// Options say how Run looks after the workload. A zero field is 0, and not the default of its flag:
+// "initbox init" has a Grace of 5 s.
 type Options struct {
 	// Group sends signals to the workload's whole process group.
 	Group bool
@@ -59,6 +67,34 @@ func (o Options) NeedsInit() bool {
 	return o.Group || len(o.Rewrites) > 0 || len(o.OKExits) > 0 || o.StopDelay > 0 || o.StopTimeout > 0 ||
 		len(o.ageLimits()) > 0 || o.Watchdog.Interval > 0
 }
+
+// check refuses the values that no flag can give, and that Run cannot act on.
+func (o Options) check() error {
+	switch {
+	case o.Watchdog.Interval > 0 && o.Watchdog.Check == nil:
+		return errors.New("bad Options.Watchdog: it has an Interval and no Check")
+	case o.MaxAge[""] > 0:
+		return errors.New("bad Options.MaxAge: a name is empty; for orphans of any name, use MaxOrphanAge")
+	case o.Leftovers < Drain || o.Leftovers > TerminateGroup:
+		return errors.New("bad Options.Leftovers: use Drain, Abandon or TerminateGroup")
+	}
+	return cmp.Or(
+		checkSignals("StopSignal", o.StopSignal),
+		checkSignals("ParentDeathSignal", o.ParentDeathSignal),
+		checkSignals("Rewrites", slices.Collect(maps.Values(o.Rewrites))...),
+	)
+}
+
+func checkSignals(field string, sigs ...syscall.Signal) error {
+	for _, sig := range sigs {
+		if !isSignalOrZero(sig) {
+			return fmt.Errorf("bad Options.%s: %d is no signal; use one from 1 to %d", field, sig, sys.LastSignal)
+		}
+	}
+	return nil
+}
+
+func isSignalOrZero(sig syscall.Signal) bool { return sig >= 0 && sig <= sys.LastSignal }
 
 func (o Options) stop() stop {
 	return stop{signal: o.StopSignal, rewrites: o.Rewrites, delay: o.StopDelay, timeout: o.StopTimeout}

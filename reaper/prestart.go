@@ -24,7 +24,9 @@ import (
 func (o Options) earlyStop() stop {
 	early, later := stop{signal: o.StopSignal, interrupts: true}, o.stop()
 	rewrites := maps.Clone(o.Rewrites)
-	maps.DeleteFunc(rewrites, func(from, _ syscall.Signal) bool { return early.isRequest(from) || !later.isRequest(from) })
+	maps.DeleteFunc(rewrites, func(from, to syscall.Signal) bool {
+		return early.isRequest(from) || !later.isRequest(from) || !isSignalOrZero(to)
+	})
 	early.rewrites = rewrites
 	return early
 }
@@ -83,7 +85,9 @@ func (r *Reaper) keepEarly(sig inbox.Signal) {
 
 // CheckInterrupted returns an error if a request to stop has arrived while no command was running.
 // It drops any other signal from that time, which nobody was there to take.
-func (r *Reaper) CheckInterrupted() error {
+func (r *Reaper) CheckInterrupted() error { return r.exclusively(r.checkInterrupted) }
+
+func (r *Reaper) checkInterrupted() error {
 	err := r.collectEarly(r.stopsSetUp)
 	r.early = nil
 	return err
@@ -93,19 +97,21 @@ func (r *Reaper) CheckInterrupted() error {
 // an error at once, and leaves work running: exit then. It drops any other signal. Work may block,
 // and must not use the Reaper.
 func (r *Reaper) Await(work func() error) error {
-	err := r.await(r.stopsSetUp, work)
-	r.early = nil
-	return err
+	return r.exclusively(func() error {
+		err := r.await(r.stopsSetUp, work)
+		r.early = nil
+		return err
+	})
 }
 
 // AwaitBeforeRun is Await for work that leads up to Run with these options. It obeys their rewrites, and
 // keeps the other signals for Run to forward.
 func (r *Reaper) AwaitBeforeRun(options Options, work func() error) error {
-	return r.await(options.stopsStart, work)
+	return r.exclusively(func() error { return r.await(options.stopsStart, work) })
 }
 
 func (r *Reaper) await(stops stopRule, work func() error) error {
-	if err := r.collectEarly(stops); err != nil {
+	if err := r.collectEarly(stops); err != nil || work == nil {
 		return err
 	}
 	var result atomic.Pointer[error]
@@ -123,8 +129,12 @@ func (r *Reaper) await(stops stopRule, work func() error) error {
 	return cmp.Or(r.collectEarly(stops), *result.Load())
 }
 
-// Exec replaces this process with cmd. It returns only with an error.
+// Exec replaces this process with cmd. It returns only with an error, for which ExitStatus gives the status.
 func (r *Reaper) Exec(cmd Command) error {
+	return r.withCommand(cmd, func() error { return r.exec(cmd) })
+}
+
+func (r *Reaper) exec(cmd Command) error {
 	p, err := r.prepare(cmd, r.stopsSetUp, 0)
 	if err != nil {
 		return err
@@ -132,7 +142,7 @@ func (r *Reaper) Exec(cmd Command) error {
 	r.restoreSubreaper() // The setting outlives the exec, and cmd may not reap.
 	log.Infof("becoming %s", cmd.Args[0])
 	log.Flush()
-	if err := r.CheckInterrupted(); err != nil {
+	if err := r.checkInterrupted(); err != nil {
 		return err
 	}
 	// A signal that comes from now on waits in the kernel, and meets the default action as cmd would.

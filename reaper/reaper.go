@@ -1,13 +1,39 @@
 // Package reaper starts a command, forwards signals to it, reaps every orphan, and ends what is
-// left. One wait, in loop.go, serves the init, hooks and wrap.
+// left. It is what "initbox init" and "initbox wrap" are made of.
 //
-// A Reaper takes over the signals and the children of the whole process. So a program has one, uses
-// it from one goroutine, starts no child in any other way, and does not use os/signal.
+// # What it takes over
+//
+// A Reaper is meant for a program that does little else. [New] takes over, for the rest of the
+// process's life:
+//
+//   - All signals. None ends the process any more, and none reaches os/signal. Each goes to the command
+//     that is running, or waits for the next call. SIGPROF does too, so make no CPU profile.
+//   - All children. The Reaper reaps each one, and may end it as a leftover. So start none in any other
+//     way, such as os/exec.
+//   - The Go runtime. GOMAXPROCS becomes 1 and GOGC 25, and GOMEMLIMIT is ignored. The threads that the
+//     Reaper needs are made at once, since the runtime aborts if it wants one when no PID is free. None
+//     is made for the program's own goroutines, if they block in system calls.
+//   - Standard error, for lines that begin with "initbox:".
+//
+// Starting a command takes over more:
+//
+//   - The process becomes a subreaper, so that orphans below it become its children.
+//   - [Reaper.Run] and [Reaper.Wrap] hand the command each descriptor above 2 that is not close-on-exec,
+//     and close it in this process. Files that package os or net has opened stay open.
+//   - If the process is in the foreground of the terminal on standard input, Run and [Reaper.RunHook]
+//     give the foreground to the command until it ends.
+//   - Wrap forks the process, and may start its binary again.
+//
+// The process keeps its name.
+//
+// A Reaper takes one call at a time, and a call that overlaps another fails. It may run any number of
+// commands, one after the other.
 package reaper
 
 import (
 	"fmt"
 	"os"
+	"sync"
 	"sync/atomic"
 	"syscall"
 
@@ -24,8 +50,10 @@ import (
 	"initbox/reaper/internal/spawn"
 )
 
-// Reaper is the owner of this process's signals and children.
+// Reaper is the owner of this process's signals and children. Only New makes one that works.
 type Reaper struct {
+	// inUse is set while an exported method runs the loop.
+	inUse  atomic.Bool
 	inbox  *inbox.Inbox
 	poller *sys.Poller
 	pacer  pacer
@@ -64,8 +92,12 @@ type Reaper struct {
 }
 
 // New takes over the process's signals. Call it first, before even parsing flags: until then a
-// SIGTERM ends the process.
-func New() (*Reaper, error) {
+// SIGTERM ends the process. A process has one Reaper, so each later call returns what the first did.
+func New() (*Reaper, error) { return theReaper() }
+
+var theReaper = sync.OnceValues(newReaper)
+
+func newReaper() (*Reaper, error) {
 	inbox.Catch()
 	r := &Reaper{
 		worker: threads.NewWorker(), mayHaveDeaths: true, earlyStop: Options{}.earlyStop(),
@@ -131,16 +163,32 @@ func (r *Reaper) StopOn(sig syscall.Signal) { r.StopAs(Options{StopSignal: sig})
 
 // StopAs makes the signals that would stop a Run with these options stop the set-up too. It replaces
 // what an earlier StopAs or StopOn has set.
-func (r *Reaper) StopAs(options Options) { r.earlyStop = options.earlyStop() }
+func (r *Reaper) StopAs(options Options) {
+	if r != nil {
+		r.earlyStop = options.earlyStop()
+	}
+}
 
 // Limit sets a resource limit for each command from now on, and not for this process. One that is
 // above the present hard limit has no effect.
 func (r *Reaper) Limit(resource int, limit syscall.Rlimit) {
-	r.limits = append(r.limits, spawn.Limit{Resource: resource, Rlimit: unix.Rlimit(limit)})
+	if r != nil {
+		r.limits = append(r.limits, spawn.Limit{Resource: resource, Rlimit: unix.Rlimit(limit)})
+	}
 }
 
 // Orphans counts those that were reaped, and those ended for their age. Any goroutine may call it.
-func (r *Reaper) Orphans() (reaped, ended uint64) { return r.reaped.Load(), r.endedOrphans.Load() }
+func (r *Reaper) Orphans() (reaped, ended uint64) {
+	if r == nil {
+		return 0, 0
+	}
+	return r.reaped.Load(), r.endedOrphans.Load()
+}
 
 // EndedByMaxAge counts the processes that Options.MaxAge has ended, children included. Any goroutine may call it.
-func (r *Reaper) EndedByMaxAge() uint64 { return r.endedByName.Load() }
+func (r *Reaper) EndedByMaxAge() uint64 {
+	if r == nil {
+		return 0
+	}
+	return r.endedByName.Load()
+}

@@ -19,10 +19,13 @@ import (
 	"initbox/reaper/internal/spawn"
 )
 
-// Command is a program to start. Args[0] is looked up on the PATH in Env, as execvp(3) does it.
+// Command is a program to start.
 type Command struct {
+	// Args begin with the program, which is looked up on the PATH in Env as execvp(3) does it.
 	Args []string
-	Env  []string
+	// Env is the program's whole environment. Unlike in os/exec, nil is an empty one: to pass on
+	// that of this process, use os.Environ().
+	Env []string
 }
 
 // prepare finds the program of cmd, whose PATH may lead to a hung mount. It gives up at a request to stop.

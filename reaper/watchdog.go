@@ -17,7 +17,7 @@ import (
 type Watchdog struct {
 	// Interval is the pause before each check.
 	Interval time.Duration
-	// Failures is how many in a row it takes. If it is negative, the watchdog only warns.
+	// Failures is how many checks must fail in a row, and 0 counts as 1. If it is negative, the watchdog only warns.
 	Failures int
 	// Prepare, if set, runs just before the workload starts, and may block. Its error ends Run.
 	Prepare func() error
@@ -25,7 +25,7 @@ type Watchdog struct {
 	Begin func()
 	// Check runs beside the loop and may block, but must start no goroutine that does.
 	Check func() error
-	// TerminationLog is the file that gets the reason.
+	// TerminationLog, if set, is the file that gets the reason for the stop.
 	TerminationLog string
 }
 

@@ -11,11 +11,11 @@ import (
 	"initbox/internal/exit"
 	"initbox/internal/log"
 	"initbox/internal/procfs"
-	"initbox/internal/self"
 	"initbox/reaper/internal/spawn"
 )
 
-// WrapOptions say how Wrap ends what a command leaves.
+// WrapOptions say how Wrap ends what a command leaves. A zero field is 0, and not the default of its
+// flag: "initbox wrap" has a Grace of 2 s and a Linger of 5 s.
 type WrapOptions struct {
 	// Timeout, unless it is 0, is how long the whole tree may run.
 	Timeout time.Duration
@@ -41,15 +41,26 @@ type front struct {
 	losesOrphans bool
 }
 
-// Wrap runs cmd, ends all that it leaves, and returns the status to exit with.
+// Wrap runs cmd and ends all that it leaves. It returns the status that "initbox wrap" would exit
+// with, beside an error too.
 //
-// A process that gets SIGKILL can clean up nothing, so it takes two. This one, the front, makes the
-// decisions. The keeper is the parent of cmd, outside the caller's process group. If the front dies,
-// the keeper starts this program again with the same arguments, and that must call Wrap too.
+// A process that gets SIGKILL can clean up nothing, so Wrap uses a second one. This process, the front,
+// makes the decisions. The keeper is a fork of it, and the parent of cmd, outside the caller's process
+// group. Until Wrap returns, the keeper holds a copy of each descriptor that this program has opened.
+//
+// If the front dies, the keeper starts this program's binary again, with the same arguments. That copy
+// ends the tree and exits while this package is being initialized. So neither main nor cmd runs twice,
+// but a package that Go initializes before this one does: its initialization must be quick, and safe to repeat.
 func (r *Reaper) Wrap(cmd Command, options WrapOptions) (int, error) {
-	if succession, ok := self.AsSuccessor(); ok {
-		return r.succeed(succession, options), nil
-	}
+	var status int
+	err := r.withCommand(cmd, func() (err error) {
+		status, err = r.wrap(cmd, options)
+		return err
+	})
+	return finish(status, err)
+}
+
+func (r *Reaper) wrap(cmd Command, options WrapOptions) (int, error) {
 	if r.wrapsItself() {
 		return 0, fmt.Errorf("cannot wrap %s: that is the shim which runs wrap; give the real program's full path in it", cmd.Args[0])
 	}
@@ -58,6 +69,7 @@ func (r *Reaper) Wrap(cmd Command, options WrapOptions) (int, error) {
 	if err := f.startScript(cmd); err != nil {
 		return 0, err
 	}
+	defer r.tree.Reset()
 	defer f.dismissKeeper()
 	f.superviseScript(deadline)
 	if err := r.startFailure(f.child); err != nil {
@@ -91,8 +103,7 @@ func (f *front) startScript(cmd Command) error {
 	plan := spawn.KeeperPlan{Script: script, Grace: f.options.Grace, Close: f.inheritedDescriptors()}
 	plan.Placement.NewGroup = unix.Getpgrp() != 0 && !f.hasTerminal()
 	passSockets(&plan.Script, &plan.Placement)
-	plan.Successor = spawn.Program{Path: self.Executable, Args: os.Args, CleanSignals: true}
-	plan.Successor.Env, plan.HandoverPrefix = self.SuccessorEnviron(os.Getppid())
+	planSuccessor(&plan, f.options)
 	if f.keeper, err = spawn.StartKeeper(plan); err != nil {
 		return f.explain(script.Path, err)
 	}

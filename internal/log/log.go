@@ -30,6 +30,9 @@ var options Options
 // Configure must be called before any goroutine that logs is started.
 func Configure(o Options) { options = o }
 
+// Configured returns the options that Configure was given.
+func Configured() Options { return options }
+
 // Verbose reports whether Infof prints, so that a hot path need not build its arguments.
 func Verbose() bool { return options.Level >= Info }
 

@@ -3,6 +3,7 @@ package log
 import (
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -28,22 +29,35 @@ var queue struct {
 // caller has reserved a thread for it, and has blocked SIGPIPE and SIGTTOU, which a write may raise.
 func Detach() { detached = true }
 
-// Flush waits for the queued lines to be written, but not for a reader that has stalled.
-func Flush() { flush(time.Second) }
+// flushGaveUp is when a Flush last ran out of time, or nil.
+var flushGaveUp atomic.Pointer[time.Time]
+
+// Flush waits for the queued lines to be written, but not for a reader that has stalled. Each layer
+// flushes on the way to the exit, so a Flush that closely follows one that gave up does not wait again.
+func Flush() {
+	const patience = time.Second
+	if gaveUp := flushGaveUp.Load(); gaveUp != nil && time.Since(*gaveUp) < patience {
+		FlushBriefly()
+	} else if !flush(patience) {
+		flushGaveUp.Store(new(time.Now()))
+	}
+}
 
 // FlushBriefly lets the queued lines out ahead of what a child is about to print.
 func FlushBriefly() { flush(20 * time.Millisecond) }
 
-func flush(limit time.Duration) {
+func flush(limit time.Duration) (written bool) {
 	queue.Lock()
 	emptied := queue.emptied
 	queue.Unlock()
 	if emptied == nil {
-		return
+		return true
 	}
 	select {
 	case <-emptied:
+		return true
 	case <-time.After(limit):
+		return false
 	}
 }
 

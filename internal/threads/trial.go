@@ -54,6 +54,12 @@ func awaitExit(pid, flags int) {
 	}
 }
 
+// AwaitTrial returns when a trial that another goroutine is making has reaped its children.
+func AwaitTrial() {
+	trying.Lock()
+	defer trying.Unlock()
+}
+
 // Exit is os.Exit, after any trial on another goroutine, whose children would be left as zombies.
 func Exit(status int) {
 	trying.Lock()

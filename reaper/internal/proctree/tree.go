@@ -31,6 +31,9 @@ func New(worker *threads.Worker) *Tree {
 	return &Tree{Root: unix.Getpid(), fs: procfs.FS{Worker: worker}, self: unix.Getpid()}
 }
 
+// Reset makes t the tree below the calling process again, as New returned it.
+func (t *Tree) Reset() { *t = *New(t.fs.Worker) }
+
 // FS is how the tree reads /proc. While it has a Failure, the tree does without /proc.
 func (t *Tree) FS() *procfs.FS { return &t.fs }
 
