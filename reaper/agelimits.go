@@ -30,7 +30,7 @@ func (l ageLimit) flag() string {
 	return "--max-age"
 }
 
-// ageLimits lists the limits that are on. Those of --max-age come first.
+// ageLimits lists the limits that are on, with the limit on orphans last.
 func (o Options) ageLimits() (limits []ageLimit) {
 	for _, name := range slices.Sorted(maps.Keys(o.MaxAge)) {
 		limits = append(limits, ageLimit{name, o.MaxAge[name]})
@@ -39,11 +39,12 @@ func (o Options) ageLimits() (limits []ageLimit) {
 	return slices.DeleteFunc(limits, func(l ageLimit) bool { return l.age <= 0 })
 }
 
-// ageLimiter ends the processes that have reached an age limit, with their children. A nil one ends none.
+// ageLimiter ends the processes that have reached an age limit, with their children. A nil
+// ageLimiter does nothing.
 //
-// Nothing announces an orphan or a new name, so an age counts from the first look that finds it. An
-// ending may thus be late, but never early. The looks run on a goroutine of their own, so that one
-// which is slow or stuck holds up no signal.
+// The kernel announces neither a new orphan nor a new name, so the limiter looks at the tree again and
+// again, and an age counts from the first look that finds the process. An ending may thus be late, but
+// never early. The looks run on a goroutine of their own, so that a slow or stuck look holds up no signal.
 type ageLimiter struct {
 	*ending
 	limits   []ageLimit
@@ -53,16 +54,17 @@ type ageLimiter struct {
 
 	// stopping says that the workload has been asked to stop.
 	stopping atomic.Bool
-	// quit asks the goroutine to end, and it closes done when it has.
+	// quit is closed to ask the goroutine to end, and done is closed when the goroutine has ended.
 	quit, done chan struct{}
-	// blind says that the last look could not read /proc.
-	blind bool
+	// procFailed says that the last look could not read /proc.
+	procFailed bool
 
 	// interval is the longest pause between looks, and so how late an age may begin to count.
 	interval time.Duration
 	lookAt   time.Time
-	round    int
-	// processes are those that the last look found, parents first.
+	// round counts the looks that could read the tree.
+	round int
+	// processes is what the last look found, parents first.
 	processes []procfs.Process
 	timers    map[timerKey]timer
 	// causes has an entry for each process that is being ended.
@@ -85,7 +87,7 @@ type timer struct {
 type cause struct {
 	ageLimit
 	inherited bool
-	// origin is that of the process which has reached the limit, if it is known.
+	// origin is the value of --origin's variable in the process that has reached the limit, if it is known.
 	origin string
 }
 
@@ -108,7 +110,8 @@ func (r *Reaper) newAgeLimiter(options Options, env []string) (*ageLimiter, erro
 	for _, limit := range limits {
 		a.interval = min(a.interval, max(limit.age/10, lookInterval))
 	}
-	a.lookAt, a.onRequest = time.Now().Add(a.interval), a.report
+	a.lookAt = time.Now().Add(a.interval)
+	a.onFirstSignal = a.report
 	a.evenUnpinned = true
 	return a, nil
 }
@@ -133,7 +136,7 @@ func (a *ageLimiter) start(workload int) {
 	}()
 }
 
-// spareOrphans says that the workload has been asked to stop.
+// spareOrphans turns the limit on orphans off, when the workload has been asked to stop.
 func (a *ageLimiter) spareOrphans() {
 	if a != nil {
 		a.stopping.Store(true)
@@ -165,7 +168,9 @@ func (a *ageLimiter) look(workload int) {
 	defer a.noteFailure()
 	var ok bool
 	a.processes, ok = a.tree.DescendantsInProc(func(p procfs.Process) bool {
-		return p.Zombie() || p.PID == workload && !a.hasNames() || a.isQuitting()
+		// Only a limit on a name applies below the workload.
+		skipsWorkload := p.PID == workload && !a.hasNames()
+		return p.Zombie() || skipsWorkload || a.isQuitting()
 	})
 	if !ok || a.isQuitting() {
 		return
@@ -190,17 +195,18 @@ func (a *ageLimiter) look(workload int) {
 	}
 }
 
-// noteFailure tells when the looks begin to fail, and lets the next one try again.
+// noteFailure warns when the looks begin to fail, and lets the next look try /proc again.
 func (a *ageLimiter) noteFailure() {
 	fs := a.tree.FS()
-	if fs.Failure != nil && !a.blind {
+	if fs.Failure != nil && !a.procFailed {
 		log.Warnf("%s ends nothing while /proc cannot be read: %v", a.limits[0].flag(), adviseOn(fs.Failure))
 	}
-	a.blind, fs.Failure = fs.Failure != nil, nil
+	a.procFailed = fs.Failure != nil
+	fs.Failure = nil
 }
 
-// applies leaves orphans alone during a stop, when they may be the workload's own workers. A process
-// that is named is ended even then, since the workload may be waiting for it.
+// applies reports whether p is under limit. During a stop orphans are not, since they may be the
+// workload's own workers. A process that --max-age names still is, since the workload may be waiting for it.
 func (a *ageLimiter) applies(limit ageLimit, p procfs.Process) bool {
 	if limit.isForOrphans() {
 		return a.tree.IsTop(p) && p.PID != a.workload.pid && !a.stopping.Load()
@@ -208,8 +214,8 @@ func (a *ageLimiter) applies(limit ageLimit, p procfs.Process) bool {
 	return hasName(p, limit.name)
 }
 
-// checkAge runs the timer of one process under one limit. When that is due, the process gets a cause
-// to be ended, unless it is spared.
+// checkAge runs the timer of one process under one limit. When the timer is due, the process gets a
+// cause to be ended, unless it is spared.
 func (a *ageLimiter) checkAge(p procfs.Process, limit ageLimit, now time.Time) {
 	id := proctree.Identify(p)
 	if _, isEnding := a.causes[id]; isEnding {
@@ -224,10 +230,10 @@ func (a *ageLimiter) checkAge(p procfs.Process, limit ageLimit, now time.Time) {
 		case a.tree.FS().Failure != nil: // What could not be read may be a reason to spare it.
 			return
 		case reason == "":
-			from, _ := a.origins.Of(p.PID) // The log does without it.
+			from, _ := a.origins.Of(p.PID) // If the origin cannot be read, the log leaves it out.
 			a.causes[id] = cause{ageLimit: limit, origin: from}
 			return
-		case reason == sharesHome: // The runs that share it may end.
+		case reason == sharesHome: // Ask again later, when the runs that share the home may have ended.
 			t.due = now.Add(limit.age)
 		default:
 			t.due = never
@@ -243,7 +249,7 @@ func (a *ageLimiter) checkAge(p procfs.Process, limit ageLimit, now time.Time) {
 func (a *ageLimiter) reasonToSpare(p procfs.Process, limit ageLimit) string {
 	const notOurs = "it is not ours to end"
 	switch {
-	case limit.isForOrphans() && a.isUntouchable(p):
+	case limit.isForOrphans() && a.isNotOursToEnd(p):
 		return notOurs
 	case limit.isForOrphans():
 		return a.sparing.reason(p)
@@ -265,11 +271,14 @@ func (a *ageLimiter) stepEndings(now time.Time) {
 	for _, p := range a.processes {
 		id := proctree.Identify(p)
 		_, isEnding := a.causes[id]
-		if parents, parentEnds := causeOf[p.Parent]; !isEnding && parentEnds && a.sparing.reason(p) == "" && a.tree.FS().Failure == nil {
-			a.causes[id], isEnding = cause{parents.ageLimit, true, parents.origin}, true
+		parentsCause, parentEnds := causeOf[p.Parent]
+		if !isEnding && parentEnds && a.isSurelyNotSpared(p) {
+			a.causes[id] = cause{ageLimit: parentsCause.ageLimit, inherited: true, origin: parentsCause.origin}
+			isEnding = true
 		}
 		if isEnding {
-			left, causeOf[p.PID] = append(left, p), a.causes[id]
+			left = append(left, p)
+			causeOf[p.PID] = a.causes[id]
 		}
 	}
 	a.step(left)
@@ -279,6 +288,11 @@ func (a *ageLimiter) stepEndings(now time.Time) {
 			a.lookAt = earliest(a.lookAt, time.Now().Add(lookInterval))
 		}
 	}
+}
+
+// isSurelyNotSpared is false after a failure to read /proc too, since that may have hidden a reason to spare p.
+func (a *ageLimiter) isSurelyNotSpared(p procfs.Process) bool {
+	return a.sparing.reason(p) == "" && a.tree.FS().Failure == nil
 }
 
 // report logs and counts a process that has had its first signal.
@@ -300,7 +314,7 @@ func (a *ageLimiter) report(p procfs.Process) {
 	}
 }
 
-// handOver tells the last ending who has had SIGTERM.
+// handOver tells e, the ending of the workload's leftovers, which processes have had SIGTERM already.
 func (a *ageLimiter) handOver(e *ending) {
 	if a != nil {
 		e.known, e.looks = a.known, a.looks

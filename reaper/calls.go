@@ -35,7 +35,7 @@ func (r *Reaper) withCommand(cmd Command, call func() error) error {
 			return errNoProgram
 		}
 		// An earlier command may have set these, and they do not apply to cmd.
-		r.asked.Store(new(asked))
+		r.sentRequest.Store(new(stopRequest))
 		r.warnOfOrphans = false
 		return call()
 	})

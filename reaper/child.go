@@ -15,19 +15,21 @@ import (
 
 // child is a command that we started.
 type child struct {
-	// name is what the log calls it.
+	// name is what the log calls the child, and path is its program.
 	name, path string
 	pid        int
-	// group sends signals to its whole process group.
+	// group says that signals go to the child's whole process group.
 	group  bool
 	ended  bool
 	status int
-	// killedBy is the signal that ended it, or 0.
+	// killedBy is the signal that ended the child, or 0.
 	killedBy syscall.Signal
 }
 
 func (c *child) end(how syscall.WaitStatus) {
-	c.ended, c.status, c.killedBy = true, exit.Of(how), max(how.Signal(), 0)
+	c.ended = true
+	c.status = exit.Of(how)
+	c.killedBy = max(how.Signal(), 0) // Signal is -1 after a normal exit.
 	if c.name != spawn.KeeperName && spawn.StartFailure() == nil {
 		log.Infof("%s ended with status %d", c.name, c.status)
 	}
@@ -42,8 +44,10 @@ func (c *child) send(sig inbox.Signal) {
 		log.Infof("sending %s to %s", signals.Name(sig.Number), c.name)
 	}
 	if c.group {
-		// An interactive shell, for one, may have left the group that we gave it.
-		if own, _ := unix.Getpgid(c.pid); sig.Send(-c.pid) == nil && own == c.pid {
+		// A child that has left the group that we gave it, as an interactive shell does, needs its own signal.
+		childsGroup, _ := unix.Getpgid(c.pid)
+		err := sig.Send(-c.pid)
+		if err == nil && childsGroup == c.pid {
 			return
 		}
 	}
@@ -52,19 +56,21 @@ func (c *child) send(sig inbox.Signal) {
 	}
 }
 
-// asked records the first request to stop that went to a child, so that nobody gets it twice.
-type asked struct {
+// stopRequest records the first request to stop that went to a child, so that nobody gets it twice.
+type stopRequest struct {
 	signal syscall.Signal
 	pid    int
 	group  bool
-	// at is in the ticks of Process.Started.
+	// at is when the signal was sent, in the ticks of Process.Started.
 	at int
 }
 
-// signalTo returns the request that p has had, or 0.
-func (a asked) signalTo(p procfs.Process) syscall.Signal {
-	if p.Started <= a.at && (p.PID == a.pid || a.group && p.Group == a.pid) {
-		return a.signal
+// signalTo returns the request's signal if it has reached p, and otherwise 0.
+func (req stopRequest) signalTo(p procfs.Process) syscall.Signal {
+	existed := p.Started <= req.at
+	addressed := p.PID == req.pid || req.group && p.Group == req.pid
+	if existed && addressed {
+		return req.signal
 	}
 	return 0
 }

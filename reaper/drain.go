@@ -21,7 +21,7 @@ const lookInterval = 20 * time.Millisecond
 func (r *Reaper) Drain(grace time.Duration) {
 	err := r.exclusively(func() error {
 		e := r.newEnding(grace)
-		e.together = r.stuckHook // A shell runs its trap only when its foreground child has ended.
+		e.groupAtOnce = r.stuckHook // A shell runs its trap only when its foreground child has ended.
 		r.drain(e)
 		return nil
 	})
@@ -34,14 +34,15 @@ func (r *Reaper) Drain(grace time.Duration) {
 func (r *Reaper) drain(e *ending) {
 	r.tree.FS().Failure = nil // An earlier failure to read /proc may have passed.
 	e.run(func() (left []procfs.Process, done bool) {
-		if r.reap(nil); sys.HasChildren() {
-			left = r.descendants(r.isUntouchable)
+		r.reap(nil)
+		if sys.HasChildren() {
+			left = r.descendants(r.isNotOursToEnd)
 		}
 		return left, len(left) == 0
 	}, func(deadline time.Time) { r.wait(nil, deadline) })
 }
 
-// descendants lists the tree, and tells once if it has to do without /proc.
+// descendants lists the tree. It warns, once, if /proc cannot be read.
 func (r *Reaper) descendants(spare func(procfs.Process) bool) []procfs.Process {
 	found := r.tree.Descendants(spare)
 	if failure := r.tree.FS().Failure; failure != nil && len(found) > 0 && !r.warnedOfProc {
@@ -59,11 +60,13 @@ func adviseOn(failure error) error {
 	return failure
 }
 
-// run steps through what list returns until that is done, and pauses in wait.
+// run calls list and signals the processes that are left, again and again until list says that it is done
+// or SIGKILL has failed. Between two looks it calls wait.
 func (e *ending) run(list func() (left []procfs.Process, done bool), wait func(deadline time.Time)) {
 	for left, done := list(); !done; left, done = list() {
 		e.began = earliest(e.began, time.Now())
-		if e.step(left); e.hopeless() {
+		e.step(left)
+		if e.killHasFailed() {
 			log.Warnf("leaving behind what SIGKILL did not end: %s", describe(left))
 			return
 		}
@@ -71,21 +74,22 @@ func (e *ending) run(list func() (left []procfs.Process, done bool), wait func(d
 	}
 }
 
-// nextLook comes quickly at first, since most leftovers end at once.
+// nextLook returns when to look at the tree again. The pauses are short at first, since most leftovers end at once.
 func nextLook(began time.Time) time.Time {
 	return time.Now().Add(min(max(time.Since(began)/2, time.Millisecond), lookInterval))
 }
 
-// isUntouchable picks the descendants that are not ours to end.
-func (r *Reaper) isUntouchable(p procfs.Process) bool { return r.isCallersChild(p) || r.isDenied(p) }
+// isNotOursToEnd reports whether p belongs to our caller or to another user.
+func (r *Reaper) isNotOursToEnd(p procfs.Process) bool { return r.isCallersChild(p) || r.isDenied(p) }
 
 func (r *Reaper) isCallersChild(p procfs.Process) bool {
 	started, known := r.callersChildren[p.PID]
-	return known && (started == p.Started || started == 0 || p.Started == 0) // Without /proc, no start is known.
+	startUnknown := started == 0 || p.Started == 0 // There is no /proc.
+	return known && (started == p.Started || startUnknown)
 }
 
-// isDenied picks one that we may not signal, such as a root hook's daemon after --user. Waiting for
-// it would only delay our exit.
+// isDenied reports whether p is a process that we may not signal, such as a root hook's daemon after
+// --user. Waiting for such a process would only delay our exit.
 func (r *Reaper) isDenied(p procfs.Process) bool {
 	id := proctree.Identify(p)
 	if !r.denied[id] && r.tree.IsTop(p) && !p.Zombie() && unix.Kill(p.PID, 0) == unix.EPERM {

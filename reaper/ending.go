@@ -19,34 +19,35 @@ import (
 )
 
 const (
-	// flushTime delays the SIGTERM of a filter such as >(tee log). It ends by itself once its
-	// writers have, and would otherwise lose the workload's last lines.
+	// flushTime delays the SIGTERM of a filter such as >(tee log). A filter ends by itself once its
+	// writers have ended, and would otherwise lose the workload's last lines.
 	flushTime = 500 * time.Millisecond
-	// settleTime delays that of a process that is running, and may be about to become a filter.
+	// settleTime delays the SIGTERM of a process that is running, and may be about to become a filter.
 	settleTime = 100 * time.Millisecond
 	// killPatience is how long we wait for a process that SIGKILL does not end, as on a hung mount.
 	killPatience = 3 * time.Second
 )
 
-// standing is all that decides what is due to a process that is being ended.
-type standing struct {
+// endingState holds all that decides which signal is due to a process that is being ended.
+type endingState struct {
 	// elapsed is the part of grace that has gone.
 	elapsed, grace time.Duration
 	// termToKill is how much of grace must be left when the process gets SIGTERM.
 	termToKill time.Duration
-	// asked is the request to stop that it has had, or 0.
+	// asked is the request to stop that the process has had, or 0.
 	asked syscall.Signal
-	// parentLives says that its parent is being ended too, and may need it for that.
+	// parentLives says that the parent is still being ended, and may need this process to shut down.
 	parentLives bool
-	// cleanup marks one that such a parent started meanwhile, as the rm in its trap.
+	// cleanup marks a process that its parent started after being asked to stop, such as the rm in a trap.
 	cleanup bool
 	// partlyAsked marks proctree.EveryoneElse when some of the processes that it stands for have had SIGTERM.
-	partlyAsked     bool
+	partlyAsked bool
+	// running says that the process is not asleep, and filter that it reads what another process writes.
 	running, filter bool
 }
 
 // due returns SIGTERM, SIGKILL or 0.
-func (s standing) due() syscall.Signal {
+func (s endingState) due() syscall.Signal {
 	var notBefore time.Duration
 	switch {
 	case s.elapsed >= s.grace:
@@ -71,29 +72,30 @@ type progress struct {
 	began                        time.Time
 	asked                        syscall.Signal
 	cleanup, partlyAsked, killed bool
-	// look is the last that found it, and askedIn the one that sent it SIGTERM.
+	// look numbers the last look that found the process, and askedIn the look that sent it SIGTERM.
 	look, askedIn int
 }
 
 func (p *progress) waitsForTerm() bool { return p.asked != unix.SIGTERM && !p.cleanup }
 
-// ending ends processes, parents first, a look at a time.
+// ending ends a set of processes, parents first. Each look at the tree is followed by one step.
 type ending struct {
 	*Reaper
-	// grace is the time until SIGKILL: --grace, or what is left of --stop-timeout if that is more.
+	// grace is the time until SIGKILL: --grace, or what is left of --stop-timeout if more of it is left.
 	grace time.Duration
 	// termToKill is half of --grace. No process waits so long for its SIGTERM that it has less time to end.
 	termToKill time.Duration
-	// began, unless it is zero, is one start for all, so that a tree that keeps forking gains no time.
+	// began, unless it is zero, is when the grace began for every process, so that a tree that keeps forking gains no time.
 	began time.Time
-	// together, unless it is 0, is a process group whose members do not wait for their parents.
-	together int
-	// allAsked takes each process of the first look to have had SIGTERM.
+	// groupAtOnce, unless it is 0, is a process group whose members get SIGTERM without waiting for their parents.
+	groupAtOnce int
+	// allAsked says that each process of the first look has had SIGTERM already.
 	allAsked bool
-	// evenUnpinned is for an ending that runs beside the loop, and cannot wait to inherit a grandchild.
+	// evenUnpinned signals a grandchild even where there are no pidfds. It is for an ending that runs
+	// beside the loop, and so cannot wait to inherit the grandchild.
 	evenUnpinned bool
-	// onRequest, if set, hears of each process that gets its first signal.
-	onRequest func(procfs.Process)
+	// onFirstSignal, if set, is called for each process that gets its first signal.
+	onFirstSignal func(procfs.Process)
 
 	known    map[proctree.Identity]*progress
 	looks    int
@@ -106,11 +108,12 @@ func (r *Reaper) newEnding(grace time.Duration) *ending {
 	return &ending{Reaper: r, grace: grace, termToKill: grace / 2, known: map[proctree.Identity]*progress{}}
 }
 
-// step sends each of left, where parents come before their children, what is due to it.
+// step sends each process the signal that is due to it. In left, parents must come before their children.
 func (e *ending) step(left []procfs.Process) {
-	now, living := time.Now(), map[int]*progress{}
+	now := time.Now()
+	living := map[int]*progress{}
 	e.looks++
-	var killed [sys.LastSignal + 1][]procfs.Process
+	var killed [sys.LastSignal + 1][]procfs.Process // By the request to stop that they had before.
 	var waited time.Duration
 	for _, p := range left {
 		if p.Zombie() {
@@ -122,13 +125,16 @@ func (e *ending) step(left []procfs.Process) {
 		case unix.SIGTERM:
 			// A stopped process acts on SIGTERM only once it is continued.
 			if e.signal(p, state, unix.SIGTERM, unix.SIGCONT) {
-				state.asked, state.askedIn = unix.SIGTERM, e.looks
+				state.asked = unix.SIGTERM
+				state.askedIn = e.looks
 				log.Infof("sent SIGTERM to %v", p)
 			}
 		case unix.SIGKILL:
 			if e.signal(p, state, unix.SIGKILL) && !state.killed {
-				state.killed, e.lastKill = true, now
-				killed[state.asked], waited = append(killed[state.asked], p), now.Sub(state.began)
+				state.killed = true
+				e.lastKill = now
+				killed[state.asked] = append(killed[state.asked], p)
+				waited = now.Sub(state.began)
 			}
 		}
 	}
@@ -139,10 +145,11 @@ func (e *ending) step(left []procfs.Process) {
 	}
 }
 
+// track returns the progress of p, and begins it if p is new. parent is nil unless p's parent is being ended too.
 func (e *ending) track(p procfs.Process, parent *progress, now time.Time) *progress {
 	state := e.known[proctree.Identify(p)]
 	if state == nil {
-		state = &progress{began: earliest(e.began, now), asked: e.asked.Load().signalTo(p)}
+		state = &progress{began: earliest(e.began, now), asked: e.sentRequest.Load().signalTo(p)}
 		switch {
 		case !e.askedWithProc(p):
 		case p.PID == proctree.EveryoneElse && !e.nobodyWaits:
@@ -152,8 +159,10 @@ func (e *ending) track(p procfs.Process, parent *progress, now time.Time) *progr
 		}
 		if parent != nil {
 			state.began = parent.began
-			startedSince := parent.askedIn < e.looks && (e.looks > 1 || p.Started > e.asked.Load().at)
-			state.cleanup = parent.cleanup || parent.asked != 0 && startedSince
+			// A process is new if an earlier look has missed it, or if it is younger than the forwarded request.
+			isNew := e.looks > 1 || p.Started > e.sentRequest.Load().at
+			parentWasAsked := parent.asked != 0 && parent.askedIn < e.looks
+			state.cleanup = parent.cleanup || parentWasAsked && isNew
 		}
 		if e.allAsked && e.looks == 1 {
 			state.asked = unix.SIGTERM
@@ -164,8 +173,8 @@ func (e *ending) track(p procfs.Process, parent *progress, now time.Time) *progr
 	return state
 }
 
-// askedWithProc reports whether p, if it was found without /proc, has had SIGTERM while that could be read.
-// For EveryoneElse it is enough that any process has.
+// askedWithProc reports whether p was found without /proc, and had SIGTERM while /proc could still be read.
+// For EveryoneElse it is enough that any process had SIGTERM.
 func (e *ending) askedWithProc(p procfs.Process) bool {
 	if p.Started != 0 {
 		return false
@@ -179,13 +188,14 @@ func (e *ending) askedWithProc(p procfs.Process) bool {
 }
 
 func (e *ending) decide(p procfs.Process, state *progress, parentLives bool, now time.Time) syscall.Signal {
-	together := e.together != 0 && p.Group == e.together && !state.cleanup
-	s := standing{
+	atOnce := e.groupAtOnce != 0 && p.Group == e.groupAtOnce && !state.cleanup
+	s := endingState{
 		elapsed: now.Sub(state.began), grace: e.grace, termToKill: e.termToKill,
 		asked: state.asked, partlyAsked: state.partlyAsked, cleanup: state.cleanup,
-		parentLives: parentLives && !together, running: (p.State == 'R' || p.State == 'D') && !together,
+		parentLives: parentLives && !atOnce, running: (p.State == 'R' || p.State == 'D') && !atOnce,
 	}
-	if s.due() == unix.SIGTERM && s.elapsed < flushTime && !together { // Only then is it worth the reads.
+	// Telling a filter takes many reads of /proc, so ask only when the answer could delay a SIGTERM.
+	if s.due() == unix.SIGTERM && s.elapsed < flushTime && !atOnce {
 		s.filter = e.tree.IsFilter(p, append(e.callersFiles, procfs.OwnFile(unix.Stdin)))
 	}
 	return s.due()
@@ -197,14 +207,14 @@ func (e *ending) signal(p procfs.Process, state *progress, sigs ...syscall.Signa
 		send = e.tree.SignalEvenUnpinned
 	}
 	sent = send(p, sigs...) == nil
-	if sent && state.asked == 0 && !state.killed && e.onRequest != nil {
-		e.onRequest(p)
+	if sent && state.asked == 0 && !state.killed && e.onFirstSignal != nil {
+		e.onFirstSignal(p)
 	}
 	return sent
 }
 
-// hopeless reports that SIGKILL has had its time.
-func (e *ending) hopeless() bool {
+// killHasFailed reports whether the processes that are left have outlived SIGKILL by killPatience.
+func (e *ending) killHasFailed() bool {
 	return passed(e.began.Add(e.grace).Add(killPatience)) && passed(e.lastKill.Add(killPatience))
 }
 

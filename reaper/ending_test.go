@@ -14,19 +14,19 @@ import (
 func TestWhatIsDue(t *testing.T) {
 	const grace, none = 4 * time.Second, -1
 	for name, c := range map[string]struct {
-		standing
+		endingState
 		termAt time.Duration
 	}{
-		"an orphan":                        {standing{}, 0},
-		"one that is running":              {standing{running: true}, settleTime},
-		"a filter":                         {standing{filter: true, running: true}, flushTime},
-		"a child":                          {standing{parentLives: true}, grace / 2},
-		"a child, in a long stop":          {standing{parentLives: true, termToKill: time.Second / 2}, grace - time.Second/2},
-		"a parent's clean-up":              {standing{parentLives: true, cleanup: true}, none},
-		"that, when the parent has gone":   {standing{cleanup: true}, 0},
-		"one that has had SIGTERM":         {standing{asked: unix.SIGTERM}, none},
-		"all that is left, some asked":     {standing{partlyAsked: true}, grace / 2},
-		"one that has had its stop signal": {standing{asked: unix.SIGQUIT}, grace / 2},
+		"an orphan":                        {endingState{}, 0},
+		"one that is running":              {endingState{running: true}, settleTime},
+		"a filter":                         {endingState{filter: true, running: true}, flushTime},
+		"a child":                          {endingState{parentLives: true}, grace / 2},
+		"a child, in a long stop":          {endingState{parentLives: true, termToKill: time.Second / 2}, grace - time.Second/2},
+		"a parent's clean-up":              {endingState{parentLives: true, cleanup: true}, none},
+		"that, when the parent has gone":   {endingState{cleanup: true}, 0},
+		"one that has had SIGTERM":         {endingState{asked: unix.SIGTERM}, none},
+		"all that is left, some asked":     {endingState{partlyAsked: true}, grace / 2},
+		"one that has had its stop signal": {endingState{asked: unix.SIGQUIT}, grace / 2},
 	} {
 		for c.grace, c.termToKill, c.elapsed = grace, cmp.Or(c.termToKill, grace/2), 0; c.elapsed <= grace; c.elapsed += 10 * time.Millisecond {
 			var want syscall.Signal
@@ -40,7 +40,7 @@ func TestWhatIsDue(t *testing.T) {
 			}
 		}
 	}
-	if short := (standing{filter: true, grace: 20 * time.Millisecond, termToKill: 10 * time.Millisecond, elapsed: 10 * time.Millisecond}); short.due() != unix.SIGTERM {
+	if short := (endingState{filter: true, grace: 20 * time.Millisecond, termToKill: 10 * time.Millisecond, elapsed: 10 * time.Millisecond}); short.due() != unix.SIGTERM {
 		t.Error("a filter gets no SIGTERM under a short grace")
 	}
 }
@@ -57,7 +57,7 @@ func TestWhoHasBeenAsked(t *testing.T) {
 		"one that came later":   {true, procfs.Process{PID: 8, Group: 7, Started: 101}, false},
 		"another group":         {true, procfs.Process{PID: 8, Group: 8, Started: 1}, false},
 	} {
-		if got := (asked{unix.SIGTERM, 7, c.group, 100}).signalTo(c.p); (got != 0) != c.had {
+		if got := (stopRequest{unix.SIGTERM, 7, c.group, 100}).signalTo(c.p); (got != 0) != c.had {
 			t.Errorf("%s: %d", name, got)
 		}
 	}
@@ -71,8 +71,8 @@ func TestPacer(t *testing.T) {
 		deaths   int
 		storming bool
 	}{
-		{0, stormLength - 1, false}, {2 * napLength, 1, false}, {napLength, stormLength - 1, true},
-		{calmLength, 0, true}, {napLength, 0, false}, {0, 1, false},
+		{0, stormLength - 1, false}, {2 * shortestPause, 1, false}, {shortestPause, stormLength - 1, true},
+		{calmLength, 0, true}, {shortestPause, 0, false}, {0, 1, false},
 	} {
 		now = now.Add(look.after)
 		if p.record(look.deaths, now); p.storming != look.storming || p.nextLook().IsZero() == look.storming {
@@ -81,16 +81,16 @@ func TestPacer(t *testing.T) {
 	}
 }
 
-func TestNapsGrowOnlyWhileTheyHoldFewPIDs(t *testing.T) {
-	for perSecond, want := range map[int]time.Duration{2000: longestNap, 20_000: napLength} {
+func TestPausesGrowOnlyWhileTheyHoldFewPIDs(t *testing.T) {
+	for perSecond, want := range map[int]time.Duration{2000: longestPause, 20_000: shortestPause} {
 		var p pacer
 		now := time.Unix(1, 0)
 		for p.record(stormLength, now); now.Unix() < 2; {
 			now = p.nextLook()
-			p.record(int(p.nap.Seconds()*float64(perSecond)), now)
+			p.record(int(p.pause.Seconds()*float64(perSecond)), now)
 		}
-		if p.nap != want {
-			t.Errorf("at %d a second, naps of %v", perSecond, p.nap)
+		if p.pause != want {
+			t.Errorf("at %d a second, pauses of %v", perSecond, p.pause)
 		}
 	}
 }

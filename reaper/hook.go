@@ -16,7 +16,7 @@ type Hook struct {
 	Command
 	// Name is what messages call the hook. If it is empty, they use Args[0].
 	Name string
-	// Timeout is how long it may run, and StopTimeout how long after a request to stop. 0 is for ever.
+	// Timeout is how long the hook may run, and StopTimeout how long after a request to stop. 0 is for ever.
 	Timeout, StopTimeout time.Duration
 }
 
@@ -44,10 +44,10 @@ func (r *Reaper) runHook(hook Hook) error {
 		return err
 	}
 	defer r.terminal.takeBack()
-	s := supervisor{Reaper: r, child: c, reaps: c, stop: r.earlyStop}
+	s := supervisor{Reaper: r, child: c, ownChild: c, stop: r.earlyStop}
 	s.stop.timeout = hook.StopTimeout
 	for deadline := after(time.Now(), hook.Timeout); !c.ended && !passed(deadline); {
-		s.turn(deadline)
+		s.waitAndForward(deadline)
 	}
 	if !c.ended {
 		r.stuckHook = c.pid
@@ -71,10 +71,10 @@ func (r *Reaper) startHook(hook Hook) (*child, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.early = nil // They were not meant for this hook.
+	r.earlySignals = nil // Signals from before its start were not meant for this hook.
 	markAsHook(&p)
 	where := r.ownGroup()
-	where.Aside = true
+	where.HookStreams = true
 	adoptOrphans()
 	c, err := r.start(hook.Name, p, where)
 	if err == nil {

@@ -15,16 +15,17 @@ import (
 
 // hookDaemons recognizes what the hooks have left running.
 //
-// The mark is lost where PAM resets limits, as under su, and gVisor refuses to set it. So a hook's
-// process group, its daemons' sessions and its INITBOX_ENV count as signs too.
+// The main sign is a mark that each hook gets: see inits.HookMark. The mark is lost where PAM resets
+// limits, as under su, and gVisor refuses to set it. So a hook's process group, its daemons' sessions
+// and its INITBOX_ENV count as signs too.
 type hookDaemons struct {
 	tree *proctree.Tree
-	// groups are the hooks' own, and sessions are those that their daemons had made at the workload's start.
+	// groups are the hooks' process groups, and sessions the sessions that their daemons had when the workload started.
 	groups, sessions []int
 	// exportFiles are the values of INITBOX_ENV that initbox made up for the hooks.
 	exportFiles []string
-	// early are the processes that ran before the workload.
-	early map[proctree.Identity]bool
+	// beforeWorkload are the processes that were running when the workload started.
+	beforeWorkload map[proctree.Identity]bool
 }
 
 // markAsHook marks a program that is about to start. A limit on locks that the user has set wins.
@@ -41,12 +42,12 @@ func (h *hookDaemons) addHook(pid int, env environ.Env) {
 	}
 }
 
-// addAllRunning must come before the workload's start, when all that runs comes from hooks.
+// addAllRunning records every descendant. Call it before the workload starts, when all of them come from hooks.
 func (h *hookDaemons) addAllRunning() {
 	ours, _ := unix.Getsid(0)
-	h.early = map[proctree.Identity]bool{}
-	for _, p := range h.tree.Descendants(nobody) {
-		h.early[proctree.Identify(p)] = true
+	h.beforeWorkload = map[proctree.Identity]bool{}
+	for _, p := range h.tree.Descendants(spareNone) {
+		h.beforeWorkload[proctree.Identify(p)] = true
 		if p.Session != ours {
 			h.sessions = append(h.sessions, p.Session)
 		}
@@ -66,12 +67,13 @@ func (h *hookDaemons) includes(p procfs.Process) bool {
 }
 
 func (h *hookDaemons) showsSign(p procfs.Process) bool {
-	return h.early[proctree.Identify(p)] || slices.Contains(h.groups, p.Group) || slices.Contains(h.sessions, p.Session) ||
+	return h.beforeWorkload[proctree.Identify(p)] ||
+		slices.Contains(h.groups, p.Group) || slices.Contains(h.sessions, p.Session) ||
 		h.hasMark(p) || h.hasExportFile(p)
 }
 
-// hasMark also knows the mark of an initbox below us. When we run in a hook ourselves, all our
-// descendants inherit that hook's mark, which then tells nothing.
+// hasMark reports whether p has the mark of our hooks, or of the hooks of an initbox below us. When we
+// run in a hook ourselves, all our descendants inherit that hook's mark, so it does not count.
 func (h *hookDaemons) hasMark(p procfs.Process) bool {
 	limit := h.tree.FS().LockLimit(p.PID)
 	return inits.IsHookMark(limit) && limit != h.tree.FS().LockLimit(procfs.Self)

@@ -42,14 +42,16 @@ func (r *Reaper) run(cmd Command, options Options) (int, error) {
 		return 0, err
 	}
 	tripped := false
-	if s.child, err = s.startWorkload(cmd, options); err == nil {
+	s.child, err = s.startWorkload(cmd, options)
+	if err == nil {
 		tripped = s.superviseWorkload(options, ages)
 		err = r.startFailure(s.child)
 	}
 	r.terminal.takeBack()
 	if err != nil && options.StartFailure != nil && !errors.Is(err, errNotStarted) {
 		return 0, exit.With(options.StartFailure(err), err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return 0, err
 	}
 	s.endLeftovers(options, ages)
@@ -78,7 +80,10 @@ func (s *supervisor) startWorkload(cmd Command, options Options) (*child, error)
 	where := s.ownGroup()
 	p.CleanSignals = options.NewSession || options.SameGroup
 	if p.CleanSignals {
-		where = spawn.Placement{NewSession: options.NewSession, Terminal: options.NewSession && s.terminal.giveUp()}
+		where = spawn.Placement{NewSession: options.NewSession}
+		if options.NewSession {
+			where.Terminal = s.terminal.giveUp()
+		}
 	}
 	passSockets(&p, &where)
 	c, err := s.start(cmd.Args[0], p, where)
@@ -93,7 +98,8 @@ func (s *supervisor) startWorkload(cmd Command, options Options) (*child, error)
 	return c, nil
 }
 
-// leaveDirectory keeps us from pinning a mount. A failed start is explained by the child's path.
+// leaveDirectory changes to /, so that this process pins no mount. First it makes the child's path
+// absolute, since explaining a failed start needs that path.
 func (r *Reaper) leaveDirectory(c *child) {
 	if dir, err := unix.Getwd(); err == nil && c.path[0] != '/' {
 		c.path = dir + "/" + c.path
@@ -101,33 +107,37 @@ func (r *Reaper) leaveDirectory(c *child) {
 	r.worker.Start(func() { _ = os.Chdir("/") })
 }
 
-// superviseWorkload returns when that has ended, and reports whether the watchdog stopped it.
+// superviseWorkload returns when the workload has ended, and reports whether the watchdog stopped it.
 func (s *supervisor) superviseWorkload(options Options, ages *ageLimiter) (tripped bool) {
-	s.reaps = s.child
+	s.ownChild = s.child
 	if options.StopAlong {
-		s.suspendsWith = func(syscall.Signal) syscall.Signal { return unix.SIGSTOP } // The kernel spares PID 1.
+		// As PID 1 this has no effect, since the kernel does not let PID 1 stop itself.
+		s.suspendsWith = func(syscall.Signal) syscall.Signal { return unix.SIGSTOP }
 	} else if s.terminal.ours {
-		// The terminal sends these to all of our group when one member, such as a pager after
-		// us in a pipeline, touches it. They are no reason to stop the workload.
+		// The terminal sends SIGTTIN or SIGTTOU to our whole group when one member, such as a pager
+		// after us in a pipeline, uses the terminal. That is no reason to stop the workload.
 		s.drops = func(sig syscall.Signal) bool { return sig == unix.SIGTTIN || sig == unix.SIGTTOU }
 	}
 	watch := options.Watchdog.start(s.poller.Interrupt)
-	defer watch.standDown()
+	defer watch.stop()
 	ages.start(s.child.pid)
 	defer ages.stop()
 	for !s.child.ended {
-		sig := s.turn(never)
+		sig := s.waitAndForward(never)
 		if s.stop.requested != 0 {
-			watch.standDown() // A workload that is shutting down fails its checks, and rightly so.
+			watch.stop() // A workload that is shutting down fails its checks, and rightly so.
 			ages.spareOrphans()
-		} else if watch.notice(sig); watch.tripped.Load() {
+			continue
+		}
+		watch.noteSignal(sig)
+		if watch.tripped.Load() {
 			tripped = true
 			ages.spareOrphans()
 			s.send(inbox.Signal{Number: s.stop.trip(time.Now(), options.Grace)})
 			s.send(inbox.Signal{Number: unix.SIGCONT})
 		}
 	}
-	// A request may have come between the watchdog's verdict and our hearing of it.
+	// If a request to stop came just after the watchdog had tripped, the loop above has missed the trip.
 	return tripped || watch.tripped.Load()
 }
 
@@ -139,7 +149,10 @@ func (s *supervisor) endLeftovers(options Options, ages *ageLimiter) {
 		ages.handOver(e)
 		s.drain(e)
 	case TerminateGroup:
-		if sig, asked := s.stop.rewrite(unix.SIGTERM), s.asked.Load(); sig != 0 && (asked.signal != sig || !asked.group) {
+		sig := s.stop.rewrite(unix.SIGTERM)
+		sent := s.sentRequest.Load()
+		groupHasHadIt := sent.signal == sig && sent.group
+		if sig != 0 && !groupHasHadIt {
 			_ = unix.Kill(-s.child.pid, sig) // The group is usually empty by now.
 		}
 	case Abandon:

@@ -14,8 +14,8 @@ import (
 var never time.Time
 
 // wait sleeps until a signal arrives, a child dies, the poller is interrupted or the deadline passes,
-// and may return sooner. It reaps what has died, and tells c, which may be nil, if that was one.
-// It returns the signal if there was one to forward.
+// and may return sooner. It reaps the children that have died, and records the status if c, which may
+// be nil, is among them. It returns the signal to forward, or the zero Signal.
 func (r *Reaper) wait(c *child, deadline time.Time) inbox.Signal {
 	sig := r.inbox.Next()
 	if sig.Number == 0 && !r.mayHaveDeaths {
@@ -26,20 +26,23 @@ func (r *Reaper) wait(c *child, deadline time.Time) inbox.Signal {
 		r.poller.Yield()
 	}
 	if sig.Number == unix.SIGCHLD {
-		sig, r.mayHaveDeaths = inbox.Signal{}, true
+		sig = inbox.Signal{}
+		r.mayHaveDeaths = true
 	}
-	// A flood of signals keeps us from sleeping, and must not keep us from looking.
+	// A flood of signals keeps us from sleeping, and must not keep us from reaping.
 	if r.mayHaveDeaths || passed(r.pacer.nextLook()) {
-		r.pace(c, r.reap(c))
+		deaths := r.reap(c)
+		r.pace(c, deaths)
 	}
 	return sig
 }
 
 // reap collects the children that have died, and returns how many they were.
 func (r *Reaper) reap(c *child) (count int) {
-	const mostAtOnce = 1024 // Then signals get their turn.
+	const mostAtOnce = 1024 // A storm of deaths must not hold up signals.
 	for ; count < mostAtOnce; count++ {
-		switch pid, how := sys.Reap(); {
+		pid, how := sys.Reap()
+		switch {
 		case pid == 0:
 			r.mayHaveDeaths = false
 			return count
@@ -62,6 +65,7 @@ func (r *Reaper) countOrphan(pid int) {
 	}
 }
 
+// earliest returns the earlier of two deadlines, either of which may be never.
 func earliest(a, b time.Time) time.Time {
 	if a.IsZero() || !b.IsZero() && b.Before(a) {
 		return b

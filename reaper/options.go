@@ -17,19 +17,19 @@ import (
 type Options struct {
 	// Group sends signals to the workload's whole process group.
 	Group bool
-	// Rewrites forwards a signal as another, or drops it if that is 0.
+	// Rewrites maps a signal that arrives to the signal that is forwarded. A value of 0 drops the signal.
 	Rewrites map[syscall.Signal]syscall.Signal
 	// OKExits are statuses to report as 0.
 	OKExits []int
 	// StopSignal, unless it is 0, is a request to stop as SIGTERM is, and is what the watchdog sends.
 	StopSignal syscall.Signal
-	// StopDelay holds the first request to stop back.
+	// StopDelay is how long the first request to stop is held back.
 	StopDelay time.Duration
-	// StopTimeout, unless it is 0, is the time from forwarding that request to sending SIGKILL.
+	// StopTimeout, unless it is 0, is the time from forwarding a request to stop to sending SIGKILL.
 	StopTimeout time.Duration
 	// Grace is the time from SIGTERM to SIGKILL when initbox itself ends a process.
 	Grace time.Duration
-	// MaxOrphanAge, unless it is 0, is how long an orphan may live as one.
+	// MaxOrphanAge, unless it is 0, is how long a process may live after it has become an orphan.
 	MaxOrphanAge time.Duration
 	// MaxAge is how long a process of each name may run, anywhere in the tree. 0 is for ever.
 	MaxAge map[string]time.Duration
@@ -45,7 +45,7 @@ type Options struct {
 	Leftovers Leftovers
 	// NoSubreaper leaves orphans to PID 1, unless our caller has made us a subreaper.
 	NoSubreaper bool
-	// NewSession gives the workload a session, and no blocked or ignored signals.
+	// NewSession gives the workload a session of its own, and no blocked or ignored signals.
 	NewSession bool
 	// SameGroup leaves the workload in our process group, with no blocked or ignored signals.
 	SameGroup bool

@@ -15,12 +15,12 @@ import (
 )
 
 // parentDeath is the signal that we are to get when our parent dies, as under "unshare --kill-child".
-// The kernel keeps that setting for each thread, and clears it at a change of user. So it is read
-// while packages are initialized, which happens on the main thread.
+// The kernel keeps that setting for each thread, and clears it at a change of user. So the setting is
+// read while packages are initialized, which happens on the main thread.
 var parentDeath = struct {
 	parent int
 	signal syscall.Signal
-	// setAs is who we were when a thread last got the setting.
+	// setAs is our user and group at the time when a thread last got the setting.
 	setAs credentials
 }{os.Getppid(), ownParentDeathSignal(), ownCredentials()}
 
@@ -42,7 +42,8 @@ func keepParentDeathSignal(replacement syscall.Signal) {
 		if isSet {
 			forgetParentDeathSignal()
 		}
-		parentDeath.signal, isSet = replacement, false
+		parentDeath.signal = replacement
+		isSet = false
 	}
 	if parentDeath.signal == 0 || isSet {
 		return
@@ -52,7 +53,7 @@ func keepParentDeathSignal(replacement syscall.Signal) {
 		return
 	}
 	parentDeath.setAs = ownCredentials()
-	if parent := os.Getppid(); parent != parentDeath.parent { // It died while nothing was set.
+	if parent := os.Getppid(); parent != parentDeath.parent { // The parent died while no thread had the setting.
 		parentDeath.parent = parent
 		_ = unix.Kill(os.Getpid(), parentDeath.signal) // A process may always signal itself.
 	}
@@ -60,7 +61,8 @@ func keepParentDeathSignal(replacement syscall.Signal) {
 
 func forgetParentDeathSignal() {
 	err := threads.OnEvery(func() error {
-		switch _, _, errno := syscall.AllThreadsSyscall(unix.SYS_PRCTL, unix.PR_SET_PDEATHSIG, 0, 0); errno {
+		_, _, errno := syscall.AllThreadsSyscall(unix.SYS_PRCTL, unix.PR_SET_PDEATHSIG, 0, 0)
+		switch errno {
 		case 0:
 			return nil
 		case unix.ENOTSUP:

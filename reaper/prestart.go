@@ -20,9 +20,11 @@ import (
 )
 
 // earlyStop returns the stop for the set-up. It keeps the rewrites that turn a further signal into a request
-// to stop, as WINCH:TERM does. The others are meant for the workload, and must not make a step deaf.
+// to stop, as WINCH:TERM does. Other rewrites are meant for the workload, and must not keep a signal from
+// stopping the set-up.
 func (o Options) earlyStop() stop {
-	early, later := stop{signal: o.StopSignal, interrupts: true}, o.stop()
+	early := stop{signal: o.StopSignal, interrupts: true}
+	later := o.stop()
 	rewrites := maps.Clone(o.Rewrites)
 	maps.DeleteFunc(rewrites, func(from, to syscall.Signal) bool {
 		return early.isRequest(from) || !later.isRequest(from) || !isSignalOrZero(to)
@@ -37,11 +39,13 @@ type stopRule func(syscall.Signal) bool
 func (r *Reaper) stopsSetUp(sig syscall.Signal) bool { return r.earlyStop.isRequest(sig) }
 
 // stopsStart is the rule for a start that may have no set-up, as under the name tini. SIGINT and SIGQUIT
-// would end a workload that has only just started, unless they are rewritten or it inherits them as ignored.
+// would end a workload that has only just started, so they stop the start too, unless they are rewritten
+// or the workload would inherit them as ignored.
 func (o Options) stopsStart(sig syscall.Signal) bool {
 	s := o.stop()
 	_, rewritten := o.Rewrites[sig]
-	return s.isRequest(sig) || isInterrupt(sig) && !rewritten && !inbox.Inherited.Ignored.Has(sig)
+	wouldEndWorkload := isInterrupt(sig) && !rewritten && !inbox.Inherited.Ignored.Has(sig)
+	return s.isRequest(sig) || wouldEndWorkload
 }
 
 var errNotStarted = errors.New("before the workload started")
@@ -53,7 +57,7 @@ func stoppedEarly(sig syscall.Signal) error {
 // mostEarly is how many signals are kept for a workload that has not started.
 const mostEarly = 4096
 
-// collectEarly moves what has arrived to r.early, and returns an error if one of them asks to stop.
+// collectEarly moves the pending signals to r.earlySignals, and returns an error if one of them asks to stop.
 func (r *Reaper) collectEarly(stops stopRule) error {
 	for range mostEarly { // A flood must not hold up the start.
 		sig := r.inbox.Next()
@@ -62,13 +66,14 @@ func (r *Reaper) collectEarly(stops stopRule) error {
 		}
 		r.keepEarly(sig)
 	}
-	if i := slices.IndexFunc(r.early, func(sig inbox.Signal) bool { return stops(sig.Number) }); i >= 0 {
-		return stoppedEarly(r.early[i].Number)
+	if i := slices.IndexFunc(r.earlySignals, func(sig inbox.Signal) bool { return stops(sig.Number) }); i >= 0 {
+		return stoppedEarly(r.earlySignals[i].Number)
 	}
 	return nil
 }
 
-// keepEarly queues the real-time signals and merges the others, as the kernel does.
+// keepEarly keeps sig for the next command. As in the kernel, real-time signals queue up, and any other
+// signal is kept only once.
 func (r *Reaper) keepEarly(sig inbox.Signal) {
 	const firstRealTime = 32
 	switch {
@@ -76,30 +81,30 @@ func (r *Reaper) keepEarly(sig inbox.Signal) {
 	case sig.Number == unix.SIGCHLD:
 		r.mayHaveDeaths = true
 	case sig.Number < firstRealTime:
-		r.early = slices.DeleteFunc(r.early, func(kept inbox.Signal) bool { return kept.Number == sig.Number })
-		r.early = append(r.early, sig)
-	case len(r.early) < mostEarly:
-		r.early = append(r.early, sig)
+		r.earlySignals = slices.DeleteFunc(r.earlySignals, func(kept inbox.Signal) bool { return kept.Number == sig.Number })
+		r.earlySignals = append(r.earlySignals, sig)
+	case len(r.earlySignals) < mostEarly:
+		r.earlySignals = append(r.earlySignals, sig)
 	}
 }
 
 // CheckInterrupted returns an error if a request to stop has arrived while no command was running.
-// It drops any other signal from that time, which nobody was there to take.
+// It drops any other signal from that time, since there was no command to forward it to.
 func (r *Reaper) CheckInterrupted() error { return r.exclusively(r.checkInterrupted) }
 
 func (r *Reaper) checkInterrupted() error {
 	err := r.collectEarly(r.stopsSetUp)
-	r.early = nil
+	r.earlySignals = nil
 	return err
 }
 
-// Await runs work beside the loop, and returns its error. At a request to stop it returns that as
-// an error at once, and leaves work running: exit then. It drops any other signal. Work may block,
-// and must not use the Reaper.
+// Await runs work beside the loop, and returns its error. At a request to stop it returns an error
+// at once and leaves work running, so the caller should exit. It drops any other signal. Work may
+// block, and must not use the Reaper.
 func (r *Reaper) Await(work func() error) error {
 	return r.exclusively(func() error {
 		err := r.await(r.stopsSetUp, work)
-		r.early = nil
+		r.earlySignals = nil
 		return err
 	})
 }
@@ -146,16 +151,16 @@ func (r *Reaper) exec(cmd Command) error {
 		return err
 	}
 	// A signal that comes from now on waits in the kernel, and meets the default action as cmd would.
-	err = r.inbox.WithNoneOfOurs(func() error { return spawn.Exec(p, parentDeath.signal) })
+	err = r.inbox.WithoutOwnSignals(func() error { return spawn.Exec(p, parentDeath.signal) })
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		return r.explain(p.Path, errno)
 	}
 	return err
 }
 
-// restoreSubreaper undoes what hooks needed, and leaves what our caller set.
+// restoreSubreaper stops being the subreaper that hooks needed, unless our caller had made us one.
 func (r *Reaper) restoreSubreaper() {
 	if !r.wasSubreaper {
-		_ = sys.Prctl(unix.PR_SET_CHILD_SUBREAPER, 0) // Where it fails, so did setting it.
+		_ = sys.Prctl(unix.PR_SET_CHILD_SUBREAPER, 0) // Where clearing the flag fails, setting it has failed too.
 	}
 }

@@ -59,33 +59,34 @@ type Reaper struct {
 	pacer  pacer
 	// worker makes the loop's calls that may block.
 	worker *threads.Worker
-	// early are signals that arrived while there was nobody to forward them to.
-	early []inbox.Signal
+	// earlySignals arrived while no command was running, and wait to be forwarded to the next one.
+	earlySignals []inbox.Signal
 	// mayHaveDeaths says that a child may be waiting to be reaped.
 	mayHaveDeaths bool
 
-	// tree, and what is known of its processes, belong to the age limiter while that runs.
+	// tree is the tree below this process. While an age limiter runs, only its goroutine may use the tree
+	// and the next three fields.
 	tree *proctree.Tree
-	// callersChildren are ours from before our exec. Each PID leads to the start of its process.
+	// callersChildren are the descendants that this process had before New. Each PID maps to its start time.
 	callersChildren map[int]int
 	// denied are descendants that we may not signal.
 	denied map[proctree.Identity]bool
 	// warnedOfProc says that the log has told of a failure to read /proc.
 	warnedOfProc bool
-	// asked is who has had a request to stop from us. It is never nil.
-	asked atomic.Pointer[asked]
-	hooks hookDaemons
+	// sentRequest is the request to stop that the present command has had from us. It is never nil.
+	sentRequest atomic.Pointer[stopRequest]
+	hooks       hookDaemons
 	// stuckHook is the process group of a hook that ran out of time.
 	stuckHook int
-	// callersFiles are those that we inherited, and have closed.
+	// callersFiles are the files behind the inherited descriptors that we have closed.
 	callersFiles []procfs.File
 
 	terminal      terminal
 	limits        []spawn.Limit
 	warnOfOrphans bool
-	// earlyStop is a stop before the workload has started. Each hook gets a copy.
+	// earlyStop says which signals stop the set-up, before the workload has started. Each hook gets a copy.
 	earlyStop stop
-	// wasSubreaper is the setting that we inherited.
+	// wasSubreaper says that this process was a subreaper before New.
 	wasSubreaper bool
 
 	reaped, endedOrphans, endedByName atomic.Uint64
@@ -105,16 +106,17 @@ func newReaper() (*Reaper, error) {
 	}
 	r.tree = proctree.New(r.worker)
 	r.hooks.tree = r.tree
-	r.asked.Store(new(asked))
-	if err := r.settleRuntime(); err != nil {
+	r.sentRequest.Store(new(stopRequest))
+	if err := r.prepareRuntime(); err != nil {
 		return nil, err
 	}
 	log.Detach()
-	r.terminal, r.wasSubreaper = findTerminal(), sys.IsSubreaper()
+	r.terminal = findTerminal()
+	r.wasSubreaper = sys.IsSubreaper()
 	// Children from before our exec, such as a shell's >(tee log), are the caller's business,
 	// unless the whole container ends with us.
 	if os.Getpid() != 1 && sys.HasChildren() {
-		for _, p := range r.tree.Descendants(nobody) {
+		for _, p := range r.tree.Descendants(spareNone) {
 			r.callersChildren[p.PID] = p.Started
 		}
 	}
@@ -126,10 +128,11 @@ func newReaper() (*Reaper, error) {
 // Deprecated: Wrap needs no Reaper of its own kind.
 func NewForWrap() (*Reaper, error) { return New() }
 
-func nobody(procfs.Process) bool { return false }
+// spareNone makes a walk of the tree list every process.
+func spareNone(procfs.Process) bool { return false }
 
-// settleRuntime gets the threads and the descriptors that the loop needs.
-func (r *Reaper) settleRuntime() (err error) {
+// prepareRuntime gets the threads and the descriptors that the loop needs.
+func (r *Reaper) prepareRuntime() (err error) {
 	const descriptors = 2 // The inbox and the poller.
 	if err := threads.StartPoller(descriptors); err != nil {
 		return err
@@ -139,10 +142,12 @@ func (r *Reaper) settleRuntime() (err error) {
 	if err := reserveThreads(threads.Base); err != nil {
 		return err
 	}
-	if r.inbox, err = inbox.Open(); err != nil {
+	r.inbox, err = inbox.Open()
+	if err != nil {
 		return fmt.Errorf("cannot start: cannot wait for signals: %w", err)
 	}
-	if r.poller, err = sys.NewPoller(); err == nil {
+	r.poller, err = sys.NewPoller()
+	if err == nil {
 		err = r.poller.Watch(r.inbox.FD, unix.EPOLLIN)
 	}
 	if err != nil {
@@ -169,7 +174,7 @@ func (r *Reaper) StopAs(options Options) {
 	}
 }
 
-// Limit sets a resource limit for each command from now on, and not for this process. One that is
+// Limit sets a resource limit for each command from now on, and not for this process. A limit
 // above the present hard limit has no effect.
 func (r *Reaper) Limit(resource int, limit syscall.Rlimit) {
 	if r != nil {
@@ -177,7 +182,8 @@ func (r *Reaper) Limit(resource int, limit syscall.Rlimit) {
 	}
 }
 
-// Orphans counts those that were reaped, and those ended for their age. Any goroutine may call it.
+// Orphans counts the orphans that were reaped, and the ones that Options.MaxOrphanAge has ended.
+// Any goroutine may call it.
 func (r *Reaper) Orphans() (reaped, ended uint64) {
 	if r == nil {
 		return 0, 0

@@ -10,7 +10,7 @@ import (
 // sparing is the one rule for what stays alive when wrap or an age limit ends a tree.
 type sparing struct {
 	keep []string
-	// hooks is nil under wrap, which runs none.
+	// hooks is nil under wrap, which runs no hooks.
 	hooks *hookDaemons
 	// servesOthers reports whether a process outside the tree uses the home of one of GnuPG's daemons.
 	servesOthers func(daemon procfs.Process) bool
@@ -35,7 +35,7 @@ const (
 	startedByHook = "it comes from a hook, or from a process that ran before the workload"
 )
 
-// hasName reports whether p has one of names, as far as the kernel keeps a name.
+// hasName reports whether p has one of names, each cut to the length that the kernel keeps.
 func hasName(p procfs.Process, names ...string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return p.Name == name[:min(len(name), procfs.NameLength)] })
 }

@@ -28,7 +28,7 @@ type Command struct {
 	Env []string
 }
 
-// prepare finds the program of cmd, whose PATH may lead to a hung mount. It gives up at a request to stop.
+// prepare finds the program of cmd. Since PATH may lead to a hung mount, it gives up at a request to stop.
 // Unless parentDeathSignal is 0, we get that signal from now on when our parent dies.
 func (r *Reaper) prepare(cmd Command, stops stopRule, parentDeathSignal syscall.Signal) (spawn.Program, error) {
 	p := spawn.Program{Args: cmd.Args, Env: cmd.Env, Limits: r.limits}
@@ -46,7 +46,7 @@ func (r *Reaper) prepare(cmd Command, stops stopRule, parentDeathSignal syscall.
 	return p, err
 }
 
-// explain says why the kernel would not run path. That takes a look at the file, which may block.
+// explain says why the kernel would not run path. It has to read the file, which may block.
 func (r *Reaper) explain(path string, refusal error) error {
 	explained, err := threads.Do(r.worker, func() (error, error) { return program.Explain(path, refusal), nil })
 	if err != nil {
@@ -63,7 +63,8 @@ func (r *Reaper) startFailure(c *child) error {
 	return nil
 }
 
-// start makes p our child, which the log calls name. Whether its exec worked shows when it has ended.
+// start forks a child that runs p, and that the log calls name. Whether the exec has worked is known
+// only when the child has ended: see startFailure.
 func (r *Reaper) start(name string, p spawn.Program, where spawn.Placement) (*child, error) {
 	pid, err := spawn.Start(p, where)
 	if err != nil {
@@ -73,24 +74,26 @@ func (r *Reaper) start(name string, p spawn.Program, where spawn.Placement) (*ch
 	return &child{name: name, path: p.Path, pid: pid}, nil
 }
 
-// ownGroup is a new process group, which gets the terminal if that is ours to give.
+// ownGroup places a child in a new process group, which gets the terminal if we have its foreground.
 func (r *Reaper) ownGroup() spawn.Placement {
 	return spawn.Placement{NewGroup: true, Terminal: r.terminal.ours}
 }
 
-// passSockets keeps socket activation working. Its variable names the one process that may use the
-// descriptors, and that is to be the child and not us.
+// passSockets keeps socket activation working. LISTEN_PID names the one process that may use the
+// sockets, so if it names us, it is changed to name the child.
 func passSockets(p *spawn.Program, where *spawn.Placement) {
 	const variable = "LISTEN_PID"
 	if env := environ.Env(p.Env); env.Get(variable) == strconv.Itoa(os.Getpid()) {
 		env = slices.Clone(env)
 		env.Unset(variable)
-		env.Unset("LISTEN_PIDFDID") // It names us too, and is checked only if it is there.
-		p.Env, where.PIDVariable = env, variable
+		env.Unset("LISTEN_PIDFDID") // This variable names us too, and is optional.
+		p.Env = env
+		where.PIDVariable = variable
 	}
 }
 
-// inheritedDescriptors lists those after the three streams. All of our own are closed by an exec.
+// inheritedDescriptors lists the descriptors above 2 that our caller has left us. They are told from
+// our own by not being close-on-exec.
 func (r *Reaper) inheritedDescriptors() []int {
 	fds, err := r.tree.FS().Descriptors(procfs.Self)
 	if err != nil {
@@ -105,14 +108,14 @@ func (r *Reaper) inheritedDescriptors() []int {
 	})
 }
 
-// release closes descriptors that the workload has now. While we held a socket it could not close
-// and rebind that, and the reader of a pipe would see no end.
+// release closes our copies of the descriptors that the workload has inherited. Otherwise the workload
+// could not close and rebind a socket, and the reader of a pipe would never see its end.
 func (r *Reaper) release(inherited []int) {
 	for _, fd := range inherited {
 		r.callersFiles = append(r.callersFiles, procfs.OwnFile(fd))
 	}
 	if len(inherited) > 0 {
-		r.worker.Start(func() { // Closing a file waits for its server.
+		r.worker.Start(func() { // On FUSE or NFS, even a close can block.
 			for _, fd := range inherited {
 				unix.Close(fd)
 			}

@@ -15,11 +15,11 @@ const hookPatience = time.Second
 // system call: each method says which signal the child is to get, or 0.
 type stop struct {
 	// signal asks to stop as SIGTERM does, unless it is 0. So do SIGINT and SIGQUIT if interrupts is
-	// set. They mean other things to many a server, but not to a script.
+	// set: those two mean other things to many a server, but not to a script.
 	signal     syscall.Signal
 	interrupts bool
 	rewrites   map[syscall.Signal]syscall.Signal
-	// delay holds the first request back. timeout, unless it is 0, is the time from that to SIGKILL.
+	// delay holds the first request back. timeout, unless it is 0, is the time from sending it to SIGKILL.
 	delay, timeout time.Duration
 
 	// requested is the first request, and sent what the child got for it at sentAt.
@@ -53,12 +53,15 @@ func (s *stop) isRequest(sig syscall.Signal) bool {
 
 // receive takes a signal from outside.
 func (s *stop) receive(sig syscall.Signal, now time.Time) syscall.Signal {
-	forward, first := s.rewrite(sig), s.requested == 0
+	forward := s.rewrite(sig)
+	first := s.requested == 0
 	if !s.isRequest(sig) {
 		return forward
 	}
 	repeatsOurs := s.ownRequest && forward == s.sent
-	s.requested, s.ownRequest, s.held, s.releaseAt = cmp.Or(s.requested, sig), false, 0, never
+	s.requested = cmp.Or(s.requested, sig)
+	s.ownRequest = false
+	s.held, s.releaseAt = 0, never
 	switch {
 	case repeatsOurs: // Many programs take a second request as an order to abort.
 		return 0
@@ -76,7 +79,8 @@ func (s *stop) trip(now time.Time, grace time.Duration) syscall.Signal {
 	if s.requested != 0 {
 		return 0
 	}
-	s.requested, s.ownRequest = cmp.Or(s.signal, unix.SIGTERM), true
+	s.requested = cmp.Or(s.signal, unix.SIGTERM)
+	s.ownRequest = true
 	return s.send(s.rewrite(s.requested), now, max(s.timeout, grace, time.Nanosecond))
 }
 
@@ -97,7 +101,8 @@ func (s *stop) next() time.Time { return earliest(s.releaseAt, s.killAt) }
 
 func (s *stop) send(sig syscall.Signal, now time.Time, timeout time.Duration) syscall.Signal {
 	if s.sentAt.IsZero() {
-		s.sent, s.sentAt, s.killAt = sig, now, after(now, timeout)
+		s.sent, s.sentAt = sig, now
+		s.killAt = after(now, timeout)
 	}
 	return sig
 }

@@ -78,35 +78,42 @@ func runSuccessor(succession self.Succession) (status int) {
 	if err != nil || threads.Reserve(threads.Base+heldByInit) != nil {
 		return keeperEnds
 	}
-	return r.succeed(succession, options)
+	return r.endTreeOfDeadFront(succession, options)
 }
 
-// succeed ends the tree of a front that has died. It returns the successor's status.
-func (r *Reaper) succeed(succession self.Succession, options WrapOptions) (status int) {
+// endTreeOfDeadFront ends the tree of a front that has died. It returns the successor's status.
+func (r *Reaper) endTreeOfDeadFront(succession self.Succession, options WrapOptions) (status int) {
+	// The runtime has all its threads by now, so it will print no stack trace for want of a PID.
 	if unix.Dup3(spawn.SuccessorStderr, unix.Stderr, 0) == nil {
 		sys.Close(spawn.SuccessorStderr)
 	}
-	self.Rename("initbox") // And not exe.
+	self.Rename("initbox") // The kernel has named us after /proc/self/exe.
 	keeper := os.Getppid()
 	r.tree.Root, r.tree.Helper = keeper, os.Getpid()
-	e, sparing := r.newEnding(options.Grace), r.newWrapSparing(options.Keep, succession.Caller)
+	e := r.newEnding(options.Grace)
+	sparing := r.newWrapSparing(options.Keep, succession.Caller)
 	script, whoWasAsked := spawn.ParseHandover(succession.Handover)
-	sparing.script, sparing.strict, e.allAsked = script, true, whoWasAsked == spawn.AskedAll
+	sparing.script = script
+	sparing.strict = true
+	e.allAsked = whoWasAsked == spawn.AskedAll
 	if whoWasAsked == spawn.AskedScript {
-		r.asked.Store(&asked{signal: unix.SIGTERM, pid: script, at: sys.Ticks()})
+		r.sentRequest.Store(&stopRequest{signal: unix.SIGTERM, pid: script, at: sys.Ticks()})
 	} else if script != 0 {
-		e.together, _ = unix.Getpgid(script)
+		e.groupAtOnce, _ = unix.Getpgid(script)
 	}
-	if group, _ := unix.Getpgid(script); script != 0 && group == script && becomeSubreaper() != nil {
+	group, _ := unix.Getpgid(script)
+	scriptLeadsGroup := script != 0 && group == script
+	if scriptLeadsGroup && becomeSubreaper() != nil { // This kernel has no subreapers, so the keeper is none.
 		r.tree.FollowStrays(group)
 	}
 	var left, spared []procfs.Process
 	e.run(func() ([]procfs.Process, bool) {
-		left, spared = sparing.divide(r.tree.Descendants(nobody))
-		return left, len(left) == 0 || os.Getppid() != keeper // Else its PID could be a stranger's.
+		left, spared = sparing.divide(r.tree.Descendants(spareNone))
+		keeperDied := os.Getppid() != keeper // Its PID could now be another process's.
+		return left, len(left) == 0 || keeperDied
 	}, func(deadline time.Time) { r.wait(nil, deadline) })
 	if len(spared)+len(left) == 0 || r.tree.FS().Failure != nil {
-		return keeperEnds // If one has slipped through, the keeper ends that.
+		return keeperEnds // The looks may have missed a process.
 	}
 	return keeperSpares
 }

@@ -21,25 +21,28 @@ type supervisor struct {
 	*Reaper
 	child *child
 	stop  stop
-	// reaps is the child that is really ours. Under wrap that is the keeper.
-	reaps *child
+	// ownChild is the process that we have forked and must reap. Under wrap it is the keeper, and otherwise child.
+	ownChild *child
 	// afterWait, if set, brings child up to date.
 	afterWait func()
 	// drops, if set, picks signals that are not to be forwarded.
 	drops func(syscall.Signal) bool
-	// suspendsWith, if set, says how this process stops too after a signal that stops a job.
+	// suspendsWith, if set, makes this process stop too after SIGTSTP, SIGTTIN or SIGTTOU. It returns the
+	// signal to stop with.
 	suspendsWith func(syscall.Signal) syscall.Signal
-	suspendOn    syscall.Signal
-	suspendAt    time.Time
+	// This process is to stop with suspendOn at suspendAt.
+	suspendOn syscall.Signal
+	suspendAt time.Time
 }
 
-// turn waits once, until deadline at the latest, and sends what is due. It returns what arrived.
-func (s *supervisor) turn(deadline time.Time) syscall.Signal {
+// waitAndForward waits for one event, until deadline at the latest, and sends the child the signals
+// that are due. It returns the signal that has arrived, or 0.
+func (s *supervisor) waitAndForward(deadline time.Time) syscall.Signal {
 	var sig inbox.Signal
-	if len(s.early) > 0 {
-		sig, s.early = s.early[0], s.early[1:]
+	if len(s.earlySignals) > 0 {
+		sig, s.earlySignals = s.earlySignals[0], s.earlySignals[1:]
 	} else {
-		sig = s.wait(s.reaps, earliest(deadline, earliest(s.stop.next(), s.suspendAt)))
+		sig = s.wait(s.ownChild, earliest(deadline, earliest(s.stop.next(), s.suspendAt)))
 	}
 	if s.afterWait != nil {
 		s.afterWait()
@@ -47,8 +50,10 @@ func (s *supervisor) turn(deadline time.Time) syscall.Signal {
 	now := time.Now()
 	if sig.Number != 0 {
 		s.receive(sig, now)
-	} else if reached(s.suspendAt, now) && s.inbox.Suspend(s.suspendOn) {
-		s.suspendAt = never
+	} else if reached(s.suspendAt, now) {
+		if suspended := s.inbox.Suspend(s.suspendOn); suspended {
+			s.suspendAt = never
+		}
 	}
 	if due := s.stop.due(now); due != 0 && !s.child.ended {
 		if due == unix.SIGKILL {
@@ -66,7 +71,8 @@ func (s *supervisor) receive(sig inbox.Signal, now time.Time) {
 	} else if s.suspendsWith != nil && stopsJobs(received) {
 		s.suspendOn, s.suspendAt = s.suspendsWith(received), now.Add(suspendDelay)
 	}
-	if sig.Number = s.stop.receive(received, now); s.drops != nil && s.drops(received) {
+	sig.Number = s.stop.receive(received, now)
+	if s.drops != nil && s.drops(received) {
 		sig.Number = 0
 	}
 	switch {
@@ -80,12 +86,14 @@ func (s *supervisor) receive(sig inbox.Signal, now time.Time) {
 	}
 }
 
+// send signals the child, and records the signal if it is a request to stop.
 func (s *supervisor) send(sig inbox.Signal) {
-	// SIGTERM is what the leftovers would get, so a later one replaces any other.
-	had := s.asked.Load().signal
-	isNews := had == 0 && sig.Number == s.stop.sent || had != unix.SIGTERM && sig.Number == unix.SIGTERM
-	if isNews && !s.child.ended {
-		s.asked.Store(&asked{signal: sig.Number, pid: s.child.pid, group: s.child.group, at: sys.Ticks()})
+	recorded := s.sentRequest.Load().signal
+	isFirstRequest := recorded == 0 && sig.Number == s.stop.sent
+	// The leftovers must not get SIGTERM twice, so SIGTERM replaces the record of any other request.
+	isFirstSIGTERM := recorded != unix.SIGTERM && sig.Number == unix.SIGTERM
+	if (isFirstRequest || isFirstSIGTERM) && !s.child.ended {
+		s.sentRequest.Store(&stopRequest{signal: sig.Number, pid: s.child.pid, group: s.child.group, at: sys.Ticks()})
 	}
 	s.child.send(sig)
 }

@@ -10,19 +10,22 @@ import (
 	"initbox/internal/threads"
 )
 
-// terminal is our controlling terminal, if standard input is that.
+// terminal is our controlling terminal, if it is on standard input.
 type terminal struct {
-	// ours says that we started in its foreground, so that it is ours to hand on. Taking it from
-	// the background would rob the user's shell.
+	// ours says that we started in the terminal's foreground, so we may hand the foreground on. From the
+	// background we would take it away from the user's shell.
 	ours bool
 }
 
 func findTerminal() terminal {
 	var foreground int32
-	return terminal{ours: isDevice(unix.Stdin) && sys.Ioctl(unix.Stdin, unix.TIOCGPGRP, &foreground) && int(foreground) == unix.Getpgrp()}
+	if !isDevice(unix.Stdin) || !sys.Ioctl(unix.Stdin, unix.TIOCGPGRP, &foreground) {
+		return terminal{}
+	}
+	return terminal{ours: int(foreground) == unix.Getpgrp()}
 }
 
-// isDevice comes before an ioctl, which on a file may wait for its server.
+// isDevice must be asked before an ioctl, which can block on a file of FUSE or NFS.
 func isDevice(fd int) bool { return procfs.OwnFile(fd).Type == unix.S_IFCHR }
 
 func isTerminal(fd int) bool {
@@ -38,8 +41,8 @@ func (t terminal) takeBack() {
 	}
 }
 
-// giveUp frees the terminal for a new session, which only the leader of ours can do. The kernel
-// answers with SIGHUP and SIGCONT to the foreground, which is us.
+// giveUp frees the terminal for a new session, which only our session's leader can do. The kernel
+// then sends SIGHUP and SIGCONT to the foreground, which is us, so both are discarded.
 func (t terminal) giveUp() (freed bool) {
 	if session, _ := unix.Getsid(0); !t.ours || session != os.Getpid() {
 		return false

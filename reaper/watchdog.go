@@ -19,11 +19,11 @@ type Watchdog struct {
 	Interval time.Duration
 	// Failures is how many checks must fail in a row, and 0 counts as 1. If it is negative, the watchdog only warns.
 	Failures int
-	// Prepare, if set, runs just before the workload starts, and may block. Its error ends Run.
+	// Prepare, if set, runs just before the workload starts, and may block. If it fails, Run returns its error.
 	Prepare func() error
 	// Begin, if set, runs once before the first pause, when the workload has started. It may block.
 	Begin func()
-	// Check runs beside the loop and may block, but must start no goroutine that does.
+	// Check runs beside the loop and may block, but must start no goroutine that blocks in a system call.
 	Check func() error
 	// TerminationLog, if set, is the file that gets the reason for the stop.
 	TerminationLog string
@@ -39,8 +39,8 @@ func (r *Reaper) prepareWatchdog(w Watchdog, stops stopRule) error {
 // watch is a Watchdog at work.
 type watch struct {
 	stopped, tripped atomic.Bool
-	// doubtful is the last signal that was forwarded, of those that some images stop on.
-	doubtful atomic.Int32
+	// possibleStopSignal is the last signal that arrived and that some images use as their STOPSIGNAL.
+	possibleStopSignal atomic.Int32
 	// wake tells the loop that tripped is set.
 	wake func()
 }
@@ -53,17 +53,17 @@ func (w Watchdog) start(wake func()) *watch {
 	return state
 }
 
-func (w *watch) standDown() { w.stopped.Store(true) }
+func (w *watch) stop() { w.stopped.Store(true) }
 
-func (w *watch) notice(sig syscall.Signal) {
+func (w *watch) noteSignal(sig syscall.Signal) {
 	if sig == unix.SIGINT || sig == unix.SIGQUIT || sig == unix.SIGWINCH || sig == unix.SIGUSR1 {
-		w.doubtful.Store(int32(sig))
+		w.possibleStopSignal.Store(int32(sig))
 	}
 }
 
-// doubt is for a workload that may have been failing because it was shutting down.
-func (w *watch) doubt() string {
-	sig := syscall.Signal(w.doubtful.Load())
+// stopSignalHint returns advice for a workload that may have failed its checks because it was shutting down.
+func (w *watch) stopSignalHint() string {
+	sig := syscall.Signal(w.possibleStopSignal.Load())
 	if sig == 0 {
 		return ""
 	}
@@ -88,7 +88,8 @@ func (w Watchdog) run(state *watch) {
 			failures = 0
 		case err == nil:
 		case w.Failures >= 0 && failures+1 >= w.Failures:
-			reason := fmt.Sprintf("watchdog: stopping the workload after %s: %v%s", text.Count(failures+1, "failed check"), err, state.doubt())
+			reason := fmt.Sprintf("watchdog: stopping the workload after %s: %v%s",
+				text.Count(failures+1, "failed check"), err, state.stopSignalHint())
 			log.Errorf("%s", reason)
 			log.WriteTermination(w.TerminationLog, reason)
 			state.tripped.Store(true)
@@ -101,8 +102,8 @@ func (w Watchdog) run(state *watch) {
 	}
 }
 
-// warn tells of the first failure. A watchdog that will never act tells again each time that their
-// number has doubled.
+// warn logs the first failure. A watchdog that only warns logs again each time that the number of
+// failures has doubled.
 func (w Watchdog) warn(failures int, err error) {
 	switch {
 	case w.Failures >= 0 && failures == 1:

@@ -42,8 +42,8 @@ func (w *workloadTree) mayBeMain(p procfs.Process) bool {
 	return isInit && (p.Group == p.PID || p.Group == parent.Group) && w.mayBeMain(parent)
 }
 
-// usesHomeOf reports whether the workload, or a run that is still going on below it, has the home
-// of one of GnuPG's daemons. That covers each home that a wrap below us takes for shared. The homes
+// usesHomeOf reports whether the workload, or a run that is still going on below it, has the GnuPG
+// home that daemon serves. This covers each home that a wrap below us regards as shared. The homes
 // are compared by their paths alone, since a look at a hung volume would stop all later looks.
 func (w *workloadTree) usesHomeOf(daemon procfs.Process) bool {
 	home := gnupg.HomeOf(w.tree.FS(), daemon.PID).From("/")
@@ -59,8 +59,12 @@ func (w *workloadTree) usesHomeOf(daemon procfs.Process) bool {
 }
 
 func (w *workloadTree) readHomes() map[gnupg.Home]bool {
-	fs, homes := w.tree.FS(), map[gnupg.Home]bool{}
-	users, _ := w.tree.DescendantsInProc(func(p procfs.Process) bool { return p.Zombie() || w.tree.IsTop(p) && p.PID != w.pid })
+	fs := w.tree.FS()
+	homes := map[gnupg.Home]bool{}
+	users, _ := w.tree.DescendantsInProc(func(p procfs.Process) bool {
+		isOrphan := w.tree.IsTop(p) && p.PID != w.pid
+		return p.Zombie() || isOrphan
+	})
 	for _, p := range users {
 		if !slices.Contains(gnupg.Daemons, p.Name) { // A daemon is no user of its own home.
 			env, _ := fs.Environment(p.PID)

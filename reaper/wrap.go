@@ -23,13 +23,13 @@ type WrapOptions struct {
 	Grace time.Duration
 	// Linger is how long leftovers may go on while one of them holds standard output.
 	Linger time.Duration
-	// AllowCut keeps the command's status even when they had to be ended.
+	// AllowCut keeps the command's status even when a leftover still held standard output as it was ended.
 	AllowCut bool
 	// Keep names the processes to spare, with their children.
 	Keep []string
 }
 
-// front is the state of one Wrap.
+// front is the state of one Wrap, in the process that has called it.
 type front struct {
 	supervisor
 	options WrapOptions
@@ -37,7 +37,7 @@ type front struct {
 	sparing *wrapSparing
 	// group is the script's process group.
 	group int
-	// losesOrphans says that the keeper cannot adopt them.
+	// losesOrphans says that the keeper cannot adopt the script's orphans.
 	losesOrphans bool
 }
 
@@ -70,7 +70,7 @@ func (r *Reaper) wrap(cmd Command, options WrapOptions) (int, error) {
 		return 0, err
 	}
 	defer r.tree.Reset()
-	defer f.dismissKeeper()
+	defer f.killKeeper()
 	f.superviseScript(deadline)
 	if err := r.startFailure(f.child); err != nil {
 		return 0, err
@@ -79,7 +79,7 @@ func (r *Reaper) wrap(cmd Command, options WrapOptions) (int, error) {
 }
 
 // wrapsItself detects a shim named git that says "wrap -- git", which would fork until no PID is
-// left. The front that it makes has the same arguments as the keeper above it.
+// left. The sign is that our parent is a keeper with the same arguments as ours.
 func (r *Reaper) wrapsItself() bool {
 	fs := r.tree.FS()
 	if parent, err := fs.Process(os.Getppid()); err != nil || parent.Name != spawn.KeeperName {
@@ -96,38 +96,49 @@ func (f *front) startScript(cmd Command) error {
 	if err != nil {
 		return err
 	}
-	noSubreaper := becomeSubreaper() // We need to be one when the keeper dies.
+	subreaperErr := becomeSubreaper() // If the keeper dies, we must inherit its children.
 	f.sparing = f.newWrapSparing(f.options.Keep, os.Getppid())
-	// In a group of its own, the script gets from us alone what the caller sends to ours. But only
-	// the caller's group may use the terminal, and one that we cannot even see is not ours to leave.
 	plan := spawn.KeeperPlan{Script: script, Grace: f.options.Grace, Close: f.inheritedDescriptors()}
+	// In a process group of its own, the script gets a signal for our group only once, from us. But it
+	// stays in the caller's group if there is a terminal, which only that group may use, or if the
+	// group lies outside our PID namespace, where its number reads as 0.
 	plan.Placement.NewGroup = unix.Getpgrp() != 0 && !f.hasTerminal()
 	passSockets(&plan.Script, &plan.Placement)
 	planSuccessor(&plan, f.options)
-	if f.keeper, err = spawn.StartKeeper(plan); err != nil {
+	f.keeper, err = spawn.StartKeeper(plan)
+	if err != nil {
 		return f.explain(script.Path, err)
 	}
 	f.release(plan.Close)
-	f.child, f.reaps = &child{name: cmd.Args[0], path: script.Path}, &child{name: spawn.KeeperName, pid: f.keeper.PID}
-	f.tree.Root, f.afterWait = f.keeper.PID, f.readBoard
-	for f.readBoard(); f.child.pid == 0 && !f.reaps.ended; f.readBoard() {
-		f.keepEarly(f.wait(f.reaps, never))
-	}
+	f.child = &child{name: cmd.Args[0], path: script.Path}
+	f.ownChild = &child{name: spawn.KeeperName, pid: f.keeper.PID}
+	f.tree.Root = f.keeper.PID
+	f.afterWait = f.readKeeperState
+	f.awaitScriptPID()
 	f.group = unix.Getpgrp()
 	if plan.Placement.NewGroup {
 		f.group = f.child.pid
 	}
-	if noSubreaper != nil {
-		f.followOrphans(noSubreaper)
+	if subreaperErr != nil {
+		f.followOrphans(subreaperErr)
 	}
 	return nil
+}
+
+// awaitScriptPID returns when the keeper has forked the script, or has ended.
+func (f *front) awaitScriptPID() {
+	f.readKeeperState()
+	for f.child.pid == 0 && !f.ownChild.ended {
+		f.keepEarly(f.wait(f.ownChild, never))
+		f.readKeeperState()
+	}
 }
 
 // followOrphans is for a kernel without subreapers, where the script's orphans go to PID 1.
 func (f *front) followOrphans(cause error) {
 	f.losesOrphans = true
 	switch {
-	case os.Getpid() == 1: // They come to us, and not to the keeper.
+	case os.Getpid() == 1: // The orphans come to us, and not to the keeper.
 		f.tree.Root, f.tree.Helper = 1, f.keeper.PID
 	case f.group == f.child.pid:
 		f.tree.FollowStrays(f.group)
@@ -138,8 +149,8 @@ func (f *front) followOrphans(cause error) {
 	}
 }
 
-// readBoard takes the keeper's news of the script.
-func (f *front) readBoard() {
+// readKeeperState copies the script's PID and status from the memory that we share with the keeper.
+func (f *front) readKeeperState() {
 	pid, how, ended := f.keeper.Script()
 	if pid != f.child.pid {
 		f.child.pid, f.sparing.script = pid, pid
@@ -149,23 +160,23 @@ func (f *front) readBoard() {
 		f.sparing.script = 0
 		f.child.end(how)
 	}
-	if f.reaps.ended { // Any children that it had are ours now.
+	if f.ownChild.ended { // The keeper's children, if it had any, are ours now.
 		f.tree.Root, f.tree.Helper = os.Getpid(), 0
 	}
 }
 
 func (f *front) superviseScript(deadline time.Time) {
-	// The caller's shell waits for us to stop, not for the script. Where there is no shell to continue
-	// us, the kernel does not act on these.
+	// After Ctrl-Z the caller's shell waits for us to stop, not for the script. Where there is no shell to
+	// continue us, the kernel ignores the signals of job control, so stopping with the same signal is safe.
 	f.suspendsWith = func(sig syscall.Signal) syscall.Signal { return sig }
 	if f.terminal.ours {
 		// The script is in our process group, so it has had what the keyboard sends. Many programs
 		// take a second Ctrl-C as an order to quit without cleaning up.
 		f.drops = func(sig syscall.Signal) bool { return sig == unix.SIGINT || sig == unix.SIGQUIT || sig == unix.SIGTSTP }
 	}
-	for !f.child.ended && !f.reaps.ended && !passed(deadline) {
-		f.turn(deadline)
-		if f.asked.Load().signal == unix.SIGTERM {
+	for !f.child.ended && !f.ownChild.ended && !passed(deadline) {
+		f.waitAndForward(deadline)
+		if f.sentRequest.Load().signal == unix.SIGTERM {
 			f.keeper.Note(spawn.AskedScript)
 		}
 	}
@@ -176,12 +187,12 @@ func (f *front) conclude(deadline time.Time) int {
 	f.tree.FS().Failure = nil // An earlier failure to read /proc may have passed.
 	script := f.child
 	switch {
-	case !script.ended && f.reaps.ended: // The OOM killer has taken the keeper, say.
+	case !script.ended && f.ownChild.ended: // The OOM killer has taken the keeper, say.
 		f.endTree(true)
-		return f.reaps.status
-	case !script.ended:
+		return f.ownChild.status
+	case !script.ended: // The time is up.
 		f.sparing.strict = true
-		left, _, _ := f.survey()
+		left, _, _ := f.listTree()
 		log.Errorf("%s did not finish in %v (--timeout); ending %s", script.name, f.options.Timeout, describe(left))
 		f.endTree(true)
 		return exit.Timeout
@@ -194,12 +205,12 @@ func (f *front) conclude(deadline time.Time) int {
 	holders, interrupted := f.linger(until)
 	timedOut := until.Equal(deadline) && passed(deadline)
 	f.endTree(timedOut || interrupted)
-	return judgeCut(script.status, holders, f.options, timedOut)
+	return statusAfterLinger(script.status, holders, f.options, timedOut)
 }
 
-// judgeCut returns wrap's status. A caller such as Argo CD takes status 0 to mean that the output
-// is whole, and prunes what is missing from it.
-func judgeCut(status int, holders []procfs.Process, options WrapOptions, timedOut bool) int {
+// statusAfterLinger returns wrap's status. A caller such as Argo CD takes status 0 to mean that
+// the output is whole, and prunes what is missing from it.
+func statusAfterLinger(status int, holders []procfs.Process, options WrapOptions, timedOut bool) int {
 	switch {
 	case len(holders) == 0:
 		return status

@@ -17,22 +17,24 @@ import (
 type wrapSparing struct {
 	*Reaper
 	rule sparing
-	// script is never spared. It is 0 once that has ended.
+	// script is the PID of the script, which is never spared. It is 0 once the script has ended.
 	script int
-	// strict spares nothing that holds one of streams, the caller's.
+	// strict spares no process that holds one of streams, which are the caller's standard streams.
 	strict  bool
 	streams proctree.Streams
 	caller  int
-	// shared remembers which are GnuPG's daemons of a shared home, and told which the log has named.
-	shared, told map[proctree.Identity]bool
+	// shared remembers for each of GnuPG's daemons whether its home is shared. logged has the spared
+	// processes that the log has named.
+	shared, logged map[proctree.Identity]bool
 }
 
 func (r *Reaper) newWrapSparing(keep []string, caller int) *wrapSparing {
-	s := &wrapSparing{Reaper: r, caller: caller, shared: map[proctree.Identity]bool{}, told: map[proctree.Identity]bool{}}
+	s := &wrapSparing{Reaper: r, caller: caller, shared: map[proctree.Identity]bool{}, logged: map[proctree.Identity]bool{}}
 	s.rule = sparing{keep: keep, servesOthers: s.servesOthers}
 	s.streams.Session, _ = unix.Getsid(0)
 	for fd := range 3 {
-		switch file := procfs.OwnFile(fd); {
+		file := procfs.OwnFile(fd)
+		switch {
 		case file.Type == unix.S_IFCHR && !isTerminal(fd): // Every daemon holds /dev/null.
 		case fd == unix.Stdin:
 			s.streams.Read = append(s.streams.Read, file)
@@ -43,11 +45,13 @@ func (r *Reaper) newWrapSparing(keep []string, caller int) *wrapSparing {
 	return s
 }
 
-// divide takes a list with parents before their children.
+// divide splits a list into the processes to end and the processes to spare. Parents must come before
+// their children.
 func (s *wrapSparing) divide(all []procfs.Process) (left, spared []procfs.Process) {
 	isSpared := map[int]bool{}
 	for _, p := range all {
-		if isSpared[p.PID] = s.spares(p, isSpared[p.Parent]); isSpared[p.PID] {
+		isSpared[p.PID] = s.spares(p, isSpared[p.Parent])
+		if isSpared[p.PID] {
 			spared = append(spared, p)
 		} else {
 			left = append(left, p)
@@ -56,22 +60,25 @@ func (s *wrapSparing) divide(all []procfs.Process) (left, spared []procfs.Proces
 	return left, spared
 }
 
-func (s *wrapSparing) spares(p procfs.Process, withParent bool) bool {
+func (s *wrapSparing) spares(p procfs.Process, parentIsSpared bool) bool {
 	switch {
-	case s.isDenied(p), withParent && (p.Zombie() || unix.Kill(p.PID, 0) == unix.EPERM):
+	case s.isDenied(p), parentIsSpared && (p.Zombie() || unix.Kill(p.PID, 0) == unix.EPERM):
 		return true
 	case p.Zombie(), p.PID == s.script:
 		return false
 	}
 	why := s.rule.reason(p)
-	if why == "" && withParent {
+	if why == "" && parentIsSpared {
 		why = "its parent is spared"
 	}
-	if why == "" || s.strict && s.tree.Holds(p, s.streams) {
+	if why == "" {
 		return false
 	}
-	if id := proctree.Identify(p); !s.told[id] {
-		s.told[id] = true
+	if s.strict && s.tree.Holds(p, s.streams) {
+		return false
+	}
+	if id := proctree.Identify(p); !s.logged[id] {
+		s.logged[id] = true
 		log.Infof("sparing %v: %s", p, why)
 	}
 	return true
@@ -90,13 +97,13 @@ func (s *wrapSparing) servesOthers(daemon procfs.Process) bool {
 // wrap has it too, as under a script that has exported it.
 func (s *wrapSparing) isShared(home gnupg.Home) bool {
 	fs := s.tree.FS()
-	callers, _ := fs.Environment(s.caller)
+	callersEnv, _ := fs.Environment(s.caller)
 	switch {
-	case gnupg.HomeIn(callers).LeadsTo(fs, home):
+	case gnupg.HomeIn(callersEnv).LeadsTo(fs, home):
 		return true
 	case !gnupg.HomeIn(os.Environ()).LeadsTo(fs, home):
 		return false
-	case s.caller == procfs.Self || len(callers) == 0: // The caller is out of sight, so ours is all that we know.
+	case s.caller == procfs.Self || len(callersEnv) == 0: // The caller's environment cannot be read, so ours has to do.
 		return true
 	}
 	pids, _ := fs.PIDs(nil)
@@ -104,7 +111,7 @@ func (s *wrapSparing) isShared(home gnupg.Home) bool {
 		if p, _ := fs.Process(pid); p.Name != spawn.KeeperName || pid == s.tree.Root {
 			return false
 		}
-		otherWraps, _ := fs.Environment(pid)
-		return gnupg.HomeIn(otherWraps).LeadsTo(fs, home)
+		otherWrapsEnv, _ := fs.Environment(pid)
+		return gnupg.HomeIn(otherWrapsEnv).LeadsTo(fs, home)
 	})
 }

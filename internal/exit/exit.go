@@ -38,7 +38,7 @@ func (e statusError) Unwrap() error { return e.error }
 // With returns err, marked to end initbox with status.
 func With(status int, err error) error { return statusError{err, status} }
 
-// For returns the status that err was marked with. It is Failure for none, and for several errors.
+// For returns the status that err was marked with. It is Failure if err has no mark, or holds several errors.
 func For(err error) int {
 	if several, ok := errors.AsType[*multierror.Error](err); ok && several.Len() > 1 {
 		return Failure

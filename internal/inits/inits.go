@@ -1,4 +1,4 @@
-// Package inits recognizes the processes that are inits, and those that come from our hooks.
+// Package inits recognizes the processes that are inits, and the processes that come from our hooks.
 package inits
 
 import (
@@ -14,7 +14,8 @@ var (
 	small       = []string{"tini", "tini-static", "docker-init", "podman-init", "dumb-init", "catatonit", "pause"}
 	supervisors = []string{"init", "systemd", "s6-svscan", "runit"}
 	others      = slices.Concat(small, supervisors)
-	// scripts are initbox's drop-in names that a process also has when a shell runs the original.
+	// scripts are the drop-in names that stand for shell scripts. A process has such a name under the
+	// original script too, so only an executable with the name is initbox.
 	scripts = []string{"entrypoint.sh", "docker-entrypoint.sh", "uid_entrypoint.sh"}
 )
 
@@ -26,7 +27,7 @@ func IsSupervisor(name string) bool { return slices.Contains(supervisors, name) 
 
 // Recognize reports whether p is an init, and whether that init is certainly initbox.
 func Recognize(fs *procfs.FS, p procfs.Process) (isInit, isInitbox bool) {
-	executable, _ := fs.Executable(p.PID) // Without it, the name has to do.
+	executable, _ := fs.Executable(p.PID) // If the link cannot be read, the process's name has to do.
 	program := path.Base(executable)
 	isInitbox = IsInitbox(p.Name) || IsInitbox(program) || slices.Contains(scripts, program)
 	return isInitbox || slices.Contains(others, p.Name) || slices.Contains(others, program), isInitbox

@@ -12,7 +12,7 @@ import (
 // Level says how much is logged.
 type Level int
 
-// Each level includes those before it.
+// Each level includes the ones before it.
 const (
 	Error Level = iota - 1
 	Warning

@@ -13,7 +13,8 @@ import (
 // DefaultTermination is where kubelet mounts the termination log. It is never created.
 const DefaultTermination = "/dev/termination-log"
 
-// kubelet keeps the end of a longer message, and the start of ours matters most.
+// capacity is the size of a termination log. Of a longer message kubelet would keep the end, and the
+// start matters most, so we cut the message ourselves.
 const capacity = 4096
 
 // WriteTermination leaves the reason for a container's end where Kubernetes shows it. An empty
@@ -24,7 +25,8 @@ func WriteTermination(path, message string) {
 	}
 	// The file may be on a hung mount, which must not keep the container from ending.
 	_, err := threads.Do(threads.NewWorker(), func() (int, error) { return overwrite(path, message) })
-	if err != nil && (path != DefaultTermination || !errors.Is(err, fs.ErrNotExist)) {
+	outsideKubernetes := path == DefaultTermination && errors.Is(err, fs.ErrNotExist)
+	if err != nil && !outsideKubernetes {
 		Warnf("cannot write the termination log %s: %v", path, text.Cause(err))
 	}
 }

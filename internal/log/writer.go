@@ -106,7 +106,8 @@ func dequeue() []byte {
 	return line
 }
 
-// awaitRoom waits outside any system call, so that a full pipe holds up no change of user.
+// awaitRoom waits until standard error can take a write. It sleeps outside any system call, since a
+// change of user has to wait for each thread that is inside one.
 func awaitRoom() {
 	const longestPause = 250 * time.Millisecond
 	for pause := time.Millisecond; isFull(); pause = min(2*pause, longestPause) {

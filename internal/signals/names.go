@@ -41,7 +41,9 @@ func Parse(s string) (syscall.Signal, error) {
 		name, lowest, base = offset, rtMin, rtMax
 	}
 	n, err := strconv.ParseInt(name, 10, 8)
-	if sig := base + syscall.Signal(n); (err == nil || name == "") && sig >= lowest && sig <= rtMax {
+	wellFormed := err == nil || name == "" // RTMIN and RTMAX need no offset.
+	sig := base + syscall.Signal(n)
+	if wellFormed && sig >= lowest && sig <= rtMax {
 		return sig, nil
 	}
 	return 0, errors.New("not a signal; use a name such as TERM, or a number from 1 to 64")

@@ -10,7 +10,7 @@ import (
 // Tick is the unit in which /proc/PID/stat gives the start of a process, whatever the kernel's own rate.
 const Tick = time.Second / 100
 
-// Ticks returns the time since boot, in the form of a process's start.
+// Ticks returns the time since boot in Ticks, so that it can be compared with the start of a process.
 //
 //go:nosplit
 //go:norace

@@ -14,7 +14,7 @@ import (
 //
 // It holds no thread while it waits: it is an epoll set that the runtime's own poller watches. A
 // blocking ppoll would make the runtime hand its processor to another thread at every wait, and
-// create one whenever the last has not yet gone back to sleep.
+// create one whenever the previous thread has not yet gone back to sleep.
 type Poller struct {
 	fd          int
 	file        *os.File
@@ -24,7 +24,7 @@ type Poller struct {
 	interrupted atomic.Bool
 	// onReadable is p.collect, bound once so that an idle init makes no garbage.
 	onReadable func(uintptr) bool
-	// busy counts the turns since the last sleep.
+	// busy counts the calls of Wait and Yield since the last sleep.
 	busy int
 }
 
@@ -41,7 +41,8 @@ func NewPoller() (*Poller, error) {
 	}
 	p := &Poller{fd: fd, file: os.NewFile(uintptr(fd), "epoll")}
 	p.onReadable = p.collect
-	if err = p.file.SetReadDeadline(time.Time{}); err == nil {
+	err = p.file.SetReadDeadline(time.Time{})
+	if err == nil {
 		p.conn, err = p.file.SyscallConn()
 	}
 	return p, err
@@ -63,8 +64,8 @@ func (p *Poller) Drop(fd int) {
 	Close(fd)
 }
 
-// Wait returns what is ready, which lasts until the next call. That is nothing after the deadline,
-// where the zero time is none, or after Interrupt.
+// Wait returns the events that are ready, in a slice that the next call overwrites. It also returns,
+// perhaps with no event, at the deadline or after Interrupt. The zero time is no deadline.
 func (p *Poller) Wait(deadline time.Time) []unix.EpollEvent {
 	p.Yield()
 	p.ready = 0
@@ -74,11 +75,12 @@ func (p *Poller) Wait(deadline time.Time) []unix.EpollEvent {
 	return p.events[:p.ready]
 }
 
-// Yield is for a turn that needs no Wait. After many such it sleeps for an instant, since the
-// runtime polls for the other goroutines only then.
+// Yield is for a round of the caller's loop that needs no Wait. After many rounds without a sleep it
+// sleeps for an instant, since only then does the runtime poll for the other goroutines.
 func (p *Poller) Yield() {
 	const longestRun = 256
-	if p.busy++; p.busy >= longestRun {
+	p.busy++
+	if p.busy >= longestRun {
 		p.busy = 0
 		time.Sleep(100 * time.Microsecond)
 	}
@@ -90,18 +92,21 @@ func (p *Poller) Interrupt() {
 	_ = p.file.SetReadDeadline(time.Unix(1, 0)) // It fails only on a closed file.
 }
 
+// collect takes the events that are ready, without waiting, and reports whether Wait should return.
 func (p *Poller) collect(uintptr) (done bool) {
 	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.fd), uintptr(unsafe.Pointer(&p.events)), uintptr(len(p.events)), 0, 0, 0)
 	if errno == 0 {
 		p.ready = int(n)
 	}
-	if done = p.interrupted.Swap(false) || p.ready > 0 || errno != 0; !done {
+	interrupted := p.interrupted.Swap(false)
+	done = interrupted || p.ready > 0 || errno != 0
+	if !done {
 		p.busy = 0
 	}
 	return done
 }
 
-// NewAlarm returns a descriptor that is readable from the time that SetAlarm names until its next call.
+// NewAlarm returns a timerfd. It is readable from the time that SetAlarm names until SetAlarm is called again.
 func NewAlarm() (int, error) {
 	fd, _, errno := unix.RawSyscall(unix.SYS_TIMERFD_CREATE, unix.CLOCK_MONOTONIC, unix.TFD_CLOEXEC, 0)
 	return result(fd, errno)

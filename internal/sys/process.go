@@ -11,7 +11,7 @@ import (
 func Reap() (pid int, ended syscall.WaitStatus) {
 	for {
 		pid, ended, _ = WaitAny()
-		if pid <= 0 || ended.Exited() || ended.Signaled() { // Else a child that asked to be traced has stopped.
+		if pid <= 0 || ended.Exited() || ended.Signaled() { // Otherwise a child that asked to be traced has only stopped.
 			return max(pid, 0), ended
 		}
 	}
@@ -28,8 +28,8 @@ func WaitAny() (pid int, ended syscall.WaitStatus, errno syscall.Errno) {
 }
 
 // NextChild finds the caller's children without /proc, by trying PIDs upward from after. It returns 0
-// at the end. Trying them all takes a second, so once it has found one it does not look far for the
-// next: that is found when the others have gone.
+// at the end. Trying them all takes a second, so after the first child it tries only the next 32,768
+// PIDs. A child beyond them is found once the earlier children have gone.
 //
 //go:nosplit
 //go:norace
@@ -49,7 +49,7 @@ func NextChild(after int) int {
 //go:norace
 func IsChild(pid int) bool { return waitable(unix.P_PID, uintptr(pid)) }
 
-// HasChildren reports whether the caller has any.
+// HasChildren reports whether the caller has any child, dead or alive.
 //
 //go:nosplit
 //go:norace
@@ -68,7 +68,7 @@ func IsSubreaper() bool {
 	return set != 0
 }
 
-// OpenProcess returns a pidfd, which goes on meaning this process when its PID is reused.
+// OpenProcess returns a pidfd, which still refers to the same process after its PID has been reused.
 func OpenProcess(pid int) (int, error) {
 	fd, _, errno := unix.RawSyscall(unix.SYS_PIDFD_OPEN, uintptr(pid), 0, 0)
 	return result(fd, errno)

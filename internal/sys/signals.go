@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// LastSignal is the highest that Linux has.
+// LastSignal is the highest signal that Linux has.
 const LastSignal = 64
 
 // Action is the kernel's struct sigaction. The handler comes first on every architecture that
@@ -41,7 +41,7 @@ func Discard(sigs ...syscall.Signal) {
 // Mask is the kernel's set of signals: bit n-1 stands for signal n.
 type Mask uint64
 
-// MaskSize is what the kernel wants to be told along with a Mask.
+// MaskSize is the size that system calls take along with a Mask.
 const MaskSize = unsafe.Sizeof(Mask(0))
 
 // All is every signal.

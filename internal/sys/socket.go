@@ -6,13 +6,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Accept takes a connection from a listener that does not block. Nor will the connection.
+// Accept takes a connection from a non-blocking listener. The connection is non-blocking too.
 func Accept(listener int) (int, error) {
 	fd, _, errno := unix.RawSyscall6(unix.SYS_ACCEPT4, uintptr(listener), 0, 0, unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0, 0)
 	return result(fd, errno)
 }
 
-// Send writes what a socket takes at once, and raises no SIGPIPE. If more follows, the kernel holds
+// Send writes as much as a socket takes at once, and raises no SIGPIPE. If more follows, the kernel holds
 // data back to send both in one packet.
 func Send(socket int, data []byte, moreFollows bool) (int, error) {
 	flags := uintptr(unix.MSG_NOSIGNAL | unix.MSG_DONTWAIT)

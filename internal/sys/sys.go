@@ -20,7 +20,7 @@ func Read(fd int, buffer []byte) (int, error) {
 	return result(n, errno)
 }
 
-// Close is close(2), for a descriptor that leads to no file system: closing a file may wait for its server.
+// Close is close(2), for a descriptor that leads to no file system: on FUSE or NFS, even a close can block.
 func Close(fd int) { _, _, _ = unix.RawSyscall(unix.SYS_CLOSE, uintptr(fd), 0, 0) }
 
 // Fcntl is fcntl(2), for a command that takes a number.

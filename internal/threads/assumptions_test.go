@@ -137,7 +137,7 @@ func budgetIsEnough() error {
 				case likeLog:
 					MayBlock(block)
 				case likeWorker:
-					inTurn(block)
+					onSharedThread(block)
 				case likeWatchdog:
 					block()
 				}

@@ -2,7 +2,7 @@
 //
 // The runtime aborts when it wants a thread and no PID is free, so all threads are made before the
 // workload starts. In return, the code that runs beside the workload keeps to one rule: a goroutine
-// may make an ordinary system call only if the budget has a thread for it. The rest use package sys.
+// may make an ordinary system call only if the budget has a thread for it. All others use package sys.
 //
 // assumptions_test.go lists what all this takes for granted, with a test for each.
 package threads
@@ -23,19 +23,19 @@ import (
 // The budget counts the threads that run goroutines. With one processor, the runtime needs one for
 // each goroutine that is inside an ordinary system call, and three more.
 const (
-	// forGoroutines are one that runs the loop, timers and --listen, and one that waits in the runtime's poller.
+	// forGoroutines are one thread that runs the loop, timers and --listen, and one that waits in the runtime's poller.
 	forGoroutines = 2
 	// spare stands in for a thread that has given up the processor, and that the kernel has not yet let
 	// fall asleep. The runtime cannot use such a thread, and on a busy machine would make another.
 	spare = 1
-	// forLogAndFiles is for the log and the Workers, which take turns. Before the workload starts, the
-	// present step may take the spare thread beside them.
+	// forLogAndFiles is the thread that the log and the Workers share (shared.go). Before the workload
+	// starts, a step of the entrypoint may use the spare thread at the same time.
 	forLogAndFiles = 1
 
 	// Base is what every command that starts a program needs.
 	Base = forGoroutines + spare + forLogAndFiles
 	// ForOSSignal is what package os/signal keeps for itself: a thread that waits for signals, one that
-	// sets their mask, and the template that the runtime makes for the latter.
+	// sets their mask, and the template thread that the runtime makes because the second is locked.
 	ForOSSignal = 3
 )
 
@@ -85,8 +85,8 @@ func helpers() int {
 	return 1
 }
 
-// Reserve gives the runtime at least that many threads for goroutines. It never ends an idle one, and
-// uses those first. The error is EAGAIN when there are not PIDs enough.
+// Reserve gives the runtime at least budget threads for goroutines. The runtime never ends an idle
+// thread, and uses the idle ones before it makes another. The error is EAGAIN when too few PIDs are free.
 func Reserve(budget int) error {
 	lacking := budget + helpers() - Count()
 	if lacking <= 0 {
@@ -124,7 +124,7 @@ func Grow(total int) {
 func Shed(budget int) {
 	const mostHelpers = 2 // Ending a thread makes the template, so a surplus of one is left alone.
 	total := budget + mostHelpers
-	// The runtime may replace a thread that we end. It gets its way in the end: a thread too many is
+	// The runtime may replace a thread that we end, so the attempts are limited: a thread too many is
 	// harmless, and an init that never starts is not.
 	const spareAttempts = 8
 	for attempts := Count() - total + spareAttempts; attempts > 0 && Count() > total; attempts-- {
@@ -138,7 +138,7 @@ func endThread() {
 	var ending sync.WaitGroup
 	ending.Go(func() {
 		runtime.LockOSThread()
-		if syscall.Gettid() == os.Getpid() { // The main thread cannot end. While we hold it, another is picked.
+		if syscall.Gettid() == os.Getpid() { // The main thread cannot end. While we hold it, the next goroutine gets another.
 			endThread()
 			runtime.UnlockOSThread()
 		}

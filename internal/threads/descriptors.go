@@ -9,8 +9,8 @@ import (
 	"initbox/internal/sys"
 )
 
-// StartPoller starts the runtime's poller, if that leaves the caller as many descriptors as it needs.
-// Otherwise the runtime would start it at the first timer, and abort when it finds no descriptor free.
+// StartPoller starts the runtime's poller, and fails unless needed more descriptors are free beside it.
+// Left to itself the runtime starts the poller at the first timer, and aborts if it finds no descriptor free.
 func StartPoller(needed int) error {
 	const runtimeNeeds = 2
 	if !descriptorsAreFree(runtimeNeeds + needed) {

@@ -8,7 +8,7 @@ import (
 	"initbox/internal/sys"
 )
 
-// ErrSignalQueueFull says why OnEvery has not tried.
+// ErrSignalQueueFull is the error of an OnEvery that has not run its change, which would have hung.
 var ErrSignalQueueFull = errors.New("this user's queue of signals is full, and each thread needs one; raise the limit (ulimit -i)")
 
 // OnEvery runs change, which uses the runtime to make a system call on every thread, as syscall.Setuid does.
@@ -25,7 +25,8 @@ func OnEvery(change func() error) error {
 	return change()
 }
 
-// canQueueSignals sends that many to its own thread, and takes them back.
+// canQueueSignals reports whether the kernel has room to queue count signals. It sends them to its own
+// thread, and takes them back.
 //
 //go:nosplit
 func canQueueSignals(count int) bool {

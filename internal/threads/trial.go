@@ -10,7 +10,7 @@ import (
 	"initbox/internal/sys"
 )
 
-// MostTasks is the size of the largest trial. Each task in it is a PID that others lack meanwhile.
+// MostTasks is the size of the largest trial. Each task of a trial takes a PID from other processes meanwhile.
 const MostTasks = 4096
 
 // trying is held while a trial has children.
@@ -60,7 +60,7 @@ func AwaitTrial() {
 	defer trying.Unlock()
 }
 
-// Exit is os.Exit, after any trial on another goroutine, whose children would be left as zombies.
+// Exit is os.Exit, but waits for a trial on another goroutine, whose children would be left as zombies.
 func Exit(status int) {
 	trying.Lock()
 	os.Exit(status)

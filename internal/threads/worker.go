@@ -14,22 +14,22 @@ var ErrStalled = errors.New("the kernel does not answer; look for a hung mount")
 type Worker struct {
 	// busy holds a value while a piece of work runs.
 	busy chan struct{}
-	// stalled says that someone has given up waiting for that piece.
+	// stalled says that a caller has given up waiting for the piece that is running.
 	stalled atomic.Bool
 	// patience is how long Do waits for one piece.
 	patience time.Duration
 }
 
-// NewWorker returns an idle Worker for work that its callers cannot well do without.
+// NewWorker returns an idle Worker with a long patience, for work that its callers need.
 func NewWorker() *Worker { return NewWorkerWithPatience(2 * time.Second) }
 
-// NewWorkerWithPatience returns an idle Worker whose callers wait only so long.
+// NewWorkerWithPatience returns an idle Worker whose callers give up after patience.
 func NewWorkerWithPatience(patience time.Duration) *Worker {
 	return &Worker{busy: make(chan struct{}, 1), patience: patience}
 }
 
-// The patience with a piece of work is counted in steps, so that a container which was frozen or
-// stopped meanwhile does not take that time for a stall.
+// patienceStep is the unit in which Do counts its wait. It counts steps and not the clock, so that
+// the time for which a container was frozen or stopped is not mistaken for a stall.
 const patienceStep = 100 * time.Millisecond
 
 // Do runs work on w and returns its results. If work takes too long, Do returns ErrStalled and leaves
@@ -67,7 +67,7 @@ func (w *Worker) Start(work func()) <-chan struct{} {
 	done := make(chan struct{})
 	go func() {
 		w.busy <- struct{}{}
-		inTurn(work)
+		onSharedThread(work)
 		<-w.busy
 		close(done)
 	}()

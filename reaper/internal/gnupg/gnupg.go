@@ -13,7 +13,7 @@ import (
 // Daemons are the programs that gpg starts once for each home.
 var Daemons = []string{"gpg-agent", "dirmngr", "keyboxd", "scdaemon"}
 
-// Home is the path of a home directory of GnuPG, or "" if that is unknown.
+// Home is the path of a home directory of GnuPG, or "" if the home is unknown.
 type Home string
 
 // HomeOf returns the home that a daemon serves. gpg gives it as an argument to a daemon that it starts.
@@ -23,7 +23,8 @@ func HomeOf(fs *procfs.FS, daemon int) Home {
 	for i, arg := range args {
 		if home, ok := strings.CutPrefix(arg, "--homedir="); ok {
 			return Home(home)
-		} else if arg == "--homedir" && i+1 < len(args) {
+		}
+		if arg == "--homedir" && i+1 < len(args) {
 			return Home(args[i+1])
 		}
 	}

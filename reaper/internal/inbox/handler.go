@@ -57,24 +57,25 @@ func handlerAddress() uintptr
 const (
 	// blockSignal is a signal that neither the runtime nor a program built on glibc or musl may use.
 	blockSignal syscall.Signal = 32
-	// AllThreads is how the runtime makes each thread change its user. Its handler stays the runtime's.
+	// AllThreads is the signal with which the runtime makes each thread change its user. It keeps the runtime's handler.
 	AllThreads syscall.Signal = 33
 )
 
-// runtimeSignals are those that the runtime needs on every thread, for preemption and for faults.
+// runtimeSignals are the signals that the runtime needs on every thread, for preemption and for faults.
 var runtimeSignals = sys.MaskOf(unix.SIGURG, unix.SIGSEGV, unix.SIGBUS, unix.SIGFPE, unix.SIGILL, unix.SIGTRAP, unix.SIGSYS)
 
 // catch is the action that runs the handler.
 var catch sys.Action
 
-// Inherited is the state that we were started with, as far as the runtime has left it.
+// Inherited are the signals that were blocked and ignored when we were started, as far as the Go runtime
+// has not changed them.
 var Inherited = struct{ Blocked, Ignored sys.Mask }{Blocked: sys.SetMask(unix.SIG_BLOCK, 0)}
 
 // Catch installs the handler, so that no signal ends this process from now on. A process does so
 // once, and does not use os/signal.
 func Catch() {
 	ownPID = int32(unix.Getpid())
-	// The runtime's action has what ours needs: its own stack, a full mask, and the way back.
+	// The runtime's action has what ours needs: its own stack, a full mask, and the code that returns from a handler.
 	sys.Sigaction(unix.SIGURG, nil, &catch)
 	for sig := syscall.Signal(1); sig <= sys.LastSignal; sig++ {
 		if runtimeSignals.Has(sig) {
@@ -85,6 +86,7 @@ func Catch() {
 	Inherited.Ignored = catchAll()
 }
 
+// catchAll installs the handler for each signal but AllThreads.
 func catchAll() (wereIgnored sys.Mask) {
 	for sig := syscall.Signal(1); sig <= sys.LastSignal; sig++ {
 		var previous sys.Action

@@ -15,7 +15,7 @@ import (
 	"initbox/internal/sys"
 )
 
-// Signal is one that has arrived. The zero value is none.
+// Signal is a signal that has arrived. The zero value is none.
 type Signal struct {
 	Number syscall.Signal
 	// value is what sigqueue(3) sent with it, if queued.
@@ -25,11 +25,11 @@ type Signal struct {
 
 const fromSigqueue = -1 // SI_QUEUE
 
-// Send passes s on to a process, with its value, or to a group as kill(2) names that.
+// Send passes s on to a process, with its value. A negative pid is a process group, as for kill(2).
 func (s Signal) Send(pid int) error {
 	if s.queued && pid > 0 {
 		info := sys.SignalInfo{Number: int32(s.Number), Code: fromSigqueue, PID: ownPID, UID: uint32(unix.Getuid()), Value: s.value}
-		if sys.QueueSignal(pid, &info) == nil { // The receiver's queue may be full, which kill does not mind.
+		if sys.QueueSignal(pid, &info) == nil { // This fails if the receiver's queue is full, and kill does not.
 			return nil
 		}
 	}
@@ -90,7 +90,7 @@ func takeCaught() syscall.Signal {
 	return 0
 }
 
-// MuteDeaths leaves SIGCHLD pending, so that further deaths wake nobody, or else takes it again.
+// MuteDeaths(true) leaves SIGCHLD pending, so that further deaths wake nobody. MuteDeaths(false) undoes that.
 func (in *Inbox) MuteDeaths(mute bool) {
 	in.wanted = taken
 	if mute {

@@ -15,7 +15,7 @@ type openFile struct {
 	read, write bool
 }
 
-// openFiles returns the descriptors of p on files that are wanted, and whether it may have others
+// openFiles returns the descriptors that p has on the wanted files, and whether p may have descriptors
 // that we cannot see.
 func (t *Tree) openFiles(p procfs.Process, wanted func(procfs.File) bool) (files []openFile, hidden bool) {
 	if p.Zombie() {
@@ -35,7 +35,7 @@ func (t *Tree) openFiles(p procfs.Process, wanted func(procfs.File) bool) (files
 		}
 	}
 	if hidden {
-		// A process that is exiting denies us too. It has no arguments any more.
+		// A process that is exiting denies access too, but holds nothing. Its command line is empty by then.
 		args, _ := t.fs.CommandLine(p.PID)
 		hidden = args != ""
 	}
@@ -44,22 +44,25 @@ func (t *Tree) openFiles(p procfs.Process, wanted func(procfs.File) bool) (files
 
 // Streams are files of the caller, such as its standard output.
 type Streams struct {
-	// Written are held by having them open for writing, and Read by having them open at all.
+	// A process holds a file in Written if it has it open for writing, and a file in Read if it has it open at all.
 	Written, Read []procfs.File
-	// Session is the one that the descendants started in.
+	// Session is the session that the descendants started in.
 	Session int
 }
 
-// Holds reports whether p holds one of the streams on any descriptor, or may do.
+// Holds reports whether p holds one of the streams on any descriptor, or cannot be shown not to.
 func (t *Tree) Holds(p procfs.Process, s Streams) bool {
 	files, hidden := t.openFiles(p, func(f procfs.File) bool { return slices.Contains(s.Written, f) || slices.Contains(s.Read, f) })
 	// ssh-agent and the like hide their files, but a daemon in a session of its own has let go of ours.
-	return t.fs.Failure != nil || hidden && (p.Session == s.Session || p.State == 0) ||
-		slices.ContainsFunc(files, func(f openFile) bool { return f.write || slices.Contains(s.Read, f.File) })
+	mayHoldUnseen := hidden && (p.Session == s.Session || p.State == 0)
+	if mayHoldUnseen || t.fs.Failure != nil {
+		return true
+	}
+	return slices.ContainsFunc(files, func(f openFile) bool { return f.write || slices.Contains(s.Read, f.File) })
 }
 
 // IsFilter reports whether p reads what another process of the tree writes: through a pipe, named or
-// not, or through a socket as its input. Those in outside lead to the caller instead.
+// not, or through a socket as its input. The files in outside lead to the caller, and do not count.
 func (t *Tree) IsFilter(p procfs.Process, outside []procfs.File) bool {
 	files, _ := t.openFiles(p, func(f procfs.File) bool {
 		return (f.Type == unix.S_IFIFO || f.Type == unix.S_IFSOCK) && !slices.Contains(outside, f)

@@ -12,17 +12,22 @@ import (
 // Identity tells a process from a later one with the same PID.
 type Identity struct{ PID, started int }
 
-// Identify returns that of p.
+// Identify returns the Identity of p.
 func Identify(p procfs.Process) Identity { return Identity{p.PID, p.Started} }
 
+// stillThere reports whether p's PID still belongs to p.
 func (t *Tree) stillThere(p procfs.Process) bool {
 	now, err := t.fs.Process(p.PID)
-	return err == nil && now.Started == p.Started || err != nil && p.State == 0
+	if err != nil {
+		return p.State == 0 // /proc has never shown p, so its absence there says nothing.
+	}
+	return now.Started == p.Started
 }
 
 // Signal sends sigs to p, and never to a later process with its PID. A child's PID is safe until the
-// caller reaps it; any other is pinned by a pidfd and then checked. Where the kernel or a seccomp
-// filter denies pidfds, this fails until p is a child of initbox, unless it can never become one.
+// caller reaps it. Any other process is pinned by a pidfd and then checked. Where the kernel or a seccomp
+// filter denies pidfds, Signal fails until p is a child of initbox. The exception is a kernel without
+// subreapers, where p may never become one.
 func (t *Tree) Signal(p procfs.Process, sigs ...syscall.Signal) error {
 	if p.Parent == t.self {
 		return sendEach(sigs, func(sig syscall.Signal) error { return unix.Kill(p.PID, sig) })
@@ -30,14 +35,15 @@ func (t *Tree) Signal(p procfs.Process, sigs ...syscall.Signal) error {
 	return t.checkAndSignal(p, t.IsTop(p) || t.strays != nil, sigs)
 }
 
-// SignalEvenUnpinned is Signal for a caller that is not the one who reaps, and that cannot wait to
-// inherit p. Without pidfds it checks p and signals its PID, which could be a stranger's only if the
-// kernel had reused it between those two calls.
+// SignalEvenUnpinned is Signal for a caller that does not reap, and so cannot wait to inherit p.
+// Without pidfds it checks p and then signals its PID. The signal could reach another process only
+// if the kernel reused the PID between the two calls.
 func (t *Tree) SignalEvenUnpinned(p procfs.Process, sigs ...syscall.Signal) error {
 	return t.checkAndSignal(p, true, sigs)
 }
 
-// Continue undoes a SIGSTOP. It does so even when p cannot be checked: SIGCONT would not hurt a stranger.
+// Continue undoes a SIGSTOP. It does so even when p cannot be checked: SIGCONT would not hurt
+// another process that had its PID.
 func (t *Tree) Continue(p procfs.Process) {
 	if t.Signal(p, unix.SIGCONT) != nil && t.fs.Failure != nil {
 		_ = unix.Kill(p.PID, unix.SIGCONT) // If it has gone since, all is well.

@@ -16,16 +16,17 @@ type strays struct {
 }
 
 // FollowStrays is for a Root that cannot adopt orphans. From now on the tree also has the members of
-// group, unless that is 0, and each process that an earlier look has found.
+// group, unless group is 0, and each process that an earlier look has found.
 func (t *Tree) FollowStrays(group int) { t.strays = &strays{group: group} }
 
-// addStrays appends the strays, and their descendants, to those that were found below Root.
+// addStrays appends the strays, and their descendants, to the processes that were found below Root.
 func (t *Tree) addStrays(found []procfs.Process, spare func(procfs.Process) bool) []procfs.Process {
 	var candidates []procfs.Process
 	for _, siblings := range t.scanAll() {
 		for _, p := range siblings {
-			// Whether PID 1 reaps a stray is not our business.
-			if !p.Zombie() && (t.strays.group != 0 && p.Group == t.strays.group || t.strays.seen[Identify(p)]) {
+			inGroup := t.strays.group != 0 && p.Group == t.strays.group
+			// A zombie is left out, since only PID 1 can reap it.
+			if !p.Zombie() && (inGroup || t.strays.seen[Identify(p)]) {
 				candidates = append(candidates, p)
 			}
 		}

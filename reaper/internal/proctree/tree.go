@@ -13,10 +13,10 @@ import (
 
 // Tree is the tree of processes below Root.
 type Tree struct {
-	// Root is the caller at first.
+	// Root is the PID at the top of the tree. New sets it to the calling process.
 	Root int
-	// Helper, unless it is 0, is a child of Root that belongs to initbox. Its children are listed,
-	// and it is not.
+	// Helper, unless it is 0, is a child of Root that belongs to initbox. The helper's children
+	// are listed, and the helper itself is not.
 	Helper int
 
 	fs   procfs.FS
@@ -26,7 +26,8 @@ type Tree struct {
 	strays  *strays
 }
 
-// New returns the caller's Tree. It leaves its reads to worker, so none of its methods blocks for long.
+// New returns the Tree below the calling process. It leaves its reads to worker, so that no
+// method blocks for long.
 func New(worker *threads.Worker) *Tree {
 	return &Tree{Root: unix.Getpid(), fs: procfs.FS{Worker: worker}, self: unix.Getpid()}
 }
@@ -43,14 +44,15 @@ func (t *Tree) HasProc() bool {
 	return err == nil && pid == t.self && t.fs.Failure == nil
 }
 
-// IsTop reports whether p is a child of initbox.
+// IsTop reports whether p is a child of Root or of Helper.
 func (t *Tree) IsTop(p procfs.Process) bool {
 	return p.Parent == t.Root || t.Helper != 0 && p.Parent == t.Helper
 }
 
-// Descendants lists them, zombies too, each parent before its children. It leaves out those that
-// spare picks, with all that is below them. A process that moves meanwhile may be missed, but then
-// one of its former ancestors is listed. So an empty list is true, unless Root or Helper has reaped.
+// Descendants lists the tree, zombies too, each parent before its children. It leaves out the processes
+// that spare picks, with all that is below them. A process that gets a new parent meanwhile may be missed,
+// but then one of its former ancestors is listed. So an empty list proves that the tree is empty, unless
+// Root or Helper has reaped a child meanwhile.
 //
 // Without /proc it finds only the caller's own children.
 func (t *Tree) Descendants(spare func(procfs.Process) bool) []procfs.Process {
@@ -60,7 +62,7 @@ func (t *Tree) Descendants(spare func(procfs.Process) bool) []procfs.Process {
 	return slices.DeleteFunc(t.childrenWithoutProc(), spare)
 }
 
-// DescendantsInProc is Descendants that reports whether /proc could be read, and does not do without.
+// DescendantsInProc is Descendants with /proc as its only source. It reports whether /proc could be read.
 func (t *Tree) DescendantsInProc(spare func(procfs.Process) bool) (found []procfs.Process, ok bool) {
 	if !t.HasProc() {
 		return nil, false
@@ -81,7 +83,7 @@ func (t *Tree) DescendantsInProc(spare func(procfs.Process) bool) (found []procf
 // withDescendants appends to found all that is below its processes.
 func (t *Tree) withDescendants(found []procfs.Process, spare func(procfs.Process) bool) []procfs.Process {
 	for i := 0; i < len(found); i++ {
-		// If the parent has gone since, these may be the children of a stranger who got its PID.
+		// If the parent has gone since, these may be the children of another process that got its PID.
 		if children := t.childrenOf(found[i].PID); len(children) > 0 && t.stillThere(found[i]) {
 			found = append(found, slices.DeleteFunc(children, spare)...)
 		}
@@ -89,6 +91,7 @@ func (t *Tree) withDescendants(found []procfs.Process, spare func(procfs.Process
 	return found
 }
 
+// chooseSource reads every process beforehand, if the kernel has no lists of children.
 func (t *Tree) chooseSource() {
 	t.scanned = nil
 	if _, err := t.fs.Children(t.self); err != nil {
@@ -103,9 +106,11 @@ func (t *Tree) childrenOf(parent int) (children []procfs.Process) {
 	pids, _ := t.fs.Children(parent)
 	for _, pid := range pids {
 		child, err := t.fs.Process(pid)
-		if unseen := (procfs.Process{PID: pid, Parent: parent}); err != nil && t.IsTop(unseen) && unix.Kill(pid, 0) != unix.ESRCH {
+		unseen := procfs.Process{PID: pid, Parent: parent}
+		if err != nil && t.IsTop(unseen) && unix.Kill(pid, 0) != unix.ESRCH {
 			child = unseen // Hidden by hidepid, but surely ours.
 		}
+		// gVisor's lists of children have threads in them too.
 		if child.Parent == parent && (child.Threads <= 1 || !t.fs.IsThread(pid)) {
 			children = append(children, child)
 		}
@@ -127,8 +132,8 @@ func (t *Tree) scanAll() map[int][]procfs.Process {
 // EveryoneElse is the PID that kill(2) takes for all other processes. Without /proc, it is all that PID 1 finds.
 const EveryoneElse = -1
 
-// childrenWithoutProc finds only the caller's own children. The others become such as their
-// parents die.
+// childrenWithoutProc finds only the caller's own children. The other descendants become its
+// children as their parents die.
 func (t *Tree) childrenWithoutProc() []procfs.Process {
 	if !sys.HasChildren() {
 		return nil

@@ -45,7 +45,8 @@ func openToRead(path string) (fd int) {
 	return sys.Call(unix.SYS_OPENAT, uintptr(here), uintptr(unsafe.Pointer(unsafe.StringData(path))), unix.O_RDONLY, 0)
 }
 
-// resetActions gives each signal outside except its default action, or none if it is in ignored.
+// resetActions ignores the signals in ignored, and gives the others their default action. It leaves
+// a signal in except as it is, unless that signal is in ignored too.
 //
 //go:nosplit
 //go:norace

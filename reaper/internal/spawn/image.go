@@ -22,7 +22,7 @@ type Program struct {
 	Limits       []Limit
 }
 
-// Limit is one of setrlimit(2).
+// Limit is a resource limit, as for setrlimit(2).
 type Limit struct {
 	Resource int
 	unix.Rlimit
@@ -51,11 +51,11 @@ func newImage(p Program) (*image, error) {
 	return i, errors.Join(errs[:]...)
 }
 
-// originalLimits returns the limit on open files, if the runtime has raised it. It does not tell
-// from what, but it puts that back for an exec, even one that fails.
+// originalLimits returns the limit on open files that we were started with, if the Go runtime has
+// raised it. The runtime does not tell the original, but restores it for an exec, even one that fails.
 func originalLimits() []Limit {
 	ours, original := Limit{Resource: unix.RLIMIT_NOFILE}, Limit{Resource: unix.RLIMIT_NOFILE}
-	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &ours.Rlimit) // If it fails, so does the next.
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &ours.Rlimit) // If this call fails, so does the one below.
 	_ = syscall.Exec("", nil, nil)
 	if unix.Getrlimit(unix.RLIMIT_NOFILE, &original.Rlimit) != nil || original == ours {
 		return nil
@@ -64,7 +64,7 @@ func originalLimits() []Limit {
 	return []Limit{original}
 }
 
-// set goes round package syscall, which would forget the original.
+// set makes a raw call, since syscall.Setrlimit would make the runtime forget the original limit on open files.
 //
 //go:nosplit
 //go:norace
@@ -75,7 +75,7 @@ func (l *Limit) set() {
 // digits has room for a number and its NUL.
 type digits [12]byte
 
-// addNumber adds an entry to the environment, which ends in a number that is known only after the fork.
+// addNumber adds prefix to the environment, with room after it for a number that is known only after the fork.
 func (i *image) addNumber(prefix string) {
 	entry := append([]byte(prefix), make([]byte, len(digits{}))...)
 	i.env, i.number = append(i.env[:len(i.env)-1], &entry[0], nil), (*digits)(entry[len(prefix):])
@@ -124,7 +124,8 @@ func (i *image) execve(path *byte, args **byte) syscall.Errno {
 	return sys.Errno(sys.Call(unix.SYS_EXECVE, uintptr(unsafe.Pointer(path)), uintptr(unsafe.Pointer(args)), uintptr(unsafe.Pointer(env)), 0))
 }
 
-// Exec replaces this process with p, and returns only with an error. It has then reset the actions of signals.
+// Exec replaces this process with p, and returns only with an error. After a failed exec, the
+// signals no longer have our handler.
 // Unless parentDeathSignal is 0, p gets that signal when our parent dies.
 func Exec(p Program, parentDeathSignal syscall.Signal) error {
 	i, err := newImage(p)

@@ -16,30 +16,31 @@ const KeeperName = "initbox-keeper"
 
 // KeeperPlan says what a keeper does.
 //
-// A keeper is a fork of one task that starts a script, adopts and reaps all below it, and sends us
-// SIGCHLD when its board has news. It exits when it has no child. If we die first it starts the
-// successor, to end the tree in our place, and if that fails it ends the tree itself (lastresort.go).
+// A keeper is a fork with a single thread. It starts a script, adopts and reaps all below it, and sends
+// us SIGCHLD when the shared state has changed. It exits when it has no child. If we die first, it starts
+// the successor to end the tree in our place. If the successor fails, the keeper ends the tree itself
+// (lastresort.go).
 type KeeperPlan struct {
 	Script Program
-	// Placement is the script's. Either way, the keeper leaves our process group.
+	// Placement is the script's. The keeper leaves our process group whatever it says.
 	Placement Placement
 	// Close are descriptors that only the script is to hold.
 	Close []int
-	// Successor gets a last variable, HandoverPrefix and a number for ParseHandover. Its standard
-	// error is at SuccessorStderr, out of the way of a runtime that aborts for want of a PID. It exits
-	// with 0 if what is left is to be spared.
+	// Successor gets one more variable: HandoverPrefix, followed by a number for ParseHandover. It must
+	// exit with 0 if what is left is to be spared.
 	Successor      Program
 	HandoverPrefix string
 	Grace          time.Duration
 }
 
-// SuccessorStderr is a descriptor.
+// SuccessorStderr is the descriptor on which a successor finds standard error. Descriptor 2 is closed,
+// so that a Go runtime which aborts for want of a PID prints no stack trace.
 const SuccessorStderr = 3
 
 // Asked is how much of the tree has had SIGTERM from us, which a successor must not repeat.
 type Asked uint32
 
-// Each includes those before it.
+// Each value includes the ones before it.
 const (
 	AskedNobody Asked = iota
 	AskedScript
@@ -47,44 +48,44 @@ const (
 	askedValues
 )
 
-// ParseHandover returns the script's PID, or 0 if that has ended, and what the successor is told of SIGTERM.
+// ParseHandover returns the script's PID, or 0 if the script has ended, and who has had SIGTERM already.
 func ParseHandover(number int) (script int, asked Asked) {
 	return number / int(askedValues), Asked(number) % askedValues
 }
 
-// keeperBoard is written by the keeper, but for asked.
-type keeperBoard struct {
+// keeperState is the keeper's part of the shared state. The front writes asked, and the keeper the rest.
+type keeperState struct {
 	script uint32
 	// outcome is the script's wait status, with hasEnded set.
 	outcome uint32
-	// reaps grows with each child that is reaped, and is odd meanwhile.
+	// reaps grows by 2 with each child that is reaped, and is odd during a wait for one.
 	reaps uint32
 	asked uint32
 }
 
 const hasEnded = 1 << 31
 
-// Keeper is our view of one.
+// Keeper is the front's view of its keeper.
 type Keeper struct {
-	PID   int
-	board *board
+	PID    int
+	shared *sharedState
 }
 
 // Script returns the script's PID, or 0 before its fork, and its status if it has ended.
 func (k Keeper) Script() (pid int, status syscall.WaitStatus, ended bool) {
-	outcome := atomic.LoadUint32(&k.board.outcome)
-	return int(atomic.LoadUint32(&k.board.script)), syscall.WaitStatus(outcome &^ hasEnded), outcome&hasEnded != 0
+	outcome := atomic.LoadUint32(&k.shared.outcome)
+	return int(atomic.LoadUint32(&k.shared.script)), syscall.WaitStatus(outcome &^ hasEnded), outcome&hasEnded != 0
 }
 
 // Undisturbed runs look, and reports whether the keeper reaped nothing meanwhile.
 func (k Keeper) Undisturbed(look func()) bool {
-	before := atomic.LoadUint32(&k.board.reaps)
+	before := atomic.LoadUint32(&k.shared.reaps)
 	look()
-	return before%2 == 0 && atomic.LoadUint32(&k.board.reaps) == before
+	return before%2 == 0 && atomic.LoadUint32(&k.shared.reaps) == before
 }
 
 // Note records who has been asked to end.
-func (k Keeper) Note(asked Asked) { atomic.StoreUint32(&k.board.asked, uint32(asked)) }
+func (k Keeper) Note(asked Asked) { atomic.StoreUint32(&k.shared.asked, uint32(asked)) }
 
 // keeper is the fork's own state.
 type keeper struct {
@@ -98,25 +99,27 @@ type keeper struct {
 	buffer [4096]byte
 }
 
-// StartKeeper forks one. If the script cannot be started, StartFailure says why.
+// StartKeeper forks a keeper. If the script cannot be started, StartFailure says why.
 func StartKeeper(plan KeeperPlan) (Keeper, error) {
 	k := &keeper{
 		front: unix.Getpid(), close: plan.Close, grace: int(plan.Grace / sys.Tick),
 		name: unsafe.StringData(KeeperName + "\x00"),
 	}
 	var err error
-	if k.launch, err = newLaunch(plan.Script, plan.Placement); err != nil {
+	k.launch, err = newLaunch(plan.Script, plan.Placement)
+	if err != nil {
 		return Keeper{}, err
 	}
-	if k.successor, err = newImage(plan.Successor); err != nil {
+	k.successor, err = newImage(plan.Successor)
+	if err != nil {
 		return Keeper{}, err
 	}
 	k.successor.addNumber(plan.HandoverPrefix)
 	pid, errno := k.run()
-	return Keeper{pid, k.board}, asError(errno)
+	return Keeper{pid, k.shared}, asError(errno)
 }
 
-// run returns only in the front.
+// run forks the keeper, and is all of the keeper's life. It returns only in the front.
 //
 //go:nosplit
 //go:norace
@@ -127,8 +130,8 @@ func (k *keeper) run() (pid int, errno syscall.Errno) {
 	k.becomeKeeper()
 	k.noteScript(k.fork())
 	for k.frontLives() {
-		if pid, _ := k.reapOrSleep(nil); pid != 0 && k.board.outcome != 0 && sys.HasChildren() {
-			k.tell()
+		if pid, _ := k.reapOrSleep(nil); pid != 0 && k.shared.outcome != 0 && sys.HasChildren() {
+			k.notifyFront()
 		}
 	}
 	k.takeOver()
@@ -154,16 +157,16 @@ func (k *keeper) becomeKeeper() {
 //go:norace
 func (k *keeper) noteScript(script int, errno syscall.Errno) {
 	if errno != 0 {
-		k.board.failure = uint32(errno)
+		k.shared.failure = uint32(errno)
 		exit(0)
 	}
 	if !k.NewGroup {
 		// The script stays in the caller's group. A parent in another group of the same session
-		// would change whether that counts as orphaned, for which the kernel may send it SIGHUP.
+		// would change whether the caller's group counts as orphaned, for which the kernel may send it SIGHUP.
 		sys.Call(unix.SYS_SETSID, 0, 0, 0, 0)
 	}
-	k.board.script = uint32(script)
-	k.tell()
+	k.shared.script = uint32(script)
+	k.notifyFront()
 	for _, fd := range k.close {
 		sys.Call(unix.SYS_CLOSE, uintptr(fd), 0, 0, 0)
 	}
@@ -175,32 +178,32 @@ func (k *keeper) frontLives() bool { return sys.Call(unix.SYS_GETPPID, 0, 0, 0, 
 
 //go:nosplit
 //go:norace
-func (k *keeper) tell() {
+func (k *keeper) notifyFront() {
 	if k.frontLives() {
 		sys.Call(unix.SYS_KILL, uintptr(k.front), uintptr(unix.SIGCHLD), 0, 0)
 	}
 }
 
-// reapOrSleep reaps one child. If none has died it waits for SIGCHLD, or for timeout unless that is
-// nil, and returns 0. With no child at all, the keeper exits.
+// reapOrSleep reaps one child. If none has died it waits for SIGCHLD, for at most timeout unless
+// timeout is nil, and returns 0. With no child at all, the keeper exits.
 //
 //go:nosplit
 //go:norace
 func (k *keeper) reapOrSleep(timeout *unix.Timespec) (pid int, ended syscall.WaitStatus) {
-	const stopped = 0x7f // A child that asked to be traced.
-	k.board.reaps++
+	const stopped = 0x7f // The wait status of a child that has asked to be traced, and has stopped.
+	k.shared.reaps++
 	pid, ended, errno := sys.WaitAny()
 	if errno == unix.ECHILD {
 		exit(0)
 	}
 	if pid > 0 && ended&stopped != stopped {
-		if uint32(pid) == k.board.script && k.board.outcome == 0 {
-			k.board.outcome = uint32(ended) | hasEnded
+		if uint32(pid) == k.shared.script && k.shared.outcome == 0 {
+			k.shared.outcome = uint32(ended) | hasEnded
 		}
-		k.board.reaps++
+		k.shared.reaps++
 		return pid, ended
 	}
-	if k.board.reaps--; pid <= 0 {
+	if k.shared.reaps--; pid <= 0 {
 		deaths := sys.Mask(1 << (unix.SIGCHLD - 1))
 		sys.Call(unix.SYS_RT_SIGTIMEDWAIT, uintptr(unsafe.Pointer(&deaths)), 0, uintptr(unsafe.Pointer(timeout)), sys.MaskSize)
 	}

@@ -13,8 +13,9 @@ import (
 // killTicks is how long a keeper waits for what SIGKILL does not end, as on a hung mount.
 const killTicks = int(3 * time.Second / sys.Tick)
 
-// takeOver ends the tree of a front that has died. A full initbox does that well, but it needs
-// threads. So it is a child, and the keeper is still there if it cannot start, crashes or hangs.
+// takeOver ends the tree of a front that has died. The successor, a full Go program, does that well,
+// but needs threads. So it runs as a child, and the keeper ends the tree itself if the successor cannot
+// start, crashes or hangs.
 //
 //go:nosplit
 //go:norace
@@ -28,7 +29,7 @@ func (k *keeper) takeOver() {
 			break
 		}
 	}
-	if Asked(k.board.asked) == AskedNobody && sys.Ticks() < killAt {
+	if Asked(k.shared.asked) == AskedNobody && sys.Ticks() < killAt {
 		k.signalChildren(unix.SIGTERM)
 	}
 	for giveUpAt := max(killAt, sys.Ticks()) + killTicks; sys.Ticks() < giveUpAt; {
@@ -41,11 +42,11 @@ func (k *keeper) takeOver() {
 //go:nosplit
 //go:norace
 func (k *keeper) startSuccessor() (pid int) {
-	script := k.board.script
-	if k.board.outcome != 0 {
+	script := k.shared.script
+	if k.shared.outcome != 0 {
 		script = 0
 	}
-	k.successor.number.set(script*uint32(askedValues) + k.board.asked)
+	k.successor.number.set(script*uint32(askedValues) + k.shared.asked)
 	if pid, _ = fork(); pid == 0 {
 		sys.Call(unix.SYS_DUP3, 2, SuccessorStderr, 0, 0)
 		sys.Call(unix.SYS_CLOSE, 2, 0, 0, 0)
@@ -56,7 +57,8 @@ func (k *keeper) startSuccessor() (pid int) {
 	return pid
 }
 
-// signalChildren reaches only the keeper's own. The others become such as their parents die.
+// signalChildren signals the keeper's own children. The other descendants become its children as their
+// parents die.
 //
 //go:nosplit
 //go:norace

@@ -13,11 +13,12 @@ import (
 
 // Placement is how a child differs from us.
 type Placement struct {
-	// NewGroup and NewSession make it the leader of one, which gets the terminal if Terminal is set.
+	// NewGroup and NewSession make the child the leader of a new process group or session, which gets
+	// the terminal if Terminal is set.
 	NewGroup, NewSession, Terminal bool
-	// Aside gives it no input, and sends its output to standard error.
-	Aside bool
-	// PIDVariable, if set, is added to its environment with its PID as the value.
+	// HookStreams gives the child no input, and sends its output to standard error.
+	HookStreams bool
+	// PIDVariable, if set, is added to the child's environment, with the child's PID as its value.
 	PIDVariable string
 }
 
@@ -25,28 +26,31 @@ type Placement struct {
 type launch struct {
 	*image
 	Placement
-	board *board
+	shared *sharedState
 }
 
-// board is memory that we share with our forks, which have no other way to speak.
-type board struct {
+// sharedState is memory that we share with our forks, which have no other way to report to us.
+type sharedState struct {
 	// failure is the errno of a fork or an exec.
 	failure uint32
-	keeperBoard
+	keeperState
 }
 
-var sharedBoard = sync.OnceValues(func() (*board, error) {
-	page, err := unix.Mmap(-1, 0, int(unsafe.Sizeof(board{})), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_ANONYMOUS)
-	return (*board)(unsafe.Pointer(unsafe.SliceData(page))), err
+var mapSharedState = sync.OnceValues(func() (*sharedState, error) {
+	const size = int(unsafe.Sizeof(sharedState{}))
+	page, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_ANONYMOUS)
+	return (*sharedState)(unsafe.Pointer(unsafe.SliceData(page))), err
 })
 
 func newLaunch(p Program, where Placement) (l *launch, err error) {
 	l = &launch{Placement: where}
-	if l.board, err = sharedBoard(); err != nil {
+	l.shared, err = mapSharedState()
+	if err != nil {
 		return nil, err
 	}
-	*l.board = board{}
-	if l.image, err = newImage(p); err == nil && where.PIDVariable != "" {
+	*l.shared = sharedState{}
+	l.image, err = newImage(p)
+	if err == nil && where.PIDVariable != "" {
 		l.addNumber(where.PIDVariable + "=")
 	}
 	return l, err
@@ -65,7 +69,7 @@ func Start(p Program, where Placement) (pid int, err error) {
 
 // StartFailure returns why the program that was started last never ran, or nil.
 func StartFailure() error {
-	b, err := sharedBoard()
+	b, err := mapSharedState()
 	if err != nil {
 		return err
 	}
@@ -78,16 +82,17 @@ func (l *launch) fork() (pid int, errno syscall.Errno) {
 	if pid, errno = fork(); pid == 0 {
 		l.place()
 		resetActions(l.ignored, 0)
-		l.board.failure = uint32(l.exec())
+		l.shared.failure = uint32(l.exec())
 		exit(127)
 	}
-	if errno == 0 && l.NewGroup { // So that the group exists whichever of the two runs first.
+	if errno == 0 && l.NewGroup { // The child does this too, so the group exists whichever runs first.
 		sys.Call(unix.SYS_SETPGID, uintptr(pid), uintptr(pid), 0, 0)
 	}
 	return pid, errno
 }
 
-// place goes on after a step that fails: the program is better off running than not.
+// place applies the Placement, in the child. It goes on after a step that fails, since the program is
+// better off running than not.
 //
 //go:nosplit
 //go:norace
@@ -103,10 +108,10 @@ func (l *launch) place() {
 			sys.Ioctl(0, unix.TIOCSPGRP, &pid)
 		}
 	}
-	if l.Aside {
+	if l.HookStreams {
 		sys.Call(unix.SYS_DUP3, 2, 1, 0, 0)
 		sys.Call(unix.SYS_CLOSE, 0, 0, 0, 0)
-		if openToRead("/dev/null\x00") < 0 { // A pipe that nobody writes to will do.
+		if openToRead("/dev/null\x00") < 0 { // Without /dev/null, a pipe with no writer is an empty input too.
 			var ends [2]int32
 			sys.Call(unix.SYS_PIPE2, uintptr(unsafe.Pointer(&ends)), 0, 0, 0)
 			sys.Call(unix.SYS_CLOSE, uintptr(ends[1]), 0, 0, 0)

@@ -11,13 +11,13 @@ import (
 func TestLogPausesAfterAWriteThatOutlastedAWorkersPatience(t *testing.T) {
 	MayBlock(func() { <-NewWorker().Start(func() {}) })
 	if logResumes.Swap(nil) == nil {
-		t.Error("the next write would take the turn at once, and keep the Worker waiting again")
+		t.Error("the next write would take the shared thread at once, and keep the Worker waiting again")
 	}
 }
 
 func TestWorkerDoesNotWaitForASlowLogAtEachRead(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	for name, logComesFirst := range map[string]bool{"the log has the turn": true, "the log waits for a read": false} {
+	for name, logComesFirst := range map[string]bool{"the log has the thread": true, "the log waits for a read": false} {
 		t.Run(name, func(t *testing.T) {
 			var writes atomic.Int32
 			var over atomic.Bool
