@@ -90,7 +90,7 @@ func takeCaught() syscall.Signal {
 	return 0
 }
 
-// MuteDeaths(true) leaves SIGCHLD pending, so that further deaths wake nobody. MuteDeaths(false) undoes that.
+// MuteDeaths leaves SIGCHLD pending while mute is set, so that further deaths wake nobody.
 func (in *Inbox) MuteDeaths(mute bool) {
 	in.wanted = taken
 	if mute {
