@@ -2,6 +2,8 @@ package healthz
 
 import (
 	"cmp"
+	"encoding/json"
+	"slices"
 	"strings"
 
 	"initbox/healthz/internal/measure"
@@ -56,14 +58,18 @@ func parentsOf(c *measure.Container) []Parent {
 
 // User is a group of tasks with one explanation: the threads of a process, the trees below
 // processes of one name, or one parent's zombies.
+//
+// Users can be compared with == and serve as keys of a map. Two Users from reports are equal when
+// their fields and their Strings are, and a String may name a PID. The JSON form lacks the String, so a
+// decoded User is equal only to another decoded one.
 type User struct {
 	Name      string `json:"name"`
 	Tasks     int    `json:"tasks"`
 	Processes int    `json:"processes"`
 	// Zombies says that the tasks are the zombies of the process called Name.
 	Zombies bool `json:"zombies"`
-	// Origins are the three largest parts that have one.
-	Origins []Trees `json:"origins,omitempty"`
+	// Origins says where the processes came from, if Options.Origin is set.
+	Origins Origins `json:"origins,omitzero"`
 
 	// description is empty in a User that was not made here.
 	description string
@@ -76,9 +82,20 @@ func (u User) String() string {
 
 func usersOf(c *measure.Container) (users []User) {
 	for _, h := range c.Holders[:min(len(c.Holders), measure.MostNamed)] {
-		users = append(users, User{h.Name, h.Tasks, h.Processes, h.Kind == measure.Zombies, treesOf(h.ByOrigin), wording.Holder(h)})
+		user := User{Name: h.Name, Tasks: h.Tasks, Processes: h.Processes, Zombies: h.Kind == measure.Zombies, description: wording.Holder(h)}
+		copy(user.Origins[:], treesOf(h.ByOrigin))
+		users = append(users, user)
 	}
 	return users
+}
+
+// Origins are the largest parts of a User that have an origin, the largest first. Unused entries are
+// zero. It is an array because a slice would keep Users from being compared.
+type Origins [3]Trees
+
+// MarshalJSON leaves out the unused entries.
+func (o Origins) MarshalJSON() ([]byte, error) {
+	return json.Marshal(slices.DeleteFunc(o[:], func(trees Trees) bool { return trees == Trees{} }))
 }
 
 // Leftovers are the live orphans of a container, and their descendants.
