@@ -1,8 +1,8 @@
 package healthz
 
 import (
-	"cmp"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -76,8 +76,15 @@ type User struct {
 }
 
 func (u User) String() string {
-	share := measure.Share{Name: u.Name, Size: measure.Size{Trees: u.Processes, Processes: u.Processes, Tasks: u.Tasks}}
-	return cmp.Or(u.description, wording.Holder(measure.Holder{Kind: measure.Jobs, Share: share}))
+	switch {
+	case u.description != "":
+		return u.description
+	case u.Zombies:
+		return text.Count(u.Tasks, "zombie") + " under " + u.Name
+	case u.Processes == 1:
+		return text.Count(u.Tasks, "thread") + " of " + u.Name
+	}
+	return fmt.Sprintf("%s in %d live %s processes", text.Count(u.Tasks, "task"), u.Processes, u.Name)
 }
 
 func usersOf(c *measure.Container) (users []User) {

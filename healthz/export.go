@@ -2,6 +2,7 @@ package healthz
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -16,6 +17,9 @@ import (
 // mostExported bounds the series, at fourteen for each container.
 const mostExported = 500
 
+// defaultInterval is the pause between inspections for a Service that names none.
+const defaultInterval = 10 * time.Second
+
 // Export is that of an Inspector with this Root.
 func Export(ctx context.Context, root string, service Service) error {
 	return Inspector{Root: root}.Export(ctx, service)
@@ -24,6 +28,15 @@ func Export(ctx context.Context, root string, service Service) error {
 // Export inspects at the service's interval, and serves the last inspection as metrics, until ctx is
 // done. /healthz tells whether it could look, and not what it saw.
 func (i Inspector) Export(ctx context.Context, service Service) error {
+	if ctx == nil {
+		return errors.New("cannot export with a nil context; use context.Background()")
+	}
+	if err := service.checkAddress(); err != nil {
+		return err
+	}
+	if service.Interval <= 0 {
+		service.Interval = defaultInterval
+	}
 	look, err := i.open()
 	if err != nil {
 		return err
@@ -34,12 +47,14 @@ func (i Inspector) Export(ctx context.Context, service Service) error {
 	}
 	e := exporter{look: look, service: service}
 	first, err := e.refresh()
-	if err == nil {
-		err = e.site.open(service.Address)
-	}
 	if err != nil {
 		return err
 	}
+	stopServing, err := e.site.open(service.Address, false)
+	if err != nil {
+		return err
+	}
+	defer stopServing()
 	for _, line := range first.Notes {
 		log.Warnf("%s", line)
 	}

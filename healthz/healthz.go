@@ -6,7 +6,9 @@
 package healthz
 
 import (
+	"fmt"
 	"runtime/debug"
+	"sync"
 	"time"
 
 	"initbox/healthz/internal/judge"
@@ -51,6 +53,24 @@ type Options struct {
 	Origin string
 }
 
+// validate refuses the thresholds that no container can meet, and a trial that cannot be made.
+func (o Options) validate() error {
+	refuse := func(field string, value any, allowed string) error {
+		return fmt.Errorf("cannot use Options.%s of %v; use %s or Off, and start from Defaults()", field, value, allowed)
+	}
+	switch {
+	case o.MaxZombies < 0 && o.MaxZombies != Off:
+		return refuse("MaxZombies", o.MaxZombies, "a count")
+	case o.MaxPIDPercent < 0 && o.MaxPIDPercent != Off:
+		return refuse("MaxPIDPercent", o.MaxPIDPercent, "a percentage")
+	case o.MaxPIDs < 1 && o.MaxPIDs != Off:
+		return refuse("MaxPIDs", o.MaxPIDs, "a count above 0")
+	case o.MinFreePIDs > MostFreePIDs:
+		return refuse("MinFreePIDs", o.MinFreePIDs, "a count up to MostFreePIDs, Auto")
+	}
+	return nil
+}
+
 func (o Options) thresholds() judge.Thresholds {
 	return judge.Thresholds{MaxZombies: o.MaxZombies, MaxPIDPercent: o.MaxPIDPercent, PIDLimit: o.PIDLimit, MaxPIDs: o.MaxPIDs, MinFreePIDs: o.MinFreePIDs}
 }
@@ -63,8 +83,13 @@ func Defaults() Options {
 	}
 }
 
+// probing keeps two Probes from restoring each other's settings of the runtime.
+var probing sync.Mutex
+
 // Probe checks once, in a process that exists for nothing else.
 func Probe(options Options) (Report, error) {
+	probing.Lock()
+	defer probing.Unlock()
 	if err := threads.StartPoller(1); err != nil {
 		return Report{}, err
 	}
@@ -79,6 +104,7 @@ func Probe(options Options) (Report, error) {
 	}
 	c.own.IsProbe = true
 	c.own.Locate()
+	defer c.own.Close()
 	c.check()
 	return c.report(), nil
 }

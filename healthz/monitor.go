@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"initbox/healthz/internal/judge"
@@ -11,6 +12,7 @@ import (
 	"initbox/healthz/internal/wording"
 	"initbox/internal/log"
 	"initbox/internal/procfs"
+	"initbox/internal/sys"
 	"initbox/internal/text"
 )
 
@@ -27,9 +29,18 @@ type Service struct {
 	EndedByMaxAge func() uint64
 }
 
+func (s Service) checkAddress() error {
+	if err := CheckListenAddress(s.Address); err != nil {
+		return fmt.Errorf("cannot listen on %q: %w", s.Address, err)
+	}
+	return nil
+}
+
 // Monitor checks the container of the init that it runs in. One goroutine calls Prepare, Begin, and
 // then Check again and again. It needs no thread but that one's, so it works when no PID is free.
 type Monitor struct {
+	// mutex lets one Begin or Check run at a time.
+	mutex   sync.Mutex
 	checker *checker
 	service Service
 	located bool
@@ -53,8 +64,8 @@ func NewMonitor(options Options, service Service) (*Monitor, error) {
 		return nil, err
 	}
 	if service.Address != "" {
-		if err := CheckListenAddress(service.Address); err != nil {
-			return nil, fmt.Errorf("cannot listen on %q: %w", service.Address, err)
+		if err := service.checkAddress(); err != nil {
+			return nil, err
 		}
 	}
 	if _, err := c.own.FS.OwnPID(); err != nil {
@@ -63,30 +74,47 @@ func NewMonitor(options Options, service Service) (*Monitor, error) {
 	return &Monitor{checker: c, service: service, started: time.Now()}, nil
 }
 
+var errNotMade = errors.New("cannot use a Monitor that does not come from NewMonitor")
+
+// isMade reports whether m comes from NewMonitor.
+func (m *Monitor) isMade() bool { return m != nil && m.checker != nil }
+
 // Prepare returns an error if a URL or an address names a host that is not in /etc/hosts. Call it
 // as late before the workload's start as can be, since a hook may add the name.
-func (m *Monitor) Prepare() error { return m.checker.checkHosts() }
+func (m *Monitor) Prepare() error {
+	if !m.isMade() {
+		return errNotMade
+	}
+	return m.checker.checkHosts()
+}
 
 // Begin starts to serve, if there is an address, and only warns if it cannot. So that there is a
 // verdict from the start, it checks at once, in a way that cannot harm a workload that is starting:
 // it takes none of its PIDs, and does not expect it to answer yet.
 func (m *Monitor) Begin() {
-	if m.service.Address == "" {
+	if !m.isMade() || m.service.Address == "" {
+		return
+	}
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	if m.site != nil {
 		return
 	}
 	m.locate()
 	m.site = new(site)
 	m.checker.glance()
 	m.conclude()
-	if err := m.site.open(m.service.Address); err != nil {
+	if _, err := m.site.open(m.service.Address, m.checker.own.IsInit); err != nil {
 		m.site = nil
 		log.Warnf("%v; running without /healthz and /metrics. The containers of a pod share their ports: give each its own", err)
 	}
 }
 
+// locate waits for the first check, since package reaper makes the process an init only when it starts the workload.
 func (m *Monitor) locate() {
 	if !m.located {
 		m.located = true
+		m.checker.own.IsInit = m.service.Orphans != nil || sys.IsSubreaper()
 		m.checker.own.Locate()
 	}
 }
@@ -94,6 +122,11 @@ func (m *Monitor) locate() {
 // Check returns why the container is unhealthy, with the trend if it was so before. It logs what
 // only deserves a warning itself, at growing intervals.
 func (m *Monitor) Check() error {
+	if !m.isMade() {
+		return errNotMade
+	}
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
 	if m.site != nil {
 		m.site.beginCheck(m.checker.progress())
 	}

@@ -127,6 +127,8 @@ func (r Report) String() string {
 	var lines []string
 	if r.Healthy {
 		lines = append(lines, r.summary())
+	} else if len(r.Failures) == 0 {
+		lines = append(lines, unhealthy+"no check has been made")
 	}
 	for _, line := range r.Failures {
 		lines = append(lines, unhealthy+line)

@@ -22,17 +22,19 @@ type site struct {
 	checking func() progress
 }
 
-// open listens on address, and serves from then on.
-func (s *site) open(address string) error {
+// open listens on address, and serves until stop is called. In an init it also keeps the heap small.
+func (s *site) open(address string, inInit bool) (stop func(), err error) {
 	parsed, err := httpd.ParseAddress(address)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	server, err := httpd.Listen(parsed)
-	if err == nil {
-		go server.Serve(s.answer)
+	listener, err := httpd.Listen(parsed)
+	if err != nil {
+		return nil, err
 	}
-	return err
+	listener.LimitGarbage = inInit
+	go listener.Serve(s.answer)
+	return listener.Close, nil
 }
 
 // beginCheck lets /healthz fail if no publish follows in time.

@@ -15,7 +15,10 @@ import (
 // Table is the inspection for a person, in lines of at most width columns where that can be done.
 // Unless all is set, it has the ten worst containers, and advice on the three worst.
 func (in Inspection) Table(width int, all bool) string {
-	const mostRows = 10
+	const mostRows, usualWidth = 10, 80
+	if width <= 0 {
+		width = usualWidth
+	}
 	shown := in.Containers
 	if !all {
 		shown = shown[:min(len(shown), mostRows)]
@@ -64,7 +67,7 @@ func (c *Container) title() string {
 
 func (c *Container) cells() []string {
 	limit := "-"
-	if c.Limit != nil {
+	if c.Limit != nil && c.Usage != nil {
 		limit = fmt.Sprintf("%d/%d", *c.Usage, *c.Limit)
 	}
 	return []string{c.title(), strconv.Itoa(c.Tasks), strconv.Itoa(c.Zombies), limit, c.culprit()}

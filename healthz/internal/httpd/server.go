@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -25,6 +26,9 @@ const (
 
 // Server is a socket that listens, and its connections.
 type Server struct {
+	// LimitGarbage lets the Server force collections, which only a program with a small heap can afford.
+	LimitGarbage bool
+
 	listener int
 	// accepted counts the connections so far.
 	accepted int
@@ -36,6 +40,9 @@ type Server struct {
 	// connections are by their sockets. There are at most capacity.
 	connections map[int]*connection
 	capacity    int
+	// closing asks Serve to return, and closed tells that it has freed the port.
+	closing atomic.Bool
+	closed  chan struct{}
 }
 
 // Listen opens the port. Clients wait from then until Serve is called.
@@ -54,7 +61,7 @@ func Listen(address Address) (*Server, error) {
 	}
 	return &Server{
 		listener: listener, poller: poller, lifetime: connectionLifetime,
-		connections: map[int]*connection{}, capacity: affordableConnections(),
+		connections: map[int]*connection{}, capacity: affordableConnections(), closed: make(chan struct{}),
 	}, nil
 }
 
@@ -67,10 +74,10 @@ func affordableConnections() int {
 	return int(max(1, min(limit.Cur/4, mostConnections)))
 }
 
-// Serve answers requests for as long as the process lives.
+// Serve answers requests until Close is called.
 func (s *Server) Serve(handler Handler) {
 	s.handler = handler
-	for {
+	for !s.closing.Load() {
 		for _, event := range s.poller.Wait(s.expire(time.Now())) {
 			if socket := int(event.Fd); socket == s.listener {
 				s.accept()
@@ -79,6 +86,19 @@ func (s *Server) Serve(handler Handler) {
 			}
 		}
 	}
+	for _, c := range s.connections {
+		s.drop(c)
+	}
+	s.poller.Drop(s.listener)
+	close(s.closed)
+}
+
+// Close makes Serve return, and waits until the port and all connections are closed. The poller's
+// descriptor is an os.File, and is closed when the Server is collected.
+func (s *Server) Close() {
+	s.closing.Store(true)
+	s.poller.Interrupt()
+	<-s.closed
 }
 
 // expire does what is due, and returns when the next thing will be, or zero.
@@ -130,7 +150,7 @@ func (s *Server) accept() {
 func (s *Server) limitGarbage() {
 	const connectionsPerCollection = 128
 	s.accepted++
-	if s.accepted%connectionsPerCollection == 0 {
+	if s.LimitGarbage && s.accepted%connectionsPerCollection == 0 {
 		debug.FreeOSMemory()
 	}
 }

@@ -89,7 +89,10 @@ func (c *census) canReadInParallel() bool {
 
 // readInParallel gives half to a second processor, since nearly all of the time is the kernel's.
 func (c *census) readInParallel() error {
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
+	if runtime.GOMAXPROCS(0) == 1 {
+		runtime.GOMAXPROCS(2)
+		defer runtime.GOMAXPROCS(1)
+	}
 	half := len(c.pids) / 2
 	second := census{fs: &procfs.FS{Root: c.fs.Root, KeepThread: true}, began: c.began}
 	second.reserve(len(c.pids) - half)

@@ -37,7 +37,7 @@ func (s *survey) roleOf(pid int) Role {
 	switch {
 	case p.Name == keeperName, s.isWrap(&p):
 		return Ordinary
-	case isInitbox, visible && pid == s.census.ownPID: // A watchdog knows itself, even in a copy that is called tini.
+	case isInitbox, s.weAreInit && visible && pid == s.census.ownPID: // A watchdog knows itself, even in a copy that is called tini.
 		return OurInit
 	case isInit:
 		return AnInit

@@ -21,7 +21,10 @@ type Own struct {
 	FS *procfs.FS
 	// IsProbe says that this process exists only to measure, and is left out.
 	IsProbe bool
-	MinAge  time.Duration
+	// IsInit says that this process is the container's init, and no program that has imported healthz for
+	// other reasons. Only then are its younger children orphans, and its heap ours to collect.
+	IsInit bool
+	MinAge time.Duration
 	// PIDLimit, if it is positive, is one that the user has declared.
 	PIDLimit int
 	// Origin is the variable that says where a process came from, or "".
@@ -46,6 +49,9 @@ func (o *Own) Locate() {
 	o.cgroup, o.turn, o.origins = cgroup.Find(o.FS), newTurn(o.FS), origin.NewReader(o.FS.Root, o.Origin)
 	o.census = census{fs: o.FS, alone: o.IsProbe}
 }
+
+// Close frees the descriptor that Locate has opened.
+func (o *Own) Close() { o.turn.close() }
 
 // Measure returns the figures. Unless need is nil, it tries for as many free PIDs as that asks for.
 func (o *Own) Measure(need func(*Container) int) Container {
@@ -77,7 +83,7 @@ func (o *Own) Measure(need func(*Container) int) Container {
 
 // pickProcesses takes a census, and begins the survey. It counts the zombies of other containers.
 func (o *Own) pickProcesses() (elsewhere int, err error) {
-	o.survey, o.otherProbes = survey{census: &o.census, ages: agesFor(o.MinAge), isContainer: true}, 0
+	o.survey, o.otherProbes = survey{census: &o.census, ages: agesFor(o.MinAge), isContainer: true, weAreInit: o.IsInit}, 0
 	if _, err := o.FS.OwnPID(); err != nil {
 		return 0, err
 	}
@@ -150,7 +156,7 @@ func (o *Own) probeTasks() int {
 
 // Discard frees the memory of the last Measure for the next, which keeps an init's peak low.
 func (o *Own) Discard() {
-	if !o.IsProbe {
+	if o.IsInit {
 		o.census, o.survey = census{fs: o.FS}, survey{}
 		runtime.GC()
 	}
@@ -175,8 +181,11 @@ func (o *Own) FindCulprits(c *Container) {
 // Processes returns how many the last Measure has read, in any container.
 func (o *Own) Processes() int { return len(o.census.pids) }
 
-// Adopted counts our live children but one, which is the workload.
+// Adopted counts an init's live children but one, which is the workload.
 func (o *Own) Adopted() (children int) {
+	if !o.IsInit {
+		return 0
+	}
 	for _, p := range o.census.live {
 		if p.Parent == o.census.ownPID {
 			children++

@@ -43,6 +43,8 @@ type survey struct {
 	ages   ages
 	// isContainer is false for a cgroup such as a service's, whose processes may come from anywhere.
 	isContainer bool
+	// weAreInit is Own.IsInit.
+	weAreInit bool
 
 	// live are of any age, in the order of their PIDs.
 	live                  []*procfs.Process

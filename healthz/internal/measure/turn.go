@@ -26,3 +26,5 @@ func (t turn) take() {
 }
 
 func (t turn) end() { _ = unix.Flock(t.fd, unix.LOCK_UN) }
+
+func (t turn) close() { unix.Close(t.fd) }
