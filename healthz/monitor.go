@@ -3,6 +3,7 @@ package healthz
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -133,7 +134,7 @@ func (m *Monitor) Check() error {
 	m.locate()
 	m.checker.check()
 	report := m.conclude()
-	m.logbook.warn(m.warnings())
+	m.logbook.warn(m.warnings(report))
 	m.logbook.note(report.Notes)
 	found := &m.checker.found
 	if len(report.Failures) == 0 {
@@ -162,13 +163,13 @@ func (m *Monitor) conclude() Report {
 	return report
 }
 
-// warnings returns the lines of each kind that the last check has.
-func (m *Monitor) warnings() map[judge.Check][]string {
-	c, lines := m.checker, map[judge.Check][]string{}
-	for _, f := range c.findings {
-		if f.Warns {
-			lines[f.Check] = append(lines[f.Check], c.describe(f))
-		}
+// warnings sorts the warnings of the last check's report by their kind.
+func (m *Monitor) warnings(report Report) map[judge.Check][]string {
+	c := m.checker
+	lines := map[judge.Check][]string{}
+	// The report has one warning for each finding that only warns, in the same order.
+	for i, f := range slices.DeleteFunc(slices.Clone(c.findings), judge.Finding.Fails) {
+		lines[f.Check] = append(lines[f.Check], report.Warnings[i])
 	}
 	if c.MaxZombies != Off && c.found.Elsewhere > c.MaxZombies {
 		lines[judge.Zombies] = []string{wording.Elsewhere(c.found.Elsewhere)}

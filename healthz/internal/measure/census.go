@@ -38,14 +38,13 @@ type census struct {
 }
 
 // take replaces the last census by a new one.
-func (c *census) take() (err error) {
-	*c = census{fs: c.fs, alone: c.alone, began: time.Now(), live: c.live[:0], zombies: c.zombies[:0], seen: c.seen[:0]}
+func (c *census) take(ownPID int) (err error) {
+	*c = census{fs: c.fs, alone: c.alone, ownPID: ownPID, began: time.Now(), live: c.live[:0], zombies: c.zombies[:0], seen: c.seen[:0]}
 	c.pids, err = c.fs.PIDs(nil)
 	if err != nil {
 		return err
 	}
 	slices.Sort(c.pids)
-	c.ownPID, _ = c.fs.OwnPID()
 	c.nativePIDs = c.ownPID == os.Getpid() && c.fs.Root == ""
 	if c.alone {
 		c.pids = slices.DeleteFunc(c.pids, func(pid int) bool { return pid == c.ownPID })

@@ -58,7 +58,8 @@ type row struct {
 
 // Measure takes one look.
 func (n *Node) Measure() (View, error) {
-	if err := n.census.take(); err != nil {
+	ownPID, _ := n.census.fs.OwnPID() // The node's /proc may not show this process.
+	if err := n.census.take(ownPID); err != nil {
 		return View{}, err
 	}
 	if len(n.census.live) == 0 {

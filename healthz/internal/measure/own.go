@@ -84,10 +84,11 @@ func (o *Own) Measure(need func(*Container) int) Container {
 // pickProcesses takes a census, and begins the survey. It counts the zombies of other containers.
 func (o *Own) pickProcesses() (elsewhere int, err error) {
 	o.survey, o.otherProbes = survey{census: &o.census, ages: agesFor(o.MinAge), isContainer: true, weAreInit: o.IsInit}, 0
-	if _, err := o.FS.OwnPID(); err != nil {
+	ownPID, err := o.FS.OwnPID()
+	if err != nil {
 		return 0, err
 	}
-	if err := o.census.take(); err != nil {
+	if err := o.census.take(ownPID); err != nil {
 		return 0, err
 	}
 	isOurs := o.membership()
