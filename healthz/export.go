@@ -25,8 +25,9 @@ func Export(ctx context.Context, root string, service Service) error {
 	return Inspector{Root: root}.Export(ctx, service)
 }
 
-// Export inspects at the service's interval, and serves the last inspection as metrics, until ctx is
-// done. /healthz tells whether it could look, and not what it saw.
+// Export inspects at the service's interval, and serves the last inspection as metrics. /healthz tells
+// whether the inspection could be made, and not what it found. When ctx is done, Export finishes any
+// inspection that has begun, closes the port, and returns nil.
 func (i Inspector) Export(ctx context.Context, service Service) error {
 	if ctx == nil {
 		return errors.New("cannot export with a nil context; use context.Background()")

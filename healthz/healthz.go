@@ -1,92 +1,49 @@
-// Package healthz measures how close a container is to running out of PIDs, judges that against
+// Package healthz measures how close a container is to running out of PIDs, judges the figures against
 // thresholds, and names who is to blame.
 //
-// Probe and Monitor measure the container that they run in, and Inspect each one in view. All
-// three use the same packages for that: measure, judge and wording.
+// A program that goes on running checks its own container with [Watch], or with a [Monitor], which can
+// also serve /healthz and /metrics. A program that exists only to check, as an exec probe does, calls
+// [Probe]. An [Inspector] looks at every container in view.
+//
+// The module's path is initbox, so another module needs these lines in its go.mod:
+//
+//	require initbox v0.0.0
+//	replace initbox => DIR
+//
+// # What it does to your process
+//
+// Importing the package does nothing. It never handles a signal, reaps a child of yours, or exits.
+//
+//   - Forks. To find a limit that cannot be read, each check makes a trial: it creates MinFreePIDs
+//     children that exit at once, and reaps them. They raise no SIGCHLD, and a plain wait does not see
+//     them. If your process exits during a trial, they are left to PID 1. A MinFreePIDs of [Off] makes no trial.
+//   - Threads. With an Origin, and in Export, the runtime is made to start its threads early, about ten
+//     at most, because it aborts if it wants one when no PID is free. Export makes a trial for them.
+//   - The log. A Monitor and Export write warnings to descriptor 2, in lines that begin with "initbox: ".
+//     A write that blocks holds up the caller.
+//   - The name. Probe takes over the process's name, and pauses the garbage collector.
+//   - The heap. Only a Monitor in an init forces garbage collections.
 package healthz
 
 import (
-	"fmt"
 	"runtime/debug"
 	"sync"
-	"time"
 
-	"initbox/healthz/internal/judge"
 	"initbox/healthz/internal/measure"
 	"initbox/internal/procfs"
 	"initbox/internal/self"
 	"initbox/internal/threads"
 )
 
-const (
-	// Off disables a threshold.
-	Off = judge.Off
-	// Auto makes MinFreePIDs 32, or a tenth of a known limit if that is less. Unlike a number, it
-	// only warns when other containers hold the PIDs, and makes no trial on gVisor.
-	Auto = judge.Auto
-	// MostFreePIDs is the highest MinFreePIDs.
-	MostFreePIDs = threads.MostTasks
-)
-
-// Options are the thresholds. Start from Defaults.
-type Options struct {
-	// MaxZombies is how many zombies may linger.
-	MaxZombies int
-	// MaxPIDPercent is how much of the tightest known limit may be in use.
-	MaxPIDPercent float64
-	// PIDLimit declares a limit that the container cannot see.
-	PIDLimit int
-	// MaxPIDs is how many tasks the container may use.
-	MaxPIDs int
-	// MinFreePIDs is how many more tasks it must be possible to create.
-	MinFreePIDs int
-	// URLs must each answer a GET with a status from 200 to 399 within HTTPTimeout.
-	URLs        []string
-	HTTPTimeout time.Duration
-	// Addresses, each HOST:PORT or a Unix socket's path, must accept a connection in that time.
-	Addresses []string
-	// MinAge is how long after its start a process, dead or alive, is work in progress. Until then
-	// it counts toward no threshold, and its PIDs count as free.
-	MinAge time.Duration
-	// Origin, if set, is the environment variable that says where a process came from. Its value
-	// follows the name of a live culprit.
-	Origin string
-}
-
-// validate refuses the thresholds that no container can meet, and a trial that cannot be made.
-func (o Options) validate() error {
-	refuse := func(field string, value any, allowed string) error {
-		return fmt.Errorf("cannot use Options.%s of %v; use %s or Off, and start from Defaults()", field, value, allowed)
-	}
-	switch {
-	case o.MaxZombies < 0 && o.MaxZombies != Off:
-		return refuse("MaxZombies", o.MaxZombies, "a count")
-	case o.MaxPIDPercent < 0 && o.MaxPIDPercent != Off:
-		return refuse("MaxPIDPercent", o.MaxPIDPercent, "a percentage")
-	case o.MaxPIDs < 1 && o.MaxPIDs != Off:
-		return refuse("MaxPIDs", o.MaxPIDs, "a count above 0")
-	case o.MinFreePIDs > MostFreePIDs:
-		return refuse("MinFreePIDs", o.MinFreePIDs, "a count up to MostFreePIDs, Auto")
-	}
-	return nil
-}
-
-func (o Options) thresholds() judge.Thresholds {
-	return judge.Thresholds{MaxZombies: o.MaxZombies, MaxPIDPercent: o.MaxPIDPercent, PIDLimit: o.PIDLimit, MaxPIDs: o.MaxPIDs, MinFreePIDs: o.MinFreePIDs}
-}
-
-// Defaults returns the thresholds that suit most containers.
-func Defaults() Options {
-	return Options{
-		MaxZombies: 100, MaxPIDPercent: 80, PIDLimit: Off, MaxPIDs: Off, MinFreePIDs: Auto,
-		HTTPTimeout: 800 * time.Millisecond, // kubelet gives a probe one second.
-	}
-}
-
 // probing keeps two Probes from restoring each other's settings of the runtime.
 var probing sync.Mutex
 
-// Probe checks once, in a process that exists for nothing else.
+// Probe checks once, in a process that exists for nothing else. An unhealthy container is no error: the
+// Report tells. A program that goes on running uses [Watch].
+//
+// Probe renames the process to initbox-health for good, and every check in the container leaves out the
+// threads of a process with that name. While Probe runs, the garbage collector is off, a GOMAXPROCS of
+// 1 may be 2, and a read of /proc that blocks may hold up other goroutines.
 func Probe(options Options) (Report, error) {
 	probing.Lock()
 	defer probing.Unlock()
@@ -109,7 +66,8 @@ func Probe(options Options) (Report, error) {
 	return c.report(), nil
 }
 
-// Watch returns the check for a watchdog: that of a Monitor which serves nothing.
+// Watch returns the check for a watchdog, which is [Monitor.Check] of a Monitor that serves nothing.
+// Call Watch once, and the check as often as you like.
 func Watch(options Options) (check func() error, err error) {
 	m, err := NewMonitor(options, Service{})
 	if err == nil {

@@ -17,12 +17,15 @@ import (
 	"initbox/internal/text"
 )
 
-// Service says where a Monitor serves /healthz and /metrics. The zero value serves nothing.
+// Service says where a Monitor or Export serves /healthz and /metrics. With the zero value, a Monitor
+// serves nothing.
 type Service struct {
-	// Address is one that passes CheckListenAddress.
+	// Address is where to listen, such as :9100. See [CheckListenAddress].
 	Address string
-	// Version and Interval, the pause between checks, become metrics.
-	Version  string
+	// Version becomes a label of initbox_build_info.
+	Version string
+	// Interval is the pause between checks. Export keeps to it, and takes 10 s unless it is positive.
+	// A Monitor only shows it as a metric.
 	Interval time.Duration
 	// Orphans, if set, returns how many the init has reaped, and how many it has ended for their age.
 	Orphans func() (reaped, ended uint64)
@@ -37,8 +40,13 @@ func (s Service) checkAddress() error {
 	return nil
 }
 
-// Monitor checks the container of the init that it runs in. One goroutine calls Prepare, Begin, and
-// then Check again and again. It needs no thread but that one's, so it works when no PID is free.
+// Monitor checks the container that it runs in. Make one with [NewMonitor], and call Prepare, Begin,
+// and then Check again and again. A check needs no thread but its caller's, so it works when no PID is
+// free. Checks that are called at once run one after the other.
+//
+// A Monitor keeps a descriptor, and its port if it has one, for as long as the process lives. It takes
+// the process for the container's init if Service.Orphans is set, or if the process is a subreaper, as
+// package reaper makes it.
 type Monitor struct {
 	// mutex lets one Begin or Check run at a time.
 	mutex   sync.Mutex

@@ -13,7 +13,7 @@ import (
 )
 
 // Table is the inspection for a person, in lines of at most width columns where that can be done.
-// Unless all is set, it has the ten worst containers, and advice on the three worst.
+// A width that is not positive means 80. Unless all is set, the table has the ten worst containers, and advice on the three worst.
 func (in Inspection) Table(width int, all bool) string {
 	const mostRows, usualWidth = 10, 80
 	if width <= 0 {

@@ -1,0 +1,76 @@
+package healthz
+
+import (
+	"fmt"
+	"time"
+
+	"initbox/healthz/internal/judge"
+	"initbox/internal/threads"
+)
+
+const (
+	// Off disables a threshold.
+	Off = judge.Off
+	// Auto makes MinFreePIDs 32, or a tenth of a known limit if that is less. Unlike a number, Auto
+	// only warns when other containers hold the PIDs, and makes no trial on gVisor.
+	Auto = judge.Auto
+	// MostFreePIDs is the highest MinFreePIDs.
+	MostFreePIDs = threads.MostTasks
+)
+
+// Options are the thresholds. Start from [Defaults]: a threshold of 0 is taken at its word, and only
+// [Off] disables it. The zero value is refused, since no container can meet a MaxPIDs of 0.
+type Options struct {
+	// MaxZombies is how many zombies may linger.
+	MaxZombies int
+	// MaxPIDPercent is how much of the tightest known limit may be in use.
+	MaxPIDPercent float64
+	// PIDLimit, if it is positive, declares a limit that the container cannot see.
+	PIDLimit int
+	// MaxPIDs is how many tasks the container may use.
+	MaxPIDs int
+	// MinFreePIDs is how many more tasks it must be possible to create.
+	MinFreePIDs int
+	// URLs must each answer a GET with a status from 200 to 399 within HTTPTimeout.
+	URLs []string
+	// HTTPTimeout is the time limit for each of URLs and Addresses. Unless it is positive, the default applies.
+	HTTPTimeout time.Duration
+	// Addresses, each HOST:PORT or a Unix socket's path, must accept a connection within HTTPTimeout.
+	Addresses []string
+	// MinAge is how long after its start a process, dead or alive, is taken for work in progress.
+	// Until then the process counts toward no threshold, and its PIDs count as free.
+	MinAge time.Duration
+	// Origin, if set, is the environment variable that says where a process came from. Its value
+	// follows the name of a live culprit.
+	Origin string
+}
+
+// validate refuses the thresholds that no container can meet, and a trial that cannot be made.
+func (o Options) validate() error {
+	refuse := func(field string, value any, allowed string) error {
+		return fmt.Errorf("cannot use Options.%s of %v; use %s or Off, and start from Defaults()", field, value, allowed)
+	}
+	switch {
+	case o.MaxZombies < 0 && o.MaxZombies != Off:
+		return refuse("MaxZombies", o.MaxZombies, "a count")
+	case o.MaxPIDPercent < 0 && o.MaxPIDPercent != Off:
+		return refuse("MaxPIDPercent", o.MaxPIDPercent, "a percentage")
+	case o.MaxPIDs < 1 && o.MaxPIDs != Off:
+		return refuse("MaxPIDs", o.MaxPIDs, "a count above 0")
+	case o.MinFreePIDs > MostFreePIDs:
+		return refuse("MinFreePIDs", o.MinFreePIDs, "a count up to MostFreePIDs, Auto")
+	}
+	return nil
+}
+
+func (o Options) thresholds() judge.Thresholds {
+	return judge.Thresholds{MaxZombies: o.MaxZombies, MaxPIDPercent: o.MaxPIDPercent, PIDLimit: o.PIDLimit, MaxPIDs: o.MaxPIDs, MinFreePIDs: o.MinFreePIDs}
+}
+
+// Defaults returns the thresholds that suit most containers.
+func Defaults() Options {
+	return Options{
+		MaxZombies: 100, MaxPIDPercent: 80, PIDLimit: Off, MaxPIDs: Off, MinFreePIDs: Auto,
+		HTTPTimeout: 800 * time.Millisecond, // kubelet gives a probe one second.
+	}
+}
