@@ -17,7 +17,8 @@ import (
 	"initbox/internal/threads"
 )
 
-// checker has the container that it runs in measured and judged, and its servers asked, again and again.
+// checker runs the checks of a Probe or a Monitor. It measures and judges the container that it runs in, asks
+// the container's servers, and keeps the outcome of the last check.
 type checker struct {
 	Options
 	own     measure.Own
@@ -25,7 +26,7 @@ type checker struct {
 	client  *endpoint.Client
 
 	found measure.Container
-	// answers are those of the URLs, and connections those of the addresses.
+	// answers has a result for each URL, and connections for each address.
 	answers, connections []endpoint.Result
 	findings             []judge.Finding
 }
@@ -48,8 +49,8 @@ func newChecker(options Options, fs *procfs.FS) (*checker, error) {
 	}, err
 }
 
-// trial returns try, with errors that fit into a note. On gVisor each task takes PIDs of the host, and
-// with the ptrace platform the whole sandbox ends when the host refuses one. So there Auto does not try.
+// trial wraps try, so that its errors can be quoted in a note. On gVisor each task takes PIDs of the host,
+// and with the ptrace platform the whole sandbox ends when the host refuses one. So Auto makes no trial there.
 func (o Options) trial(onGVisor bool, try func(want int) (int, error)) func(want int) (int, error) {
 	return func(want int) (int, error) {
 		if onGVisor && o.MinFreePIDs == Auto {
@@ -65,16 +66,17 @@ func (o Options) trial(onGVisor bool, try func(want int) (int, error)) func(want
 
 func (c *checker) check() {
 	c.client.Start()
-	c.measurePIDs() // While the zombies get their time to be reaped.
+	c.measurePIDs() // The servers work on their answers meanwhile.
 	c.finishMeasuring()
 	results := c.client.Wait()
 	c.answers, c.connections = results[:len(c.URLs)], results[len(c.URLs):]
 	c.findings = slices.Concat(c.findings, judge.Answers(judge.HTTP, c.answers), judge.Answers(judge.Connect, c.connections))
-	c.own.Remember(&c.found, slices.ContainsFunc(c.findings, judge.Finding.IsShortage), c.thresholds().Need(&c.found))
+	short := slices.ContainsFunc(c.findings, judge.Finding.IsShortage)
+	c.own.Remember(&c.found, short, c.thresholds().Need(&c.found))
 }
 
-// glance is a check that only reads: it takes no PID, and asks no server.
-func (c *checker) glance() {
+// checkReadOnly is a check that only reads: it takes no PID, and asks no server.
+func (c *checker) checkReadOnly() {
 	c.found = c.own.Measure(nil)
 	c.judge()
 	c.finishMeasuring()
@@ -86,12 +88,13 @@ func (c *checker) failsForPIDs() bool {
 	return slices.ContainsFunc(c.findings, judge.Finding.FailsForPIDs)
 }
 
-// measurePIDs measures until PIDs are not short, or seem to stay so.
+// measurePIDs measures and judges, and does so again if the container fails for a shortage of PIDs.
 func (c *checker) measurePIDs() {
-	// A probe that has only just started, or that runs in another container of the pod, can fail
-	// us for a moment. So a failure must repeat, as far as kubelet's one second allows.
+	// A probe that has only just started, or that runs in another container of the pod, can cause a
+	// shortage for a moment. So a failure must repeat, as far as kubelet's one second allows.
 	const attempts, budget, longestPause = 3, 300 * time.Millisecond, 60 * time.Millisecond
-	for attempt, began := 1, time.Now(); ; attempt++ {
+	began := time.Now()
+	for attempt := 1; ; attempt++ {
 		c.found = c.own.Measure(c.thresholds().Need)
 		c.judge()
 		if !c.failsForPIDs() || attempt == attempts || time.Since(began) > budget {
@@ -102,7 +105,8 @@ func (c *checker) measurePIDs() {
 	}
 }
 
-// finishMeasuring does what takes time, once for each check, and judges again.
+// finishMeasuring gives the zombies time to be reaped, finds the culprits, and judges again. These steps are
+// slow, so they run only once for each check.
 func (c *checker) finishMeasuring() {
 	if c.found.Err != nil {
 		return
@@ -111,8 +115,10 @@ func (c *checker) finishMeasuring() {
 	if tolerated == Off {
 		tolerated = measure.AnyNumber
 	}
-	if c.failsForPIDs() { // They may be why this container is blamed.
-		tolerated = min(tolerated, max(0, judge.Pile-1-c.found.Orphaned-c.found.Stayed))
+	// Zombies may be the evidence that this container is blamed on. Then they get their time to be reaped,
+	// even if they are fewer than MaxZombies.
+	if c.failsForPIDs() {
+		tolerated = min(tolerated, max(0, judge.LeastEvidence-1-c.found.Orphaned-c.found.Stayed))
 	}
 	c.own.SettleZombies(&c.found, tolerated)
 	c.own.FindCulprits(&c.found)

@@ -11,12 +11,12 @@ import (
 	"initbox/internal/text"
 )
 
-// Zombies are a container's.
+// Zombies describes a container's zombies.
 type Zombies struct {
 	Count int `json:"count"`
-	// Parents are the three with the most.
+	// Parents are the three processes with the most zombies.
 	Parents []Parent `json:"parents"`
-	// Young and Elsewhere are not in Count: those under Options.MinAge, and other containers'.
+	// Young counts the zombies under Options.MinAge, and Elsewhere other containers' zombies. Neither is in Count.
 	Young     int `json:"young,omitempty"`
 	Elsewhere int `json:"elsewhere,omitempty"`
 }
@@ -26,7 +26,7 @@ type Parent struct {
 	PID   int    `json:"pid"`
 	Name  string `json:"name"`
 	Count int    `json:"count"`
-	// Children are its most common zombies.
+	// Children are the most common names among its zombies.
 	Children []Children `json:"children"`
 }
 
@@ -71,7 +71,7 @@ type User struct {
 	// Origins says where the processes came from, if Options.Origin is set.
 	Origins Origins `json:"origins,omitzero"`
 
-	// description is empty in a User that was not made here.
+	// description is empty in a User that the caller has made or decoded.
 	description string
 }
 
@@ -131,7 +131,7 @@ func treesOf(shares []measure.Share) (trees []Trees) {
 	return trees
 }
 
-// summary ends the line of a healthy container.
+// summary describes the leftovers for the line of a healthy container.
 func (l Leftovers) summary() string {
 	var groups []string
 	for _, trees := range l.Largest {

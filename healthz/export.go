@@ -14,13 +14,13 @@ import (
 	"initbox/internal/threads"
 )
 
-// mostExported bounds the series, at fourteen for each container.
+// mostExported is how many containers get metrics. Each has up to fourteen series.
 const mostExported = 500
 
 // defaultInterval is the pause between inspections for a Service that names none.
 const defaultInterval = 10 * time.Second
 
-// Export is that of an Inspector with this Root.
+// Export calls [Inspector.Export] with this Root.
 func Export(ctx context.Context, root string, service Service) error {
 	return Inspector{Root: root}.Export(ctx, service)
 }
@@ -42,7 +42,7 @@ func (i Inspector) Export(ctx context.Context, service Service) error {
 	if err != nil {
 		return err
 	}
-	// It must outlive the node's last free PID, and the runtime aborts when it cannot have a thread.
+	// The exporter must go on when the node has no free PID, and the runtime aborts when it cannot have a thread.
 	if err := threads.Reserve(threads.Budget(true, i.Origin != "") + threads.ForOSSignal); err != nil {
 		return fmt.Errorf("cannot start: %s", program.NoPIDFree)
 	}
@@ -51,7 +51,7 @@ func (i Inspector) Export(ctx context.Context, service Service) error {
 	if err != nil {
 		return err
 	}
-	stopServing, err := e.site.open(service.Address, false)
+	stopServing, err := e.server.open(service.Address, false)
 	if err != nil {
 		return err
 	}
@@ -59,60 +59,64 @@ func (i Inspector) Export(ctx context.Context, service Service) error {
 	for _, line := range first.Notes {
 		log.Warnf("%s", line)
 	}
-	for failing := false; ; failing = err != nil {
+	wasFailing := false
+	for {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-time.After(service.Interval):
 		}
-		_, err = e.refresh()
-		if err != nil && !failing {
+		_, err := e.refresh()
+		if err != nil && !wasFailing {
 			log.Warnf("%v", err)
 		}
+		wasFailing = err != nil
 	}
 }
 
 type exporter struct {
 	look    func() (Inspection, error)
 	service Service
-	site    site
+	server  server
 }
 
-// refresh leaves the last metrics when it cannot look, so that their time shows it.
+// refresh inspects, and publishes the outcome. After an error the last metrics stay, and their timestamp
+// shows that they are stale.
 func (e *exporter) refresh() (Inspection, error) {
 	began := time.Now()
-	e.site.beginCheck(func() progress { return progress{running: time.Since(began)} })
+	e.server.beginCheck(func() progress { return progress{running: time.Since(began)} })
 	in, err := e.look()
 	if err != nil {
-		e.site.publish(false, unhealthy+text.Printable(err.Error()), nil)
+		e.server.publish(false, unhealthy+text.Printable(err.Error()), nil)
 		return in, err
 	}
-	var metrics page
+	var metrics metricsPage
 	metrics.addCheck(e.service.Version, e.service.Interval)
 	metrics.addInspection(in)
-	verdict, blind := strings.Join(append([]string{in.Node.String()}, in.Notes...), "\n"+note), in.unreadable > in.readable
+	verdict := strings.Join(append([]string{in.Node.String()}, in.Notes...), "\n"+note)
+	blind := in.unreadable > in.readable
 	if blind {
 		verdict = unhealthy + "most processes may not be read\n" + verdict
 	}
-	e.site.publish(!blind, verdict, metrics.text.Bytes())
+	e.server.publish(!blind, verdict, metrics.text.Bytes())
 	return in, nil
 }
 
-func (p *page) addInspection(in Inspection) {
-	var subjects []subject
+func (p *metricsPage) addInspection(in Inspection) {
+	var containers []labelled
 	for i := range min(len(in.Containers), mostExported) {
 		c := &in.Containers[i]
 		names := labels{}.and("namespace", c.Namespace).and("pod", c.Pod).and("container", c.Name).and("container_id", c.ID)
 		if c.ID == "" {
 			names = names.and("cgroup", c.Cgroup)
 		}
-		subjects = append(subjects, subject{names, c.found})
+		containers = append(containers, labelled{names, c.found})
 	}
 	var node measure.Container
 	if in.Node.Limit != nil {
 		node.AddLimit(measure.NodeLimit, *in.Node.Limit, in.Node.Tasks)
 	}
-	p.addSubjects(subjects, &node)
-	p.addPlain(omittedMetric, float64(len(in.Containers)-len(subjects)))
+	p.addContainers(containers, &node)
+	p.addPlain(omittedMetric, float64(len(in.Containers)-len(containers)))
 	p.addPlain(unreadableMetric, float64(in.unreadable))
 }

@@ -62,5 +62,5 @@ func (f files) monitor(t *testing.T, options Options) *Monitor {
 		t.Fatal(err)
 	}
 	c.own.UserLimit = func(*procfs.FS) (int, bool) { return 0, false }
-	return &Monitor{checker: c, site: new(site), service: Service{Version: "v1", Orphans: func() (uint64, uint64) { return 7, 2 }}}
+	return &Monitor{checker: c, server: new(server), service: Service{Version: "v1", Orphans: func() (uint64, uint64) { return 7, 2 }}}
 }

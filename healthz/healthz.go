@@ -16,9 +16,9 @@
 //
 //   - Forks. To find a limit that cannot be read, each check makes a trial: it creates MinFreePIDs
 //     children that exit at once, and reaps them. They raise no SIGCHLD, and a plain wait does not see
-//     them. If your process exits during a trial, they are left to PID 1. A MinFreePIDs of [Off] makes no trial.
+//     them. If your process exits during a trial, they become orphans. A MinFreePIDs of [Off] skips this trial.
 //   - Threads. With an Origin, and in Export, the runtime is made to start its threads early, about ten
-//     at most, because it aborts if it wants one when no PID is free. Export makes a trial for them.
+//     at most, because it aborts if it wants one when no PID is free. A trial first tests for their PIDs.
 //   - The log. A Monitor and Export write warnings to descriptor 2, in lines that begin with "initbox: ".
 //     A write that blocks holds up the caller.
 //   - The name. Probe takes over the process's name, and pauses the garbage collector.

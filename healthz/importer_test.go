@@ -66,7 +66,7 @@ func TestImporterIsNotTakenForAnInit(t *testing.T) {
 	if err := m.Check(); !strings.Contains(fmt.Sprint(err), "under PID 1 server, which does not reap") {
 		t.Error(err)
 	}
-	if got := series(m.site.metrics); !strings.Contains(got, "initbox_leftover_tasks 0\n") || !strings.Contains(got, "initbox_orphans 0\n") {
+	if got := series(m.server.metrics); !strings.Contains(got, "initbox_leftover_tasks 0\n") || !strings.Contains(got, "initbox_orphans 0\n") {
 		t.Errorf("its own children count as orphans:\n%s", got)
 	}
 	if in := inspect(t, f); strings.Contains(in.Table(1000, true), "an init that has fallen behind") {

@@ -17,7 +17,7 @@ import (
 // Inspection is a look at every process in view. Its JSON form is the output of "initbox inspect --json".
 type Inspection struct {
 	Node Node `json:"node"`
-	// Containers has the worst first.
+	// Containers are sorted with the worst first.
 	Containers []Container `json:"containers"`
 	// Notes say what could not be read.
 	Notes []string `json:"notes,omitempty"`
@@ -33,7 +33,7 @@ type Node struct {
 	Limit *int `json:"limit"`
 }
 
-// Container is one, or any other cgroup. A name that is not known is empty.
+// Container is a container, or a cgroup that belongs to no container. A name that is not known is empty.
 type Container struct {
 	ID        string `json:"id"`
 	PodUID    string `json:"pod_uid"`
@@ -43,19 +43,19 @@ type Container struct {
 	Cgroup    string `json:"cgroup"`
 	Tasks     int    `json:"tasks"`
 	Zombies   int    `json:"zombies"`
-	// Limit is that of its cgroup or an ancestor, whichever leaves the fewest PIDs. Usage is what
-	// counts against it, in this container and others.
+	// Limit is the limit on its cgroup or on an ancestor, whichever leaves the fewest PIDs. Usage is what
+	// counts against Limit, in this container and others. Both are nil if no limit is known.
 	Limit     *int      `json:"limit"`
 	Usage     *int      `json:"limit_usage"`
 	Parents   []Parent  `json:"parents"`
 	Leftovers Leftovers `json:"leftovers"`
 	// ForksRefused is nil where the kernel keeps no count.
 	ForksRefused *int `json:"forks_refused"`
-	// Advice is empty unless it shows a leak, has had forks refused, or is to blame for a limit that is near.
+	// Advice is empty unless the container shows a leak, has had forks refused, or is to blame for a limit that is near.
 	Advice string `json:"advice"`
 
-	found   *measure.Container
-	trouble judge.Trouble
+	found    *measure.Container
+	severity judge.Severity
 }
 
 // Inspector looks at the processes in Root's /proc, their cgroups in its /sys, and the names of their
@@ -63,14 +63,14 @@ type Container struct {
 type Inspector struct {
 	// Root is / if it is empty.
 	Root string
-	// Origin is as in Options.
+	// Origin has the same meaning as Options.Origin.
 	Origin string
 }
 
-// Inspect is that of an Inspector with this Root.
+// Inspect calls [Inspector.Inspect] with this Root.
 func Inspect(root string) (Inspection, error) { return Inspector{Root: root}.Inspect() }
 
-// Inspect takes one look.
+// Inspect measures every container in view, once.
 func (i Inspector) Inspect() (Inspection, error) {
 	look, err := i.open()
 	if err != nil {
@@ -79,7 +79,7 @@ func (i Inspector) Inspect() (Inspection, error) {
 	return look()
 }
 
-// open returns a function that takes one look each time.
+// open checks the root, and returns a function that makes a new Inspection at each call.
 func (i Inspector) open() (look func() (Inspection, error), err error) {
 	if err := threads.StartPoller(1); err != nil {
 		return nil, err
@@ -92,7 +92,8 @@ func (i Inspector) open() (look func() (Inspection, error), err error) {
 	return func() (Inspection, error) { return inspectNode(node, root) }, nil
 }
 
-// resolveRoot returns root as mountinfo would begin a path below it.
+// resolveRoot returns root in the form that the paths in mountinfo begin with: absolute, without links, and
+// without a slash at the end.
 func resolveRoot(root string) (string, error) {
 	resolved, err := filepath.Abs(cmp.Or(root, "/"))
 	if err == nil {
@@ -110,7 +111,8 @@ func inspectNode(node *measure.Node, root string) (Inspection, error) {
 	view, err := node.Measure()
 	if err == measure.ErrNoProcess {
 		return Inspection{}, fmt.Errorf("%s/proc shows no process; mount it, or %s", root, howToRoot)
-	} else if err != nil {
+	}
+	if err != nil {
 		return Inspection{}, fmt.Errorf("cannot read %s/proc: %w; %s", root, err, howToRoot)
 	}
 	in := Inspection{Node: Node{Tasks: view.Tasks}, Notes: wording.ViewNotes(view, root), readable: view.Readable, unreadable: view.Unreadable}
@@ -118,21 +120,21 @@ func inspectNode(node *measure.Node, root string) (Inspection, error) {
 		in.Node.Limit = &view.Limit
 	}
 	for i := range view.Containers {
-		in.Containers = append(in.Containers, judged(&view.Containers[i]))
+		in.Containers = append(in.Containers, judgeContainer(&view.Containers[i]))
 	}
-	sort.SliceStable(in.Containers, func(i, j int) bool { return in.Containers[i].trouble.Exceeds(in.Containers[j].trouble) })
+	sort.SliceStable(in.Containers, func(i, j int) bool { return in.Containers[i].severity.Exceeds(in.Containers[j].severity) })
 	return in, nil
 }
 
-// judged holds a container to health's default thresholds.
-func judged(listed *measure.Listed) Container {
+// judgeContainer judges a container by health's default thresholds, and returns it in its exported form.
+func judgeContainer(listed *measure.Listed) Container {
 	found := &listed.Container
-	account := wording.Account{Thresholds: Defaults().thresholds(), Adviser: wording.Adviser{Outside: true}, Found: found}
-	findings := account.Judge(found)
+	describer := wording.Describer{Thresholds: Defaults().thresholds(), Adviser: wording.Adviser{Outside: true}, Found: found}
+	findings := describer.Judge(found)
 	c := Container{
 		ID: listed.ID, PodUID: listed.PodUID, Namespace: listed.Namespace, Pod: listed.Pod, Name: listed.Name, Cgroup: listed.Cgroup,
 		Tasks: found.Tasks, Zombies: found.Zombies, Parents: parentsOf(found), Leftovers: leftoversOf(found), ForksRefused: forksRefusedIn(found),
-		Advice: account.Inspected(findings), found: found, trouble: judge.TroubleOf(found, findings),
+		Advice: describer.Inspected(findings), found: found, severity: judge.SeverityOf(found, findings),
 	}
 	if u, known := found.Tightest(measure.OwnCgroup, measure.ParentCgroup); known {
 		c.Limit, c.Usage = &u.Limit, &u.Tasks

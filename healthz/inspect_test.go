@@ -256,7 +256,7 @@ argocd/repo-server-5d/my-plugin
 }
 
 func TestExportedSeriesAreDistinctAndBoundedAndKeepTheWorst(t *testing.T) {
-	var p page
+	var p metricsPage
 	p.addInspection(inspect(t, busyNode(t, mostExported)))
 	got, distinct := series(p.text.Bytes()), map[string]bool{}
 	for line := range strings.Lines(got) {

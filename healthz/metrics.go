@@ -38,17 +38,17 @@ var (
 	unreadableMetric = metric{"initbox_unreadable_processes", "gauge", "Processes that may not be read, and so are in no other series."}
 )
 
-// maxPIDs makes --max-pids a limit to forecast against, where there may be no other.
+// maxPIDs is the source under which --max-pids is shown as a limit, so that a forecast works where the pod has none.
 const maxPIDs measure.Source = "max-pids"
 
-// page is a text in Prometheus' format.
-type page struct {
+// metricsPage is a text in Prometheus' format.
+type metricsPage struct {
 	text bytes.Buffer
-	// family is the one being written, as all its series must be together.
+	// family is the metric that is being written. The format needs all series of a metric to be together.
 	family metric
 }
 
-// labels are those of a series, each as NAME="VALUE".
+// labels are the labels of a series, each as NAME="VALUE".
 type labels []string
 
 // and returns l with one more label, unless its value is empty. The value must be printable.
@@ -68,7 +68,7 @@ func (l labels) String() string {
 	return "{" + strings.Join(l, ",") + "}"
 }
 
-func (p *page) add(m metric, value float64, l labels) {
+func (p *metricsPage) add(m metric, value float64, l labels) {
 	if p.family != m {
 		p.family = m
 		fmt.Fprintf(&p.text, "# HELP %s %s\n# TYPE %s %s\n", m.name, m.help, m.name, m.kind)
@@ -76,25 +76,26 @@ func (p *page) add(m metric, value float64, l labels) {
 	fmt.Fprintf(&p.text, "%s%s %s\n", m.name, l, strconv.FormatFloat(value, 'f', -1, 64))
 }
 
-func (p *page) addPlain(m metric, value float64) { p.add(m, value, nil) }
+func (p *metricsPage) addPlain(m metric, value float64) { p.add(m, value, nil) }
 
-func (p *page) addTime(m metric, at time.Time) { p.addPlain(m, float64(at.UnixMilli())/1000) }
+func (p *metricsPage) addTime(m metric, at time.Time) { p.addPlain(m, float64(at.UnixMilli())/1000) }
 
-// addCheck writes what tells that checks still run.
-func (p *page) addCheck(version string, interval time.Duration) {
+// addCheck writes the version, and the series by which an alert can tell that checks still run.
+func (p *metricsPage) addCheck(version string, interval time.Duration) {
 	p.add(buildMetric, 1, labels{}.and("version", text.Printable(version)))
 	p.addTime(timestampMetric, time.Now())
 	p.addPlain(intervalMetric, interval.Seconds())
 }
 
-// subject is a container, or the node, as its series show it.
-type subject struct {
+// labelled is a container, or the node, as its series show it.
+type labelled struct {
 	labels labels
 	found  *measure.Container
 }
 
-// addSubjects writes their series, which count the young too. Of the node only the limit is written.
-func (p *page) addSubjects(containers []subject, node *measure.Container) {
+// addContainers writes the series of the containers, which count young tasks too. For the node, if it is not nil,
+// it writes only the limit and its usage.
+func (p *metricsPage) addContainers(containers []labelled, node *measure.Container) {
 	for _, c := range containers {
 		p.add(tasksMetric, float64(c.found.Tasks+c.found.YoungTasks), c.labels)
 	}
@@ -120,16 +121,16 @@ func (p *page) addSubjects(containers []subject, node *measure.Container) {
 		}
 	}
 	for _, m := range []metric{usageMetric, limitMetric} {
-		for _, c := range containers { // Each would only repeat the node's own series, so that limit is left out.
+		for _, c := range containers { // The node's limit is left out here, since every container would repeat it.
 			p.addLimits(m, c, measure.OwnCgroup, measure.ParentCgroup, measure.Declared, measure.UserLimit, maxPIDs)
 		}
 		if node != nil {
-			p.addLimits(m, subject{found: node}, measure.NodeLimit)
+			p.addLimits(m, labelled{found: node}, measure.NodeLimit)
 		}
 	}
 }
 
-func (p *page) addLimits(m metric, of subject, sources ...measure.Source) {
+func (p *metricsPage) addLimits(m metric, of labelled, sources ...measure.Source) {
 	for _, source := range sources {
 		if u, known := of.found.Tightest(source); known {
 			value := u.Limit

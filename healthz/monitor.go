@@ -27,7 +27,7 @@ type Service struct {
 	// Interval is the pause between checks. Export keeps to it, and takes 10 s unless it is positive.
 	// A Monitor only shows it as a metric.
 	Interval time.Duration
-	// Orphans, if set, returns how many the init has reaped, and how many it has ended for their age.
+	// Orphans, if set, returns how many orphans the init has reaped, and how many it has ended for their age.
 	Orphans func() (reaped, ended uint64)
 	// EndedByMaxAge, if set, returns how many processes the init has ended for --max-age.
 	EndedByMaxAge func() uint64
@@ -53,17 +53,17 @@ type Monitor struct {
 	checker *checker
 	service Service
 	located bool
-	// first is where the present run of failures began.
+	// first is the first of the checks that have failed in a row. Its time is zero while checks pass.
 	first struct {
 		at             time.Time
 		zombies, tasks int
 	}
 	// started is when the Monitor was made, which is just after the init's start.
-	started time.Time
-	logbook logbook
+	started    time.Time
+	warningLog warningLog
 
-	// site is nil unless it is served.
-	site *site
+	// server is nil unless the Monitor serves /healthz and /metrics.
+	server *server
 }
 
 // NewMonitor checks the form of its arguments, and that there is a /proc.
@@ -97,29 +97,31 @@ func (m *Monitor) Prepare() error {
 	return m.checker.checkHosts()
 }
 
-// Begin starts to serve, if there is an address, and only warns if it cannot. So that there is a
-// verdict from the start, it checks at once, in a way that cannot harm a workload that is starting:
-// it takes none of its PIDs, and does not expect it to answer yet.
+// Begin starts to serve, if the Service has an address. If it cannot listen, it only logs a warning.
+//
+// Begin checks at once, so that there is a verdict to serve from the start. This first check cannot harm a
+// workload that is still starting: it takes no PID, and asks no server.
 func (m *Monitor) Begin() {
 	if !m.isMade() || m.service.Address == "" {
 		return
 	}
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	if m.site != nil {
+	if m.server != nil {
 		return
 	}
 	m.locate()
-	m.site = new(site)
-	m.checker.glance()
-	m.conclude()
-	if _, err := m.site.open(m.service.Address, m.checker.own.IsInit); err != nil {
-		m.site = nil
+	m.server = new(server)
+	m.checker.checkReadOnly()
+	m.publish()
+	if _, err := m.server.open(m.service.Address, m.checker.own.IsInit); err != nil {
+		m.server = nil
 		log.Warnf("%v; running without /healthz and /metrics. The containers of a pod share their ports: give each its own", err)
 	}
 }
 
-// locate waits for the first check, since package reaper makes the process an init only when it starts the workload.
+// locate finds the container, once. NewMonitor would be too early for it, since package reaper makes the
+// process a subreaper only when it starts the workload.
 func (m *Monitor) locate() {
 	if !m.located {
 		m.located = true
@@ -128,22 +130,22 @@ func (m *Monitor) locate() {
 	}
 }
 
-// Check returns why the container is unhealthy, with the trend if it was so before. It logs what
-// only deserves a warning itself, at growing intervals.
+// Check returns nil, or why the container is unhealthy. From the second failure in a row, the error also has
+// the trend. Check logs warnings itself, at growing intervals, and does not return them.
 func (m *Monitor) Check() error {
 	if !m.isMade() {
 		return errNotMade
 	}
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	if m.site != nil {
-		m.site.beginCheck(m.checker.progress())
+	if m.server != nil {
+		m.server.beginCheck(m.checker.progress())
 	}
 	m.locate()
 	m.checker.check()
-	report := m.conclude()
-	m.logbook.warn(m.warnings(report))
-	m.logbook.note(report.Notes)
+	report := m.publish()
+	m.warningLog.warn(m.warnings(report))
+	m.warningLog.note(report.Notes)
 	found := &m.checker.found
 	if len(report.Failures) == 0 {
 		m.first.at = time.Time{}
@@ -151,22 +153,29 @@ func (m *Monitor) Check() error {
 	}
 	reason := strings.Join(report.Failures, " | ")
 	if m.first.at.IsZero() {
-		m.first.at, m.first.zombies, m.first.tasks = time.Now(), found.Zombies, found.Tasks
+		m.first.at = time.Now()
+		m.first.zombies, m.first.tasks = found.Zombies, found.Tasks
 		return errors.New(reason)
 	}
 	return fmt.Errorf("%s | trend over %v: from %d to %d zombies, from %d to %d tasks",
 		reason, text.Roughly(time.Since(m.first.at)), m.first.zombies, found.Zombies, m.first.tasks, found.Tasks)
 }
 
-// conclude publishes the last check, and returns its report.
-func (m *Monitor) conclude() Report {
+// publish publishes the last check, and returns its report.
+func (m *Monitor) publish() Report {
 	c := m.checker
 	for i, f := range c.findings { // Our own lack of descriptors is no reason to restart a workload.
-		c.findings[i].Warns = f.Warns || measure.OutOfDescriptors(f.Answer.Err) || f.Check == judge.Proc && measure.OutOfDescriptors(c.found.Err)
+		cause := f.Answer.Err
+		if f.Check == judge.Proc {
+			cause = c.found.Err
+		}
+		if measure.OutOfDescriptors(cause) {
+			c.findings[i].Warns = true
+		}
 	}
 	report := c.report()
-	if m.site != nil {
-		m.site.publish(report.Healthy, report.String(), m.metrics(report.Healthy))
+	if m.server != nil {
+		m.server.publish(report.Healthy, report.String(), m.metrics(report.Healthy))
 	}
 	return report
 }
@@ -187,7 +196,7 @@ func (m *Monitor) warnings(report Report) map[judge.Check][]string {
 
 func (m *Monitor) metrics(healthy bool) []byte {
 	c := m.checker
-	var p page
+	var p metricsPage
 	p.addCheck(m.service.Version, m.service.Interval)
 	p.addTime(startMetric, m.started)
 	if healthy {
@@ -195,11 +204,12 @@ func (m *Monitor) metrics(healthy bool) []byte {
 	} else {
 		p.addPlain(healthyMetric, 0)
 	}
-	if found := c.found; found.Err == nil {
+	if c.found.Err == nil {
+		found := c.found // A copy, since only the metrics take --max-pids for a limit.
 		if c.MaxPIDs != Off {
 			found.AddLimit(maxPIDs, c.MaxPIDs, found.Tasks+found.YoungTasks)
 		}
-		p.addSubjects([]subject{{found: &found}}, nil)
+		p.addContainers([]labelled{{found: &found}}, nil)
 		p.addPlain(blockingMetric, float64(len(found.Blocking)))
 		p.addPlain(orphansMetric, float64(c.own.Adopted()))
 	}

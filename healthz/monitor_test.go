@@ -19,9 +19,9 @@ func TestMinAgeLeavesTheYoungOutOfTheVerdictAndInTheMetrics(t *testing.T) {
 	options := Defaults()
 	options.MinAge, options.MaxZombies = time.Second, 2
 	m := f.monitor(t, options)
-	if err := m.Check(); err != nil || !strings.HasPrefix(m.site.verdict, "healthy: 2 zombies, 6 of 100 tasks in use (6%); 9 tasks in orphans: 1 a") ||
-		!strings.Contains(m.site.verdict, "; not counting 90 tasks under --min-age") {
-		t.Errorf("%v: %s", err, m.site.verdict)
+	if err := m.Check(); err != nil || !strings.HasPrefix(m.server.verdict, "healthy: 2 zombies, 6 of 100 tasks in use (6%); 9 tasks in orphans: 1 a") ||
+		!strings.Contains(m.server.verdict, "; not counting 90 tasks under --min-age") {
+		t.Errorf("%v: %s", err, m.server.verdict)
 	}
 	const want = `initbox_build_info{version="v1"} 1
 initbox_check_interval_seconds 0
@@ -39,11 +39,11 @@ initbox_orphans 1
 initbox_orphans_reaped_total 7
 initbox_orphans_ended_total 2
 `
-	if got := series(m.site.metrics); got != want {
+	if got := series(m.server.metrics); got != want {
 		t.Errorf("got:\n%s", got)
 	}
 	m.checker.MaxZombies = 1
-	if err := m.Check(); m.site.healthy || !strings.HasPrefix(fmt.Sprint(err), "2 zombies (limit 1), not counting 1 younger than 1s: 2 git under PID 1 server") {
+	if err := m.Check(); m.server.healthy || !strings.HasPrefix(fmt.Sprint(err), "2 zombies (limit 1), not counting 1 younger than 1s: 2 git under PID 1 server") {
 		t.Error(err)
 	}
 }

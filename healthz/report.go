@@ -18,15 +18,16 @@ type Report struct {
 	// Failures has a line for each failed check: what crossed which threshold, who is responsible,
 	// and what to do.
 	Failures []string `json:"failures"`
-	// Warnings are such lines for what is no reason to restart this container.
+	// Warnings have the form of Failures, but are no reason to restart this container.
 	Warnings []string `json:"warnings,omitempty"`
 	// Notes say what the check could not see. They have no part in the verdict.
 	Notes   []string `json:"notes,omitempty"`
 	Zombies Zombies  `json:"zombies"`
 	PIDs    PIDs     `json:"pids"`
-	// Leftovers are of any age.
+	// Leftovers count processes of any age, whatever Options.MinAge says.
 	Leftovers Leftovers `json:"leftovers"`
-	HTTP      []Answer  `json:"http,omitempty"`
+	// HTTP has an entry for each of Options.URLs.
+	HTTP []Answer `json:"http,omitempty"`
 	// Connections has an entry for each of Options.Addresses.
 	Connections []Connection `json:"connect,omitempty"`
 }
@@ -34,14 +35,17 @@ type Report struct {
 // PIDs is the state of the fullest known limit.
 type PIDs struct {
 	// Current is what counts against Limit, which may be shared with other containers.
-	Current   int      `json:"current"`
-	Limit     *int     `json:"limit"`
-	Percent   *float64 `json:"percent"`
-	Source    string   `json:"limit_source,omitempty"`
-	Container int      `json:"container"`
+	Current int `json:"current"`
+	// Limit and Percent are nil if no limit is known.
+	Limit   *int     `json:"limit"`
+	Percent *float64 `json:"percent"`
+	// Source is the kind of limit: cgroup, parent-cgroup, rlimit or declared.
+	Source string `json:"limit_source,omitempty"`
+	// Container counts the tasks of this container alone.
+	Container int `json:"container"`
 	// Young are the tasks under Options.MinAge, which are in none of the other figures.
 	Young int `json:"young,omitempty"`
-	// Users are the three largest, after a failure.
+	// Users are the three largest groups of tasks. They are set only when the check fails for a shortage of PIDs.
 	Users []User `json:"users,omitempty"`
 	// ForksRefused is nil where the kernel keeps no count.
 	ForksRefused *int `json:"forks_refused"`
@@ -66,22 +70,22 @@ const (
 	unhealthy, warning, note = "unhealthy: ", "warning: ", "note: "
 )
 
-func (c *checker) account() wording.Account {
-	return wording.Account{Thresholds: c.thresholds(), Adviser: wording.Adviser{MinAge: c.MinAge}, Found: &c.found}
+func (c *checker) describer() wording.Describer {
+	return wording.Describer{Thresholds: c.thresholds(), Adviser: wording.Adviser{MinAge: c.MinAge}, Found: &c.found}
 }
 
-// describe returns the line for one of the findings, so short that it pushes no other out of a report.
+// describe returns the line for one of the findings, cut to an equal share of the report's length.
 func (c *checker) describe(f judge.Finding) string {
 	const shortest = 16
 	share := reportLimit/len(c.findings) - len(unhealthy+"\n")
-	return text.Truncate(text.Printable(c.account().Describe(f)), max(shortest, share))
+	return text.Truncate(text.Printable(c.describer().Describe(f)), max(shortest, share))
 }
 
 // report describes the last check.
 func (c *checker) report() Report {
 	found := &c.found
 	r := Report{
-		Healthy: !slices.ContainsFunc(c.findings, judge.Finding.Fails), Failures: []string{}, Notes: c.account().Notes(),
+		Healthy: !slices.ContainsFunc(c.findings, judge.Finding.Fails), Failures: []string{}, Notes: c.describer().Notes(),
 		Zombies:   Zombies{found.Zombies, parentsOf(found), found.YoungZombies, found.Elsewhere},
 		PIDs:      PIDs{Current: found.Tasks, Container: found.Tasks, Young: found.YoungTasks, ForksRefused: forksRefusedIn(found)},
 		Leftovers: leftoversOf(found),
@@ -97,7 +101,10 @@ func (c *checker) report() Report {
 		r.PIDs.Users = usersOf(found)
 	}
 	if fullest, known := found.Fullest(); known {
-		r.PIDs.Current, r.PIDs.Limit, r.PIDs.Percent, r.PIDs.Source = fullest.Tasks, &fullest.Limit, new(fullest.ShownPercent()), string(fullest.Source)
+		r.PIDs.Current = fullest.Tasks
+		r.PIDs.Limit = &fullest.Limit
+		r.PIDs.Percent = new(fullest.ShownPercent())
+		r.PIDs.Source = string(fullest.Source)
 	}
 	for _, result := range c.answers {
 		r.HTTP = append(r.HTTP, Answer{wording.Short(result.Name), result.Status, errorOf(result)})

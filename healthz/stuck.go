@@ -12,7 +12,7 @@ import (
 // short of CPU needs far less.
 const stuckAfter = 30 * time.Second
 
-// progress is how far a check has got that has not ended.
+// progress is how far a running check has got.
 type progress struct {
 	running, timeLimit time.Duration
 	// asking names the URL or the address that the check is working on, if any.

@@ -26,7 +26,7 @@ func TestStuckCheckOverridesTheLastVerdict(t *testing.T) {
 		"the longest limit":  {progress{running: time.Hour, timeLimit: math.MaxInt64}, passes},
 		"stuck on a socket":  {progress{31 * time.Second, time.Second, "/run/a\n"}, `unhealthy: a check has been stuck for 31s while asking /run/a\n; `},
 	} {
-		var s site
+		var s server
 		s.publish(true, passes, nil)
 		s.beginCheck(func() progress { return c.progress })
 		reply := s.answer("/healthz")
@@ -59,13 +59,13 @@ func TestExporterKnowsOfALookThatHasNotEnded(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	e.site.mutex.Lock()
-	if e.site.checking == nil || e.site.checking().running <= 0 {
-		t.Error("the site does not know of the look")
+	e.server.mutex.Lock()
+	if e.server.checking == nil || e.server.checking().running <= 0 {
+		t.Error("the server does not know of the look")
 	}
-	e.site.mutex.Unlock()
+	e.server.mutex.Unlock()
 	_ = writer.Close()
-	if err := <-ended; err != nil || e.site.checking != nil {
+	if err := <-ended; err != nil || e.server.checking != nil {
 		t.Errorf("the look is not over: %v", err)
 	}
 }

@@ -13,7 +13,8 @@ import (
 )
 
 // Table is the inspection for a person, in lines of at most width columns where that can be done.
-// A width that is not positive means 80. Unless all is set, the table has the ten worst containers, and advice on the three worst.
+// A width that is not positive means 80. Unless all is set, the table has the ten worst containers, and
+// advice on the three worst.
 func (in Inspection) Table(width int, all bool) string {
 	const mostRows, usualWidth = 10, 80
 	if width <= 0 {
@@ -30,17 +31,20 @@ func (in Inspection) Table(width int, all bool) string {
 		fmt.Fprintf(&out, "and %d more; --all shows them\n", hidden)
 	}
 	for i, c := range shown {
-		if c.Advice != "" && i == measure.MostNamed && !all {
+		if c.Advice == "" {
+			continue
+		}
+		if i == measure.MostNamed && !all {
 			out.WriteString("\n--all has advice on more.\n")
 			break
-		} else if c.Advice != "" {
-			out.WriteString("\n" + c.title() + "\n" + fold("  ", c.Advice, width))
 		}
+		out.WriteString("\n" + c.title() + "\n" + fold("  ", c.Advice, width))
 	}
-	joint := "\n"
+	if len(in.Notes) > 0 {
+		out.WriteString("\n")
+	}
 	for _, line := range in.Notes {
-		out.WriteString(joint + fold(note, line, width))
-		joint = ""
+		out.WriteString(fold(note, line, width))
 	}
 	return out.String()
 }
@@ -52,7 +56,7 @@ func (n Node) String() string {
 	return fmt.Sprintf("node: %d of %d tasks in use (%g%%)", n.Tasks, *n.Limit, measure.Usage{Tasks: n.Tasks, Limit: *n.Limit}.ShownPercent())
 }
 
-// title is the best name that is known.
+// title returns the most telling name that is known for the container.
 func (c *Container) title() string {
 	const shortID = 12 // As the runtimes' own tools print and take it.
 	id := c.ID[:min(len(c.ID), shortID)]
@@ -80,13 +84,13 @@ func (c *Container) culprit() string {
 			return holders[0].Name
 		}
 	}
-	if len(c.Parents) > 0 { // It was not made here, but perhaps read from JSON.
+	if len(c.Parents) > 0 { // A Container that was decoded from JSON has no c.found.
 		return c.Parents[0].Name
 	}
 	return "-"
 }
 
-// writeRows gives the names what the other columns leave.
+// writeRows writes the table. The column of names gets the width that the other columns leave.
 func writeRows(out *strings.Builder, containers []Container, width int) {
 	const gap, narrowestName = 2, 16
 	rows := [][]string{{"CONTAINER", "TASKS", "ZOMBIES", "USED/LIMIT", "PROCESS"}}
@@ -118,7 +122,7 @@ func shorten(name string, width int) string {
 	return string(runes[:head]) + mark + string(runes[len(runes)-(width-len(mark)-head):])
 }
 
-// fold breaks a sentence into lines, and never a command in quotes.
+// fold breaks a sentence into lines. The first line begins with prefix, and the others are indented as far.
 func fold(prefix, sentence string, width int) string {
 	var folded, line string
 	indent := strings.Repeat(" ", len(prefix))
@@ -127,7 +131,8 @@ func fold(prefix, sentence string, width int) string {
 		case line == "":
 			line = prefix + word
 		case utf8.RuneCountInString(line+" "+word) > width:
-			folded, line = folded+line+"\n", indent+word
+			folded += line + "\n"
+			line = indent + word
 		default:
 			line += " " + word
 		}
@@ -135,6 +140,7 @@ func fold(prefix, sentence string, width int) string {
 	return folded + line + "\n"
 }
 
+// wordsOf splits a sentence at spaces, but keeps a quoted initbox command as one word, so that it can be copied.
 func wordsOf(sentence string) (words []string) {
 	quoted := false
 	for word := range strings.SplitSeq(sentence, " ") {
@@ -143,7 +149,11 @@ func wordsOf(sentence string) (words []string) {
 		} else {
 			words = append(words, word)
 		}
-		quoted = word == `"initbox` || quoted && !strings.Contains(word, `"`)
+		if word == `"initbox` {
+			quoted = true
+		} else if strings.Contains(word, `"`) {
+			quoted = false
+		}
 	}
 	return words
 }

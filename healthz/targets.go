@@ -26,7 +26,7 @@ func (o Options) targets() (targets []endpoint.Target, err error) {
 	return targets, nil
 }
 
-// checkHosts refuses a target whose name is not known by now.
+// checkHosts returns an error if a target's host is a name that /etc/hosts lacks.
 func (c *checker) checkHosts() error {
 	for _, target := range c.targets {
 		if err := target.CheckHost(endpoint.InHosts); err != nil {

@@ -11,10 +11,10 @@ import (
 // Result is the answer of one Target.
 type Result struct {
 	Name string
-	// Status is that of a URL's last answer. It is 0 for an address, and beside an Err.
+	// Status is the HTTP status of a URL's last answer. It is 0 for an address, and when Err is set.
 	Status int
 	Err    error
-	// Redirect is the URL that gave the last answer, if that is not the target's own.
+	// Redirect is the URL that gave the last answer, if a redirect was followed.
 	Redirect string
 }
 
@@ -74,7 +74,7 @@ func (c *Client) Start() {
 func (c *Client) Wait() (results []Result) {
 	deadline := c.started.Add(c.timeout)
 	pending, moved := c.advance()
-	if moved { // Then a server was waiting for us, which is not its fault.
+	if moved { // A server was waiting for us meanwhile, so its time starts again.
 		deadline = time.Now().Add(c.timeout)
 	}
 	for len(pending) > 0 && time.Now().Before(deadline) {
@@ -103,7 +103,7 @@ func (c *Client) Asking() string {
 }
 
 // advance takes every exchange as far as it goes without waiting. It returns what the unfinished
-// ones wait for, and whether any of them has got further.
+// exchanges wait for, and whether any of them has got further.
 func (c *Client) advance() (pending []unix.PollFd, moved bool) {
 	defer c.asking.Store(nil)
 	for _, e := range c.exchanges {
@@ -117,6 +117,7 @@ func (c *Client) advance() (pending []unix.PollFd, moved bool) {
 	return pending, moved
 }
 
+// await sleeps until a socket is ready, or for longest. It wakes sooner for an exchange that has no event to wait for.
 func await(pending []unix.PollFd, longest time.Duration) {
 	const retryPause = 10 * time.Millisecond
 	for _, awaited := range pending {

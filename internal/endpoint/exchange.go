@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// closed stands for no descriptor. ppoll ignores an entry that has it.
 const closed = -1
 
 // server is a target, and what a Client remembers of it from one exchange to the next.
@@ -20,7 +21,7 @@ type server struct {
 	hosts []netip.Addr
 }
 
-// exchange is one asking of a server, on a non-blocking socket.
+// exchange is one attempt to reach a server, with its redirects, on a non-blocking socket.
 type exchange struct {
 	Result
 	server *server
@@ -28,16 +29,16 @@ type exchange struct {
 	asked     Target
 	redirects int
 
-	// untried begins with the address that socket is for.
+	// untried are the addresses that have not failed yet. socket connects to the first.
 	untried   []unix.Sockaddr
 	socket    int
 	connected bool
-	// awaited has no descriptor when only time can help.
+	// awaited is the event that the exchange waits for. Its Fd is closed if there is none, and a retry must do.
 	awaited unix.PollFd
 	unsent  []byte
 	reply   reply
-	// refusal is why the first address failed, which is the one that the user most likely meant.
-	refusal error
+	// firstErr is why the first address failed. The user most likely meant that address, so its error is reported.
+	firstErr error
 }
 
 func newExchange(s *server) *exchange {
@@ -53,8 +54,11 @@ func newExchange(s *server) *exchange {
 
 // ask begins a request on a new connection.
 func (e *exchange) ask(target Target) {
-	e.asked, e.untried, e.unsent = target, target.sockets(e.server.hosts), target.request
-	e.reply, e.refusal = reply{}, nil
+	e.asked = target
+	e.untried = target.sockets(e.server.hosts)
+	e.unsent = target.request
+	e.reply = reply{}
+	e.firstErr = nil
 	e.open()
 }
 
@@ -66,9 +70,9 @@ func (e *exchange) open() {
 			e.socket, e.connected = socket, false
 			return
 		}
-		e.refusal = cmp.Or(e.refusal, err)
+		e.firstErr = cmp.Or(e.firstErr, err)
 	}
-	e.Err = e.refusal
+	e.Err = e.firstErr
 }
 
 // advance goes on until the exchange is over or has to wait, and returns how many steps it took.
@@ -88,10 +92,10 @@ func (e *exchange) advance() (steps int) {
 	return steps
 }
 
-// connect is called again and again, as the kernel then tells how the first call has ended.
+// connect begins to connect, or learns the outcome: a repeated connect(2) tells how the first one has ended.
 func (e *exchange) connect() (waiting bool) {
 	switch err := unix.Connect(e.socket, e.untried[0]); err {
-	case unix.EINPROGRESS: // On loopback it is over already.
+	case unix.EINPROGRESS: // On loopback the outcome is known already, so ask again without waiting.
 	case unix.EALREADY:
 		return true
 	case unix.EAGAIN: // A Unix socket's queue is full, and no event tells when it has room.
@@ -104,14 +108,15 @@ func (e *exchange) connect() (waiting bool) {
 		}
 	default:
 		e.finish(nil)
-		e.refusal, e.untried = cmp.Or(e.refusal, err), e.untried[1:]
+		e.firstErr = cmp.Or(e.firstErr, err)
+		e.untried = e.untried[1:]
 		e.open()
 	}
 	return false
 }
 
 func (e *exchange) send() (waiting bool) {
-	// The init would take a SIGPIPE for one from outside, and forward it.
+	// MSG_NOSIGNAL is needed since the init would take a SIGPIPE for a signal from outside, and forward it.
 	n, err := unix.SendmsgN(e.socket, e.unsent, nil, nil, unix.MSG_NOSIGNAL)
 	if err == nil {
 		e.unsent = e.unsent[n:]

@@ -20,7 +20,8 @@ func InHosts(name string) ([]netip.Addr, error) {
 	var addresses []netip.Addr
 	for line := range strings.Lines(strings.ToLower(string(hosts))) {
 		line, _, _ = strings.Cut(line, "#")
-		if fields := strings.Fields(line); len(fields) > 1 && slices.Contains(fields[1:], strings.ToLower(name)) {
+		fields := strings.Fields(line) // ADDRESS NAME...
+		if len(fields) > 1 && slices.Contains(fields[1:], strings.ToLower(name)) {
 			if address, err := netip.ParseAddr(fields[0]); err == nil {
 				addresses = append(addresses, address)
 			}
@@ -40,7 +41,8 @@ func (t Target) CheckHost(lookup Lookup) error {
 
 // locate returns the IP addresses of the target's host, or none for a Unix socket.
 func (t Target) locate(lookup Lookup) ([]netip.Addr, error) {
-	switch address, err := netip.ParseAddr(t.host); {
+	address, err := netip.ParseAddr(t.host)
+	switch {
 	case t.path != "":
 		return nil, nil
 	case err == nil:

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// mostRedirects is the one at which kubelet gives up.
+// mostRedirects is the number of redirects at which kubelet gives up.
 const mostRedirects = 10
 
 var (
@@ -13,8 +13,9 @@ var (
 	errBadRedirect      = errors.New("a redirect's Location is not an HTTP URL")
 )
 
-// follow asks where the reply redirects to. If it does not, the redirect is the last answer, or
-// there is an Err. Like kubelet it stays on the first host; unlike it, it cannot follow to https.
+// follow begins a request for the URL that the reply redirects to. Like kubelet, it does not leave the first
+// host. Unlike kubelet, it cannot follow to https. If it returns false, either Err is set, or the redirect
+// itself is the last answer.
 func (e *exchange) follow() (followed bool) {
 	location, err := e.asked.url.Parse(e.reply.location)
 	if err != nil {
@@ -34,7 +35,8 @@ func (e *exchange) follow() (followed bool) {
 		e.Err = errEndlessRedirects
 		return false
 	}
-	e.Err, e.Redirect = nil, next.Name // What became of a redirect's body does not matter.
+	e.Err = nil // An error in the body of a redirect does not matter.
+	e.Redirect = next.Name
 	e.ask(next)
 	return true
 }

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// bodyLimit is how much of a body kubelet reads, and framingLimit how much else.
+	// bodyLimit is how much of a body kubelet reads, and framingLimit how much of the headers and chunk sizes.
 	bodyLimit, framingLimit = 10 << 10, 10 << 20
 	// lineLimit is how much of one line we keep.
 	lineLimit = 8 << 10
@@ -22,7 +22,7 @@ var (
 	errCut      = errors.New("the connection was closed in the middle of the answer")
 )
 
-// part is what a reply is expected to go on with.
+// part is the part of a reply that is expected next.
 type part int
 
 const (
@@ -43,26 +43,30 @@ type reply struct {
 	next     part
 	status   int
 	location string
-	// line is the one that has not ended yet.
+	// line is the start of a line whose end has not come yet.
 	line    []byte
 	chunked bool
-	// owed is what is missing of the body, or of the present chunk.
-	owed          int
+	// remaining is how many bytes of the body, or of the present chunk, are still to come.
+	remaining int
+	// body counts the bytes of content so far, and framing all other bytes.
 	body, framing int
 }
 
-// whole reports whether all has come that is to be read.
+// whole reports whether the reply has ended, or as much of it has come as kubelet would read.
 func (r *reply) whole() bool { return r.next == nothing }
 
 func (r *reply) redirects() bool {
-	moved := r.status >= 301 && r.status <= 303 || r.status == 307 || r.status == 308
-	return moved && r.next > header && r.location != ""
+	switch r.status {
+	case 301, 302, 303, 307, 308:
+		return r.next > header && r.location != ""
+	}
+	return false
 }
 
-// end says what it means that the server has closed the connection.
+// end is called when the server has closed the connection. It returns nil if closing was the way to end the body.
 func (r *reply) end() error {
 	switch {
-	case r.next == content && r.owed == untilClosed:
+	case r.next == content && r.remaining == untilClosed:
 		return nil
 	case r.framing == 0:
 		return errNoAnswer
@@ -72,6 +76,7 @@ func (r *reply) end() error {
 	return errCut
 }
 
+// take reads the next bytes of the reply.
 func (r *reply) take(data []byte) error {
 	for len(data) > 0 && !r.whole() {
 		if r.next == content {
@@ -81,10 +86,13 @@ func (r *reply) take(data []byte) error {
 		piece, rest, ended := bytes.Cut(data, []byte{'\n'})
 		r.line = append(r.line, piece[:min(len(piece), lineLimit-len(r.line))]...)
 		r.framing += len(data) - len(rest)
-		if r.framing > framingLimit || ended && !r.takeLine(strings.TrimSpace(string(r.line))) {
+		if r.framing > framingLimit {
 			return errNotHTTP
 		}
 		if ended {
+			if valid := r.takeLine(strings.TrimSpace(string(r.line))); !valid {
+				return errNotHTTP
+			}
 			r.line = nil
 		}
 		data = rest
@@ -93,21 +101,22 @@ func (r *reply) take(data []byte) error {
 }
 
 func (r *reply) takeContent(available int) (taken int) {
-	taken = min(available, r.owed)
+	taken = min(available, r.remaining)
 	r.body += taken
-	if r.owed != untilClosed {
-		r.owed -= taken
+	if r.remaining != untilClosed {
+		r.remaining -= taken
 	}
-	if r.body >= bodyLimit || r.owed == 0 && !r.chunked {
+	if r.body >= bodyLimit || (r.remaining == 0 && !r.chunked) {
 		r.next = nothing
-	} else if r.owed == 0 {
+	} else if r.remaining == 0 {
 		r.next = chunkEnd
 	}
 	return taken
 }
 
 func (r *reply) takeLine(line string) (valid bool) {
-	switch empty := line == ""; {
+	empty := line == ""
+	switch {
 	case r.next == statusLine:
 		return r.takeStatus(line)
 	case r.next == header && !empty:
@@ -116,9 +125,9 @@ func (r *reply) takeLine(line string) (valid bool) {
 		r.next = r.afterHeaders()
 	case r.next == chunkSize:
 		size, _, _ := strings.Cut(line, ";")
-		r.owed, valid = number(size, 16)
+		r.remaining, valid = number(size, 16)
 		r.next = content
-		if r.owed == 0 {
+		if r.remaining == 0 {
 			r.next = trailer
 		}
 		return valid
@@ -135,7 +144,8 @@ func (r *reply) takeStatus(line string) (valid bool) {
 	version, rest, _ := strings.Cut(line, " ")
 	code, _, _ := strings.Cut(strings.TrimSpace(rest), " ")
 	r.status, valid = number(code, 10)
-	r.next, r.owed, r.chunked, r.location = header, untilClosed, false, ""
+	r.next = header
+	r.remaining, r.chunked, r.location = untilClosed, false, "" // The headers of an interim answer are forgotten.
 	return valid && strings.HasPrefix(version, "HTTP/") && len(code) == 3 && r.status >= 100
 }
 
@@ -144,7 +154,7 @@ func (r *reply) takeHeader(line string) (valid bool) {
 	value = strings.TrimSpace(value)
 	switch strings.ToLower(name) {
 	case "content-length":
-		r.owed, valid = number(value, 10)
+		r.remaining, valid = number(value, 10)
 		return valid
 	case "transfer-encoding":
 		r.chunked = strings.EqualFold(value, "chunked")
@@ -164,7 +174,7 @@ func (r *reply) afterHeaders() part {
 		return statusLine
 	case r.chunked:
 		return chunkSize
-	case r.owed == 0:
+	case r.remaining == 0:
 		return nothing
 	}
 	return content

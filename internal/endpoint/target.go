@@ -1,7 +1,7 @@
 // Package endpoint asks servers whether they are alive, as kubelet's HTTP and TCP probes do.
 //
 // It does without net and net/http, which would double the binary and start goroutines that block.
-// The watchdog can afford neither. So there is no TLS, no proxy, and no DNS but the caller's.
+// The watchdog can afford neither. So there is no TLS and no proxy, and DNS only if the caller's Lookup has it.
 package endpoint
 
 import (
@@ -20,7 +20,7 @@ import (
 type Target struct {
 	// Name is for messages, and holds no password.
 	Name string
-	// host and port are a TCP server's. Otherwise path is a Unix socket's.
+	// A TCP server has host and port, and a Unix socket has path.
 	host, path string
 	port       int
 	// url and request are nil for an address.
@@ -31,9 +31,10 @@ type Target struct {
 // SocketPath returns the path of a Unix socket, and "" for a TCP server.
 func (t Target) SocketPath() string { return t.path }
 
-// Parse takes what has "http://" or "https://" in front for a URL, and all else for an address.
+// Parse reads s as a URL if it begins with "http://" or "https://", and otherwise as an address.
 func Parse(s string) (Target, error) {
-	if scheme, _, found := strings.Cut(strings.ToLower(strings.TrimSpace(s)), "://"); found && strings.HasPrefix(scheme, "http") {
+	scheme, _, found := strings.Cut(strings.ToLower(strings.TrimSpace(s)), "://")
+	if found && strings.HasPrefix(scheme, "http") {
 		return ParseURL(s)
 	}
 	return ParseAddress(s)
@@ -82,10 +83,12 @@ func request(u *url.URL) []byte {
 // "tcp://" or "unix:" may come first, and @NAME is an abstract socket.
 func ParseAddress(s string) (Target, error) {
 	s = strings.TrimSpace(s)
-	if path, marked := strings.CutPrefix(s, "unix:"); marked && !isNumber(path) {
+	path, marked := strings.CutPrefix(s, "unix:")
+	if marked && !isNumber(path) { // unix:80 is a port of a host called unix.
 		return socketAt(strings.TrimPrefix(path, "//"))
 	}
-	if strings.HasPrefix(s, "@") || strings.HasPrefix(s, "/") || strings.Contains(s, "/") && !strings.Contains(s, ":") {
+	isRelativePath := strings.Contains(s, "/") && !strings.Contains(s, ":")
+	if strings.HasPrefix(s, "@") || strings.HasPrefix(s, "/") || isRelativePath {
 		return socketAt(s)
 	}
 	s = strings.TrimPrefix(s, "tcp://")
@@ -107,7 +110,7 @@ func socketAt(path string) (target Target, err error) {
 	if path == "" {
 		return Target{}, errors.New("the socket's path is missing")
 	}
-	if path[0] != '@' { // The init may leave its directory later.
+	if path[0] != '@' { // A relative path is resolved now, since the init may change its directory later.
 		path, err = filepath.Abs(path)
 	}
 	if len(path) >= len(unix.RawSockaddrUnix{}.Path) {

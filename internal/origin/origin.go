@@ -10,14 +10,14 @@ import (
 	"initbox/internal/threads"
 )
 
-// longest is that of a Kubernetes name, in bytes.
+// longest is how many bytes of an origin are kept. A Kubernetes label may be as long.
 const longest = 63
 
-// A process that is stuck on a hung mount may hold the lock on its memory, and so on its environment.
-// An origin is only a help, so it gets a Worker of its own, and little of a probe's one second.
+// worker makes the reads, which can block: a process that is stuck on a hung mount may hold the lock on its
+// memory, where its environment is. A report can do without origins, so they get little of a probe's one second.
 var worker = threads.NewWorkerWithPatience(300 * time.Millisecond)
 
-// Reader serves one goroutine at a time. A nil Reader finds no origins.
+// Reader reads the origins of processes, for one goroutine at a time. A nil Reader finds no origins.
 type Reader struct {
 	variable string
 	fs       procfs.FS
@@ -36,7 +36,8 @@ func (r *Reader) Of(pid int) (string, error) {
 	if r == nil {
 		return "", nil
 	}
-	// An init has these threads already. A probe must not learn only when a read blocks that no PID is free.
+	// A read that blocks makes the runtime want another thread, and the runtime aborts if no PID is free. So a
+	// probe makes the threads first. An init has them already.
 	if err := threads.Reserve(threads.Base); err != nil {
 		return "", err
 	}

@@ -18,7 +18,8 @@ func (fs *FS) Children(pid int) (children []int, err error) {
 	for _, thread := range threads {
 		content, err := fs.read(fs.pathOf(pid, "/task/"+strconv.Itoa(thread)+"/children"), inPieces)
 		// Any thread but the first may have gone since it was listed.
-		if err != nil && (thread == pid || err != unix.ENOENT) {
+		threadHasGone := err == unix.ENOENT && thread != pid
+		if err != nil && !threadHasGone {
 			return nil, err
 		}
 		for field := range bytes.FieldsSeq(content) {
@@ -31,7 +32,7 @@ func (fs *FS) Children(pid int) (children []int, err error) {
 	return slices.Compact(children), nil
 }
 
-// IsThread reports whether pid is that of a thread, and not of a process.
+// IsThread reports whether pid is the id of a thread other than a process's first.
 func (fs *FS) IsThread(pid int) bool {
 	status, _ := fs.read(fs.pathOf(pid, "/status"), inPieces)
 	_, status, _ = bytes.Cut(status, []byte("\nTgid:"))
@@ -40,7 +41,7 @@ func (fs *FS) IsThread(pid int) bool {
 	return known && leader != pid
 }
 
-// Variable returns the value that a process was started with, or "".
+// Variable returns the value that an environment variable had when a process was started, or "".
 func (fs *FS) Variable(pid int, name string) (string, error) {
 	content, err := fs.read(fs.pathOf(pid, "/environ"), inPieces)
 	prefix := []byte(name + "=")

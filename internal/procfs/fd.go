@@ -11,7 +11,7 @@ import (
 // Descriptors lists the open descriptors of a process.
 func (fs *FS) Descriptors(pid int) ([]int, error) { return fs.readNumbers(fs.pathOf(pid, "/fd"), nil) }
 
-// FirstDescriptors lists at least the lowest thousand, and costs little however many there are.
+// FirstDescriptors lists at least the lowest thousand descriptors of a process, and costs little however many it has.
 func (fs *FS) FirstDescriptors(pid int) ([]int, error) {
 	entries, err := fs.read(fs.pathOf(pid, "/fd"), asStartOfDirectory)
 	return appendNumbers(nil, entries), err
@@ -27,30 +27,32 @@ func (fs *FS) Pipe(pid, fd int) (inode int, isPipe bool) {
 	return number(bytes.TrimSuffix(digits, []byte("]")))
 }
 
-// File is what a descriptor is open on. It stays the same when that is renamed or removed.
+// File identifies the file that a descriptor is open on. It stays the same when the file is renamed or removed.
 type File struct {
 	Device, Inode uint64
-	// Type is one such as unix.S_IFIFO.
+	// Type is the kind of file, such as unix.S_IFIFO.
 	Type uint32
 }
 
-// File looks at a descriptor of a process.
+// File identifies the file behind a descriptor of a process.
 func (fs *FS) File(pid, fd int) (File, error) {
 	return fs.FileAt(fs.pathOf(pid, "/fd/"+strconv.Itoa(fd)))
 }
 
-// FileAt looks at the file that any path leads to.
+// FileAt identifies the file that a path leads to. Root is not put before the path.
 func (fs *FS) FileAt(path string) (File, error) {
 	return perform(fs, func() (File, error) { return fs.identify(unix.AT_FDCWD, path, 0) })
 }
 
-// OwnFile looks at a descriptor of the caller, and needs no /proc. If it is closed, File is zero.
+// OwnFile identifies the file behind a descriptor of the caller, and needs no /proc. For a closed descriptor
+// it returns the zero File.
 func OwnFile(fd int) File {
 	file, _ := (&FS{KeepThread: true}).identify(fd, "", unix.AT_EMPTY_PATH)
 	return file
 }
 
-// identify asks no file server, which may hang or be among the processes that we are about to end.
+// identify uses only what the kernel has cached. A file server may hang, or be among the processes that we
+// are about to end.
 func (fs *FS) identify(dir int, path string, flags uintptr) (File, error) {
 	var x unix.Statx_t
 	_, err := fs.callAt(unix.SYS_STATX, dir, path, flags|unix.AT_STATX_DONT_SYNC, unix.STATX_TYPE|unix.STATX_INO, uintptr(unsafe.Pointer(&x)))

@@ -24,13 +24,13 @@ const Self = 0
 type FS struct {
 	// Root is put before every path.
 	Root string
-	// Worker, if set, makes the system calls, so that one which blocks becomes an error.
+	// Worker, if set, makes the system calls, so that a call which blocks becomes an error.
 	Worker *threads.Worker
-	// KeepThread hides the system calls from Go's scheduler, which would otherwise answer a
-	// slow one with a new thread. No other goroutine runs meanwhile.
+	// KeepThread hides the system calls from Go's scheduler, which would otherwise start a
+	// new thread when a call is slow. No other goroutine runs meanwhile.
 	KeepThread bool
-	// Failure is the first error that was our own, and told nothing of the file: a stall, or a lack of
-	// descriptors or memory. Until the caller clears it, what seemed to be missing may be there.
+	// Failure is the first error that says nothing about the file: a stall, or a lack of descriptors or
+	// memory. While it is set, a process or a file that seemed to be missing may exist. The caller clears it.
 	Failure error
 
 	buffer []byte
@@ -53,7 +53,7 @@ func (fs *FS) pathOf(pid int, name string) string {
 	return fs.Root + "/proc/" + strconv.Itoa(pid) + name
 }
 
-// perform runs work where fs says, and notes a Failure.
+// perform runs work on fs.Worker, or without one on this goroutine, and records a Failure.
 func perform[T any](fs *FS, work func() (T, error)) (T, error) {
 	result, err := threads.Do(fs.Worker, work)
 	if fs.Failure == nil && (err == threads.ErrStalled || err == unix.EMFILE || err == unix.ENFILE || err == unix.ENOMEM) {
@@ -62,7 +62,8 @@ func perform[T any](fs *FS, work func() (T, error)) (T, error) {
 	return result, err
 }
 
-// fill lends work the empty buffer. Work that stalls keeps it.
+// fill lets work append to the emptied buffer, and returns the result. Work that stalls may still write to the
+// buffer later, so the FS then starts a new one.
 func (fs *FS) fill(work func(buffer []byte) ([]byte, error)) ([]byte, error) {
 	lent := fs.buffer[:0]
 	filled, err := perform(fs, func() ([]byte, error) { return work(lent) })
@@ -73,25 +74,27 @@ func (fs *FS) fill(work func(buffer []byte) ([]byte, error)) ([]byte, error) {
 	return filled, nil
 }
 
-// form is how the kernel gives out a file.
-type form int
+// readMode says how to read a file to its end.
+type readMode int
 
 const (
-	inPieces form = iota
-	// inOnePiece saves the last system call, which would only find the end.
+	// inPieces reads until a read returns nothing.
+	inPieces readMode = iota
+	// inOnePiece takes a short read for the end, which saves a system call. It suits a file that the kernel gives out whole.
 	inOnePiece
+	// asDirectory reads all entries of a directory.
 	asDirectory
-	// asStartOfDirectory stops once it has longestListing bytes.
+	// asStartOfDirectory stops once it has longestListing bytes of entries.
 	asStartOfDirectory
 )
 
 // longestListing holds over a thousand entries whose names are numbers.
 const longestListing = 32 << 10
 
-func (fs *FS) read(path string, given form) ([]byte, error) {
+func (fs *FS) read(path string, mode readMode) ([]byte, error) {
 	const room = 2048
 	trap := uintptr(unix.SYS_READ)
-	if given == asDirectory || given == asStartOfDirectory {
+	if mode == asDirectory || mode == asStartOfDirectory {
 		trap = unix.SYS_GETDENTS64
 	}
 	return fs.fill(func(content []byte) ([]byte, error) {
@@ -105,7 +108,9 @@ func (fs *FS) read(path string, given form) ([]byte, error) {
 			free := content[len(content):cap(content)]
 			n, err := fs.call(trap, fd, uintptr(unsafe.Pointer(&free[0])), uintptr(len(free)), 0, 0)
 			content = content[:len(content)+int(n)]
-			if n == 0 || given == inOnePiece && int(n) < len(free) || given == asStartOfDirectory && len(content) >= longestListing {
+			hasWholePiece := mode == inOnePiece && int(n) < len(free)
+			hasEnoughEntries := mode == asStartOfDirectory && len(content) >= longestListing
+			if n == 0 || hasWholePiece || hasEnoughEntries {
 				return content, err
 			}
 		}
@@ -158,7 +163,8 @@ func (fs *FS) call(trap, a, b, c, d, e uintptr) (uintptr, error) {
 		enter = syscall.RawSyscall6
 	}
 	for {
-		switch result, _, errno := enter(trap, a, b, c, d, e, 0); errno {
+		result, _, errno := enter(trap, a, b, c, d, e, 0)
+		switch errno {
 		case 0:
 			return result, nil
 		case unix.EINTR:

@@ -11,7 +11,7 @@ type Mount struct {
 	// Root is the directory of the file system that appears at Point.
 	Root, Point string
 	Type        string
-	// Options are those of the file system, which for cgroup v1 name its controllers.
+	// Options are the file system's options. For cgroup v1 they name its controllers.
 	Options string
 }
 
@@ -29,8 +29,9 @@ func parseCgroupMounts(lines string) []Mount {
 		}
 		// ID PARENT DEVICE ROOT POINT OPTIONS [TAG...] - TYPE SOURCE OPTIONS
 		fields := strings.Split(strings.TrimSuffix(line, "\n"), " ")
-		if dash := slices.Index(fields, "-"); dash >= 6 && dash+3 < len(fields) {
-			mounts = append(mounts, Mount{unescape(fields[3]), unescape(fields[4]), fields[dash+1], fields[dash+3]})
+		dash := slices.Index(fields, "-")
+		if dash >= 6 && dash+3 < len(fields) {
+			mounts = append(mounts, Mount{Root: unescape(fields[3]), Point: unescape(fields[4]), Type: fields[dash+1], Options: fields[dash+3]})
 		}
 	}
 	return mounts

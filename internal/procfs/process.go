@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// OwnPID returns the caller's PID as /proc numbers it. That is not what getpid says when /proc
+// OwnPID returns the caller's PID as /proc numbers it. It differs from getpid's when /proc
 // was mounted for another PID namespace.
 func (fs *FS) OwnPID() (int, error) {
 	target, err := fs.readLink(fs.pathOf(Self, ""))
@@ -42,13 +42,13 @@ func (fs *FS) Executable(pid int) (string, error) {
 	return strings.TrimSuffix(string(target), " (deleted)"), err
 }
 
-// WorkingDirectory returns the directory that a process is in, or "" if that is not ours to know.
+// WorkingDirectory returns the directory that a process is in, or "" if it cannot be read.
 func (fs *FS) WorkingDirectory(pid int) string {
 	target, _ := fs.readLink(fs.pathOf(pid, "/cwd"))
 	return string(target)
 }
 
-// InnerPID returns the PID that a process has in its own namespace, or pid if that is unknown.
+// InnerPID returns the PID that a process has in its own namespace, or pid if /proc does not tell.
 func (fs *FS) InnerPID(pid int) int {
 	status, _ := fs.read(fs.pathOf(pid, "/status"), inPieces)
 	_, line, _ := bytes.Cut(status, []byte("\nNSpid:"))

@@ -17,9 +17,9 @@ type Process struct {
 	Threads                     int
 	// Started, in clock ticks since boot, tells a process from a later one with its PID.
 	Started int
-	// HasReaped says that it has waited for a child, at some time in its life.
+	// HasReaped says that the process has waited for a child, at some time in its life.
 	HasReaped bool
-	// OnlyForked says that it still runs the program of the process that forked it.
+	// OnlyForked says that the process has made no exec since its fork.
 	OnlyForked bool
 }
 
@@ -28,7 +28,7 @@ type Process struct {
 func (p Process) Zombie() bool { return p.State == 'Z' && p.Threads <= 1 }
 
 func (p Process) String() string {
-	if p.Name == "" { // It was found without /proc.
+	if p.Name == "" { // The process was found without /proc.
 		return fmt.Sprint("PID ", p.PID)
 	}
 	return fmt.Sprintf("PID %d %s", p.PID, p.Name)
@@ -56,7 +56,8 @@ func parseStat(line []byte) (Process, error) {
 	const forkedWithoutExec = 0x40 // PF_FORKNOEXEC
 	var fields [started + 1][]byte
 	fields[pid] = line[:nameStart]
-	for i, rest := state, line[nameEnd+2:]; i < len(fields); i++ {
+	rest := line[nameEnd+2:]
+	for i := state; i < len(fields); i++ {
 		fields[i], rest, _ = bytes.Cut(rest, []byte{' '})
 	}
 	valid := len(fields[state]) == 1
@@ -68,12 +69,13 @@ func parseStat(line []byte) (Process, error) {
 	p := Process{
 		PID: field(pid), Parent: field(parent), Group: field(group), Session: field(session),
 		Threads: field(threads), Started: field(started),
-		HasReaped:  string(fields[childFaults]) != "0", // Reaping adds a child's page faults to these.
+		HasReaped:  string(fields[childFaults]) != "0", // Reaping adds the child's page faults to this field.
 		OnlyForked: field(flags)&forkedWithoutExec != 0,
 	}
 	if !valid {
 		return Process{}, errBadStat
 	}
-	p.Name, p.State = string(line[nameStart+2:nameEnd]), fields[state][0]
+	p.Name = string(line[nameStart+2 : nameEnd])
+	p.State = fields[state][0]
 	return p, nil
 }

@@ -7,13 +7,15 @@ func Closest(typed string, candidates []string) string {
 	typed = strings.ToLower(typed)
 	best, bestDistance := "", 1+len(typed)/4
 	for _, candidate := range candidates {
-		if d := distance(typed, candidate); d < bestDistance || d == bestDistance && best == "" {
+		d := distance(typed, candidate)
+		if d < bestDistance || (d == bestDistance && best == "") {
 			best, bestDistance = candidate, d
 		}
 	}
 	if best != "" || typed == "" {
 		return best
 	}
+	// No candidate is a few slips away, so look for one that shares its whole start or end with typed.
 	for _, contains := range []func(string, string) bool{strings.HasPrefix, strings.HasSuffix} {
 		for _, candidate := range candidates {
 			if contains(candidate, typed) || contains(typed, candidate) {
@@ -24,16 +26,16 @@ func Closest(typed string, candidates []string) string {
 	return ""
 }
 
-// IsOneSlipFrom reports whether typed is meant, or would be but for one wrong, missing, extra or swapped character.
+// IsOneSlipFrom reports whether typed equals meant, or differs by one wrong, missing, extra or swapped character.
 func IsOneSlipFrom(typed, meant string) bool {
-	// One slip cannot change both ends, and most words are ruled out so at no cost.
+	// One slip cannot change both ends, which rules out most words at no cost.
 	sharesAnEnd := typed != "" && meant != "" && (typed[0] == meant[0] || typed[len(typed)-1] == meant[len(meant)-1])
-	return typed == meant || sharesAnEnd && distance(typed, meant) == 1
+	return typed == meant || (sharesAnEnd && distance(typed, meant) == 1)
 }
 
 // distance counts the insertions, deletions, replacements and swaps that turn a into b.
 func distance(a, b string) int {
-	steps := make([][]int, len(a)+1)
+	steps := make([][]int, len(a)+1) // steps[i][j] is the distance from a[:i] to b[:j].
 	for i := range steps {
 		steps[i] = make([]int, len(b)+1)
 		for j := range steps[i] {

@@ -18,7 +18,8 @@ func Printable(s string) string {
 	var out strings.Builder
 	for len(s) > 0 {
 		r, size := utf8.DecodeRuneInString(s)
-		if strconv.IsPrint(r) && (r != utf8.RuneError || size > 1) {
+		isInvalid := r == utf8.RuneError && size == 1
+		if strconv.IsPrint(r) && !isInvalid {
 			out.WriteString(s[:size])
 		} else {
 			quoted := strconv.Quote(s[:size])
@@ -79,6 +80,6 @@ func Roughly(d time.Duration) time.Duration {
 	return d.Round(time.Second)
 }
 
-// WorthRepeating reports whether to tell of a lasting trouble that has now been seen so many times.
-// That is so the first time, and whenever the number has doubled, which keeps a log short.
+// WorthRepeating reports whether to log a lasting trouble that has now been seen so many times. It is true
+// for 1, 2, 4, 8 and so on, which keeps a log short.
 func WorthRepeating(times int) bool { return bits.OnesCount(uint(times)) == 1 }

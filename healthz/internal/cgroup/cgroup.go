@@ -14,7 +14,7 @@ import (
 // Cgroup is a place in the hierarchy.
 type Cgroup struct {
 	fs *procfs.FS
-	// name is as /proc/PID/cgroup gives it, or "" if that is unknown.
+	// name is as /proc/PID/cgroup gives it, or "" if it is unknown.
 	name string
 	// dirs are the directories of this cgroup and of its visible ancestors, innermost first.
 	dirs []string
@@ -46,15 +46,20 @@ func Find(fs *procfs.FS) Cgroup {
 	for _, mount := range mounts {
 		// Without a cgroup namespace the name is the host's, while a runtime mounts only the
 		// container's own directory. The last mount wins, as it may cover the others.
-		if dirs := dirsIn(mount, found.name); dirs != nil && holdsPIDs(mount, v1) {
+		dirs := dirsIn(mount, found.name)
+		if dirs != nil && holdsPIDs(mount, v1) {
 			found.dirs = dirs
 		}
 	}
 	return found
 }
 
+// holdsPIDs reports whether mount shows the hierarchy that has the pids controller.
 func holdsPIDs(mount procfs.Mount, v1 bool) bool {
-	return v1 && mount.Type == "cgroup" && namesPIDs(mount.Options) || !v1 && mount.Type == "cgroup2"
+	if v1 {
+		return mount.Type == "cgroup" && namesPIDs(mount.Options)
+	}
+	return mount.Type == "cgroup2"
 }
 
 // dirsIn returns the directories of a cgroup and of its ancestors, as far as mount shows them.
@@ -70,7 +75,7 @@ func dirsIn(mount procfs.Mount, name string) (dirs []string) {
 	}
 }
 
-// Levels returns the cgroup and those of its visible ancestors that count tasks, innermost first.
+// Levels returns the state of the cgroup and of each visible ancestor that counts tasks, innermost first.
 func (c Cgroup) Levels() (levels []Level) {
 	for i, dir := range c.dirs {
 		tasks, counts := c.fs.ReadNumber(dir + "/pids.current")
@@ -86,10 +91,11 @@ func (c Cgroup) Levels() (levels []Level) {
 }
 
 // Refused returns how many forks a limit has refused, and whether the kernel counts them here. It
-// looks no higher than the pod, since a count above that is mostly of other pods' forks.
+// looks no higher than the pod, since a count above the pod is mostly of other pods' forks.
 //
 // Cgroup v1, and v2 before Linux 6.11, count a refusal where the fork was tried. Since then v2 counts
-// it where the limit is, in a file that the others lack. So no refusal is in both terms of the sum.
+// it where the limit is, and has pids.events.local, which the others lack. So the sum of the cgroup's own
+// pids.events and its ancestors' pids.events.local counts no refusal twice.
 func (c Cgroup) Refused() (forks int, known bool) {
 	for i, dir := range c.dirs[:min(len(c.dirs), c.own+1)] {
 		file := "/pids.events.local"
@@ -100,7 +106,8 @@ func (c Cgroup) Refused() (forks int, known bool) {
 		if _, count, found := strings.Cut(string(events), "max "); found {
 			count, _, _ = strings.Cut(count, "\n")
 			n, _ := strconv.Atoi(count)
-			forks, known = forks+n, true
+			forks += n
+			known = true
 		}
 	}
 	return forks, known
@@ -121,7 +128,7 @@ func (c Cgroup) Members() (pids []int) {
 	return pids
 }
 
-// Peak returns the most that it has ever held, or 0 before Linux 6.1. A fork that an ancestor's
+// Peak returns the most tasks that the cgroup has ever held, or 0 before Linux 6.1. A fork that an ancestor's
 // limit refused counts too.
 func (c Cgroup) Peak() (tasks int) {
 	if len(c.dirs) > 0 {
@@ -130,7 +137,7 @@ func (c Cgroup) Peak() (tasks int) {
 	return tasks
 }
 
-// Holds reports whether a live process is in this cgroup or below it. In doubt, it is.
+// Holds reports whether a live process is in this cgroup or below it. If a name is unknown, it reports true.
 func (c Cgroup) Holds(pid int) bool {
 	name, _, _ := NameOf(c.fs, pid)
 	return name == "" || c.name == "" || within(c.name, name)

@@ -20,7 +20,8 @@ type Container struct {
 //
 // Of a container inside a container, it returns the inner one.
 func Identify(name string) Container {
-	found, end := Container{Cgroup: name}, 0
+	found := Container{Cgroup: name}
+	end := 0 // Where in name the present part ends.
 	for part := range strings.SplitSeq(name, "/") {
 		end += len(part)
 		if uid := podUID(part); uid != "" {
@@ -46,14 +47,15 @@ func containerID(part string) string {
 }
 
 func podUID(part string) string {
-	const digits = 32 // A static pod's has no dashes between them.
+	const digits = 32 // The digits are counted without dashes, which a static pod's uid lacks.
 	part, _, _ = strings.Cut(part, ".slice")
 	uid, found := strings.CutPrefix(part, "pod")
 	if !found {
 		_, uid, _ = strings.Cut(part, "-pod")
 	}
-	uid = strings.ReplaceAll(uid, "_", "-") // To systemd a dash means a level.
-	if bare := strings.ReplaceAll(uid, "-", ""); len(bare) != digits || !isHex(bare) {
+	uid = strings.ReplaceAll(uid, "_", "-") // In a slice's name a dash means a level, so the uid's dashes are underscores.
+	bare := strings.ReplaceAll(uid, "-", "")
+	if len(bare) != digits || !isHex(bare) {
 		return ""
 	}
 	return uid

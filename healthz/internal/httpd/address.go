@@ -56,7 +56,8 @@ func (a Address) open() (int, error) {
 		return listenOn(unix.AF_INET, &unix.SockaddrInet4{Addr: a.host.As4(), Port: port})
 	}
 	socket, err := listenOn(unix.AF_INET6, &unix.SockaddrInet6{Addr: a.host.As16(), Port: port})
-	if everywhere := !a.host.IsValid() || a.host.IsUnspecified(); everywhere && err != nil && err != unix.EADDRINUSE {
+	everywhere := !a.host.IsValid() || a.host.IsUnspecified()
+	if everywhere && err != nil && err != unix.EADDRINUSE {
 		return listenOn(unix.AF_INET, &unix.SockaddrInet4{Port: port})
 	}
 	return socket, err
@@ -67,20 +68,21 @@ func listenOn(family int, address unix.Sockaddr) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	// The server works without any of these, so a kernel may refuse them.
+	// The server works without any of these options, so a kernel may refuse them.
 	for _, option := range [...]struct{ level, name, value int }{
 		// A restarted container finds the connections of the last one still on the pod's port.
 		{unix.SOL_SOCKET, unix.SO_REUSEADDR, 1},
 		{unix.IPPROTO_IPV6, unix.IPV6_V6ONLY, 0},
-		// The kernel keeps a connection for a second or until it speaks. So a probe is answered as it
-		// is accepted, and no crowd can push it out between the two.
+		// The kernel holds a connection back until its client sends, or for a second. So a probe is answered
+		// as soon as it is accepted, and a flood of other clients cannot push it out in between.
 		{unix.IPPROTO_TCP, unix.TCP_DEFER_ACCEPT, 1},
 		// What a client leaves unread counts toward the container's memory.
 		{unix.SOL_SOCKET, unix.SO_SNDBUF, 64 << 10},
 	} {
 		_ = unix.SetsockoptInt(socket, option.level, option.name, option.value)
 	}
-	if err = unix.Bind(socket, address); err == nil {
+	err = unix.Bind(socket, address)
+	if err == nil {
 		err = unix.Listen(socket, unix.SOMAXCONN)
 	}
 	if err != nil {

@@ -80,7 +80,7 @@ func (s *Server) send(c *connection) {
 	s.enter(c, lingering)
 }
 
-// enter moves c to a state and waits for what that needs, or else drops c.
+// enter moves c to a state, and watches its socket for the event that the state needs. On failure it drops c.
 func (s *Server) enter(c *connection, next state) (ok bool) {
 	c.state = next
 	events := uint32(unix.EPOLLIN)

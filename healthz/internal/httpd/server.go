@@ -1,7 +1,7 @@
 // Package httpd is an HTTP server that is safe to run inside PID 1.
 //
 // It answers GET and HEAD, one request for each connection, on one goroutine that holds no thread
-// while it waits. Clients decide nothing of what it uses: it has a fixed number of connections,
+// while it waits. Clients cannot make it use more resources: it has a fixed number of connections,
 // and when they run out, the oldest gives way.
 package httpd
 
@@ -35,9 +35,9 @@ type Server struct {
 	poller   *sys.Poller
 	handler  Handler
 	lifetime time.Duration
-	// resume is when to accept again, or zero while we do.
+	// resume is when to accept connections again after a pause, or zero while there is no pause.
 	resume time.Time
-	// connections are by their sockets. There are at most capacity.
+	// connections maps each socket to its connection. It has at most capacity entries.
 	connections map[int]*connection
 	capacity    int
 	// closing asks Serve to return, and closed tells that it has freed the port.
@@ -79,7 +79,8 @@ func (s *Server) Serve(handler Handler) {
 	s.handler = handler
 	for !s.closing.Load() {
 		for _, event := range s.poller.Wait(s.expire(time.Now())) {
-			if socket := int(event.Fd); socket == s.listener {
+			socket := int(event.Fd)
+			if socket == s.listener {
 				s.accept()
 			} else if c := s.connections[socket]; c != nil {
 				s.advance(c)
@@ -101,7 +102,8 @@ func (s *Server) Close() {
 	<-s.closed
 }
 
-// expire does what is due, and returns when the next thing will be, or zero.
+// expire ends a pause that is over, and drops the connections that are past their deadline. It returns when
+// to call it again, or zero if there is no need.
 func (s *Server) expire(now time.Time) (next time.Time) {
 	if !s.resume.IsZero() && !now.Before(s.resume) {
 		s.resume = time.Time{}
@@ -126,12 +128,13 @@ func (s *Server) accept() {
 	case unix.EAGAIN, unix.ECONNABORTED:
 		return
 	default:
-		// Such as EMFILE. The client stays queued, so trying again as we are would spin.
+		// After an error such as EMFILE the client stays queued, so trying again at once would spin.
+		// Free a descriptor, or else pause.
 		if c := s.leastNeeded(); c != nil {
 			s.drop(c)
 		} else {
 			s.resume = time.Now().Add(acceptPause)
-			_ = s.poller.Watch(s.listener, 0) // As in expire.
+			_ = s.poller.Watch(s.listener, 0) // Changing a watch cannot fail.
 		}
 		return
 	}
@@ -146,7 +149,8 @@ func (s *Server) accept() {
 	}
 }
 
-// limitGarbage keeps a crowd from adding the megabyte that the runtime would let gather to the init's memory.
+// limitGarbage forces a collection now and then. Otherwise many clients would add a megabyte of garbage to
+// the init's memory.
 func (s *Server) limitGarbage() {
 	const connectionsPerCollection = 128
 	s.accepted++
@@ -155,8 +159,9 @@ func (s *Server) limitGarbage() {
 	}
 }
 
-// leastNeeded returns the oldest of the connections that we are sending to, or of the others,
-// whichever are more. So idle clients cannot cut a long scrape short, nor slow readers keep a request out.
+// leastNeeded picks a connection to drop. It splits them into the ones that we are sending to and the others,
+// and returns the oldest of the larger part. So idle clients cannot cut a long scrape short, nor slow
+// readers keep a request out.
 func (s *Server) leastNeeded() *connection {
 	var readers, others []*connection
 	for _, c := range s.connections {

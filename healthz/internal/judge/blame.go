@@ -7,24 +7,29 @@ import (
 	"initbox/healthz/internal/measure"
 )
 
-// Pile is how much evidence it takes to blame a container that holds the smaller part of a limit.
-const Pile = 16
+// LeastEvidence is how much evidence it takes to blame a container that holds the smaller part of a limit.
+const LeastEvidence = 16
 
+// holdsHalf reports whether the container has at least half of the tasks that count against a limit.
 func holdsHalf(u measure.Usage) bool { return u.Tasks-u.Others >= u.Others }
 
-// leaksTheRest reports whether the container shows a leak, beside others that would not cross the threshold alone.
+// leaksTheRest reports whether the container shows a leak, and the other containers would not cross the
+// threshold without it.
 func leaksTheRest(c *measure.Container, u measure.Usage, crossed func(measure.Usage) bool) bool {
 	u.Tasks = u.Others
-	return c.Evidence() >= Pile && !crossed(u)
+	return c.Evidence() >= LeastEvidence && !crossed(u)
 }
 
-// seemsToHoldHalf is for a hidden limit, of which only the room that it leaves is known.
+// seemsToHoldHalf guesses holdsHalf for a hidden limit, of which only the free PIDs are known. A large container
+// is taken for the cause, unless it once had enough room at its present size and others have taken the room since.
 func seemsToHoldHalf(c *measure.Container, need int) bool {
 	// large is how many tasks it takes to be the likely cause, and jitter by how many a steady container may vary.
 	const large, jitter = 64, 4
-	// Since there was the most room, the container has gained at most so many tasks, and others
-	// have taken at least so many. A refused fork adds one to the room that the kernel remembers.
-	gained, takenByOthers := c.Tasks+need-c.RoomFor, c.RoomFor-c.Tasks-c.Free
+	// gained is the most tasks that the container can have gained since it had the most room.
+	gained := c.Tasks + need - c.RoomFor
+	// takenByOthers is the least that other containers have taken since then. A value of 1 proves nothing,
+	// because a refused fork adds one to the peak that the kernel remembers.
+	takenByOthers := c.RoomFor - c.Tasks - c.Free
 	hadRoomAtThisSize := gained <= jitter && takenByOthers > max(gained, 1)
 	return c.Tasks >= large && !hadRoomAtThisSize
 }
@@ -47,7 +52,7 @@ func Leaks(c *measure.Container) []measure.Holder {
 	return slices.DeleteFunc(leaks, func(h measure.Holder) bool { return h.Leaked.Tasks == 0 })
 }
 
-// highest keeps the order of equals.
+// highest returns the few holders with the highest scores, the highest first. Equals keep their order.
 func highest(holders []measure.Holder, score func(measure.Holder) int) (best []measure.Holder) {
 	for _, h := range holders {
 		at := len(best)
@@ -60,8 +65,8 @@ func highest(holders []measure.Holder, score func(measure.Holder) int) (best []m
 	return best
 }
 
-// Trouble ranks a container among the others of its node.
-type Trouble struct {
+// Severity ranks a container among the others of its node.
+type Severity struct {
 	// causesShortage is 1 for a container that is to blame for a limit that is near.
 	causesShortage int
 	// leaked counts the tasks of all evidence, threads too.
@@ -71,26 +76,26 @@ type Trouble struct {
 	tasks int
 }
 
-// TroubleOf sums up a container and its findings.
-func TroubleOf(c *measure.Container, findings []Finding) Trouble {
-	t := Trouble{leaked: c.Zombies, refused: c.Refused.Total, tasks: c.Tasks}
+// SeverityOf sums up a container and its findings.
+func SeverityOf(c *measure.Container, findings []Finding) Severity {
+	s := Severity{leaked: c.Zombies, refused: c.Refused.Total, tasks: c.Tasks}
 	for _, h := range c.Holders {
 		if h.Kind != measure.Zombies {
-			t.leaked += h.Leaked.Tasks
+			s.leaked += h.Leaked.Tasks
 		}
 	}
 	if slices.ContainsFunc(findings, Finding.FailsForPIDs) {
-		t.causesShortage = 1
+		s.causesShortage = 1
 	}
 	for _, u := range c.Limits {
 		u.Tasks -= u.Others
-		t.share = max(t.share, u.Percent())
+		s.share = max(s.share, u.Percent())
 	}
-	return t
+	return s
 }
 
-// Exceeds reports whether t is worse than other.
-func (t Trouble) Exceeds(other Trouble) bool {
-	return cmp.Or(t.causesShortage-other.causesShortage, t.leaked-other.leaked, t.refused-other.refused,
-		cmp.Compare(t.share, other.share), t.tasks-other.tasks) > 0
+// Exceeds reports whether s is worse than other. The first field in which they differ decides.
+func (s Severity) Exceeds(other Severity) bool {
+	return cmp.Or(s.causesShortage-other.causesShortage, s.leaked-other.leaked, s.refused-other.refused,
+		cmp.Compare(s.share, other.share), s.tasks-other.tasks) > 0
 }

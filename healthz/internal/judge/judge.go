@@ -14,7 +14,7 @@ const (
 	Auto = -2
 )
 
-// Thresholds are those of healthz.Options.
+// Thresholds have the same meaning as the fields of healthz.Options.
 type Thresholds struct {
 	MaxZombies    int
 	MaxPIDPercent float64
@@ -37,19 +37,20 @@ const (
 	Refused
 	HTTP
 	Connect
-	// Checks is how many there are.
+	// Checks is the number of checks.
 	Checks
 )
 
 // Finding is a threshold that is crossed, or other trouble.
 type Finding struct {
 	Check Check
-	// Usage is the limit in question. It has no Source if that is a hidden one.
+	// Usage is the limit in question. Its Source is empty for a hidden limit.
 	Usage measure.Usage
 	// Neighbours says that other containers hold the PIDs, so that restarting this one cannot help.
 	Neighbours bool
 	// Warns says that the container is healthy all the same.
-	Warns  bool
+	Warns bool
+	// Answer is the result that failed an HTTP or Connect check.
 	Answer endpoint.Result
 }
 
@@ -77,14 +78,17 @@ func (t Thresholds) Judge(c *measure.Container) (findings []Finding) {
 	if t.MaxPIDs != Off && c.Tasks > t.MaxPIDs {
 		findings = append(findings, Finding{Check: Tasks})
 	}
-	if room, short := t.judgeRoom(c); short && (room.Fails() || !percent.Warns) { // One warning is enough.
+	room, short := t.judgeRoom(c)
+	repeatsWarning := room.Warns && percent.Warns
+	if short && !repeatsWarning {
 		findings = append(findings, room)
 	}
 	if len(c.Blocking) > 0 {
 		findings = append(findings, Finding{Check: Blocking, Warns: true})
 	}
 	// During a shortage, a count that includes the trials of earlier checks tells nothing new.
-	if c.Refused.New > 0 && (c.Refused.WithoutTrials || !slices.ContainsFunc(findings, Finding.IsShortage)) {
+	mayBeOnlyTrials := !c.Refused.WithoutTrials && slices.ContainsFunc(findings, Finding.IsShortage)
+	if c.Refused.New > 0 && !mayBeOnlyTrials {
 		findings = append(findings, Finding{Check: Refused, Warns: true})
 	}
 	return findings
@@ -102,24 +106,30 @@ func Answers(check Check, answers []endpoint.Result) (findings []Finding) {
 
 func (t Thresholds) judgePercent(c *measure.Container) (Finding, bool) {
 	worst, crossed := worstLimit(c, func(u measure.Usage) bool { return t.MaxPIDPercent != Off && u.Percent() > t.MaxPIDPercent })
-	worst.Check, worst.Warns = Percent, worst.Neighbours
+	worst.Check = Percent
+	worst.Warns = worst.Neighbours
 	return worst, crossed
 }
 
+// judgeRoom reports whether a known or a hidden limit leaves fewer PIDs than must be free.
 func (t Thresholds) judgeRoom(c *measure.Container) (Finding, bool) {
 	need := t.Need(c)
 	isShort := func(u measure.Usage) bool { return u.Free() < need }
 	worst, short := worstLimit(c, isShort)
 	if !short && c.Hidden && c.Free < need {
-		short, worst.Usage = true, measure.Usage{Limit: c.Tasks + c.Free, Tasks: c.Tasks}
-		shared, isLargest := worst.Usage, seemsToHoldHalf(c, need)
-		if others := t.PIDLimit - shared.Limit; others > 0 { // What is missing of the declared limit.
+		short = true
+		worst.Usage = measure.Usage{Limit: c.Tasks + c.Free, Tasks: c.Tasks}
+		shared := worst.Usage
+		isLargest := seemsToHoldHalf(c, need)
+		// Other containers hold the part of a declared limit that is neither ours nor free.
+		if others := t.PIDLimit - shared.Limit; others > 0 {
 			shared = measure.Usage{Limit: t.PIDLimit, Tasks: c.Tasks + others, Others: others}
 			isLargest = holdsHalf(shared)
 		}
 		worst.Neighbours = !isLargest && !leaksTheRest(c, shared, isShort)
 	}
-	worst.Check, worst.Warns = Room, worst.Neighbours && t.MinFreePIDs == Auto
+	worst.Check = Room
+	worst.Warns = worst.Neighbours && t.MinFreePIDs == Auto
 	return worst, short
 }
 
@@ -135,14 +145,19 @@ func (t Thresholds) Need(c *measure.Container) int {
 	return need
 }
 
-// worstLimit returns the fullest limit that is crossed, of those that are the container's fault if any is.
+// worstLimit returns the worst of the limits that are crossed. A limit that this container is to blame for is
+// worse than one that its neighbours fill. Between two of a kind, the fuller is worse.
 func worstLimit(c *measure.Container, crossed func(measure.Usage) bool) (worst Finding, found bool) {
 	for _, u := range c.Limits {
 		if !crossed(u) {
 			continue
 		}
 		neighbours := !holdsHalf(u) && !leaksTheRest(c, u, crossed)
-		if !found || worst.Neighbours && !neighbours || worst.Neighbours == neighbours && u.Percent() > worst.Usage.Percent() {
+		isWorse := u.Percent() > worst.Usage.Percent()
+		if neighbours != worst.Neighbours {
+			isWorse = !neighbours
+		}
+		if !found || isWorse {
 			worst, found = Finding{Usage: u, Neighbours: neighbours}, true
 		}
 	}

@@ -157,9 +157,9 @@ func TestTroubleHasTheWorstFirst(t *testing.T) {
 		{Tasks: 500},
 		{Tasks: 5},
 	}
-	trouble := func(c m) Trouble {
+	trouble := func(c m) Severity {
 		found := measure.Container(c)
-		return TroubleOf(&found, defaults().Judge(&found))
+		return SeverityOf(&found, defaults().Judge(&found))
 	}
 	for i := range order[1:] {
 		if worse, better := trouble(order[i]), trouble(order[i+1]); !worse.Exceeds(better) || better.Exceeds(worse) {

@@ -9,8 +9,8 @@ import (
 	"initbox/internal/text"
 )
 
-// mostDescriptors bounds the look at the leftovers, and again that at the workload, since a server
-// may have a descriptor for each of its clients and a probe has one second.
+// mostDescriptors is how many descriptors are looked at among the leftovers, and as many again in the
+// workload. A server may have a descriptor for each of its clients, and a probe has only one second.
 const mostDescriptors = 5000
 
 // pipeEnd is a descriptor on a pipe.
@@ -20,19 +20,20 @@ type pipeEnd struct {
 	read, write bool
 }
 
-// blockingOrphans returns the old leftovers that write to a pipe which the workload reads. While the
-// workload can write to that pipe too, it is not the leftover that keeps it open.
-func (s *survey) blockingOrphans(origins *origins) (blocking []BlockingOrphan) {
+// blockingOrphans returns the old leftovers that write to a pipe which the workload reads. A pipe that
+// the workload can write to as well does not count, since it would stay open without the leftover.
+func (a *analysis) blockingOrphans(origins *origins) (blocking []BlockingOrphan) {
 	var writers []pipeEnd
 	// suspects are the pipes that leftovers write to, and the workload is not known to.
 	suspects := map[int]bool{}
-	s.visitPipes(s.orphans, s.ages.hasStayed, func(end pipeEnd) {
+	a.visitPipes(a.orphans, a.ages.hasStayed, func(end pipeEnd) {
 		if end.write {
-			writers, suspects[end.pipe] = append(writers, end), true
+			writers = append(writers, end)
+			suspects[end.pipe] = true
 		}
 	})
 	readers := map[int]*procfs.Process{}
-	s.visitPipes(s.roots, func(*procfs.Process) bool { return len(suspects) > 0 }, func(end pipeEnd) {
+	a.visitPipes(a.roots, func(*procfs.Process) bool { return len(suspects) > 0 }, func(end pipeEnd) {
 		if end.write {
 			delete(suspects, end.pipe)
 		} else if end.read && readers[end.pipe] == nil {
@@ -44,19 +45,20 @@ func (s *survey) blockingOrphans(origins *origins) (blocking []BlockingOrphan) {
 	for _, end := range writers {
 		waiting := readers[end.pipe]
 		blocking = append(blocking, BlockingOrphan{
-			Named: origins.name(end.holder), Age: time.Duration(s.ages.now-end.holder.Started) * sys.Tick,
-			Reader: Named{PID: waiting.PID, Name: text.Printable(waiting.Name)}, Init: s.adopter,
+			Named: origins.name(end.holder), Age: time.Duration(a.ages.now-end.holder.Started) * sys.Tick,
+			Reader: Named{PID: waiting.PID, Name: text.Printable(waiting.Name)}, Init: a.adopter,
 		})
 	}
 	sortLargestFirst(blocking, func(b *BlockingOrphan) int { return int(b.Age) })
 	return blocking
 }
 
-// visitPipes looks at the wanted processes in some trees. It misses what it may not read.
-func (s *survey) visitPipes(tops []*procfs.Process, wanted func(*procfs.Process) bool, visit func(pipeEnd)) {
-	fs, left := s.census.fs, mostDescriptors
+// visitPipes visits the pipes of each wanted process in some trees. It misses the processes that it may not read.
+func (a *analysis) visitPipes(tops []*procfs.Process, wanted func(*procfs.Process) bool, visit func(pipeEnd)) {
+	fs := a.snapshot.fs
+	left := mostDescriptors
 	for _, top := range tops {
-		s.walk(top, func(p *procfs.Process) {
+		a.walk(top, func(p *procfs.Process) {
 			if left <= 0 || !wanted(p) {
 				return
 			}

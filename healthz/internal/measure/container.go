@@ -1,41 +1,45 @@
-// Package measure finds out, as plain values, what holds the PIDs of a container. Own looks from
-// inside one, and Node from outside at all that are in view. Both leave the counting to a survey.
+// Package measure finds out, as plain values, what holds the PIDs of a container. Own measures the
+// container that it runs in, and Node every container in view. Both take a snapshot of /proc, pick each
+// container's processes from it, and leave the counting to an analysis.
+//
+// A task is a thread or a zombie. A process is young while it is under --min-age, and otherwise it
+// "counts". A leftover is a live orphan, or a descendant of one.
 package measure
 
 import "time"
 
-// Container is what was found of one. No probe's threads are in it, and each name in it is printable.
+// Container is the measurement of one container. It leaves out the threads of probes, and each name in it is printable.
 type Container struct {
 	// Err is why processes could not be counted.
 	Err error
-	// Tasks and Zombies count. The young ones, from under --min-age, are in neither.
+	// Tasks and Zombies leave out the young, which are in YoungTasks and YoungZombies.
 	Tasks, Zombies           int
 	YoungTasks, YoungZombies int
-	// Elsewhere are the zombies of other containers that are in view.
+	// Elsewhere counts the zombies of other containers that are in view.
 	Elsewhere int
 	Limits    []Usage
 
-	// Orphaned and Stayed count the live processes that are evidence of a leak: leftovers, and jobs
-	// that came after the start and stayed, with their descendants.
+	// Orphaned and Stayed count the live processes that are evidence of a leak. Orphaned counts leftovers.
+	// Stayed counts the jobs that began long after their parent and have run for long, and their descendants.
 	Orphaned, Stayed int
-	// Grown is how many tasks the container has beyond its usual size, and beyond those that it had
-	// when it last had enough free PIDs. Only a watchdog knows.
+	// Grown is how many tasks the container has gained since it last had enough free PIDs, as far as they
+	// exceed its usual size. It is 0 in a probe, which has no earlier check to compare with.
 	Grown int
 
-	// Hidden says that a trial ran into a limit that cannot be read, which left Free PIDs.
+	// Hidden says that a trial ran into a limit that cannot be read. Free is then how many PIDs that limit leaves.
 	Hidden bool
 	Free   int
-	// RoomFor is the most tasks that there is known to have been room for.
+	// RoomFor is the largest number of tasks that the container is known to have had room for.
 	RoomFor int
-	// Untried is why a trial was needed and not made, so that a hidden limit may be near unseen.
+	// Untried is why a trial that was needed could not be made. A hidden limit may then be near.
 	Untried error
 	Refused Refused
 
 	Culprits
 }
 
-// Evidence counts what a restart would free for good. The threads of a process are left out, since two
-// wanted daemons may have many, unless they have been seen to grow.
+// Evidence counts what a restart would free for good. A live process counts once, whatever its threads,
+// since two wanted daemons may have many. Threads count only when a watchdog has seen their number grow.
 func (c *Container) Evidence() int { return max(c.Zombies+c.Orphaned+c.Stayed, c.Grown) }
 
 // Refused counts the forks that a PID limit has refused.
@@ -44,22 +48,22 @@ type Refused struct {
 	Known bool
 	// Total is since the cgroup was made, and New since the last check, if there was one.
 	Total, New int
-	// WithoutTrials says that the refusals of the checker's own trials are left out. Only a watchdog knows those.
+	// WithoutTrials says that the refusals of the checker's own trials are left out. A probe cannot tell them apart.
 	WithoutTrials bool
 }
 
-// Culprits name who holds the tasks. They take longer to find than the figures.
+// Culprits name who holds the tasks. Finding them takes longer than counting.
 type Culprits struct {
-	// Parents are the few with the most zombies that count.
+	// Parents are the few processes with the most zombies, young zombies aside.
 	Parents []Parent
 	// Holders divide up the live tasks that count, and the zombies of Parents. The largest is first.
 	Holders []Holder
-	// Blocking has the oldest first.
+	// Blocking lists the blocking orphans, the oldest first.
 	Blocking []BlockingOrphan
 	// OriginErr is why the origin of an orphan, or of a job that has stayed, could not be read.
 	OriginErr error
 
-	// These count processes of any age, and name the few largest groups.
+	// The remaining fields count processes of any age. The two lists have only the few largest groups.
 	ZombiesByParent []Count
 	LeftoverTasks   int
 	Leftovers       []Share
@@ -79,10 +83,10 @@ type Parent struct {
 	PID     int
 	Name    string
 	Zombies int
-	// Children are its most common zombies.
+	// Children are the most common names among its zombies.
 	Children []Count
 	Role     Role
-	// NeverReaped says that it has waited for no child so far, and Busy that it has a live one.
+	// NeverReaped says that the parent has waited for no child so far, and Busy that it has a live child.
 	NeverReaped, Busy bool
 }
 
@@ -90,9 +94,9 @@ type Parent struct {
 type Kind int
 
 const (
-	// Threads are those of one process.
+	// Threads belong to one process.
 	Threads Kind = iota
-	// Zombies are those of one parent.
+	// Zombies have one parent.
 	Zombies
 	// Workers are children that have their parent's name.
 	Workers
@@ -106,12 +110,12 @@ const (
 	Execs
 )
 
-// Size is that of some trees of processes.
+// Size measures some trees of processes.
 type Size struct{ Trees, Processes, Tasks int }
 
 // Share is some trees of processes, each counted under the process at its top.
 type Share struct {
-	// Name and Origin are those of the processes at the top.
+	// Name and Origin are shared by the processes at the top.
 	Name, Origin string
 	Size
 }
@@ -124,13 +128,13 @@ type Holder struct {
 	ByOrigin []Share
 	// Leaked is the part that is evidence of a leak.
 	Leaked Size
-	// PID is that of the first process.
+	// PID identifies the first process of the group.
 	PID int
-	// Parent is whole for Zombies. Otherwise it has only a Role.
+	// Parent is the parent of Zombies. For Jobs only its Role is set.
 	Parent Parent
-	// Init is the role of the process that adopts the orphans from here.
+	// Init is the role of the process that adopts the container's orphans.
 	Init Role
-	// Orphan is the one whose tree the tasks are in, if that is the only orphan of its name.
+	// Orphan is the orphan whose tree the tasks are in. It is nil unless no other orphan has the same name.
 	Orphan *Named
 }
 

@@ -11,7 +11,7 @@ import (
 // Source is a kind of limit. Its value is its name in JSON and in metrics.
 type Source string
 
-// A hidden limit has no Source.
+// These are the limits that can be known. The Source of a hidden limit is empty.
 const (
 	OwnCgroup    Source = "cgroup"
 	ParentCgroup Source = "parent-cgroup"
@@ -24,7 +24,8 @@ const (
 type Usage struct {
 	Source Source
 	Limit  int
-	// Tasks count against the limit, and Young would but for their age. Others hold some of Tasks.
+	// Tasks count against the limit. Young are left out of Tasks for their age. Others is the part of Tasks
+	// that other containers hold.
 	Tasks, Young, Others int
 }
 
@@ -47,7 +48,7 @@ func (c *Container) Fullest() (Usage, bool) {
 	return slices.MaxFunc(c.Limits, func(a, b Usage) int { return cmp.Compare(a.Percent(), b.Percent()) }), true
 }
 
-// Tightest returns the limit that leaves the fewest PIDs, of those from any of the sources.
+// Tightest returns the limit that leaves the fewest PIDs, among the limits from the given sources.
 func (c *Container) Tightest(sources ...Source) (found Usage, known bool) {
 	for _, u := range c.Limits {
 		if slices.Contains(sources, u.Source) && (!known || u.Free() < found.Free()) {
@@ -57,10 +58,11 @@ func (c *Container) Tightest(sources ...Source) (found Usage, known bool) {
 	return found, known
 }
 
-// AddLimit records a limit that so many tasks of any age and container count against.
+// AddLimit records a limit. tasks is all that counts against it, of any age and in any container.
 func (c *Container) AddLimit(source Source, limit, tasks int) {
 	young := min(c.YoungTasks, tasks)
-	c.Limits = append(c.Limits, Usage{source, limit, tasks - young, young, max(0, tasks-young-c.Tasks)})
+	old := tasks - young
+	c.Limits = append(c.Limits, Usage{Source: source, Limit: limit, Tasks: old, Young: young, Others: max(0, old-c.Tasks)})
 }
 
 // addLevels records the limits of a cgroup and its ancestors.

@@ -8,7 +8,7 @@ import (
 	"initbox/internal/text"
 )
 
-// PodName is empty where it is not known.
+// PodName names a pod. Its fields are empty where the name is not known.
 type PodName struct{ Namespace, Pod string }
 
 // loggedContainer is what the name of one of kubelet's links tells.
@@ -37,8 +37,12 @@ func readNames(root string) names {
 			n.addCutLink(link, target)
 		}
 		parts := strings.Split(text.Printable(strings.TrimSuffix(link, ".log")), "_") // POD_NAMESPACE_CONTAINER-ID
-		if dash := strings.LastIndexByte(parts[len(parts)-1], '-'); len(parts) == 3 && dash >= 0 {
-			n.byID[parts[2][dash+1:]] = loggedContainer{PodName: PodName{parts[1], parts[0]}, name: parts[2][:dash]}
+		if len(parts) != 3 {
+			continue
+		}
+		pod, namespace, nameAndID := parts[0], parts[1], parts[2]
+		if dash := strings.LastIndexByte(nameAndID, '-'); dash >= 0 {
+			n.byID[nameAndID[dash+1:]] = loggedContainer{PodName: PodName{namespace, pod}, name: nameAndID[:dash]}
 		}
 	}
 	for _, dir := range list(root + "/var/log/pods") {
@@ -55,7 +59,7 @@ func list(dir string) (names []string) {
 	return names
 }
 
-// addPod reads NAMESPACE_POD_UID, and returns the uid.
+// addPod records the pod of a directory called NAMESPACE_POD_UID. It returns the uid, or "" for any other name.
 func (n names) addPod(dir string) (uid string) {
 	parts := strings.Split(text.Printable(dir), "_")
 	if len(parts) != 3 {
@@ -65,7 +69,8 @@ func (n names) addPod(dir string) (uid string) {
 	return parts[2]
 }
 
-// addCutLink takes the names from the link's target, .../NAMESPACE_POD_UID/CONTAINER/0.log.
+// addCutLink records a container whose link kubelet has cut short. The whole names are in the link's
+// target, .../NAMESPACE_POD_UID/CONTAINER/0.log.
 func (n names) addCutLink(link, target string) {
 	dir := path.Dir(target)
 	uid := n.addPod(path.Base(path.Dir(dir)))
@@ -73,7 +78,8 @@ func (n names) addCutLink(link, target string) {
 		return
 	}
 	c := loggedContainer{PodName: n.byUID[uid], name: text.Printable(path.Base(dir))}
-	if idStart, found := strings.CutPrefix(strings.TrimSuffix(link, ".log"), c.Pod+"_"+c.Namespace+"_"+c.name+"-"); found && idStart != "" {
+	idStart, found := strings.CutPrefix(strings.TrimSuffix(link, ".log"), c.Pod+"_"+c.Namespace+"_"+c.name+"-")
+	if found && idStart != "" {
 		c.idStart = idStart
 		n.cut[uid] = append(n.cut[uid], c)
 	}
@@ -81,7 +87,7 @@ func (n names) addCutLink(link, target string) {
 
 // find returns the container with an id.
 func (n names) find(id, podUID string) (loggedContainer, bool) {
-	const shortestStart = 6 // A shorter one might be another container's too.
+	const shortestStart = 6 // A shorter start might match another container's id too.
 	for _, c := range n.cut[podUID] {
 		if len(c.idStart) >= shortestStart && strings.HasPrefix(id, c.idStart) {
 			return c, true
@@ -97,12 +103,13 @@ func (n names) apply(containers []Listed) (unnamed int) {
 		c := &containers[i]
 		if logged, known := n.find(c.ID, c.PodUID); known {
 			c.PodName, c.Name = logged.PodName, logged.name
-			n.byUID[c.PodUID] = logged.PodName // For its sandbox, which has no log.
+			n.byUID[c.PodUID] = logged.PodName // This names the pod's sandbox too, which has no log.
 		}
 	}
 	missing := map[string]bool{}
 	for i := range containers {
-		if c := &containers[i]; c.Pod == "" && c.PodUID != "" {
+		c := &containers[i]
+		if c.Pod == "" && c.PodUID != "" {
 			c.PodName = n.byUID[c.PodUID]
 			if c.Pod == "" {
 				missing[c.PodUID] = true

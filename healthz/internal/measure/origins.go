@@ -33,7 +33,7 @@ func (o *origins) of(p *procfs.Process) string {
 	return value
 }
 
-// failureAmong returns why the origin of one of these could not be read, or nil.
+// failureAmong returns why the origin of one of the processes could not be read, or nil.
 func (o *origins) failureAmong(processes []*procfs.Process) error {
 	for _, p := range processes {
 		if err := o.failures[p.PID]; err != nil {

@@ -21,48 +21,50 @@ type Own struct {
 	FS *procfs.FS
 	// IsProbe says that this process exists only to measure, and is left out.
 	IsProbe bool
-	// IsInit says that this process is the container's init, and no program that has imported healthz for
-	// other reasons. Only then are its younger children orphans, and its heap ours to collect.
+	// IsInit says that this process is the container's init. Any other program that imports healthz starts
+	// its children itself, so they are no orphans, and may have a heap that is costly to collect.
 	IsInit bool
 	MinAge time.Duration
-	// PIDLimit, if it is positive, is one that the user has declared.
+	// PIDLimit, if it is positive, is a limit that the user has declared.
 	PIDLimit int
 	// Origin is the variable that says where a process came from, or "".
 	Origin string
-	// UserLimit is FindUserLimit, and TryTasks is threads.TryTasks.
+	// UserLimit and TryTasks stand for FindUserLimit and threads.TryTasks, so that tests can replace them.
 	UserLimit func(*procfs.FS) (limit int, binds bool)
 	TryTasks  func(want int) (got int, err error)
 
-	cgroup  cgroup.Cgroup
-	turn    turn
-	origins *origin.Reader
-	history history
+	cgroup    cgroup.Cgroup
+	checkLock checkLock
+	origins   *origin.Reader
+	history   history
 
-	census census
-	survey survey
+	snapshot snapshot
+	analysis analysis
 	// otherProbes counts the threads of probes that run beside this check.
 	otherProbes int
 }
 
-// Locate finds the container.
+// Locate finds the container's cgroup, and prepares for Measure.
 func (o *Own) Locate() {
-	o.cgroup, o.turn, o.origins = cgroup.Find(o.FS), newTurn(o.FS), origin.NewReader(o.FS.Root, o.Origin)
-	o.census = census{fs: o.FS, alone: o.IsProbe}
+	o.cgroup = cgroup.Find(o.FS)
+	o.checkLock = openCheckLock(o.FS)
+	o.origins = origin.NewReader(o.FS.Root, o.Origin)
+	o.snapshot = snapshot{fs: o.FS, isProbe: o.IsProbe}
 }
 
 // Close frees the descriptor that Locate has opened.
-func (o *Own) Close() { o.turn.close() }
+func (o *Own) Close() { o.checkLock.close() }
 
-// Measure returns the figures. Unless need is nil, it tries for as many free PIDs as that asks for.
+// Measure returns the figures. Unless need is nil, a trial tests whether as many PIDs are free as need returns.
 func (o *Own) Measure(need func(*Container) int) Container {
 	elsewhere, err := o.pickProcesses()
 	if err != nil {
 		return Container{Err: err}
 	}
-	o.turn.take()
-	defer o.turn.end()
+	o.checkLock.lock()
+	defer o.checkLock.unlock()
 	levels := o.levels()
-	c := o.survey.count(tasksIn(levels))
+	c := o.analysis.count(tasksIn(levels))
 	c.Elsewhere = elsewhere
 	c.addLevels(levels)
 	if o.PIDLimit > 0 {
@@ -70,44 +72,47 @@ func (o *Own) Measure(need func(*Container) int) Container {
 	}
 	if limit, binds := o.UserLimit(o.FS); binds {
 		tasks, young := o.userTasks()
-		c.Limits = append(c.Limits, Usage{UserLimit, limit, tasks, young, max(0, tasks-c.Tasks)})
+		c.Limits = append(c.Limits, Usage{Source: UserLimit, Limit: limit, Tasks: tasks, Young: young, Others: max(0, tasks-c.Tasks)})
 	}
 	if need != nil {
 		o.tryForRoom(&c, need(&c))
 	}
 	c.Refused.Total, c.Refused.Known = o.cgroup.Refused()
-	c.RoomFor, c.Refused.WithoutTrials = o.cgroup.Peak(), !o.IsProbe
+	c.Refused.WithoutTrials = !o.IsProbe
+	c.RoomFor = o.cgroup.Peak()
 	o.history.apply(&c)
 	return c
 }
 
-// pickProcesses takes a census, and begins the survey. It counts the zombies of other containers.
+// pickProcesses takes a snapshot, and gives this container's processes to a new analysis. It returns how
+// many zombies belong to other containers.
 func (o *Own) pickProcesses() (elsewhere int, err error) {
-	o.survey, o.otherProbes = survey{census: &o.census, ages: agesFor(o.MinAge), isContainer: true, weAreInit: o.IsInit}, 0
+	o.analysis = analysis{snapshot: &o.snapshot, ages: agesFor(o.MinAge), isContainer: true, weAreInit: o.IsInit}
+	o.otherProbes = 0
 	ownPID, err := o.FS.OwnPID()
 	if err != nil {
 		return 0, err
 	}
-	if err := o.census.take(ownPID); err != nil {
+	if err := o.snapshot.take(ownPID); err != nil {
 		return 0, err
 	}
 	isOurs := o.membership()
-	o.survey.zombies = make([]procfs.Process, 0, len(o.census.zombies))
-	for _, p := range o.census.zombies {
+	o.analysis.zombies = make([]procfs.Process, 0, len(o.snapshot.zombies))
+	for _, p := range o.snapshot.zombies {
 		if isOurs(p.Parent) { // On cgroup v1 a zombie has left its cgroup, so it counts where its parent is.
-			o.survey.addZombie(p)
+			o.analysis.addZombie(p)
 		} else {
 			elsewhere++
 		}
 	}
-	o.survey.live = make([]*procfs.Process, 0, len(o.census.live))
-	for i, p := range o.census.live {
+	o.analysis.live = make([]*procfs.Process, 0, len(o.snapshot.live))
+	for i, p := range o.snapshot.live {
 		switch {
 		case !isOurs(p.PID):
 		case p.Name == ProbeName:
 			o.otherProbes += p.Threads
 		default:
-			o.survey.live = append(o.survey.live, &o.census.live[i])
+			o.analysis.live = append(o.analysis.live, &o.snapshot.live[i])
 		}
 	}
 	return elsewhere, nil
@@ -116,7 +121,7 @@ func (o *Own) pickProcesses() (elsewhere int, err error) {
 // membership returns a function that tells this container's processes from others in a shared PID namespace.
 func (o *Own) membership() func(pid int) bool {
 	var listed []int // The cgroup's own list saves a read for each process in it.
-	if o.census.nativePIDs {
+	if o.snapshot.nativePIDs {
 		listed = o.cgroup.Members()
 	}
 	asked := map[int]bool{0: true} // PID 0 is the parent, outside our namespace, of what "kubectl exec" starts.
@@ -131,7 +136,7 @@ func (o *Own) membership() func(pid int) bool {
 	}
 }
 
-// levels are those of the cgroup, without the tasks that exist only because someone is measuring.
+// levels returns the cgroup's levels, without the tasks that exist only because someone is measuring.
 func (o *Own) levels() []cgroup.Level {
 	levels := o.cgroup.Levels()
 	for i := range levels {
@@ -140,7 +145,7 @@ func (o *Own) levels() []cgroup.Level {
 	return levels
 }
 
-// tasksIn returns how many the container's own cgroup holds, or 0 if that is unknown.
+// tasksIn returns how many tasks the container's own cgroup holds, or 0 if the number is unknown.
 func tasksIn(levels []cgroup.Level) int {
 	if len(levels) > 0 && levels[0].Own {
 		return levels[0].Tasks
@@ -148,6 +153,7 @@ func tasksIn(levels []cgroup.Level) int {
 	return 0
 }
 
+// probeTasks counts the threads of all probes in the container, including this process if it is one.
 func (o *Own) probeTasks() int {
 	if o.IsProbe {
 		return o.otherProbes + threads.Count()
@@ -155,40 +161,41 @@ func (o *Own) probeTasks() int {
 	return o.otherProbes
 }
 
-// Discard frees the memory of the last Measure for the next, which keeps an init's peak low.
+// Discard frees the memory of the last Measure before the next one, to keep an init's peak memory low.
 func (o *Own) Discard() {
 	if o.IsInit {
-		o.census, o.survey = census{fs: o.FS}, survey{}
+		o.snapshot = snapshot{fs: o.FS}
+		o.analysis = analysis{}
 		runtime.GC()
 	}
 }
 
-// AnyNumber tolerates all zombies.
+// AnyNumber makes SettleZombies tolerate all zombies, and so never wait.
 const AnyNumber = math.MaxInt
 
 // SettleZombies gives parents a moment to reap, unless there are no more zombies than tolerated.
 func (o *Own) SettleZombies(c *Container, tolerated int) {
-	o.survey.zombies = o.census.lingering(o.survey.zombies, tolerated)
-	c.Zombies = len(o.survey.zombies)
+	o.analysis.zombies = o.snapshot.lingering(o.analysis.zombies, tolerated)
+	c.Zombies = len(o.analysis.zombies)
 }
 
 // FindCulprits names who holds the tasks that Measure has counted.
 func (o *Own) FindCulprits(c *Container) {
 	origins := newOrigins(o.origins)
-	c.Culprits = o.survey.culprits(origins)
-	c.Blocking = o.survey.blockingOrphans(origins)
+	c.Culprits = o.analysis.culprits(origins)
+	c.Blocking = o.analysis.blockingOrphans(origins)
 }
 
-// Processes returns how many the last Measure has read, in any container.
-func (o *Own) Processes() int { return len(o.census.pids) }
+// Processes returns how many processes the last Measure has read, in any container.
+func (o *Own) Processes() int { return len(o.snapshot.pids) }
 
 // Adopted counts an init's live children but one, which is the workload.
 func (o *Own) Adopted() (children int) {
 	if !o.IsInit {
 		return 0
 	}
-	for _, p := range o.census.live {
-		if p.Parent == o.census.ownPID {
+	for _, p := range o.snapshot.live {
+		if p.Parent == o.snapshot.ownPID {
 			children++
 		}
 	}

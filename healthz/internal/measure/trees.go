@@ -17,166 +17,177 @@ const VariousNames = "(variously named)"
 // UsualThreads is how many threads a process may have without a reason, since any runtime has some.
 const UsualThreads = 16
 
-// group is a Holder that does not know its origins yet.
+// group is a Holder whose origins have not been read yet. tops are the processes at the top of its trees.
 type group struct {
 	Holder
 	tops   []*procfs.Process
 	orphan *procfs.Process
 }
 
-// place is where in the container some siblings are.
-type place struct {
+// position is where some siblings are in the container's tree of processes.
+type position struct {
 	// parent is nil for the roots and the orphans.
 	parent *procfs.Process
-	kind   Kind
-	// since is the start of the parent, or else of the container.
+	// kind is given to a group of the siblings that are no servers.
+	kind Kind
+	// since is the start time of the parent, or else of the container.
 	since int
-	// depth is how many servers are above them.
+	// depth is how many servers are above the siblings.
 	depth int
-	// orphan is the one that they are below, if any.
+	// orphan is the orphan that the siblings descend from, if any.
 	orphan *procfs.Process
 }
 
 // link fills in the roots and the children.
-func (s *survey) link() {
-	s.children = map[int][]*procfs.Process{}
-	for _, p := range s.live {
-		if _, inside := slices.BinarySearchFunc(s.live, p.Parent, func(p *procfs.Process, pid int) int { return p.PID - pid }); inside {
-			s.children[p.Parent] = append(s.children[p.Parent], p)
+func (a *analysis) link() {
+	a.children = map[int][]*procfs.Process{}
+	for _, p := range a.live {
+		_, parentIsInside := slices.BinarySearchFunc(a.live, p.Parent, func(p *procfs.Process, pid int) int { return p.PID - pid })
+		if parentIsInside {
+			a.children[p.Parent] = append(a.children[p.Parent], p)
 		} else {
-			s.roots = append(s.roots, p)
+			a.roots = append(a.roots, p)
 		}
 	}
 }
 
 // findGroups divides up the live processes that count.
-func (s *survey) findGroups() {
-	if len(s.roots) == 0 {
+func (a *analysis) findGroups() {
+	if len(a.roots) == 0 {
 		return
 	}
-	outside := place{kind: Jobs, since: oldest(s.roots).Started}
-	if s.isContainer {
+	outside := position{kind: Jobs, since: oldest(a.roots).Started}
+	if a.isContainer {
 		outside.kind = Execs
 	}
-	s.addGroups(s.roots, outside)
-	s.addGroups(s.orphans, place{kind: Orphans})
+	a.addGroups(a.roots, outside)
+	a.addGroups(a.orphans, position{kind: Orphans})
 }
 
-// addGroups counts each tree under the process at its top. A leak repeats itself, so a process that is
-// alone of its name is taken for a server, and children with a server's name for its workers.
-func (s *survey) addGroups(siblings []*procfs.Process, at place) {
-	// Below so many servers, a process is a link in a chain, as from a script that calls itself.
+// addGroups groups siblings by name. A leak repeats itself, so siblings that share a name are one group,
+// with all their descendants. A process whose name no sibling has is taken for a server, and children with
+// their parent's name for its workers. The children of servers and workers are grouped in the same way.
+func (a *analysis) addGroups(siblings []*procfs.Process, at position) {
+	// A process with this many servers above it is no server, but part of a chain, as from a script that calls itself.
 	const deepestServer = 8
 	var alone []*procfs.Process
-	for _, tops := range s.byName(slices.DeleteFunc(slices.Clone(siblings), s.ages.isYoung)) {
-		switch name := s.nameOf(tops[0]); {
+	for _, tops := range a.byName(slices.DeleteFunc(slices.Clone(siblings), a.ages.isYoung)) {
+		name := a.nameOf(tops[0])
+		switch {
 		case at.depth >= deepestServer:
-			s.addTrees(name, tops, at)
+			a.addTrees(name, tops, at)
 		case len(tops) == 1:
 			alone = append(alone, tops[0])
 		case at.parent != nil && name == text.Printable(at.parent.Name):
-			s.addServers(Workers, tops, at)
+			a.addServers(Workers, tops, at)
 		default:
-			s.addTrees(name, tops, at)
+			a.addTrees(name, tops, at)
 		}
 	}
-	alone = s.addVarious(alone, at)
+	alone = a.addVarious(alone, at)
 	for i, p := range alone {
 		if at.kind == Orphans {
 			at.orphan = p
 		}
-		s.addServers(Threads, alone[i:i+1], at)
+		a.addServers(Threads, alone[i:i+1], at)
 	}
 }
 
-// addVarious makes one group of a crowd in which each process has a name of its own, and returns the rest.
-// A child that has children or many threads may well be a server, and so is no part of a crowd.
-func (s *survey) addVarious(alone []*procfs.Process, at place) (rest []*procfs.Process) {
-	const crowdSize = 16
-	var crowd []*procfs.Process
+// addVarious makes one group of siblings that each have a name of their own, if there are many, and returns
+// the siblings that it has left out. A child with children or many threads may be a server, and is left out.
+func (a *analysis) addVarious(alone []*procfs.Process, at position) (rest []*procfs.Process) {
+	const smallestGroup = 16
+	var various []*procfs.Process
 	for _, p := range alone {
-		isSmall := len(s.children[p.PID]) == 0 && p.Threads <= UsualThreads && !slices.Contains(s.mains, p)
-		if at.kind == Orphans || isSmall && s.isContainer {
-			crowd = append(crowd, p)
+		isSmall := len(a.children[p.PID]) == 0 && p.Threads <= UsualThreads && !slices.Contains(a.mains, p)
+		if at.kind == Orphans || (isSmall && a.isContainer) {
+			various = append(various, p)
 		} else {
 			rest = append(rest, p)
 		}
 	}
-	if len(crowd) < crowdSize {
+	if len(various) < smallestGroup {
 		return alone
 	}
-	s.addTrees(VariousNames, crowd, at)
+	a.addTrees(VariousNames, various, at)
 	return rest
 }
 
-func (s *survey) newGroup(kind Kind, name string, tops []*procfs.Process, at place) group {
-	return group{Holder{Kind: kind, Share: Share{Name: name}, PID: tops[0].PID, Init: s.adopter}, tops, at.orphan}
+func (a *analysis) newGroup(kind Kind, name string, tops []*procfs.Process, at position) group {
+	return group{Holder{Kind: kind, Share: Share{Name: name}, PID: tops[0].PID, Init: a.adopter}, tops, at.orphan}
 }
 
-// addServers adds processes of one name that hold only their own threads. Their children are tops in turn.
-func (s *survey) addServers(kind Kind, servers []*procfs.Process, at place) {
-	g := s.newGroup(kind, text.Printable(servers[0].Name), servers, at)
+// addServers adds a group of servers or workers, which holds only their own threads. Their children get
+// groups of their own.
+func (a *analysis) addServers(kind Kind, servers []*procfs.Process, at position) {
+	g := a.newGroup(kind, text.Printable(servers[0].Name), servers, at)
 	var children []*procfs.Process
 	for _, p := range servers {
-		g.Trees, g.Processes, g.Tasks = g.Trees+1, g.Processes+1, g.Tasks+p.Threads
-		children = append(children, s.children[p.PID]...)
+		g.Trees++
+		g.Processes++
+		g.Tasks += p.Threads
+		children = append(children, a.children[p.PID]...)
 	}
-	s.groups = append(s.groups, g)
-	s.addGroups(children, place{parent: servers[0], kind: Jobs, since: oldest(servers).Started, depth: at.depth + 1, orphan: at.orphan})
+	a.groups = append(a.groups, g)
+	a.addGroups(children, position{parent: servers[0], kind: Jobs, since: oldest(servers).Started, depth: at.depth + 1, orphan: at.orphan})
 }
 
-// addTrees adds processes with all that is below them, and tells how much of that is evidence.
-func (s *survey) addTrees(name string, tops []*procfs.Process, at place) {
-	g := s.newGroup(at.kind, name, tops, at)
+// addTrees adds a group of processes with all their descendants, and works out how much of it is evidence of a leak.
+func (a *analysis) addTrees(name string, tops []*procfs.Process, at position) {
+	g := a.newGroup(at.kind, name, tops, at)
 	if at.kind == Jobs && name == wrapName {
 		g.Kind = WrapRuns
 	}
-	// Outside containers, late children are the rule: shells, sessions, a runtime's shims. So they are
-	// under a supervisor, whose services each have a name of their own.
-	mayBeJobs := s.isContainer && name != VariousNames
+	// Children that start late and stay are normal outside containers: shells, sessions, a runtime's shims.
+	// They are also normal under a supervisor, whose services each have a name of their own.
+	mayBeJobs := a.isContainer && name != VariousNames
 	for _, top := range tops {
-		s.addTree(&g.Size, top, s.ages.counts)
-		cameLate := mayBeJobs && top.Started-at.since > s.ages.patience
+		a.addTree(&g.Size, top, a.ages.counts)
+		cameLate := mayBeJobs && top.Started-at.since > a.ages.oldAge
 		// A child that has run no other program may be a worker with a title of its own, which its server replaces as it goes.
-		if g.Kind == Orphans || cameLate && s.ages.hasStayed(top) && !top.OnlyForked {
-			s.addTree(&g.Leaked, top, s.ages.counts)
+		isStuckJob := cameLate && a.ages.hasStayed(top) && !top.OnlyForked
+		if g.Kind == Orphans || isStuckJob {
+			a.addTree(&g.Leaked, top, a.ages.counts)
 		}
 	}
-	s.groups = append(s.groups, g)
+	a.groups = append(a.groups, g)
 }
 
 func anyAge(*procfs.Process) bool { return true }
 
-func (s *survey) addTree(to *Size, top *procfs.Process, counts func(*procfs.Process) bool) {
+// addTree adds to a Size the tree below top. It leaves out the processes for which counts is false.
+func (a *analysis) addTree(to *Size, top *procfs.Process, counts func(*procfs.Process) bool) {
 	to.Trees++
-	s.walk(top, func(p *procfs.Process) {
+	a.walk(top, func(p *procfs.Process) {
 		if counts(p) {
-			to.Processes, to.Tasks = to.Processes+1, to.Tasks+p.Threads
+			to.Processes++
+			to.Tasks += p.Threads
 		}
 	})
 }
 
-// walk visits a process and its descendants, but for the orphans that they have adopted.
-func (s *survey) walk(top *procfs.Process, visit func(*procfs.Process)) {
+// walk visits a process and its descendants, except for adopted orphans.
+func (a *analysis) walk(top *procfs.Process, visit func(*procfs.Process)) {
 	visit(top)
-	for _, child := range s.children[top.PID] {
-		s.walk(child, visit)
+	for _, child := range a.children[top.PID] {
+		a.walk(child, visit)
 	}
 }
 
-func (s *survey) nameOf(p *procfs.Process) string {
-	if s.isWrap(p) {
+func (a *analysis) nameOf(p *procfs.Process) string {
+	if a.isWrap(p) {
 		return wrapName
 	}
 	return text.Printable(p.Name)
 }
 
-// byName returns the processes of each name, in the order of the names. A main process stands alone,
-// though an exec probe or a hook's daemon may be the same program.
-func (s *survey) byName(processes []*procfs.Process) (sorted [][]*procfs.Process) {
+// byName returns the processes of each name, in the order of the names. Each main process comes first,
+// in a list of its own, since an exec probe or a hook's daemon may be the same program.
+func (a *analysis) byName(processes []*procfs.Process) (sorted [][]*procfs.Process) {
 	groups := map[string][]*procfs.Process{}
 	for _, p := range processes {
-		if name := s.nameOf(p); slices.Contains(s.mains, p) {
+		name := a.nameOf(p)
+		if slices.Contains(a.mains, p) {
 			sorted = append(sorted, []*procfs.Process{p})
 		} else {
 			groups[name] = append(groups[name], p)
@@ -189,21 +200,22 @@ func (s *survey) byName(processes []*procfs.Process) (sorted [][]*procfs.Process
 }
 
 // shares adds up trees by the name and the origin of their tops. The largest is first.
-func (s *survey) shares(tops []*procfs.Process, origins *origins, counts func(*procfs.Process) bool) (shares []Share) {
+func (a *analysis) shares(tops []*procfs.Process, origins *origins, counts func(*procfs.Process) bool) (shares []Share) {
 	index := map[Share]int{}
 	for _, top := range tops {
-		key := Share{Name: s.nameOf(top), Origin: origins.of(top)}
+		key := Share{Name: a.nameOf(top), Origin: origins.of(top)}
 		if _, seen := index[key]; !seen {
-			index[key], shares = len(shares), append(shares, key)
+			index[key] = len(shares)
+			shares = append(shares, key)
 		}
-		s.addTree(&shares[index[key]].Size, top, counts)
+		a.addTree(&shares[index[key]].Size, top, counts)
 	}
 	sortLargestFirst(shares, func(share *Share) int { return share.Tasks })
 	return shares
 }
 
-// holderOf adds what takes further reads.
-func (s *survey) holderOf(g group, origins *origins) Holder {
+// holderOf completes a group with its origins and its parent's role, which take further reads of /proc.
+func (a *analysis) holderOf(g group, origins *origins) Holder {
 	if g.orphan != nil {
 		g.Orphan = new(origins.name(g.orphan))
 	}
@@ -214,12 +226,12 @@ func (s *survey) holderOf(g group, origins *origins) Holder {
 		}
 		return g.Holder
 	}
-	if g.Kind == Workers { // They come from their server, wherever that came from.
+	if g.Kind == Workers { // A worker's origin is only that of its server, and so explains nothing.
 		return g.Holder
 	}
 	if g.Kind == Jobs {
-		g.Parent.Role = s.roleOf(g.tops[0].Parent)
+		g.Parent.Role = a.roleOf(g.tops[0].Parent)
 	}
-	g.ByOrigin = few(slices.DeleteFunc(s.shares(g.tops, origins, s.ages.counts), func(share Share) bool { return share.Origin == "" }))
+	g.ByOrigin = few(slices.DeleteFunc(a.shares(g.tops, origins, a.ages.counts), func(share Share) bool { return share.Origin == "" }))
 	return g.Holder
 }

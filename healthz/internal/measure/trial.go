@@ -2,11 +2,13 @@ package measure
 
 import "slices"
 
-// tryForRoom creates the tasks that must be free and are not known to be.
+// tryForRoom tests whether need PIDs are free by creating tasks, and records a hidden limit in c if they
+// are not. The PIDs of probes and of young tasks count as free, so the trial is smaller by their number.
 func (o *Own) tryForRoom(c *Container, need int) {
 	probes := o.probeTasks()
 	want := need - probes - c.YoungTasks
-	if want <= 0 || slices.ContainsFunc(c.Limits, func(u Usage) bool { return u.Free() < need }) {
+	knownToBeShort := slices.ContainsFunc(c.Limits, func(u Usage) bool { return u.Free() < need })
+	if want <= 0 || knownToBeShort {
 		return // A trial could only do harm.
 	}
 	refusedBefore, _ := o.cgroup.Refused()
@@ -21,5 +23,6 @@ func (o *Own) tryForRoom(c *Container, need int) {
 	if o.MinAge > 0 { // Work may have begun meanwhile.
 		c.YoungTasks = max(c.YoungTasks, tasksIn(o.levels())-c.Tasks)
 	}
-	c.Hidden, c.Free = true, created+probes+c.YoungTasks
+	c.Hidden = true
+	c.Free = created + probes + c.YoungTasks
 }

@@ -9,9 +9,9 @@ import (
 )
 
 // parents groups the zombies that count by parent and name, and returns the few largest groups.
-func (s *survey) parents() (parents []Parent) {
+func (a *analysis) parents() (parents []Parent) {
 	counts := map[int]map[string]int{}
-	for _, zombie := range s.zombies {
+	for _, zombie := range a.zombies {
 		if counts[zombie.Parent] == nil {
 			counts[zombie.Parent] = map[string]int{}
 		}
@@ -28,26 +28,30 @@ func (s *survey) parents() (parents []Parent) {
 	parents = few(parents)
 	for i := range parents {
 		p := &parents[i]
-		process, visible := s.census.find(p.PID)
-		p.Name, p.Children, p.Role = text.Printable(process.Name), highestCounts(counts[p.PID]), s.roleOf(p.PID)
-		p.NeverReaped, p.Busy = visible && !process.HasReaped, len(s.children[p.PID]) > 0
+		process, visible := a.snapshot.find(p.PID)
+		p.Name = text.Printable(process.Name)
+		p.Children = highestCounts(counts[p.PID])
+		p.Role = a.roleOf(p.PID)
+		p.NeverReaped = visible && !process.HasReaped
+		p.Busy = len(a.children[p.PID]) > 0
 	}
 	return parents
 }
 
-// zombiesByParent counts those of any age under the names of their parents.
-func (s *survey) zombiesByParent() []Count {
+// zombiesByParent counts the zombies of any age under the names of their parents.
+func (a *analysis) zombiesByParent() []Count {
 	byName := map[string]int{}
-	for _, zombies := range [][]procfs.Process{s.zombies, s.youngZombies} {
+	for _, zombies := range [][]procfs.Process{a.zombies, a.youngZombies} {
 		for _, zombie := range zombies {
-			parent, _ := s.census.find(zombie.Parent)
+			parent, _ := a.snapshot.find(zombie.Parent)
 			byName[parent.Name]++
 		}
 	}
 	return highestCounts(byName)
 }
 
-// highestCounts merges the names that print alike, since each may become a label.
+// highestCounts returns the few names with the most zombies. It merges names that print alike, since a name
+// may become the label of a metric, and two series must not have the same labels.
 func highestCounts(byName map[string]int) (counts []Count) {
 	printable := map[string]int{}
 	for name, zombies := range byName {

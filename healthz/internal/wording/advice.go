@@ -18,18 +18,18 @@ type Adviser struct {
 
 const (
 	raiseLimit = "or raise the limit"
-	// endOrphans never goes without its caution.
+	// endOrphans includes its caution, so that the flag is never advised without it.
 	endOrphans = "set --max-orphan-age (it also ends a wanted detached job)"
 )
 
-// suggestsMinAge reports whether that flag is there to be set.
+// suggestsMinAge reports whether --min-age applies to the container, and is not set yet.
 func (a Adviser) suggestsMinAge() bool { return a.MinAge == 0 && !a.Outside }
 
-// onParent follows the name of a parent of zombies.
+// onParent returns the advice that follows the name of a parent of zombies.
 func (a Adviser) onParent(p measure.Parent) string {
 	const startInit, noInit = `does not reap; start it with "initbox init --"`, "so no init can help"
 	const fix = "fix that program to wait for its children"
-	var advice, unless string
+	var advice, orMinAge string
 	switch {
 	case p.Role >= measure.AnInit:
 		return "an init that has fallen behind; see whether it is stopped, or short of CPU"
@@ -39,24 +39,24 @@ func (a Adviser) onParent(p measure.Parent) string {
 			advice = "which is PID 1 of its namespace and " + startInit
 		}
 		if p.Busy {
-			unless = "; if they are its own jobs and it waits for them later, set --min-age"
+			orMinAge = "; if they are its own jobs and it waits for them later, set --min-age"
 		}
 	case p.NeverReaped && !p.Busy:
 		advice = "which is alive and never waits for them (it has reaped no child so far), " + noInit + "; " + fix
-		unless = ", or set --min-age if it does so later"
+		orMinAge = ", or set --min-age if it does so later"
 	case a.MinAge > 0:
 		advice = fmt.Sprintf("which is alive and has not waited for them %v after their start, %s; %s, or raise --min-age", a.MinAge, noInit, fix)
 	default:
 		advice = "which is alive and has not waited for them yet, " + noInit + "; if they stay, " + fix
-		unless = "; if it waits for them later, set --min-age"
+		orMinAge = "; if it waits for them later, set --min-age"
 	}
 	if a.suggestsMinAge() {
-		advice += unless
+		advice += orMinAge
 	}
 	return advice
 }
 
-// onHolder follows the name of a group of tasks.
+// onHolder returns the advice that follows the name of a group of tasks.
 func (a Adviser) onHolder(h measure.Holder) string {
 	var advice string
 	switch h.Kind {
@@ -78,7 +78,7 @@ func (a Adviser) onHolder(h measure.Holder) string {
 		advice = a.onJobs(h, "give wrap a --timeout")
 	case measure.Jobs:
 		advice = a.onJobs(h, timeLimit(h))
-		if h.Parent.Role == measure.FirstProcess { // Its orphans may look like its children.
+		if h.Parent.Role == measure.FirstProcess { // The orphans of a PID 1 that is no init may look like its children.
 			advice += "; if they are orphans, " + onOrphans(measure.FirstProcess, "them")
 		}
 	}
@@ -88,17 +88,18 @@ func (a Adviser) onHolder(h measure.Holder) string {
 	return advice
 }
 
-// onJobs is for children that may be at work, or stuck.
+// onJobs returns the advice on children that may be at work, or stuck.
 func (a Adviser) onJobs(h measure.Holder, cure string) string {
 	switch {
 	case a.MinAge > 0:
 		return fmt.Sprintf("they have run for over %v: if they are stuck, %s; or else raise --min-age or the limit", a.MinAge, cure)
 	case h.Leaked == h.Size:
-		return fmt.Sprintf("they have run for over %v: if they are stuck, %s; if they are at work, %s", measure.UsualPatience, cure, a.onLoad())
+		return fmt.Sprintf("they have run for over %v: if they are stuck, %s; if they are at work, %s", measure.DefaultOldAge, cure, a.onLoad())
 	}
 	return "if they are at work, " + a.onLoad() + "; if they are stuck, " + cure
 }
 
+// onLoad returns the advice for tasks that are real work.
 func (a Adviser) onLoad() string {
 	if a.suggestsMinAge() {
 		return "set --min-age above the longest run, limit parallel runs, " + raiseLimit
@@ -106,7 +107,7 @@ func (a Adviser) onLoad() string {
 	return "limit parallel runs, " + raiseLimit
 }
 
-// timeLimit spells out a name only if it is safe to paste into a shell.
+// timeLimit advises --max-age. It spells out the process's name only if the name is safe to paste into a shell.
 func timeLimit(h measure.Holder) string {
 	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 	name := h.Name
@@ -120,7 +121,7 @@ func timeLimit(h measure.Holder) string {
 	return advice
 }
 
-// onOrphans is the cure for what a process with this role has adopted.
+// onOrphans returns the cure for the orphans of an adopter with this role. them is the pronoun for the orphans.
 func onOrphans(adopter measure.Role, them string) string {
 	wrap := "run what leaves " + them + ` behind under "initbox wrap --"`
 	if adopter == measure.OurInit {

@@ -20,7 +20,7 @@ func Parent(p measure.Parent) string {
 	return fmt.Sprintf("%s under PID %d %s", strings.Join(withOthers(children, rest), ", "), p.PID, p.Name)
 }
 
-// withOthers ends a list with the number of those that it leaves out, if there are any.
+// withOthers ends a list with the number of items that it leaves out, if there are any.
 func withOthers(list []string, leftOut int) []string {
 	if leftOut > 0 {
 		return append(list, text.Count(leftOut, "other"))
@@ -28,7 +28,7 @@ func withOthers(list []string, leftOut int) []string {
 	return list
 }
 
-// Holder names a group of tasks. That of zombies ends in their parent, so that advice on the parent can follow.
+// Holder names a group of tasks. For zombies the text ends in their parent, so that advice on the parent can follow.
 func Holder(h measure.Holder) string {
 	switch {
 	case h.Kind == measure.Zombies:

@@ -11,21 +11,21 @@ import (
 	"initbox/internal/text"
 )
 
-// NoProc also serves in the error of a watchdog that cannot start.
+// NoProc says that /proc is missing, in a report and in the error of a watchdog that cannot start.
 const NoProc = "/proc cannot be read, so processes cannot be counted; mount it in the container"
 
 const raiseDescriptors = "raise the limit (ulimit -n)"
 
-// Account is all that it takes to put the findings on one container into words.
-type Account struct {
+// Describer puts the findings on one container into words.
+type Describer struct {
 	judge.Thresholds
 	Adviser
 	Found *measure.Container
 }
 
 // Describe returns the line for a finding.
-func (a Account) Describe(f judge.Finding) string {
-	c := a.Found
+func (d Describer) Describe(f judge.Finding) string {
+	c := d.Found
 	switch f.Check {
 	case judge.Proc:
 		if measure.OutOfDescriptors(c.Err) {
@@ -33,58 +33,59 @@ func (a Account) Describe(f judge.Finding) string {
 		}
 		return fmt.Sprintf("%s (%v)", NoProc, c.Err)
 	case judge.Zombies:
-		return fmt.Sprintf("%s (limit %d)%s: %s", text.Count(c.Zombies, "zombie"), a.MaxZombies, a.butFor(c.YoungZombies), a.parents())
+		return fmt.Sprintf("%s (limit %d)%s: %s", text.Count(c.Zombies, "zombie"), d.MaxZombies, d.notCounting(c.YoungZombies), d.parents())
 	case judge.Blocking:
-		return a.blocking()
+		return d.blocking()
 	case judge.Refused:
-		return a.refused()
+		return d.refused()
 	case judge.HTTP, judge.Connect:
 		return failedAnswer(f)
 	}
-	return a.shortage(f) + a.butFor(c.YoungTasks) + ": " + a.holders(f)
+	return d.shortage(f) + d.notCounting(c.YoungTasks) + ": " + d.holders(f)
 }
 
-// Inspected is the one line on a container that is seen from outside, or "" if nothing is wrong.
-func (a Account) Inspected(findings []judge.Finding) string {
+// Inspected returns the one line on a container that is seen from outside, or "" if nothing is wrong.
+func (d Describer) Inspected(findings []judge.Finding) string {
 	var parts []string
 	if i := slices.IndexFunc(findings, judge.Finding.FailsForPIDs); i >= 0 {
-		parts = append(parts, a.Describe(findings[i]))
+		parts = append(parts, d.Describe(findings[i]))
 	} else {
-		parts = a.leaks()
+		parts = d.leaks()
 	}
 	if slices.ContainsFunc(findings, func(f judge.Finding) bool { return f.Check == judge.Refused }) {
-		parts = append(parts, a.refused())
+		parts = append(parts, d.refused())
 	}
 	return strings.Join(parts, "; also ")
 }
 
-// leaks has a part for each of the largest leaks, with all zombies as one.
-func (a Account) leaks() (parts []string) {
+// leaks describes each of the largest leaks. All zombies share one description.
+func (d Describer) leaks() (parts []string) {
 	toldOfZombies := false
-	for _, h := range judge.Leaks(a.Found) {
+	for _, h := range judge.Leaks(d.Found) {
 		switch {
 		case h.Kind != measure.Zombies:
-			parts = append(parts, Holder(h)+"; "+a.onHolder(h))
+			parts = append(parts, Holder(h)+"; "+d.onHolder(h))
 		case !toldOfZombies:
-			parts, toldOfZombies = append(parts, text.Count(a.Found.Zombies, "zombie")+": "+a.parents()), true
+			parts = append(parts, text.Count(d.Found.Zombies, "zombie")+": "+d.parents())
+			toldOfZombies = true
 		}
 	}
 	return parts
 }
 
-func (a Account) shortage(f judge.Finding) string {
+func (d Describer) shortage(f judge.Finding) string {
 	u := f.Usage
 	switch f.Check {
 	case judge.Percent:
-		return fmt.Sprintf("%d of %d tasks in use, %g%% of %s (limit %g%%)", u.Tasks, u.Limit, u.ShownPercent(), Setting(u.Source), a.MaxPIDPercent)
+		return fmt.Sprintf("%d of %d tasks in use, %g%% of %s (limit %g%%)", u.Tasks, u.Limit, u.ShownPercent(), Setting(u.Source), d.MaxPIDPercent)
 	case judge.Tasks:
-		return fmt.Sprintf("%s in use (limit %d)", text.Count(a.Found.Tasks, "task"), a.MaxPIDs)
+		return fmt.Sprintf("%s in use (limit %d)", text.Count(d.Found.Tasks, "task"), d.MaxPIDs)
 	}
 	limit := "a limit that the container cannot see"
 	if u.Source != "" {
 		limit = fmt.Sprintf("%s of %d", Setting(u.Source), u.Limit)
 	}
-	return fmt.Sprintf("only %s free (need %d) with %d in use, under %s", text.Count(u.Free(), "PID"), a.Need(a.Found), u.Tasks, limit)
+	return fmt.Sprintf("only %s free (need %d) with %d in use, under %s", text.Count(u.Free(), "PID"), d.Need(d.Found), u.Tasks, limit)
 }
 
 // Setting names what a person would change to raise a limit.
@@ -104,11 +105,13 @@ func Setting(source measure.Source) string {
 	return ""
 }
 
-func (a Account) holders(f judge.Finding) string {
+// holders says who holds the PIDs in a shortage: processes of this container, or other containers.
+func (d Describer) holders(f judge.Finding) string {
 	const advice = `so restarting it would not help; look at them with "initbox inspect" on the node, or raise the limit`
-	switch u := f.Usage; {
+	u := f.Usage
+	switch {
 	case !f.Neighbours:
-		return a.suspects()
+		return d.suspects()
 	case u.Others > 0:
 		return fmt.Sprintf("other containers hold %d and this one %d, %s", u.Others, u.Tasks-u.Others, advice)
 	}
@@ -118,47 +121,49 @@ func (a Account) holders(f judge.Finding) string {
 const noCulprit = "no process of this container is visible; look at the others in the pod, or raise the limit"
 
 // suspects names the holders of the tasks, with advice on the first and on any other that matters.
-func (a Account) suspects() string {
+func (d Describer) suspects() string {
 	var parts []string
 	advised := map[string]bool{}
-	for i, h := range judge.Suspects(a.Found) {
-		part, advice := Holder(h), a.onHolder(h)
+	for i, h := range judge.Suspects(d.Found) {
+		part, advice := Holder(h), d.onHolder(h)
 		switch {
-		case i > 0 && !a.matters(h), advised[advice]:
+		case i > 0 && !d.matters(h), advised[advice]: // The holder is named without advice.
 		case h.Kind == measure.Zombies:
 			part += ", " + advice
-		case i == 0 && h.Tasks == a.Found.Holders[0].Tasks:
-			part, advised[advice] = part+", the largest user; "+advice, true
+		case i == 0 && h.Tasks == d.Found.Holders[0].Tasks:
+			part += ", the largest user; " + advice
+			advised[advice] = true
 		default:
-			part, advised[advice] = part+"; "+advice, true
+			part += "; " + advice
+			advised[advice] = true
 		}
 		parts = append(parts, part)
 	}
 	return listCulprits(parts)
 }
 
-// matters picks the holders that deserve advice though another is larger.
-func (a Account) matters(h measure.Holder) bool {
+// matters reports whether a holder deserves advice even when another is larger.
+func (d Describer) matters(h measure.Holder) bool {
 	switch h.Kind {
 	case measure.Threads:
 		return h.Tasks > measure.UsualThreads
 	case measure.Zombies:
-		return h.Tasks >= judge.Pile
-	case measure.Jobs: // Under --min-age they have outlasted the longest run.
-		return h.Leaked.Tasks > 0 || a.MinAge > 0
+		return h.Tasks >= judge.LeastEvidence
+	case measure.Jobs: // With --min-age set, the jobs that count have outlasted the longest run.
+		return h.Leaked.Tasks > 0 || d.MinAge > 0
 	default:
 		return h.Leaked.Tasks > 0
 	}
 }
 
-// parents names those of the zombies, with advice on the first.
-func (a Account) parents() string {
+// parents names the parents of the zombies, with advice on the first.
+func (d Describer) parents() string {
 	var parts []string
-	for _, p := range a.Found.Parents {
+	for _, p := range d.Found.Parents {
 		parts = append(parts, Parent(p))
 	}
 	if len(parts) > 0 {
-		parts[0] += ", " + a.onParent(a.Found.Parents[0])
+		parts[0] += ", " + d.onParent(d.Found.Parents[0])
 	}
 	return listCulprits(parts)
 }
@@ -173,8 +178,8 @@ func listCulprits(parts []string) string {
 	return parts[0] + "; also " + strings.Join(parts[1:], "; ")
 }
 
-func (a Account) blocking() string {
-	all := a.Found.Blocking
+func (d Describer) blocking() string {
+	all := d.Found.Blocking
 	oldest := all[0]
 	line := fmt.Sprintf("blocking orphan: %s, %v old, holds a pipe that %s reads, which may wait for ever; %s",
 		named(oldest.Named), text.Roughly(oldest.Age), named(oldest.Reader), onOrphans(oldest.Init, "it"))
@@ -185,9 +190,10 @@ func (a Account) blocking() string {
 	return listCulprits(withOthers(parts, len(all)-len(parts)))
 }
 
-func (a Account) refused() string {
+func (d Describer) refused() string {
 	const advice = "if that was load, limit parallel runs, or raise the limit"
-	switch r := a.Found.Refused; {
+	r := d.Found.Refused
+	switch {
 	case !r.WithoutTrials:
 		return fmt.Sprintf("a PID limit has refused %s so far, counting any trials of checks; %s", text.Count(r.Total, "fork"), advice)
 	case r.New < r.Total:
@@ -209,12 +215,12 @@ func failedAnswer(f judge.Finding) string {
 	return fmt.Sprintf("%s %s: %v; %s", verb, Short(f.Answer.Name), f.Answer.Failure(), advice)
 }
 
-func (a Account) butFor(young int) string {
+func (d Describer) notCounting(young int) string {
 	if young == 0 {
 		return ""
 	}
-	return fmt.Sprintf(", not counting %d younger than %v", young, a.MinAge)
+	return fmt.Sprintf(", not counting %d younger than %v", young, d.MinAge)
 }
 
-// Short bounds a URL or an address.
+// Short cuts a URL or an address to a length that fits in a report.
 func Short(name string) string { return text.Truncate(name, 200) }

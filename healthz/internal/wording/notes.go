@@ -9,17 +9,18 @@ import (
 	"initbox/internal/text"
 )
 
-// Notes say what a check of one container could not see. Each has few forms, so that it can be logged once.
-func (a Account) Notes() (notes []string) {
-	if why := a.Found.Untried; why != nil {
+// Notes say what a check of one container could not see. A watchdog logs each distinct note once, so a
+// note must hold no figure that changes.
+func (d Describer) Notes() (notes []string) {
+	if why := d.Found.Untried; why != nil {
 		wayOut := "declare the limit with --pid-limit, and set --min-free-pids off"
-		if a.PIDLimit > 0 {
+		if d.PIDLimit > 0 {
 			wayOut = "set --min-free-pids off to rely on --pid-limit alone"
 		}
 		notes = append(notes, fmt.Sprintf("cannot see whether a hidden limit leaves PIDs free: %v; %s", why, wayOut))
 	}
-	if a.Found.OriginErr != nil {
-		notes = append(notes, unknownOrigins(a.Found.OriginErr, `"initbox inspect --origin NAME" reads it as root on the node`))
+	if d.Found.OriginErr != nil {
+		notes = append(notes, unknownOrigins(d.Found.OriginErr, `"initbox inspect --origin NAME" reads it as root on the node`))
 	}
 	return notes
 }

@@ -9,39 +9,39 @@ import (
 	"initbox/internal/text"
 )
 
-// logbook keeps a watchdog from filling the log with trouble that lasts.
-type logbook struct {
+// warningLog keeps a watchdog from filling the log with trouble that lasts.
+type warningLog struct {
 	// Each kind of warning has its own intervals, so that an old one does not delay a new one.
 	kinds [judge.Checks]struct {
-		// warned counts the checks with this warning, and calm those since the last of them.
-		warned, calm int
+		// warned counts the checks that had this warning, and sinceWarned the checks since the last of them.
+		warned, sinceWarned int
 	}
 	// noted are the notes that have been logged.
 	noted []string
 }
 
 // warn takes the warnings of each check, and logs them at growing intervals.
-func (l *logbook) warn(lines map[judge.Check][]string) {
+func (l *warningLog) warn(lines map[judge.Check][]string) {
 	for check := range judge.Checks {
 		kind := &l.kinds[check]
 		if len(lines[check]) == 0 {
-			// Trouble that comes and goes must not start the intervals afresh each time.
-			kind.calm++
-			if kind.calm > kind.warned {
+			// Severity that comes and goes must not start the intervals afresh each time.
+			kind.sinceWarned++
+			if kind.sinceWarned > kind.warned {
 				kind.warned = 0
 			}
 			continue
 		}
 		kind.warned++
-		kind.calm = 0
+		kind.sinceWarned = 0
 		if text.WorthRepeating(kind.warned) {
 			log.Warnf("watchdog: %s", strings.Join(lines[check], " | "))
 		}
 	}
 }
 
-// note tells once of each thing that checks cannot see, since that seldom changes.
-func (l *logbook) note(notes []string) {
+// note logs each note only once, since what a check cannot see seldom changes.
+func (l *warningLog) note(notes []string) {
 	for _, line := range notes {
 		if !slices.Contains(l.noted, line) {
 			l.noted = append(l.noted, line)

@@ -12,18 +12,18 @@ func CheckListenAddress(address string) error {
 	return err
 }
 
-// site holds the pages of the last check. A request only takes them, so it never waits for a check.
-type site struct {
+// server holds the pages of the last check. A request only reads them, so it never waits for a check.
+type server struct {
 	mutex   sync.Mutex
 	healthy bool
 	verdict string
 	metrics []byte
-	// checking tells how far the next check has got. It is nil between checks.
+	// checking tells how far the running check has got. It is nil between checks.
 	checking func() progress
 }
 
 // open listens on address, and serves until stop is called. In an init it also keeps the heap small.
-func (s *site) open(address string, inInit bool) (stop func(), err error) {
+func (s *server) open(address string, inInit bool) (stop func(), err error) {
 	parsed, err := httpd.ParseAddress(address)
 	if err != nil {
 		return nil, err
@@ -37,24 +37,25 @@ func (s *site) open(address string, inInit bool) (stop func(), err error) {
 	return listener.Close, nil
 }
 
-// beginCheck lets /healthz fail if no publish follows in time.
-func (s *site) beginCheck(checking func() progress) {
+// beginCheck records that a check is running, so that /healthz fails if publish does not follow in time.
+func (s *server) beginCheck(checking func() progress) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.checking = checking
 }
 
-// publish ends a check, and replaces the pages. Without metrics, the last ones stay.
-func (s *site) publish(healthy bool, verdict string, metrics []byte) {
+// publish ends a check, and replaces the pages. If metrics is nil, the last metrics stay.
+func (s *server) publish(healthy bool, verdict string, metrics []byte) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.healthy, s.verdict, s.checking = healthy, verdict, nil
+	s.checking = nil
+	s.healthy, s.verdict = healthy, verdict
 	if metrics != nil {
 		s.metrics = metrics
 	}
 }
 
-func (s *site) answer(path string) httpd.Reply {
+func (s *server) answer(path string) httpd.Reply {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	switch path {
@@ -66,7 +67,7 @@ func (s *site) answer(path string) httpd.Reply {
 	return textReply(httpd.StatusNotFound, "initbox serves /healthz and /metrics")
 }
 
-func (s *site) health() httpd.Reply {
+func (s *server) health() httpd.Reply {
 	if s.checking != nil {
 		if reason := s.checking().stuck(); reason != "" {
 			return textReply(httpd.StatusUnavailable, unhealthy+reason)

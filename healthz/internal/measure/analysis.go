@@ -1,0 +1,134 @@
+package measure
+
+import (
+	"cmp"
+	"math"
+	"sort"
+	"time"
+
+	"initbox/internal/procfs"
+	"initbox/internal/sys"
+)
+
+// DefaultOldAge stands in for an unset --min-age where a rule needs an age: how long a start may take, how long
+// a job may run before it has stayed, and how long an orphan may hold a pipe.
+const DefaultOldAge = 2 * time.Minute
+
+// ages tells young processes from old ones. Its times are in clock ticks since boot, as /proc gives them.
+type ages struct {
+	now int
+	// newest is the latest start time of a process that is not young.
+	newest int
+	// oldAge is --min-age, or else DefaultOldAge.
+	oldAge int
+}
+
+func agesFor(minAge time.Duration) ages {
+	a := ages{now: sys.Ticks(), newest: math.MaxInt, oldAge: int(cmp.Or(minAge, DefaultOldAge) / sys.Tick)}
+	if minAge > 0 {
+		a.newest = sys.TicksAgo(minAge) - 1 // A start time is rounded down, so only an earlier tick proves the age.
+	}
+	return a
+}
+
+func (a ages) counts(p *procfs.Process) bool { return p.Started <= a.newest }
+
+func (a ages) isYoung(p *procfs.Process) bool { return !a.counts(p) }
+
+func (a ages) hasStayed(p *procfs.Process) bool { return a.now-p.Started > a.oldAge }
+
+// analysis counts and groups the processes of one container. Own or Node picks them from the snapshot.
+type analysis struct {
+	snapshot *snapshot
+	ages     ages
+	// isContainer is false for a cgroup such as a service's, whose processes may come from anywhere.
+	isContainer bool
+	// weAreInit is Own.IsInit.
+	weAreInit bool
+
+	// live has the processes of any age, in the order of their PIDs.
+	live                  []*procfs.Process
+	zombies, youngZombies []procfs.Process
+
+	// children has the live processes by their parent's PID. roots has those whose parent is outside the container.
+	children map[int][]*procfs.Process
+	roots    []*procfs.Process
+	// mains are the container's first process, and the workload of each init.
+	mains []*procfs.Process
+	// orphans are the processes at the top of the leftovers' trees.
+	orphans []*procfs.Process
+	// adopter is the role of the process that has adopted the orphans.
+	adopter Role
+	groups  []group
+}
+
+func (a *analysis) addZombie(p procfs.Process) {
+	if a.ages.counts(&p) {
+		a.zombies = append(a.zombies, p)
+	} else {
+		a.youngZombies = append(a.youngZombies, p)
+	}
+}
+
+// count returns the container's figures. inCgroup is how many tasks its cgroup holds, or 0 if unknown.
+func (a *analysis) count(inCgroup int) Container {
+	c := Container{Tasks: len(a.zombies), Zombies: len(a.zombies), YoungZombies: len(a.youngZombies)}
+	all := c.Zombies + c.YoungZombies
+	for _, p := range a.live {
+		all += p.Threads
+		if a.ages.counts(p) {
+			c.Tasks += p.Threads
+		}
+	}
+	all = cmp.Or(inCgroup, all)
+	// The young tasks are all tasks less the old ones, so a task that has started since the snapshot is young too.
+	noneIsYoung := a.ages.newest == math.MaxInt
+	if noneIsYoung || c.Tasks > all {
+		c.Tasks = all
+	}
+	c.YoungTasks = all - c.Tasks
+
+	a.link()
+	a.findOrphans()
+	a.findGroups()
+	for _, g := range a.groups {
+		if g.Kind == Orphans {
+			c.Orphaned += g.Leaked.Processes
+		} else {
+			c.Stayed += g.Leaked.Processes
+		}
+	}
+	return c
+}
+
+// culprits names who holds the tasks. Call count first.
+func (a *analysis) culprits(origins *origins) Culprits {
+	c := Culprits{Parents: a.parents(), ZombiesByParent: a.zombiesByParent()}
+	for _, p := range c.Parents {
+		size := Size{Processes: p.Zombies, Tasks: p.Zombies}
+		c.Holders = append(c.Holders, Holder{Kind: Zombies, Share: Share{Name: p.Name, Size: size}, Leaked: size, Parent: p})
+	}
+	for _, g := range a.groups {
+		c.Holders = append(c.Holders, a.holderOf(g, origins))
+		if g.Leaked.Tasks > 0 {
+			c.OriginErr = cmp.Or(c.OriginErr, origins.failureAmong(g.tops))
+		}
+	}
+	sortLargestFirst(c.Holders, func(h *Holder) int { return h.Tasks })
+
+	leftovers := a.shares(a.orphans, origins, anyAge)
+	for _, share := range leftovers {
+		c.LeftoverTasks += share.Tasks
+	}
+	c.Leftovers = few(leftovers)
+	c.OriginErr = cmp.Or(c.OriginErr, origins.failureAmong(a.orphans))
+	return c
+}
+
+// sortLargestFirst keeps the order of equals. Package slices would add a sort to the binary for each T.
+func sortLargestFirst[T any](all []T, size func(*T) int) {
+	sort.SliceStable(all, func(i, j int) bool { return size(&all[i]) > size(&all[j]) })
+}
+
+// few returns as many of the first elements as a report names.
+func few[T any](all []T) []T { return all[:min(len(all), MostNamed)] }
