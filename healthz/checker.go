@@ -75,7 +75,7 @@ func (c *checker) check() {
 	c.own.Remember(&c.found, short, c.thresholds().Need(&c.found))
 }
 
-// checkReadOnly is a check that only reads: it takes no PID, and asks no server.
+// checkReadOnly checks without taking a PID, and without asking a server.
 func (c *checker) checkReadOnly() {
 	c.found = c.own.Measure(nil)
 	c.judge()

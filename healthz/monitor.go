@@ -161,7 +161,7 @@ func (m *Monitor) Check() error {
 		reason, text.Roughly(time.Since(m.first.at)), m.first.zombies, found.Zombies, m.first.tasks, found.Tasks)
 }
 
-// publish publishes the last check, and returns its report.
+// publish returns the report of the last check, and gives it to the server if there is one.
 func (m *Monitor) publish() Report {
 	c := m.checker
 	for i, f := range c.findings { // Our own lack of descriptors is no reason to restart a workload.

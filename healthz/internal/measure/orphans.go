@@ -139,7 +139,7 @@ func (a *analysis) comesFromHook(p, init *procfs.Process) bool {
 }
 
 // hasDetached reports whether p is an orphan, under a parent that also starts many children itself. The parent's
-// own children stay in its process group, lead a group of their own, or join a sibling'a. An orphan has made
+// own children stay in its process group, lead a group of their own, or join a sibling's. An orphan has made
 // a session without an exec, as a daemon does, or is in a group whose leader has gone.
 func (a *analysis) hasDetached(p, parent *procfs.Process) bool {
 	switch {
