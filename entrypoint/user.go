@@ -89,7 +89,7 @@ func (s *startup) changeUser() error {
 	s.env.Set("HOME", s.homeOf(who))
 	nothingToHide := s.eraseWithheld()
 	shareStreams(who.User)
-	err = threads.OnEvery(func() error { return become(who.User) })
+	err = threads.OnEveryThread(func() error { return become(who.User) })
 	if err == nil && nothingToHide {
 		// A change of user gives our /proc directory to root. Take it back, since scripts write to /proc/1/fd/1.
 		err = unix.Prctl(unix.PR_SET_DUMPABLE, 1, 0, 0, 0)

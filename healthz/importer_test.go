@@ -3,57 +3,10 @@ package healthz
 import (
 	"context"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 )
-
-func read(t *testing.T, path string) string {
-	content, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(content)
-}
-
-// The program is made by a plain "go build", which uses cgo where there is a C compiler.
-func TestAnotherModuleCanUseThePackageUnharmed(t *testing.T) {
-	project, err := filepath.Abs("..")
-	if err != nil {
-		t.Fatal(err)
-	}
-	module := files{
-		"go.mod": strings.Replace(read(t, "../go.mod"), "module initbox", "module importer", 1) +
-			fmt.Sprintf("require initbox v0.0.0\nreplace initbox => %q\n", project),
-		"go.sum":  read(t, "../go.sum"),
-		"main.go": read(t, "testdata/importer/main.go"),
-	}.write(t)
-	build := exec.Command("go", "build")
-	build.Dir = module
-	if output, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, output)
-	}
-
-	const want = `descriptors that Probe has left: 0
-forced collections: 0
-GOGC: 150
-GOMAXPROCS: 3
-child: exit status 7
-signal: user defined signal 1
-`
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute) // This only catches a hang.
-	defer cancel()
-	var log strings.Builder
-	importer := exec.CommandContext(ctx, module+"/importer")
-	importer.Stderr = &log
-	got, err := importer.Output()
-	if err != nil || string(got) != want || strings.Contains(log.String(), "cannot listen") {
-		t.Errorf("%v:\n%s%s", err, got, &log)
-	}
-}
 
 func TestImporterIsNotTakenForAnInit(t *testing.T) {
 	f := layouts["Docker, v2"].files()

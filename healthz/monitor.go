@@ -3,7 +3,6 @@ package healthz
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -144,7 +143,7 @@ func (m *Monitor) Check() error {
 	m.locate()
 	m.checker.check()
 	report := m.publish()
-	m.warningLog.warn(m.warnings(report))
+	m.warningLog.warn(m.warnings())
 	m.warningLog.note(report.Notes)
 	found := &m.checker.found
 	if len(report.Failures) == 0 {
@@ -180,13 +179,14 @@ func (m *Monitor) publish() Report {
 	return report
 }
 
-// warnings sorts the warnings of the last check's report by their kind.
-func (m *Monitor) warnings(report Report) map[judge.Check][]string {
+// warnings returns the warnings of the last check, by their kind.
+func (m *Monitor) warnings() map[judge.Check][]string {
 	c := m.checker
 	lines := map[judge.Check][]string{}
-	// The report has one warning for each finding that only warns, in the same order.
-	for i, f := range slices.DeleteFunc(slices.Clone(c.findings), judge.Finding.Fails) {
-		lines[f.Check] = append(lines[f.Check], report.Warnings[i])
+	for _, f := range c.findings {
+		if f.Warns {
+			lines[f.Check] = append(lines[f.Check], c.describe(f))
+		}
 	}
 	if c.MaxZombies != Off && c.found.Elsewhere > c.MaxZombies {
 		lines[judge.Zombies] = []string{wording.Elsewhere(c.found.Elsewhere)}

@@ -60,7 +60,7 @@ func keepParentDeathSignal(replacement syscall.Signal) {
 }
 
 func forgetParentDeathSignal() {
-	err := threads.OnEvery(func() error {
+	err := threads.OnEveryThread(func() error {
 		_, _, errno := syscall.AllThreadsSyscall(unix.SYS_PRCTL, unix.PR_SET_PDEATHSIG, 0, 0)
 		switch errno {
 		case 0:

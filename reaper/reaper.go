@@ -137,8 +137,8 @@ func (r *Reaper) prepareRuntime() (err error) {
 	if err := threads.StartPoller(descriptors); err != nil {
 		return err
 	}
-	threads.Untune()
-	threads.Shed(threads.Base)
+	threads.UseOwnSettings()
+	threads.EndSurplus(threads.Base)
 	if err := reserveThreads(threads.Base); err != nil {
 		return err
 	}

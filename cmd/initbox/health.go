@@ -43,7 +43,7 @@ func (s *healthSettings) options() []*option {
 }
 
 func (s *healthSettings) run([]string) (int, error) {
-	threads.Untune()
+	threads.UseOwnSettings()
 	report, err := healthz.Probe(s.thresholds)
 	if err != nil {
 		return unhealthy, err

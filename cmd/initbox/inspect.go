@@ -46,7 +46,7 @@ func (s *inspectSettings) options() []*option {
 }
 
 func (s *inspectSettings) run([]string) (int, error) {
-	threads.Untune()
+	threads.UseOwnSettings()
 	if s.listen != "" {
 		return 0, export(s.inspector, s.listen)
 	}

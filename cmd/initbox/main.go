@@ -17,7 +17,6 @@ import (
 	"initbox/internal/exit"
 	"initbox/internal/log"
 	"initbox/internal/program"
-	"initbox/internal/self"
 	"initbox/internal/threads"
 )
 
@@ -39,9 +38,6 @@ func main() {
 // dispatch runs what the binary's name and its arguments ask for. A status of 0 beside an error
 // leaves it to the error to choose the status.
 func dispatch(argv []string) (status int, err error) {
-	if self.IsDump() {
-		return 0, self.Dump()
-	}
 	if len(argv) == 0 {
 		argv = []string{"initbox"}
 	}

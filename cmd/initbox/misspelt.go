@@ -8,7 +8,6 @@ import (
 
 	"initbox/internal/environ"
 	"initbox/internal/log"
-	"initbox/internal/self"
 	"initbox/internal/text"
 )
 
@@ -62,7 +61,7 @@ func isOfAService(name string) bool {
 
 // knownVariables lists the variables of every command, since a probe and a plugin share the environment of their init.
 func knownVariables() []string {
-	known := []string{environ.ExportsVariable, environ.DoneVariable, self.RoleVariable}
+	known := []string{environ.ExportsVariable, environ.DoneVariable}
 	for _, c := range newCommands() {
 		c.defineOptions()
 		for _, o := range c.options {

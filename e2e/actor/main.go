@@ -32,7 +32,7 @@ func main() {
 	}
 	// Like initbox, an actor has to live through a full cgroup, and keep a steady task count.
 	const steadyThreads = 10
-	threads.Untune()
+	threads.UseOwnSettings()
 	holdThreads(steadyThreads)
 	if len(os.Args) > 2 && os.Args[1] == "--" {
 		os.Exit(runChild(os.Args[2:]))
@@ -54,7 +54,7 @@ func holdThreads(total int) {
 	const runtimeHelpers = 2
 	threads.Grow(total)
 	foreign := uncountedThreads()
-	threads.Shed(total - runtimeHelpers)
+	threads.EndSurplus(total - runtimeHelpers)
 	for uncountedThreads() > foreign { // One that the runtime has ended holds its PID a little longer.
 		sys.Call(unix.SYS_SCHED_YIELD, 0, 0, 0, 0)
 	}

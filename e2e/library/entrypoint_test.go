@@ -9,9 +9,15 @@ import (
 	"initbox/e2e/lab"
 )
 
+// calling returns a container whose PID 1 is entrypoint's importer. options is an entrypoint.Options in JSON.
+func calling(t *testing.T, call, options string, workload ...string) lab.Spec {
+	t.Helper()
+	return lab.Spec{Args: append([]string{entrypointImporter.path(t), call, options}, workload...)}
+}
+
 func TestSourcedHookRunsNoneOfTheImporterAgain(t *testing.T) {
 	initOrExec(t, func(t *testing.T, nested bool) {
-		spec := importer(t, "run", `{"Hooks": ["a.envsh"]}`, "sh", "-c", `echo "$NEW ${OLD-unset}"; env | grep INTERNAL; true`)
+		spec := calling(t, "run", `{"Hooks": ["a.envsh"]}`, "sh", "-c", `echo "$NEW ${OLD-unset}"; env | grep INTERNAL; true`)
 		spec.Dir = lab.Dir(t, map[string]string{"a.envsh": "export NEW=exported; unset OLD"})
 		spec.Env = []string{"OLD=set", "BANNER=on"}
 		spec.Nested = nested
@@ -49,13 +55,13 @@ func TestZeroValues(t *testing.T) {
 		"negative time":            {"run", `{"HookTimeout": -1, "Commands": ["true"]}`, "echo ran", 125, `bad value "-1ns" for --hook-timeout`},
 		"negative time, validated": {"validate", `{"HookTimeout": -1}`, "", 1, `bad value "-1ns" for --hook-timeout`},
 	}, func(t *testing.T, c zeroCase) {
-		lab.Run(t, importer(t, c.call, c.options, strings.Fields(c.workload)...)).Exits(c.status).Shows(c.shows).Quietly()
+		lab.Run(t, calling(t, c.call, c.options, strings.Fields(c.workload)...)).Exits(c.status).Shows(c.shows).Quietly()
 	})
 }
 
 func TestNilEnvIsEmpty(t *testing.T) {
 	initOrExec(t, func(t *testing.T, nested bool) {
-		spec := importer(t, "run-without-env", `{}`, "env")
+		spec := calling(t, "run-without-env", `{}`, "env")
 		spec.Nested = nested
 		lab.Run(t, spec).Exits(0).Prints("")
 	})
@@ -76,7 +82,7 @@ func TestStatusIsThatOfTheCommand(t *testing.T) {
 		"endless wait":     {`{"Waits": ["file:///absent"], "HookTimeout": 1000000}`, "--wait-for file:///absent --hook-timeout 1ms", "true", 124},
 	}, func(t *testing.T, c statusCase) {
 		for _, nested := range []bool{false, true} {
-			spec := importer(t, "run", c.options, c.workload)
+			spec := calling(t, "run", c.options, c.workload)
 			spec.Dir = lab.Dir(t, map[string]string{"fails*": "#!/bin/sh\nexit 7", "plain": ""})
 			spec.Nested = nested
 			lab.Run(t, spec).Exits(c.status)
@@ -88,7 +94,7 @@ func TestStatusIsThatOfTheCommand(t *testing.T) {
 
 func TestStopDuringTheSetUpGivesTheStatusOfItsSignal(t *testing.T) {
 	t.Parallel()
-	box := lab.Start(t, importer(t, "run", `{"Commands": ["sh -c 'echo ready; exec sleep 1000'"]}`, "echo", "ran")).Await("ready")
+	box := lab.Start(t, calling(t, "run", `{"Commands": ["sh -c 'echo ready; exec sleep 1000'"]}`, "echo", "ran")).Await("ready")
 	box.Signal(syscall.SIGTERM)
 	box.Wait().Exits(143).Shows("the workload was not started").Never("ran\n")
 }
@@ -96,7 +102,7 @@ func TestStopDuringTheSetUpGivesTheStatusOfItsSignal(t *testing.T) {
 // The log is written beside the caller, whose os.Exit would drop what is still in the queue.
 func TestWarningsAreWrittenBeforeTheCallReturns(t *testing.T) {
 	cases(t, map[string]string{"run": "run-with-slow-log", "dry run": "dry-run-with-slow-log"}, func(t *testing.T, call string) {
-		spec := importer(t, call, `{"Dirs": ["~/data"]}`, "absent")
+		spec := calling(t, call, `{"Dirs": ["~/data"]}`, "absent")
 		spec.Dir = lab.Dir(t, nil)
 		lab.Run(t, spec).Shows("cannot run absent").Says("doubtful value")
 	})
@@ -106,8 +112,8 @@ func TestErrorHasOneLineForEachProblem(t *testing.T) {
 	const badUmask = `error: bad value "x" for --umask: use an octal mask such as 027, or what to allow, such as u=rwx,g=rx,o=` + "\n"
 	const badDir = `bad value "/" for --dir: it is the root of the file system; name the directory that the workload writes to` + "\n"
 	cases(t, map[string]string{"run": "run", "dry run": "dry-run-nil-writer", "validate": "validate"}, func(t *testing.T, call string) {
-		lab.Run(t, importer(t, call, `{"Umask": "x"}`, "true")).Prints(badUmask)
-		lab.Run(t, importer(t, call, `{"Umask": "x", "Dirs": ["/"]}`, "true")).Prints(badUmask + badDir)
+		lab.Run(t, calling(t, call, `{"Umask": "x"}`, "true")).Prints(badUmask)
+		lab.Run(t, calling(t, call, `{"Umask": "x", "Dirs": ["/"]}`, "true")).Prints(badUmask + badDir)
 	})
 }
 
@@ -116,7 +122,7 @@ func TestDryRunReportsAPlanThatWasLost(t *testing.T) {
 	full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0)
 	lab.Must(t, err)
 	defer full.Close()
-	spec := importer(t, "dry-run", `{}`, "true")
+	spec := calling(t, "dry-run", `{}`, "true")
 	spec.Stdout = full
 	lab.Run(t, spec).Exits(1)
 }
@@ -124,14 +130,14 @@ func TestDryRunReportsAPlanThatWasLost(t *testing.T) {
 // When initbox starts its own binary, that is the entrypoint again. An importer's binary is any program.
 func TestImporterMayBeItsOwnWorkload(t *testing.T) {
 	t.Parallel()
-	lab.Run(t, importer(t, "run", `{"ProgramArgs": "serve {} -v"}`, "importer", "-x")).Exits(0).Prints("serving with [-v -x]\n")
+	lab.Run(t, calling(t, "run", `{"ProgramArgs": "serve {} -v"}`, entrypointImporter.path(t), "-x")).Exits(0).Prints("serving with [-v -x]\n")
 	// It is not the main program here, so the command that would fail is skipped.
-	lab.Run(t, importer(t, "run", `{"Program": "sleep", "Commands": ["false"]}`, "importer", "serve", "{}")).Exits(0).Prints("serving with []\n")
+	lab.Run(t, calling(t, "run", `{"Program": "sleep", "Commands": ["false"]}`, entrypointImporter.path(t), "serve", "{}")).Exits(0).Prints("serving with []\n")
 }
 
 func TestWhatTheImporterWithholdsIsErased(t *testing.T) {
 	cases(t, map[string]string{"left out of Env": "run-without-env", "unset": "run-without-password"}, func(t *testing.T, call string) {
-		spec := importer(t, call, `{}`, "cat", "/proc/1/environ")
+		spec := calling(t, call, `{}`, "cat", "/proc/1/environ")
 		spec.Env = []string{"PASSWORD=hunter2"}
 		lab.Run(t, spec).Exits(0).Never("hunter2")
 	})
@@ -141,7 +147,7 @@ func TestStepsReachTheWorkload(t *testing.T) {
 	initOrExec(t, func(t *testing.T, nested bool) {
 		lab.NeedRoot(t)
 		const options = `{"Secrets": ["TOKEN"], "Umask": "027", "Ulimits": ["nofile=99"], "Dirs": ["data"], "Templates": ["in:data/out"], "User": "1234"}`
-		spec := importer(t, "run", options, "sh", "-c", "id -u; umask; ulimit -n; stat -c %u data; cat data/out /proc/$PPID/comm")
+		spec := calling(t, "run", options, "sh", "-c", "id -u; umask; ulimit -n; stat -c %u data; cat data/out /proc/$PPID/comm")
 		spec.Dir = lab.Dir(t, map[string]string{"token": "sesame", "in": "${TOKEN}\n"})
 		spec.Env = []string{"TOKEN_FILE=token"}
 		spec.Nested = nested

@@ -16,36 +16,58 @@ import (
 
 func TestMain(m *testing.M) { lab.Main(m) }
 
-// buildImporter puts testdata/importer on the lab's PATH. Its module has the project's own
-// requirements, so the build needs no network.
-var buildImporter = sync.OnceValue(func() error {
-	dir := filepath.Join(lab.Bin, "importer-module")
+// An importer is a program in testdata, built as a module of its own.
+type importer struct {
+	// build returns the path of the program, whose name is "importer".
+	build func() (string, error)
+	needs []string
+}
+
+var (
+	entrypointImporter   = newImporter("entrypoint", false)
+	healthzImporter      = newImporter("healthz", true)
+	staticReaperImporter = newImporter("reaper", false)
+	cgoReaperImporter    = newImporter("reaper", true)
+)
+
+func newImporter(name string, cgo bool) importer {
+	needs, cgoEnabled := []string{"go"}, "0"
+	if cgo {
+		needs, cgoEnabled = []string{"go", "gcc"}, "1"
+	}
+	return importer{sync.OnceValues(func() (string, error) { return buildModule(name, cgoEnabled) }), needs}
+}
+
+func (i importer) path(t *testing.T) string {
+	t.Helper()
+	lab.Need(t, i.needs...)
+	path, err := i.build()
+	lab.Must(t, err)
+	return path
+}
+
+// buildModule gives the module the project's own requirements, so that the build needs no network.
+func buildModule(name, cgoEnabled string) (string, error) {
+	dir := filepath.Join(lab.Bin, name+"-cgo"+cgoEnabled)
 	requirements, modErr := os.ReadFile(lab.Source("go.mod"))
 	sums, sumErr := os.ReadFile(lab.Source("go.sum"))
 	goMod := strings.Replace(string(requirements), "module initbox", "module example.com/importer", 1) +
 		fmt.Sprintf("require initbox v0.0.0\nreplace initbox => %q\n", lab.Source("."))
 	if err := errors.Join(modErr, sumErr,
-		os.CopyFS(dir, os.DirFS(lab.Source("e2e/library/testdata/importer"))),
+		os.CopyFS(dir, os.DirFS(lab.Source("e2e/library/testdata/"+name))),
 		os.WriteFile(dir+"/go.mod", []byte(goMod), 0o644),
 		os.WriteFile(dir+"/go.sum", sums, 0o644),
 	); err != nil {
-		return err
+		return "", err
 	}
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", lab.Bin+"/importer", ".")
+	build := exec.Command("go", "build", "-buildvcs=false")
 	build.Dir = dir
-	build.Env = append(os.Environ(), "GOPROXY=off", "GOWORK=off")
+	build.Env = append(os.Environ(), "CGO_ENABLED="+cgoEnabled, "GOPROXY=off", "GOWORK=off")
 	if output, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("cannot build the importer: %w\n%s", err, output)
+		return "", fmt.Errorf("cannot build the importer of %s: %w\n%s", name, err, output)
 	}
-	return os.Chmod(lab.Bin+"/importer", 0o755)
-})
-
-// importer returns a container whose PID 1 is the importer. options is an entrypoint.Options in JSON.
-func importer(t *testing.T, call, options string, workload ...string) lab.Spec {
-	t.Helper()
-	lab.Need(t, "go")
-	lab.Must(t, buildImporter())
-	return lab.Spec{Args: append([]string{"importer", call, options}, workload...)}
+	// Some tests run the program as another user.
+	return dir + "/importer", errors.Join(os.Chmod(dir, 0o755), os.Chmod(dir+"/importer", 0o755))
 }
 
 // cases runs each case as a parallel subtest.

@@ -116,7 +116,7 @@ func awaitRoom() {
 }
 
 func isFull() (full bool) {
-	threads.MayBlock(func() {
+	threads.ForLog(func() {
 		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(unix.Stderr), Events: unix.POLLOUT}}, 0)
 		full = ready == 0 && err == nil
 	})
@@ -128,7 +128,7 @@ func write(line []byte) {
 	for len(line) > 0 {
 		var n int
 		var err error
-		threads.MayBlock(func() { n, err = unix.Write(unix.Stderr, line) })
+		threads.ForLog(func() { n, err = unix.Write(unix.Stderr, line) })
 		switch err {
 		case nil:
 			line = line[n:]

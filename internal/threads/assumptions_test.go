@@ -29,11 +29,11 @@ var assumptions = []struct {
 }{
 	{"ThreadCreateProfile counts the threads, and one more with cgo", "threads.Count", countIsTheKernels},
 	{"a goroutine in a system call costs one thread, and makes no template", "threads.Grow", growIsExact},
-	{"a goroutine that returns while it is locked ends its thread", "threads.Shed", shedEndsThreads},
+	{"a goroutine that returns while it is locked ends its thread", "threads.EndSurplus", shedEndsThreads},
 	{"the budget is enough for blocked calls, timers, the poller and the collector, and no idle thread ends", "the budget", budgetIsEnough},
 	{"a raw system call keeps the processor", "package sys", rawCallKeepsTheProcessor},
 	{"the first timer starts the poller, which takes two descriptors", "threads.StartPoller", pollerTakesTwoDescriptors},
-	{"the growth percentage also sets the size of the first heap", "threads.Untune", heapStaysSmall},
+	{"the growth percentage also sets the size of the first heap", "threads.UseOwnSettings", heapStaysSmall},
 	{"a new thread has signal 32 unblocked", "inbox.blockSignal", newThreadsUnblock32},
 	{"one handler, with its own stack and a full mask, serves preemption and faults", "the inbox's handler", oneHandlerServesAll},
 	{"a call on every thread uses signal 33, and no other", "inbox.AllThreads", allThreadsUses33},
@@ -48,7 +48,7 @@ var initializedOn = unix.Gettid()
 func TestMain(m *testing.M) {
 	for _, a := range assumptions {
 		if a.statement == os.Getenv(checkVariable) {
-			Untune()
+			UseOwnSettings()
 			if err := a.check(); err != nil {
 				fmt.Println(err)
 				os.Exit(1)
@@ -111,11 +111,11 @@ func growIsExact() error {
 
 func shedEndsThreads() error {
 	Grow(30)
-	Shed(10)
+	EndSurplus(10)
 	if err := eventually("threads have ended", func() bool { return len(entries("/proc/self/task")) <= 13 }); err != nil {
 		return err
 	}
-	Shed(0) // The runtime cannot do with so few, and that must not keep us trying for ever.
+	EndSurplus(0) // The runtime cannot do with so few, and that must not keep us trying for ever.
 	return nil
 }
 
@@ -135,7 +135,7 @@ func budgetIsEnough() error {
 				block := func() { _ = unix.Nanosleep(&pause, nil) }
 				switch role {
 				case likeLog:
-					MayBlock(block)
+					ForLog(block)
 				case likeWorker:
 					onSharedThread(block)
 				case likeWatchdog:
@@ -235,7 +235,7 @@ func allThreadsUses33() error {
 			sys.Sigaction(sig, &sys.Default, nil) // Each of these would now end the process.
 		}
 	}
-	return OnEvery(func() error { return syscall.Setgid(os.Getgid()) })
+	return OnEveryThread(func() error { return syscall.Setgid(os.Getgid()) })
 }
 
 func initRunsOnTheMainThread() error {

@@ -51,9 +51,9 @@ func Budget(watchdog, origins bool) int {
 	return budget
 }
 
-// Untune makes the runtime use one processor and keep its heap small, whatever the environment says.
+// UseOwnSettings makes the runtime use one processor and keep its heap small, whatever the environment says.
 // Whoever set GOGC or GOMEMLIMIT meant the workload.
-func Untune() {
+func UseOwnSettings() {
 	const growthPercent = 25 // This also makes the first collection come at 1 MB, and not at 4.
 	runtime.GOMAXPROCS(1)
 	debug.SetGCPercent(growthPercent)
@@ -120,8 +120,8 @@ func Grow(total int) {
 	waiting.Wait()
 }
 
-// Shed ends the threads that a budget does not need. The runtime starts with more on a large machine.
-func Shed(budget int) {
+// EndSurplus ends the threads that a budget does not need. The runtime starts with more on a large machine.
+func EndSurplus(budget int) {
 	const mostHelpers = 2 // Ending a thread makes the template, so a surplus of one is left alone.
 	total := budget + mostHelpers
 	// The runtime may replace a thread that we end, so the attempts are limited: a thread too many is

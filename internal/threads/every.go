@@ -8,15 +8,15 @@ import (
 	"initbox/internal/sys"
 )
 
-// ErrSignalQueueFull is the error of an OnEvery that has not run its change, which would have hung.
+// ErrSignalQueueFull is the error of an OnEveryThread that has not run its change, which would have hung.
 var ErrSignalQueueFull = errors.New("this user's queue of signals is full, and each thread needs one; raise the limit (ulimit -i)")
 
-// OnEvery runs change, which uses the runtime to make a system call on every thread, as syscall.Setuid does.
+// OnEveryThread runs change, which uses the runtime to make a system call on every thread, as syscall.Setuid does.
 //
 // For that the runtime stops all goroutines, sends each thread a signal, and waits for the answers
 // without limit. So no thread may be stuck, and the kernel must have room to queue those signals.
-// OnEvery itself may block.
-func OnEvery(change func() error) error {
+// OnEveryThread itself may block.
+func OnEveryThread(change func() error) error {
 	blocking.Lock()
 	defer blocking.Unlock()
 	if !canQueueSignals(Count()) {

@@ -21,15 +21,15 @@ var (
 	gaveUp atomic.Bool
 	// logResumes, unless it is nil, is the time before which the log leaves the thread to the Workers.
 	logResumes atomic.Pointer[time.Time]
-	// blocking is held for reading by each call of onSharedThread, so that OnEvery can wait for them all.
+	// blocking is held for reading by each call of onSharedThread, so that OnEveryThread can wait for them all.
 	blocking sync.RWMutex
 )
 
-// MayBlock runs work, which makes ordinary system calls for the log.
+// ForLog runs work, which makes ordinary system calls for the log.
 //
 // A look at the processes is hundreds of quick reads, and must not wait for a slow write at each.
 // So after a slow write that has kept a Worker waiting, the log pauses for as long as that write took.
-func MayBlock(work func()) {
+func ForLog(work func()) {
 	const slow = time.Millisecond
 	if resumes := logResumes.Swap(nil); resumes != nil {
 		time.Sleep(time.Until(*resumes))

@@ -9,7 +9,7 @@ import (
 )
 
 func TestLogPausesAfterAWriteThatOutlastedAWorkersPatience(t *testing.T) {
-	MayBlock(func() { <-NewWorker().Start(func() {}) })
+	ForLog(func() { <-NewWorker().Start(func() {}) })
 	if logResumes.Swap(nil) == nil {
 		t.Error("the next write would take the shared thread at once, and keep the Worker waiting again")
 	}
@@ -25,7 +25,7 @@ func TestWorkerDoesNotWaitForASlowLogAtEachRead(t *testing.T) {
 			startLog := func() {
 				log.Go(func() {
 					for !over.Load() {
-						MayBlock(func() {
+						ForLog(func() {
 							writes.Add(1)
 							time.Sleep(50 * time.Millisecond)
 						})

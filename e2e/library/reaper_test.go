@@ -1,4 +1,4 @@
-package libreaper
+package library
 
 import (
 	"fmt"
@@ -13,6 +13,13 @@ import (
 	"initbox/e2e/lab"
 	"initbox/e2e/protocol"
 )
+
+// bothBuilds runs test with the path of reaper's importer, built without cgo and with it.
+func bothBuilds(t *testing.T, test func(t *testing.T, importer string)) {
+	cases(t, map[string]importer{"static": staticReaperImporter, "cgo": cgoReaperImporter}, func(t *testing.T, i importer) {
+		test(t, i.path(t))
+	})
+}
 
 // play runs one of the importer's scenarios as PID 1.
 func play(t *testing.T, importer, scenario string, command ...string) lab.Result {
