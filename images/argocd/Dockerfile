@@ -1,5 +1,4 @@
-# Argo CD with initbox. It runs no command and sets no USER, ENTRYPOINT or CMD, so all of those
-# stay as upstream has them.
+# Adds initbox to Argo CD's image. The build runs no command, and keeps the image's USER, ENTRYPOINT and CMD.
 #
 #   docker build --build-arg ARGOCD_IMAGE=<the image you run now> -t argocd-initbox images/argocd
 ARG ARGOCD_IMAGE
@@ -9,9 +8,9 @@ FROM ${INITBOX_IMAGE} AS carrier
 FROM ${ARGOCD_IMAGE}
 COPY --from=carrier /initbox /usr/local/bin/initbox
 COPY --from=carrier /NOTICES /usr/share/doc/initbox/NOTICES
-# The image's ENTRYPOINT.
+# Replace tini, which is the image's ENTRYPOINT.
 COPY --from=carrier /initbox /usr/bin/tini
-# The operator's command. Upstream's uid_entrypoint.sh links to it.
+# Replace the script that the operator starts. Upstream's uid_entrypoint.sh is a link to this path.
 COPY --from=carrier /initbox /usr/local/bin/entrypoint.sh
-# For Docker and podman. Kubernetes needs a probe instead.
+# Only Docker and podman run a HEALTHCHECK. Kubernetes needs a probe instead.
 HEALTHCHECK CMD ["/usr/local/bin/initbox", "health"]

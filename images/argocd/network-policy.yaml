@@ -1,7 +1,7 @@
-# Opens the metrics of repo-server and its sidecars to those who may read Argo CD's own.
+# Opens the metrics of repo-server and its sidecars to whoever may read Argo CD's own metrics.
 #
-# Apply it only if "kubectl get networkpolicy" already shows one for repo-server. As the only policy
-# of that pod, it would close every other port, and nothing would render.
+# Apply this file only if "kubectl get networkpolicy" already shows a policy for repo-server. As the
+# pod's only policy, this one would close every other port, and nothing would render.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

@@ -2,34 +2,36 @@
 # initbox, from the stock image. It is a merge patch. See docs/argocd.md.
 #
 # A merge patch replaces lists. If your resource sets spec.repo.env, initContainers, volumes or
-# volumeMounts, copy these entries into your lists: as a patch, yours are lost.
+# volumeMounts, copy these entries into your lists instead, or the patch will delete your entries.
 spec:
   repo:
     env:
       # When repo-server kills a git that hangs, git's helper lives on and blocks that repository for good.
-      # This ends it. repo-server ends a command after 100 s at most; if you raise execTimeout,
-      # keep this above it.
+      # initbox ends the helper at this age. Keep the age above the time that repo-server gives a command,
+      # which is 100 s at most unless you raise execTimeout.
       - {name: INITBOX_MAX_ORPHAN_AGE, value: 2m}
-      # The server's own gpg-agent is an orphan too.
+      # Spare the server's own gpg-agent, which is an orphan too.
       - {name: INITBOX_KEEP, value: gpg-agent}
       - {name: INITBOX_WATCH, value: 10s}
       # Step 1: "off" only warns. Step 2: "3" restarts the container after three failed checks in a row.
       - {name: INITBOX_WATCH_FAILURES, value: "off"}
-      # Younger processes are work, not a leak. Keep it above execTimeout and the orphans' age together.
+      # A process younger than this age counts as work, not as a leak.
+      # Keep the age above execTimeout plus INITBOX_MAX_ORPHAN_AGE.
       - {name: INITBOX_MIN_AGE, value: 5m}
       # On SIGTERM repo-server finishes the calls in flight, and their callers wait 60 s.
       - {name: INITBOX_GRACE, value: 60s}
       # kubelet sets no PID limit by default, so without this a leak of live processes fills the node.
       - {name: INITBOX_MAX_PIDS, value: "2000"}
-      # /metrics, which shows a leak long before a check fails.
+      # Serve /metrics, which shows a leak long before a check fails.
       - {name: INITBOX_LISTEN, value: ":18100"}
     initContainers:
       - name: initbox
-        image: initbox # Replace it by the name under which you pushed it.
+        image: initbox # Replace this with the name under which you pushed the image.
         args: [install, /var/run/initbox]
         volumeMounts:
           - {name: initbox, mountPath: /var/run/initbox}
-        # A ResourceQuota wants these. If a LimitRange or pod-level resources refuse them, use the server's.
+        # A ResourceQuota refuses a container without resources. If a LimitRange or the pod's own
+        # resources refuse these amounts, use the same amounts as the main container.
         resources:
           requests: {cpu: 100m, memory: 128Mi}
           limits: {cpu: 100m, memory: 128Mi}
@@ -39,15 +41,15 @@ spec:
           allowPrivilegeEscalation: false
           capabilities: {drop: [ALL]}
           seccompProfile: {type: RuntimeDefault}
-        # For a PodMonitor. The resource lets us declare a port nowhere else in the pod.
+        # A PodMonitor needs the port declared, and the ArgoCD resource allows that only on this container.
         ports:
           - {name: initbox, containerPort: 18100}
     volumes:
-      # Not var-files: plugins can write there, and repo-server runs this binary.
+      # The binary has its own volume. In var-files a plugin could replace it, and repo-server would run that.
       - {name: initbox, emptyDir: {}}
     volumeMounts:
-      # The operator's command looks for tini in PATH. Red Hat's image has it here, and upstream's in
-      # /usr/bin, which comes later in PATH.
+      # Replace tini, which the operator's command looks for in PATH. Red Hat's image has tini at this path.
+      # Upstream's image has it in /usr/bin, which comes later in PATH.
       - {name: initbox, subPath: initbox, mountPath: /usr/local/bin/tini, readOnly: true}
-      # For "kubectl exec", probes and scripts.
+      # Put initbox in PATH, for "kubectl exec", probes and scripts.
       - {name: initbox, subPath: initbox, mountPath: /usr/local/bin/initbox, readOnly: true}

@@ -23,13 +23,13 @@ spec:
         !(object.metadata.?annotations[?"initbox/inject"].orValue("").lowerAscii() in ["false", "no", "off"])
   # A pod that the policy cannot handle runs as it did before.
   failurePolicy: Ignore
-  # For a sidecar that a webhook adds.
+  # Run again after the webhooks, which may add a sidecar.
   reinvocationPolicy: IfNeeded
   variables:
     - name: image
-      # Replace it by the name under which you pushed it.
+      # Replace this with the name under which you pushed the image.
       expression: '"initbox"'
-    # A variable in a sidecar's own env stays as it is.
+    # The variables for each sidecar. A variable that the sidecar's own env sets keeps its value.
     - name: settings
       expression: |
         [
@@ -38,17 +38,17 @@ spec:
           ["INITBOX_WATCH", "10s"],
           // Only warn. While a sidecar restarts, Argo CD renders with the wrong tool, and may prune.
           ["INITBOX_WATCH_FAILURES", "off"],
-          // Younger processes are work, not a leak. A render has 60 s; if you raise Argo CD's
-          // repo-server-timeout-seconds, keep this well above it.
+          // A process younger than this age counts as work, not as a leak. Keep the age well above the
+          // time that a render may take, which is 60 s unless you raise repo-server-timeout-seconds.
           ["INITBOX_MIN_AGE", "5m"],
           // kubelet sets no PID limit by default, so without this nothing warns of a leak of live processes.
           ["INITBOX_MAX_PIDS", "2000"],
-          // Reports and metrics then name the Application that left a process behind.
+          // Have reports and metrics name the Application that left a process behind.
           ["INITBOX_ORIGIN", "ARGOCD_APP_NAME"]
         ]
 
-    # The containers, and after them the init containers, which may be sidecars too. Each list below
-    # has an item for each of them, or else holds their indexes.
+    # The pod's containers, followed by its init containers, which may be sidecars too. Most lists below have
+    # one item for each item of "all". The lists "candidates", "sidecars" and "listeners" hold indexes into "all".
     - name: all
       expression: object.spec.containers + object.spec.?initContainers.orValue([])
     - name: count
@@ -65,7 +65,7 @@ spec:
       expression: |
         variables.all.map(c, c.?volumeMounts.orValue([]).map(m, m.mountPath) + c.?volumeDevices.orValue([]).map(d, d.devicePath))
 
-    # Where the program stands among the words: arguments for tini may begin with "--".
+    # The index of the program among a container's words. It is 1 if they begin with "--", as arguments for tini may.
     - name: programAt
       expression: |
         variables.words.map(w, size(w) > 0 && w[0] == "--" ? 1 : 0)
@@ -91,7 +91,7 @@ spec:
       expression: |
         !variables.all.exists(c, c.name == "initbox-sidecars") && !object.spec.volumes.exists(v, v.name == "initbox-sidecars")
     # The containers that get initbox. Without a command, the arguments go to an ENTRYPOINT that the
-    # policy cannot see. It takes them for a command only if they begin with a program that it knows.
+    # policy cannot see. So the arguments count as a command only if they begin with a well-known program.
     - name: sidecars
       expression: |
         variables.candidates.filter(i,
@@ -118,8 +118,8 @@ spec:
           !object.spec.?hostNetwork.orValue(false) && !("INITBOX_LISTEN" in variables.variableNames[i]) &&
           !variables.all.exists(c, c.?ports.orValue([]).exists(p,
             p.containerPort == 18101 + i || p.?name.orValue("") == "initbox-" + string(1 + i))))
-    # The variables that each sidecar is to have. An ENTRYPOINT of "sh -c" runs its first argument
-    # alone, so initbox must then know the program without being given it.
+    # The variables that each sidecar is to have. An ENTRYPOINT of "sh -c" runs only its first argument,
+    # which will be initbox, so INITBOX_PROGRAM has to name the server.
     - name: wanted
       expression: |
         variables.all.transformList(i, c, variables.settings +
@@ -130,13 +130,13 @@ spec:
     - patchType: JSONPatch
       jsonPatch:
         expression: |
-          // Before a command goes "initbox init --".
+          // Put "initbox init --" before a sidecar's command.
           variables.sidecars.filter(i, has(variables.all[i].command)).map(i, JSONPatch{
             op: "add",
             path: variables.paths[i] + "/command",
             value: [variables.directories[i] + "/initbox", "init", "--"] + variables.all[i].command
           }) +
-          // Before arguments goes a single word, and no flag that an ENTRYPOINT could take for its own.
+          // Without a command, put one word before the arguments. An ENTRYPOINT could take a flag for its own.
           variables.sidecars.filter(i, !has(variables.all[i].command)).map(i, JSONPatch{
             op: "add",
             path: variables.paths[i] + "/args/" + string(variables.programAt[i]),
@@ -167,10 +167,10 @@ spec:
             value: Object.spec.containers.volumeMounts{name: "initbox-sidecars", mountPath: variables.directories[i], readOnly: true}
           }) +
 
-          // The installer is set up at the end of its list, where it shifts no path, and then goes first.
+          // Build the installer as the last init container, so that no index changes, and then move it to the front.
           (size(variables.sidecars) == 0 || variables.isInstalled ? [] :
             (has(object.spec.initContainers) ? [] : [JSONPatch{op: "add", path: "/spec/initContainers", value: []}]) + [
-              // Not var-files: plugins can write there.
+              // The binary has its own volume, since plugins can write to var-files.
               JSONPatch{op: "add", path: "/spec/volumes/-", value: Object.spec.volumes{
                 name: "initbox-sidecars", emptyDir: Object.spec.volumes.emptyDir{}
               }},
@@ -181,7 +181,7 @@ spec:
                 volumeMounts: [Object.spec.initContainers.volumeMounts{name: "initbox-sidecars", mountPath: "/var/run/initbox"}]
               }}
             ] +
-            // With a sidecar's resources, the pod's totals and its QoS class stay as they are.
+            // The installer copies a sidecar's resources, so that the pod's totals and QoS class do not change.
             ((has(variables.all[variables.sidecars[0]].resources) ? ["/resources"] : []) +
               (has(variables.all[variables.sidecars[0]].securityContext) ? ["/securityContext"] : [])).map(field,
               JSONPatch{op: "copy", from: variables.paths[variables.sidecars[0]] + field, path: variables.installerPath + field}) +

@@ -3,16 +3,17 @@
 # For a sidecar that you already have, see docs/argocd.md.
 #
 # Helm replaces lists, and does not merge them. If your values, or ./values.yaml, set
-# repoServer.initContainers, extraContainers or volumes, copy these entries into those lists: as a
-# second file, one side is lost.
+# repoServer.initContainers, extraContainers or volumes, copy these entries into those lists.
+# Given both files, Helm keeps only the lists of the later one.
 configs:
   cmp:
     create: true
     plugins:
       my-plugin:
         generate:
-          # There is no init: it would use up part of the same 60 s, and under a wrap of its own it would
-          # lose any agent that it starts. 45 s leaves time for the fetch, so that the error names what hung.
+          # The plugin has no "init" step. That step would use up part of Argo CD's 60 s for a render, and
+          # a wrap round it would end any agent that it starts. A timeout of 45 s leaves time for the fetch,
+          # so that wrap gives up before Argo CD does, with an error that names what hung.
           command: [/var/run/initbox/initbox, wrap, --timeout=45s, --]
           # Without pipefail, a pipeline whose first program fails is an empty success, and Argo CD prunes.
           # In an image without bash, use BusyBox's sh. Debian 12's sh has no pipefail.
@@ -40,11 +41,11 @@ repoServer:
         - {name: INITBOX_WATCH, value: 10s}
         # Only warn. While a sidecar restarts, Argo CD renders with the wrong tool, and may prune.
         - {name: INITBOX_WATCH_FAILURES, value: "off"}
-        # Younger processes are work, not a leak. A render has 60 s.
+        # A process younger than this age counts as work, not as a leak. A render may take 60 s.
         - {name: INITBOX_MIN_AGE, value: 5m}
-        # kubelet sets no PID limit by default.
+        # kubelet sets no PID limit by default, so without this nothing warns of a leak of live processes.
         - {name: INITBOX_MAX_PIDS, value: "2000"}
-        # Reports and metrics then name the Application that left a process behind.
+        # Have reports and metrics name the Application that left a process behind.
         - {name: INITBOX_ORIGIN, value: ARGOCD_APP_NAME}
       securityContext:
         runAsNonRoot: true
@@ -55,8 +56,8 @@ repoServer:
         seccompProfile: {type: RuntimeDefault}
       volumeMounts:
         - {name: var-files, mountPath: /var/run/argocd}
-        # Where the other recipes put initbox. A volume of its own would protect nothing here,
-        # since the server itself comes from var-files.
+        # Give initbox the same path as in the other recipes. A separate volume would protect nothing here,
+        # since the plugin's server itself comes from var-files.
         - {name: var-files, mountPath: /var/run/initbox, readOnly: true}
         - {name: plugins, mountPath: /home/argocd/cmp-server/plugins}
         - {name: my-plugin-config, mountPath: /home/argocd/cmp-server/config}

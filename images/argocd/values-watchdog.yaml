@@ -2,7 +2,7 @@
 # block it. ./values.yaml needs no rebuild, and explains these settings and others that are worth adding.
 #
 # Helm replaces lists, and does not merge them. If your values set repoServer.env, copy these entries
-# into your list: as a second file, one side is lost.
+# into your list. Given both files, Helm keeps only the list of the later one.
 repoServer:
   image:
     repository: argocd-initbox # The image built from ./Dockerfile.

@@ -2,7 +2,7 @@
 # hangs. ./values.yaml needs no rebuild, and explains these settings and others that are worth adding.
 #
 # Helm replaces lists, and does not merge them. If your values set controller.env, copy these entries
-# into your list: as a second file, one side is lost.
+# into your list. Given both files, Helm keeps only the list of the later one.
 image:
   repository: kargo-initbox # The image built from ./Dockerfile.
   tag: latest

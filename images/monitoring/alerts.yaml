@@ -1,10 +1,10 @@
 # Without the Prometheus Operator, what is under "spec" is an ordinary rule file.
 #
-# Work comes in bursts and a leak never goes back. So the trends follow the lowest value of 15 minutes,
-# which no burst moves, and ask it to rise twice, which no single step does.
+# Work comes in bursts, while a leak only grows. So the alerts on growth follow a metric's lowest value in
+# 15 minutes, which a burst does not move. That value must rise in two periods in a row, so one jump is not enough.
 #
-# Containers share their pod's limit, and their node's. One that holds under a tenth of what counts
-# against a limit is a bystander, and gets no alert for it.
+# Containers share their pod's PID limit, and their node's. A container that holds under a tenth of the
+# tasks that count against a limit gets no alert for that limit.
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
@@ -28,8 +28,9 @@ spec:
               Each zombie holds a PID. Run "initbox inspect" on the node to name their parent. If that is the
               container's PID 1, start it with "initbox init --". Any other parent must be fixed to wait for its children.
 
-        # A daemon that is wanted gains a thread now and then, so the floor must rise by five. The summary looks
-        # the largest group up, since as a label it would start the alert anew whenever another group took the lead.
+        # A wanted daemon gains a thread now and then, so the lowest value must rise by five each hour.
+        # The summary gets the largest group from a query. As a label of the alert, the group's name would
+        # start the alert anew whenever another group became the largest.
         - alert: InitboxLeftoversKeepGrowing
           expr: |
             min_over_time(initbox_leftover_tasks[15m]) >= 20
@@ -61,9 +62,9 @@ spec:
               The container's log names the orphan. If it is stuck, end that one process. To have the init do so, set
               --max-orphan-age. That also ends a detached job that you want, unless --keep names it.
 
-        # The value is the seconds that are left, at the rate of the last half hour. The rate of the
-        # half hour before must give less than a day too, and a climb of under half an hour ends too soon to fire.
-        # A container can outgrow --max-pids. Then there is nothing left to forecast, and its check fails.
+        # The alert's value is the seconds until the limit is reached, at the rate of the last half hour.
+        # The rate of the half hour before must also reach the limit within a day, so a climb that lasts under
+        # half an hour does not fire. A container that has outgrown --max-pids gets no forecast: its check fails.
         - alert: InitboxPIDsRunningOut
           expr: |
             1800 * (initbox_pid_limit - min_over_time(initbox_pid_usage[15m]) >= 0)
@@ -86,7 +87,7 @@ spec:
               If the pod has an Argo CD plugin sidecar, stopping it can make Argo CD prune: first read
               "Do not restart a sidecar" in initbox's docs/argocd.md.
 
-        # No fork fails at --max-pids, so being near it is no reason to wake anyone.
+        # No fork fails at --max-pids, so this critical alert leaves that limit out.
         - alert: InitboxPIDsNearLimit
           expr: |
             initbox_pid_usage{source!="max-pids"} / initbox_pid_limit > 0.8
@@ -103,8 +104,8 @@ spec:
               If the pod has an Argo CD plugin sidecar, stopping it can make Argo CD prune: first read
               "Do not restart a sidecar" in initbox's docs/argocd.md.
 
-        # A rise needs an earlier sample, which a container that has just started lacks. The last line leaves
-        # out a pod's sandbox, which has no name, never forks, and only repeats the count of its pod.
+        # increase() needs an earlier sample, so for a container that has just started any count above 0 fires.
+        # "unless" leaves out a pod's sandbox, which has no name, never forks, and only repeats its pod's count.
         - alert: InitboxForksRefused
           expr: |
             (
@@ -123,7 +124,8 @@ spec:
               {{- if or $labels.container_id $labels.cgroup }} This count is the node's, and includes the one fork that is
               refused each time a check of initbox finds too few PIDs free.{{ end }}
 
-        # A rollout makes new pods, whose series are new too. The second line ends the alert of a pod that has gone.
+        # A rollout counts as no restart, since new pods have new series.
+        # last_over_time() ends the alert of a pod that has gone.
         - alert: InitboxKeepsRestarting
           expr: |
             changes(initbox_start_time_seconds[4h]) >= 3
@@ -138,7 +140,8 @@ spec:
               cause and the cure. If it is an Argo CD plugin sidecar, each restart can make Argo CD prune: read
               "Do not restart a sidecar" in initbox's docs/argocd.md.
 
-        # The counter includes children, so one ending can add many. This counts the periods of 10 minutes in which it rose.
+        # The counter includes a process's children, so one hung process can add many.
+        # The alert therefore counts the periods of 10 minutes in which the counter rose.
         - alert: InitboxMaxAgeKeepsEnding
           expr: |
             count_over_time((initbox_max_age_ended_total > initbox_max_age_ended_total offset 10m)[4h:10m]) >= 3
@@ -188,7 +191,7 @@ spec:
               The usual causes are SELinux under containerd, and hidepid on the node's /proc.
               The settings for each are under "What the DaemonSet needs" in initbox's docs/incident.md.
 
-        # The operator names each job after its PodMonitor.
+        # The Prometheus Operator names each job after its PodMonitor.
         - alert: InitboxNotAnswering
           expr: up{job=~"(.*/)?initbox(-inspect)?"} == 0
           for: 15m

@@ -14,8 +14,8 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
-      # From Linux 6.14, kernel.pid_max reads as that of the reader's PID namespace. In the pod's own,
-      # a node that is about to run out would look empty.
+      # From Linux 6.14, each PID namespace has its own kernel.pid_max. From the pod's own namespace,
+      # a node that is about to run out of PIDs would look empty.
       hostPID: true
       # Under PID pressure kubelet evicts pods and admits none, whatever they tolerate, unless they are critical.
       priorityClassName: system-node-critical
@@ -35,7 +35,7 @@ spec:
             limits: {memory: 128Mi}
           securityContext:
             runAsNonRoot: true
-            # Keep this unlike any workload's: /proc opens a process's files and variables to its own user.
+            # Use a uid that no workload has: /proc shows a process's files and variables to its own user.
             runAsUser: 64913
             runAsGroup: 64913
             readOnlyRootFilesystem: true
@@ -51,6 +51,6 @@ spec:
           hostPath: {path: /proc, type: Directory}
         - name: cgroup
           hostPath: {path: /sys/fs/cgroup, type: Directory}
-        # These links are named for the pods. The logs that they lead to are not mounted.
+        # inspect reads the pods' names from the links in this directory. The logs themselves are not mounted.
         - name: names
           hostPath: {path: /var/log/containers}

@@ -8,11 +8,11 @@ spec:
   podMetricsEndpoints:
     - port: metrics
       relabelings:
-        # A series names the container that it describes, and never the exporter's.
+        # Drop the exporter's own labels, so that each series names the container that it describes.
         - {action: labeldrop, regex: namespace|pod|container}
         - {sourceLabels: [__meta_kubernetes_pod_node_name], targetLabel: node}
 ---
-# Finds each pod that runs with --listen, and calls that port "initbox". The ports of one pod need
+# Scrapes each pod that runs with --listen and has named that port "initbox". The ports of one pod need
 # names of their own, so "initbox-1" and the like are found too.
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
@@ -24,7 +24,7 @@ spec:
   podMetricsEndpoints:
     - relabelings:
         - {action: keep, sourceLabels: [__meta_kubernetes_pod_container_port_name], regex: "initbox(-.+)?"}
-        # Where a chart takes no extra port, it is declared on the container that installs initbox.
-        # That is not the container that is measured.
+        # Where a chart takes no extra port, the recipes declare the port on the init container that installs
+        # initbox. The metrics describe another container, so drop the container label.
         - {sourceLabels: [__meta_kubernetes_pod_container_init, container], regex: true;initbox, targetLabel: container, replacement: ""}
         - {sourceLabels: [__meta_kubernetes_pod_node_name], targetLabel: node}

@@ -1,5 +1,5 @@
 # Some clusters, such as GKE, admit a critical pod only to a namespace that has a quota for its class.
-# The number is not meant to be reached.
+# The limit on pods is not meant to be reached.
 apiVersion: v1
 kind: ResourceQuota
 metadata:

@@ -3,8 +3,8 @@
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:
-  # Naming the container in a patch moves it before any sidecar, where the other patches look for
-  # it. Argo CD's manifests and its chart name it differently.
+  # A patch that names the server's container moves it before any sidecar, to index 0, where the patches
+  # below look for it. Argo CD's manifests and its chart give that container different names.
   - target: &manifests
       kind: Deployment
       labelSelector: app.kubernetes.io/name=argocd-repo-server,!helm.sh/chart
@@ -20,13 +20,14 @@ patches:
       metadata: {name: any, annotations: {initbox/port: ""}}
       spec: {template: {spec: {containers: [{name: repo-server, env: [{name: PROBE_PORT}]}]}}}
 
-  # A variable must be text, and kustomize makes text of a number that it finds in an annotation.
+  # Copy the probe's port into an annotation, from which probe.yaml moves it into PROBE_PORT. A variable's
+  # value must be a string, and kustomize turns a number in an annotation into a string.
   - target: *manifests
     patch: |
       - op: copy
         from: /spec/template/spec/containers/0/livenessProbe/httpGet/port
         path: /metadata/annotations/initbox~1port
-  # The chart's probe gives the port by name.
+  # The chart's probe gives the port by name, so take the number from the container's ports.
   - target: *chart
     patch: |
       - {op: test, path: /spec/template/spec/containers/0/ports/1/name, value: metrics}

@@ -1,4 +1,4 @@
-# The probe keeps its port, path, delay, period and threshold.
+# Turns the HTTP probe into an exec probe, which keeps its port, path, delay, period and threshold.
 - op: move
   from: /metadata/annotations/initbox~1port
   path: /spec/template/spec/containers/0/env/0/value
@@ -18,10 +18,10 @@
       - health
       - --http=http://localhost:$(PROBE_PORT)$(PROBE_PATH)
       - --http-timeout=30s
-      # Younger processes are work, not a leak. Keep it well above ARGOCD_EXEC_TIMEOUT.
+      # A process younger than this age counts as work, not as a leak. Keep the age well above ARGOCD_EXEC_TIMEOUT.
       - --min-age=5m
-# Starting a process in a busy container can take longer than the chart's 1 s, and a patch cannot add
-# to the limit that it finds. So this is generous.
+# Starting a process in a busy container can take longer than the chart's timeout of 1 s. A patch can
+# only replace the existing timeout, and not add to it, so the new timeout is generous.
 - op: add
   path: /spec/template/spec/containers/0/livenessProbe/timeoutSeconds
   value: 35

@@ -8,8 +8,8 @@ patches:
       kind: Deployment
       labelSelector: app.kubernetes.io/name=argocd-repo-server
     path: sidecar.yaml
-# The plugin travels in an annotation of the pod. A ConfigMap would have to be in the pod's namespace,
-# which a component cannot know, so this one only reads the file and is left out of the output.
+# plugin.yaml reaches the sidecar as an annotation of the pod. A ConfigMap would have to be in the pod's namespace,
+# which a component cannot know. So the ConfigMap below only reads the file, and is left out of the output.
 configMapGenerator:
   - name: my-plugin-file
     files: [plugin.yaml]

@@ -4,8 +4,9 @@ metadata:
   name: my-plugin
 spec:
   generate:
-    # There is no init: it would use up part of the same 60 s, and under a wrap of its own it would
-    # lose any agent that it starts. 45 s leaves time for the fetch, so that the error names what hung.
+    # The plugin has no "init" step. That step would use up part of Argo CD's 60 s for a render, and
+    # a wrap round it would end any agent that it starts. A timeout of 45 s leaves time for the fetch,
+    # so that wrap gives up before Argo CD does, with an error that names what hung.
     command: [/var/run/initbox/initbox, wrap, --timeout=45s, --]
     # Without pipefail, a pipeline whose first program fails is an empty success, and Argo CD prunes.
     # In an image without bash, use BusyBox's sh. Debian 12's sh has no pipefail.

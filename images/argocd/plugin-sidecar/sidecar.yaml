@@ -1,4 +1,4 @@
-# These append. A strategic merge would put the sidecar before repo-server.
+# These operations append to the pod's lists. A strategic merge would put the sidecar before repo-server.
 - op: add
   path: /spec/template/spec/initContainers/-
   value:
@@ -25,11 +25,11 @@
       - {name: INITBOX_WATCH, value: 10s}
       # Only warn. While a sidecar restarts, Argo CD renders with the wrong tool, and may prune.
       - {name: INITBOX_WATCH_FAILURES, value: "off"}
-      # Younger processes are work, not a leak. A render has 60 s.
+      # A process younger than this age counts as work, not as a leak. A render may take 60 s.
       - {name: INITBOX_MIN_AGE, value: 5m}
-      # kubelet sets no PID limit by default.
+      # kubelet sets no PID limit by default, so without this nothing warns of a leak of live processes.
       - {name: INITBOX_MAX_PIDS, value: "2000"}
-      # Reports and metrics then name the Application that left a process behind.
+      # Have reports and metrics name the Application that left a process behind.
       - {name: INITBOX_ORIGIN, value: ARGOCD_APP_NAME}
     securityContext:
       runAsNonRoot: true
@@ -40,8 +40,8 @@
       seccompProfile: {type: RuntimeDefault}
     volumeMounts:
       - {name: var-files, mountPath: /var/run/argocd}
-      # Where the other recipes put initbox. A volume of its own would protect nothing here,
-      # since the server itself comes from var-files.
+      # Give initbox the same path as in the other recipes. A separate volume would protect nothing here,
+      # since the plugin's server itself comes from var-files.
       - {name: var-files, mountPath: /var/run/initbox, readOnly: true}
       - {name: plugins, mountPath: /home/argocd/cmp-server/plugins}
       - {name: my-plugin-config, mountPath: /home/argocd/cmp-server/config}

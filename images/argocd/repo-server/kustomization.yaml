@@ -7,8 +7,8 @@ patches:
       labelSelector: app.kubernetes.io/name=argocd-repo-server,!helm.sh/chart
     path: patch.yaml
 
-  # The chart calls the container repo-server. Naming it in a patch moves it before any sidecar;
-  # there it takes the name that patch.yaml knows, and then its own again.
+  # The chart calls the container repo-server, and patch.yaml calls it argocd-repo-server. So these patches move
+  # the container before any sidecar (by naming it), rename it, apply patch.yaml, and rename it back.
   - target: &chart
       kind: Deployment
       labelSelector: app.kubernetes.io/component=repo-server,helm.sh/chart
@@ -24,10 +24,10 @@ patches:
   - target: *chart
     patch: |
       - {op: replace, path: /spec/template/spec/containers/0/name, value: repo-server}
-      # ../health-probe looks for the chart's ports where they were.
+      # Move initbox's port to the end, since ../health-probe finds the chart's ports by their indexes.
       - {op: move, from: /spec/template/spec/containers/0/ports/0, path: /spec/template/spec/containers/0/ports/-}
 
-  # Opens the metrics of repo-server and its sidecars to those who may read Argo CD's own.
+  # Opens the metrics of repo-server and its sidecars to whoever may read Argo CD's own metrics.
   - target:
       kind: NetworkPolicy
       name: .+-repo-server(-network-policy)?

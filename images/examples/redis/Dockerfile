@@ -4,8 +4,8 @@
 #   docker run -v data:/data -v ./password:/run/secrets/password:ro \
 #       -e REDIS_PASSWORD_FILE=/run/secrets/password redis-initbox --appendonly yes
 #
-# With or without "redis-server" in the arguments, it gets the image's config file, which holds the
-# password. It takes only one such file, so name your own with "--include /my.conf".
+# With or without "redis-server" in the arguments, redis gets the image's config file, which holds the
+# password. redis takes only one config file, so add your own with "--include /my.conf".
 ARG DEBIAN_IMAGE=debian:bookworm-slim
 ARG INITBOX_IMAGE=initbox
 FROM ${INITBOX_IMAGE} AS carrier

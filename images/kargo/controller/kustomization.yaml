@@ -2,11 +2,11 @@
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:
-  # By label, since controller.id changes the name.
+  # Find the Deployment by its labels, since controller.id changes its name.
   - target:
       kind: Deployment
       labelSelector: app.kubernetes.io/name=kargo,app.kubernetes.io/component=controller
     path: patch.yaml
-  # And by name, since nameOverride changes the label.
+  # Find the Deployment by its name too, since nameOverride changes its labels.
   - target: {kind: Deployment, name: "kargo-controller(-.+)?"}
     path: patch.yaml

@@ -9,4 +9,4 @@ spec:
         - name: controller
           env:
             - {name: INITBOX_WATCH, value: 10s}
-            - {name: INITBOX_MAX_AGE, value: "git:10m"} # Keep it above your slowest clone.
+            - {name: INITBOX_MAX_AGE, value: "git:10m"} # Keep the age above your slowest clone.
