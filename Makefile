@@ -1,11 +1,12 @@
 PREFIX  ?= /usr/local
 IMAGE   ?= initbox
 ENGINE  ?= $(shell docker info >/dev/null 2>&1 && echo docker || echo podman)
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 OUTPUT  ?= bin/initbox
 DIST    ?= dist
 FUZZTIME ?= 10s
 NEXT_GO ?= go1.27.5
+# Unlike ?=, this works the version out only once, and also when VERSION is given but empty.
+override VERSION := $(or $(VERSION),$(shell sh images/version/describe.sh))
 
 ARCHITECTURES = amd64 arm64 ppc64le s390x
 GOLANGCI_LINT = bin/golangci-lint-v2.15.0
@@ -15,13 +16,14 @@ APIDIFF = bin/apidiff-v0.0.0-20261211212107-2c960c75c82f
 PUBLIC_PACKAGES = entrypoint reaper healthz
 RELEASED_COMMITS = ed29b17 0cf1d5a
 
-# These leave out urfave/cli's man page generator, and with it three more dependencies.
+# The first two tags leave out urfave/cli's man page generator, and with it three more dependencies.
 # netgo keeps a build with cgo on the resolver that we ship.
 TAGS = urfave_cli_no_docs,urfave_cli_no_suggest,netgo
-# These guard the tests that need more than Go and make.
+# These tags guard the tests that need more than Go and make.
 TEST_TAGS = arch,images,kubelet,monitoring,sandboxes,scenarios,stress,upstream
 GO_BUILD = CGO_ENABLED=0 GOOS=linux go build -trimpath -buildvcs=false -tags $(TAGS) \
-	-ldflags '-s -w -buildid= -X main.version=$(VERSION)'
+	-ldflags '-s -w -buildid= -X main.version=$(VERSION)' \
+	-toolexec "sh \"$$PWD/images/version/stamp.sh\" $(VERSION)"
 # The tests build the binary themselves, which Go's cache of results cannot see.
 GO_TEST = go test -count=1 -timeout 30m
 
@@ -40,7 +42,7 @@ image: build
 	context=$$(mktemp -d) && trap 'rm -rf "$$context"' EXIT && \
 	install -m 755 $(OUTPUT) "$$context/initbox" && \
 	install -m 644 internal/notices/NOTICES images/carrier/Dockerfile "$$context" && \
-	$(ENGINE) build --build-arg VERSION=$(VERSION) -t $(IMAGE) "$$context"
+	$(ENGINE) build --platform linux/$$(go env GOARCH) --build-arg VERSION=$(VERSION) -t $(IMAGE) "$$context"
 
 dist:
 	for arch in $(ARCHITECTURES); do GOARCH=$$arch $(GO_BUILD) -o $(DIST)/initbox-linux-$$arch ./cmd/initbox || exit; done

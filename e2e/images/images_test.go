@@ -4,6 +4,7 @@
 package images
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -77,7 +78,8 @@ func TestRecipes(t *testing.T) {
 			}
 
 			sick := startLockedDown(t, "--entrypoint=actor", "upstream-"+name, "say serving", "sleep")
-			if failClones(t, sick); zombies(t, sick) == 0 {
+			failClones(t, sick)
+			if zombies(t, sick) == 0 {
 				t.Error("without an init, the clones left no zombie")
 			}
 			for _, command := range u.commands {
@@ -110,6 +112,13 @@ func checkLife(t *testing.T, id string) {
 	}
 }
 
+// firstDockerfile returns the first Dockerfile that a page of the manual shows.
+func firstDockerfile(t *testing.T, page string) string {
+	_, snippet, _ := strings.Cut(lab.Read(t, lab.Source(page)), "```dockerfile\n")
+	snippet, _, _ = strings.Cut(snippet, "```")
+	return snippet
+}
+
 func TestCarrier(t *testing.T) {
 	engine.Setup(t)
 	lab.Contains(t, engine.Podman(t, "run", "--rm", "initbox", "--version"), "initbox ")
@@ -123,8 +132,8 @@ func TestCarrier(t *testing.T) {
 	lab.Contains(t, engine.Podman(t, "run", "--rm", "--volume="+lab.Bin+"/initbox:/sbin/docker-init:ro", "plain", "/sbin/docker-init", "--", "cat", "/proc/1/comm"), "docker-init")
 
 	// The first lines that a new user tries.
-	_, snippet, _ := strings.Cut(lab.Read(t, lab.Source("README.md")), "```dockerfile\n")
-	snippet, _, _ = strings.Cut(snippet, "```")
+	snippet := firstDockerfile(t, "README.md")
+	snippet = regexp.MustCompile(`(?m)^FROM .*\n`).ReplaceAllString(snippet, "") // No base image can be pulled here.
 	engine.Podman(t, "build", "--format=docker", "-t", "readme", lab.Dir(t, map[string]string{"Dockerfile": "FROM plain\n" + snippet}))
 	if name := engine.Podman(t, "run", "--rm", "--health-interval=disable", "readme", "cat", "/proc/1/comm"); name != "initbox\n" {
 		t.Errorf("PID 1 is %s", name)

@@ -84,7 +84,8 @@ func TestUnderKubelet(t *testing.T) {
 		name, content, _ := strings.Cut(section, "\n")
 		e[name] = content
 	}
-	if t.Log(e["events"]); e["missed"] != "" {
+	t.Log(e["events"])
+	if e["missed"] != "" {
 		t.Errorf("the guest gave up waiting for:\n%s", e["missed"])
 	}
 	e.testLeaks(t)
@@ -168,7 +169,7 @@ func (e evidence) testRecipes(t *testing.T) {
 	})
 	for name, uid := range map[string]string{"argocd": "999", "kargo": "65532"} {
 		t.Run("initbox takes tini's place in the stock image of "+name, func(t *testing.T) {
-			lab.Contains(t, e[name], "started as uid "+uid+", under initbox", "/usr/bin/tini: Read-only file system", "/file: Read-only file system",
+			lab.Contains(t, e[name], "started as uid "+uid+", under initbox "+release, "/usr/bin/tini: Read-only file system", "/file: Read-only file system",
 				"Connection refused", "\nhealthy: 0 zombies")
 		})
 	}

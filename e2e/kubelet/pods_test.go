@@ -53,6 +53,18 @@ var workloads = map[string]struct {
 	}},
 }
 
+// release is the version that "make dist" is given.
+const release = "v1.2.3"
+
+// imageInGuest returns the name under which the guest has an image. initbox's is the one that
+// docs/install.md gives for the archive of "make dist". podman has built the others.
+func imageInGuest(name string) string {
+	if name == "initbox" {
+		return "initbox:" + release
+	}
+	return "localhost/" + name
+}
+
 // staticPod fits a pod to a guest with no network, no registry and no API server. Since kubelet removes
 // a dead container's log, each container may write to /out/$POD on the host.
 func staticPod(t *testing.T, name string, template object) string {
@@ -61,7 +73,8 @@ func staticPod(t *testing.T, name string, template object) string {
 	spec["volumes"] = append(engine.Items(spec, "volumes"), object{"name": "out", "hostPath": object{"path": "/out"}})
 	for _, container := range slices.Concat(engine.Items(spec, "initContainers"), engine.Items(spec, "containers")) {
 		c := container.(object)
-		c["image"], c["imagePullPolicy"] = fmt.Sprint("localhost/", c["image"]), "Never"
+		c["image"] = imageInGuest(c["image"].(string))
+		c["imagePullPolicy"] = "Never"
 		c["env"] = append(engine.Items(c, "env"), object{"name": "POD", "value": name})
 		c["volumeMounts"] = append(engine.Items(c, "volumeMounts"), object{"name": "out", "mountPath": "/out"})
 		delete(c, "ports") // On the host's network, kubelet admits only one pod for each.
@@ -187,8 +200,11 @@ func prepareGuest(t *testing.T) (dir string) {
 	engine.StandIn(t, "argocd", "argocd", lab.Read(t, "server.sh"))
 	engine.StandIn(t, "kargo", "kargo", lab.Read(t, "server.sh"))
 	engine.Base(t, "tini-alone", map[string]string{"/bin/tini": lab.Which(t, "tini")}, nil, `ENTRYPOINT ["/bin/tini"]`)
-	for _, image := range []string{"pause", "my-plugin", "tini-alone", "app", "argocd", "kargo", "initbox"} {
+	for _, image := range []string{"pause", "my-plugin", "tini-alone", "app", "argocd", "kargo"} {
 		engine.Podman(t, "save", "-o", dir+"/"+image+".tar", "localhost/"+image)
 	}
+	dist := t.TempDir()
+	engine.Make(t, "dist", "VERSION="+release, "DIST="+dist)
+	lab.Host(t, "cp", dist+"/initbox-oci.tar", dir).MustSucceed()
 	return dir
 }

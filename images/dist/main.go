@@ -1,4 +1,4 @@
-// Dist completes a directory of release binaries with an SBOM, an OCI archive and checksums.
+// Dist completes a directory of release binaries with an SBOM, image archives and checksums.
 // The same binaries always give the same bytes. "make dist" runs it, from the project's root.
 //
 //	dist DIRECTORY VERSION ARCHITECTURE...
@@ -37,29 +37,24 @@ func run(args []string) error {
 	if len(args) < 3 {
 		return errors.New("usage: dist DIRECTORY VERSION ARCHITECTURE [ARCHITECTURE]")
 	}
-	dir, version := args[0], args[1]
-	files := map[string][]byte{"NOTICES": []byte(notices.Text)}
-	var binaries []binary
-	for _, architecture := range args[2:] {
-		name := "initbox-linux-" + architecture
-		content, err := os.ReadFile(filepath.Join(dir, name))
-		if err != nil {
-			return err
-		}
-		binaries, files[name] = append(binaries, binary{name, architecture, content}), content
-	}
-	var err error
-	if files["initbox.cdx.json"], err = sbom(binaries, version); err != nil {
+	dir, version, architectures := args[0], args[1], args[2:]
+	binaries, err := readBinaries(dir, architectures)
+	if err != nil {
 		return err
 	}
-	if files["initbox-oci.tar"], err = ociArchive(binaries, version); err != nil {
+	files, err := imageArchives(binaries, version)
+	if err != nil {
 		return err
 	}
-	var sums []byte
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		sums = fmt.Appendf(sums, "%s  %s\n", checksum(files[name]), name)
+	files["initbox.cdx.json"], err = sbom(binaries, version)
+	if err != nil {
+		return err
 	}
-	files["SHA256SUMS"] = sums
+	files["NOTICES"] = []byte(notices.Text)
+	for _, b := range binaries {
+		files[b.name] = b.content
+	}
+	files["SHA256SUMS"] = checksumList(files)
 	for name, content := range files {
 		if err := os.WriteFile(filepath.Join(dir, name), content, 0o644); err != nil {
 			return err
@@ -68,9 +63,31 @@ func run(args []string) error {
 	return nil
 }
 
+func readBinaries(dir string, architectures []string) ([]binary, error) {
+	var binaries []binary
+	for _, architecture := range architectures {
+		name := "initbox-linux-" + architecture
+		content, err := os.ReadFile(filepath.Join(dir, name))
+		if err != nil {
+			return nil, err
+		}
+		binaries = append(binaries, binary{name, architecture, content})
+	}
+	return binaries, nil
+}
+
+// checksumList returns the lines that "sha256sum -c" checks the files against.
+func checksumList(files map[string][]byte) []byte {
+	var list []byte
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		list = fmt.Appendf(list, "%s  %s\n", checksum(files[name]), name)
+	}
+	return list
+}
+
 func checksum(content []byte) string { return fmt.Sprintf("%x", sha256.Sum256(content)) }
 
-func encode(document object) []byte {
-	encoded, _ := json.MarshalIndent(document, "", "  ") // It holds only strings, numbers and lists.
+func encode(document any) []byte {
+	encoded, _ := json.MarshalIndent(document, "", "  ") // Strings, numbers, lists and objects cannot fail to encode.
 	return append(encoded, '\n')
 }

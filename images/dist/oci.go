@@ -1,113 +1,130 @@
 package main
 
 import (
-	"archive/tar"
-	"bytes"
-	"compress/gzip"
-	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"regexp"
-	"slices"
 	"strings"
 
 	"initbox/internal/notices"
 )
 
-const (
-	dockerfile = "images/carrier/Dockerfile"
-	mediaTypes = "application/vnd.oci.image."
-)
+const mediaTypePrefix = "application/vnd.oci.image."
 
-// layout is the files of an OCI image layout.
-type layout map[string][]byte
-
-// add stores a blob, and returns its descriptor.
-func (l layout) add(kind string, content []byte) object {
-	l["blobs/sha256/"+checksum(content)] = content
-	return object{"mediaType": mediaTypes + kind, "digest": "sha256:" + checksum(content), "size": len(content)}
+// descriptor is how one file of an OCI image refers to another.
+type descriptor struct {
+	Annotations object `json:"annotations,omitempty"`
+	Digest      string `json:"digest"`
+	MediaType   string `json:"mediaType"`
+	Platform    object `json:"platform,omitempty"`
+	Size        int    `json:"size"`
 }
 
-// ociArchive returns the carrier image for all the binaries. It needs no container engine.
-func ociArchive(binaries []binary, version string) ([]byte, error) {
-	config, err := carrierConfig(version)
+// layout holds the files of an OCI image layout, by their paths.
+type layout map[string][]byte
+
+// image is the carrier image for one architecture.
+type image struct {
+	files                   layout
+	manifest, config, layer descriptor
+}
+
+// imageArchives returns the archives of the carrier image by their file names: one archive with all
+// the architectures, and one for each. It needs no container engine.
+func imageArchives(binaries []binary, version string) (map[string][]byte, error) {
+	config, err := readConfig(carrierDockerfile, version)
 	if err != nil {
 		return nil, err
 	}
-	files := layout{"oci-layout": encode(object{"imageLayoutVersion": "1.0.0"})}
-	var manifests []object
+	name := imageName(version)
+	archives := map[string][]byte{}
+	var images []image
 	for _, b := range binaries {
-		manifest, err := files.addImage(b, config)
+		img, err := newImage(b, config)
 		if err != nil {
 			return nil, err
 		}
-		manifests = append(manifests, manifest)
+		images = append(images, img)
+		archives["initbox-oci-"+b.architecture+".tar"], err = singleArchive(img, name)
+		if err != nil {
+			return nil, err
+		}
 	}
-	index := func(manifests ...object) []byte {
-		return encode(object{"schemaVersion": 2, "mediaType": mediaTypes + "index.v1+json", "manifests": manifests})
-	}
-	image := files.add("index.v1+json", index(manifests...))
-	image["annotations"] = object{"org.opencontainers.image.ref.name": "initbox:" + version}
-	files["index.json"] = index(image)
-	return archive(files)
+	archives["initbox-oci.tar"], err = combinedArchive(images, name)
+	return archives, err
 }
 
-func (l layout) addImage(b binary, config object) (manifest object, err error) {
-	layer, err := archive(map[string][]byte{"initbox": b.content, "NOTICES": []byte(notices.Text)})
+// imageName replaces the characters that a version may have and a tag may not, such as "+".
+func imageName(version string) string {
+	return "initbox:" + regexp.MustCompile(`[^\w.-]`).ReplaceAllString(version, "_")
+}
+
+func newImage(b binary, config imageConfig) (image, error) {
+	layer, err := tarFile(map[string][]byte{"initbox": b.content, "NOTICES": []byte(notices.Text)})
 	if err != nil {
-		return nil, err
+		return image{}, err
 	}
-	var compressed bytes.Buffer
-	zipper := gzip.NewWriter(&compressed)
-	if _, err := zipper.Write(layer); errors.Join(err, zipper.Close()) != nil {
-		return nil, fmt.Errorf("cannot compress %s", b.name)
+	compressed, err := compress(layer)
+	if err != nil {
+		return image{}, fmt.Errorf("cannot compress %s: %w", b.name, err)
 	}
-	manifest = l.add("manifest.v1+json", encode(object{
-		"schemaVersion": 2, "mediaType": mediaTypes + "manifest.v1+json",
-		"layers": []object{l.add("layer.v1.tar+gzip", compressed.Bytes())},
-		"config": l.add("config.v1+json", encode(object{
-			"os": "linux", "architecture": b.architecture, "config": config, "created": "1970-01-01T00:00:00Z",
-			"rootfs": object{"type": "layers", "diff_ids": []string{"sha256:" + checksum(layer)}},
-		})),
+	img := image{files: layout{}}
+	img.layer = img.files.add("layer.v1.tar+gzip", compressed)
+	img.config = img.files.add("config.v1+json", encode(object{
+		"os": "linux", "architecture": b.architecture, "config": config, "created": "1970-01-01T00:00:00Z",
+		"rootfs": object{"type": "layers", "diff_ids": []string{"sha256:" + checksum(layer)}},
 	}))
-	manifest["platform"] = object{"os": "linux", "architecture": b.architecture}
-	return manifest, nil
+	img.manifest = img.files.add("manifest.v1+json", encode(object{
+		"schemaVersion": 2, "mediaType": mediaTypePrefix + "manifest.v1+json",
+		"config": img.config, "layers": []descriptor{img.layer},
+	}))
+	img.manifest.Platform = object{"os": "linux", "architecture": b.architecture}
+	return img, nil
 }
 
-// carrierConfig takes the labels and the user from the Dockerfile, so that both make one image.
-func carrierConfig(version string) (object, error) {
-	recipe, err := os.ReadFile(dockerfile)
-	if err != nil {
-		return nil, err
-	}
-	labels := object{}
-	for _, label := range regexp.MustCompile(`(?m)^LABEL (\S+)="(.*)"$`).FindAllStringSubmatch(string(recipe), -1) {
-		labels[label[1]] = strings.ReplaceAll(label[2], "${VERSION}", version)
-	}
-	user := regexp.MustCompile(`(?m)^USER (\S+)$`).FindSubmatch(recipe)
-	if user == nil {
-		return nil, errors.New(dockerfile + " sets no USER")
-	}
-	return object{"Labels": labels, "User": string(user[1]), "Entrypoint": []string{"/initbox"}}, nil
+// singleArchive is for the tools that cannot choose among architectures, such as Syft.
+func singleArchive(img image, name string) ([]byte, error) {
+	files := maps.Clone(img.files)
+	// Without containerd's image store, "docker load" reads only this file.
+	files["manifest.json"] = encode([]object{{
+		"RepoTags": []string{name}, "Config": img.config.path(), "Layers": []string{img.layer.path()},
+	}})
+	return files.archive(img.manifest, name)
 }
 
-// archive returns a tar file with no times and no owners in it.
-func archive(files map[string][]byte) ([]byte, error) {
-	var out bytes.Buffer
-	writer := tar.NewWriter(&out)
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		header := &tar.Header{Name: name, Mode: 0o644, Size: int64(len(files[name]))}
-		if name == "initbox" {
-			header.Mode = 0o755
-		}
-		if err := writer.WriteHeader(header); err != nil {
-			return nil, err
-		}
-		if _, err := writer.Write(files[name]); err != nil {
-			return nil, err
-		}
+// combinedArchive holds an index of all the images, which a registry serves under one name.
+func combinedArchive(images []image, name string) ([]byte, error) {
+	files := layout{}
+	var manifests []descriptor
+	for _, img := range images {
+		maps.Copy(files, img.files)
+		manifests = append(manifests, img.manifest)
 	}
-	err := writer.Close()
-	return out.Bytes(), err
+	return files.archive(files.add("index.v1+json", index(manifests...)), name)
+}
+
+// add stores a blob, and returns its descriptor.
+func (l layout) add(kind string, content []byte) descriptor {
+	blob := descriptor{MediaType: mediaTypePrefix + kind, Digest: "sha256:" + checksum(content), Size: len(content)}
+	l[blob.path()] = content
+	return blob
+}
+
+// path returns where a layout keeps the blob.
+func (d descriptor) path() string { return "blobs/" + strings.Replace(d.Digest, ":", "/", 1) }
+
+// archive completes the layout with root as its one named entry, and returns the layout as a tar file.
+func (l layout) archive(root descriptor, name string) ([]byte, error) {
+	root.Annotations = object{
+		"org.opencontainers.image.ref.name": name,
+		// containerd stores an image under exactly this name, and kubelet looks a short name up in its long form.
+		"io.containerd.image.name": "docker.io/library/" + name,
+	}
+	l["index.json"] = index(root)
+	l["oci-layout"] = encode(object{"imageLayoutVersion": "1.0.0"})
+	return tarFile(l)
+}
+
+func index(manifests ...descriptor) []byte {
+	return encode(object{"schemaVersion": 2, "mediaType": mediaTypePrefix + "index.v1+json", "manifests": manifests})
 }
