@@ -12,14 +12,14 @@ FROM --platform=${BUILDPLATFORM:-$LEGACY_PLATFORM} ${GO_IMAGE} AS build
 WORKDIR /src
 COPY . .
 ARG TARGETARCH
-ARG VERSION
+ARG VERSION=""
 RUN GOARCH=$TARGETARCH make build OUTPUT=/tmp/carrier/initbox && \
     install -m 644 internal/notices/NOTICES /tmp/carrier/
 
 # A Dockerfile cannot include another, so this stage repeats images/carrier/Dockerfile.
 # A test in images/dist fails if the two differ.
 FROM scratch
-ARG VERSION
+ARG VERSION=""
 LABEL org.opencontainers.image.title="initbox"
 LABEL org.opencontainers.image.description="An init, entrypoint and liveness probe that keeps a container from running out of PIDs"
 LABEL org.opencontainers.image.version="${VERSION}"
