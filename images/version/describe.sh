@@ -17,7 +17,7 @@ describe_commit() {
 # Prints the ID that git gives to the files themselves, which "git log --format=%T" shows for each
 # commit. BuildKit leaves .git out of a build from a git URL, so the files are all that it has.
 describe_files() {
-	scratch=$(mktemp -d)
+	scratch=$(mktemp -d) || return
 	trap 'rm -rf "$scratch"' EXIT
 	export GIT_DIR="$scratch" GIT_WORK_TREE="$PWD" GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1
 	git init --quiet && git add --all && tree=$(git write-tree) && printf 'v0.0.0-tree-%.12s\n' "$tree"
