@@ -31,6 +31,12 @@ func TestDist(t *testing.T) {
 		output(t, "make", "-C", elsewhere, "dist", "VERSION="+version)
 		lab.Host(t, "diff", "-r", dist, elsewhere+"/dist").Exits(0)
 	})
+	t.Run("the amd64 binary keeps to its size", func(t *testing.T) {
+		const mostBytes = 6_000_000
+		if size := len(lab.Read(t, dist+"/initbox-linux-amd64")); size > mostBytes {
+			t.Errorf("it has %d bytes, and may have %d", size, mostBytes)
+		}
+	})
 	t.Run("the SBOM", func(t *testing.T) {
 		sbom := lab.Read(t, dist+"/initbox.cdx.json")
 		lab.Contains(t, sbom, "pkg:golang/stdlib@1.", "pkg:golang/github.com/urfave/cli/v2@")
