@@ -124,7 +124,8 @@ func StartKeeper(plan KeeperPlan) (Keeper, error) {
 //go:nosplit
 //go:norace
 func (k *keeper) run() (pid int, errno syscall.Errno) {
-	if pid, errno = fork(); pid != 0 {
+	pid, errno = fork()
+	if pid != 0 {
 		return pid, errno
 	}
 	k.becomeKeeper()
@@ -203,7 +204,8 @@ func (k *keeper) reapOrSleep(timeout *unix.Timespec) (pid int, ended syscall.Wai
 		k.shared.reaps++
 		return pid, ended
 	}
-	if k.shared.reaps--; pid <= 0 {
+	k.shared.reaps--
+	if pid <= 0 {
 		deaths := sys.Mask(1 << (unix.SIGCHLD - 1))
 		sys.Call(unix.SYS_RT_SIGTIMEDWAIT, uintptr(unsafe.Pointer(&deaths)), 0, uintptr(unsafe.Pointer(timeout)), sys.MaskSize)
 	}

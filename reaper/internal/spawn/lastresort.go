@@ -47,7 +47,8 @@ func (k *keeper) startSuccessor() (pid int) {
 		script = 0
 	}
 	k.successor.number.set(script*uint32(askedValues) + k.shared.asked)
-	if pid, _ = fork(); pid == 0 {
+	pid, _ = fork()
+	if pid == 0 {
 		sys.Call(unix.SYS_DUP3, 2, SuccessorStderr, 0, 0)
 		sys.Call(unix.SYS_CLOSE, 2, 0, 0, 0)
 		resetActions(0, 0)
@@ -90,7 +91,8 @@ func (k *keeper) signalChildren(sig syscall.Signal) {
 //go:nosplit
 //go:norace
 func signalChild(pid int, sig syscall.Signal) (found bool) {
-	if found = sys.IsChild(pid); found {
+	found = sys.IsChild(pid)
+	if found {
 		sys.Call(unix.SYS_KILL, uintptr(pid), uintptr(sig), 0, 0)
 	}
 	return found

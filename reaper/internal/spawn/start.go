@@ -79,7 +79,8 @@ func StartFailure() error {
 //go:nosplit
 //go:norace
 func (l *launch) fork() (pid int, errno syscall.Errno) {
-	if pid, errno = fork(); pid == 0 {
+	pid, errno = fork()
+	if pid == 0 {
 		l.place()
 		resetActions(l.ignored, 0)
 		l.shared.failure = uint32(l.exec())
@@ -100,11 +101,13 @@ func (l *launch) place() {
 	pid := int32(sys.Call(unix.SYS_GETPID, 0, 0, 0, 0))
 	switch {
 	case l.NewSession:
-		if sys.Call(unix.SYS_SETSID, 0, 0, 0, 0); l.Terminal {
+		sys.Call(unix.SYS_SETSID, 0, 0, 0, 0)
+		if l.Terminal {
 			sys.Call(unix.SYS_IOCTL, 0, unix.TIOCSCTTY, 0, 0)
 		}
 	case l.NewGroup:
-		if sys.Call(unix.SYS_SETPGID, 0, 0, 0, 0); l.Terminal {
+		sys.Call(unix.SYS_SETPGID, 0, 0, 0, 0)
+		if l.Terminal {
 			sys.Ioctl(0, unix.TIOCSPGRP, &pid)
 		}
 	}
