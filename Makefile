@@ -7,6 +7,7 @@ FUZZTIME ?= 10s
 NEXT_GO ?= go1.27.5
 # Unlike ?=, this works the version out only once, and also when VERSION is given but empty.
 override VERSION := $(or $(VERSION),$(shell sh images/version/describe.sh))
+$(if $(word 2,$(VERSION)),$(error VERSION must be one word, such as v1.2.3))
 
 ARCHITECTURES = amd64 arm64 ppc64le s390x
 GOLANGCI_LINT = bin/golangci-lint-v2.15.0
@@ -35,7 +36,7 @@ build:
 	$(GO_BUILD) -o $(OUTPUT) ./cmd/initbox
 
 install: build
-	$(OUTPUT) install $(DESTDIR)$(PREFIX)/bin
+	$(OUTPUT) install "$(DESTDIR)$(PREFIX)/bin"
 
 demo: build
 	@go run ./e2e/demo $(OUTPUT)
@@ -48,7 +49,7 @@ image: build
 
 dist:
 	for arch in $(ARCHITECTURES); do GOARCH=$$arch $(GO_BUILD) -o $(DIST)/initbox-linux-$$arch ./cmd/initbox || exit; done
-	go run ./images/dist $(DIST) $(VERSION) $(ARCHITECTURES)
+	GOOS= GOARCH= go run ./images/dist $(DIST) $(VERSION) $(ARCHITECTURES)
 
 test:
 	$(GO_TEST) ./...

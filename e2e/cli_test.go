@@ -104,6 +104,12 @@ func TestWordsOfTheCLILibraryAreTheWorkloads(t *testing.T) {
 	})
 }
 
+func TestStrayInternalVariableChangesNothing(t *testing.T) {
+	cases(t, map[string]string{"dump": "INITBOX_INTERNAL_DUMP=", "successor": "INITBOX_INTERNAL_SUCCESSOR=x"}, func(t *testing.T, variable string) {
+		run(t, argv("initbox init echo ran"), variable).Exits(0).Prints("ran\n")
+	})
+}
+
 func TestLogs(t *testing.T) {
 	t.Parallel()
 	run(t, argv("initbox init --verbose true")).Exits(0).Prints("").Says("initbox: started true as PID", "ended with status 0")

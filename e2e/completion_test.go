@@ -19,7 +19,8 @@ func TestShellsCompleteCommandsFlagsAndPaths(t *testing.T) {
 		box := lab.Start(t, lab.Spec{Args: argv(shell.command), Terminal: true, Env: argv("TERM=dumb HOME=" + dir)})
 		box.Type(shell.setUp + "; initbox ready\n")
 		box.Await("ran:ready.").Type("initbox insp\t--js\t--ro\t" + dir + "/node\t\n")
-		box.Await("ran:inspect --json --root " + dir + "/node-root.").Type("exit\n")
+		box.Await("ran:inspect --json --root " + dir + "/node-root.").Type("initbox compl\tzs\t--he\t\n")
+		box.Await("ran:completion zsh --help.").Type("exit\n")
 		box.Wait().Exits(0)
 	})
 }

@@ -441,3 +441,9 @@ func TestInnerInitboxDoesNotListenAgain(t *testing.T) {
 	}
 	wantPage(t, site, "/healthz", http.StatusOK, "healthy")
 }
+
+func TestListenAddressStaysInTheInitsEnvironment(t *testing.T) {
+	t.Parallel()
+	variable := "INITBOX_LISTEN=127.0.0.1:" + lab.FreePort(t)
+	run(t, argv("initbox entrypoint cat /proc/1/environ"), variable).Exits(0).Shows(variable)
+}

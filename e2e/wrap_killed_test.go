@@ -134,3 +134,28 @@ func TestSuccessorThatCannotStartShowsNoStackTrace(t *testing.T) {
 	}
 	box.Wait().Prints("ready\n")
 }
+
+func TestSuccessorNeedsOnlyThePIDsThatTheFrontHad(t *testing.T) {
+	t.Parallel()
+	setup, cgroup := lab.Limited(t, 100, true)
+	const script = `tail -f /dev/null >/dev/null 2>&1 & exec actor "say ready" sleep`
+	args := append(shell("", `initbox wrap --keep tail sh -c "$0" 2>&1 | cat; echo closed; read _`), script)
+	box := lab.Start(t, lab.Spec{Args: args, Setup: setup}).Await("ready")
+	box.Until("tail runs", func() bool { return box.Count(lab.Alive("tail")) == 1 })
+	pids := map[string]int{}
+	for _, p := range box.Processes() {
+		pids[p.Name] = p.PID
+	}
+	// The keeper is held back until all the front's tasks have gone.
+	lab.Must(t, unix.Kill(pids["initbox-keeper"], unix.SIGSTOP))
+	lab.Must(t, unix.Kill(pids["initbox"], unix.SIGKILL))
+	box.Until("the front is reaped", func() bool { return unix.Kill(pids["initbox"], 0) == unix.ESRCH })
+	const frontsTasks = 5
+	cgroup.Set("pids.max", cgroup.Tasks()+frontsTasks)
+	lab.Must(t, unix.Kill(pids["initbox-keeper"], unix.SIGCONT))
+
+	box.Await("closed").Until("the keeper has ended", func() bool { return box.Count(lab.Alive("initbox-keeper")) == 0 })
+	if box.Count(lab.Alive("tail")) != 1 {
+		t.Errorf("--keep was ignored, as in the keeper's last resort: %v", box.Processes())
+	}
+}

@@ -70,9 +70,11 @@ func (s *startup) passesOn(entry string) bool {
 	return set && current == value
 }
 
-// mustHide reports whether a NAME=VALUE is withheld. HOME does not count, since every change of user replaces it.
+// mustHide reports whether a NAME=VALUE is withheld. HOME does not count, since every change of user
+// replaces it. Nor does INITBOX_LISTEN, which is only kept from an inner initbox.
 func (s *startup) mustHide(entry string) bool {
-	return !s.passesOn(entry) && !strings.HasPrefix(entry, "HOME=")
+	name, _, _ := strings.Cut(entry, "=")
+	return !s.passesOn(entry) && name != "HOME" && name != variableOf("listen")
 }
 
 // mayBeSecret rules out what an ordinary start withholds: initbox's own settings, the path of a

@@ -32,13 +32,7 @@ type checker struct {
 }
 
 func newChecker(options Options, fs *procfs.FS) (*checker, error) {
-	if err := options.validate(); err != nil {
-		return nil, err
-	}
-	options.MinAge = max(0, options.MinAge)
-	if options.HTTPTimeout <= 0 {
-		options.HTTPTimeout = Defaults().HTTPTimeout
-	}
+	options = options.normalized()
 	targets, err := options.targets()
 	return &checker{
 		Options: options, targets: targets, client: endpoint.NewClient(targets, endpoint.InHosts, options.HTTPTimeout),

@@ -19,8 +19,11 @@ func TestImporterIsNotTakenForAnInit(t *testing.T) {
 	if err := m.Check(); !strings.Contains(fmt.Sprint(err), "under PID 1 server, which does not reap") {
 		t.Error(err)
 	}
-	if got := series(m.server.metrics); !strings.Contains(got, "initbox_leftover_tasks 0\n") || !strings.Contains(got, "initbox_orphans 0\n") {
-		t.Errorf("its own children count as orphans:\n%s", got)
+	if got := series(m.server.metrics); !strings.Contains(got, "initbox_leftover_tasks 0\n") {
+		t.Errorf("its own children count as leftovers:\n%s", got)
+	}
+	if got := series(m.server.metrics); !strings.Contains(got, "initbox_orphans 1\n") {
+		t.Errorf("as PID 1 it does not count the children that it may have adopted:\n%s", got)
 	}
 	if in := inspect(t, f); strings.Contains(in.Table(1000, true), "an init that has fallen behind") {
 		t.Error(in.Table(1000, true))
@@ -28,12 +31,6 @@ func TestImporterIsNotTakenForAnInit(t *testing.T) {
 }
 
 func TestZeroAndImpossibleValuesGetAClearAnswer(t *testing.T) {
-	watch := func(change func(*Options)) error {
-		options := Defaults()
-		change(&options)
-		_, err := Watch(options)
-		return err
-	}
 	var noMonitor *Monitor
 	var noContext context.Context
 	noMonitor.Begin()
@@ -42,10 +39,6 @@ func TestZeroAndImpossibleValuesGetAClearAnswer(t *testing.T) {
 		got  any
 		want string
 	}{
-		"no options":            {watch(func(o *Options) { *o = Options{} }), "Options.MaxPIDs of 0; use a count above 0 or Off, and start from Defaults()"},
-		"automatic zombies":     {watch(func(o *Options) { o.MaxZombies = Auto }), "Options.MaxZombies of -2"},
-		"automatic percentage":  {watch(func(o *Options) { o.MaxPIDPercent = Auto }), "Options.MaxPIDPercent of -2"},
-		"too large a trial":     {watch(func(o *Options) { o.MinFreePIDs = MostFreePIDs + 1 }), "Options.MinFreePIDs of 4097"},
 		"zero Monitor, Check":   {new(Monitor).Check(), "NewMonitor"},
 		"zero Monitor, Prepare": {new(Monitor).Prepare(), "NewMonitor"},
 		"nil Monitor":           {noMonitor.Check(), "NewMonitor"},
@@ -71,5 +64,12 @@ func TestTimesThatAreNotPositiveMeanTheDefaults(t *testing.T) {
 		if c := (files{}).monitor(t, options).checker; c.HTTPTimeout != Defaults().HTTPTimeout || c.MinAge != 0 {
 			t.Errorf("%v has become %+v", unset, c.Options)
 		}
+	}
+}
+
+func TestThresholdsThatNoContainerCanMeetAreOff(t *testing.T) {
+	c := (files{}).monitor(t, Options{MaxZombies: Auto, MaxPIDPercent: Auto, MinFreePIDs: MostFreePIDs + 1}).checker
+	if c.MaxZombies != Off || c.MaxPIDPercent != Off || c.MaxPIDs != Off {
+		t.Errorf("%+v", c.Options)
 	}
 }

@@ -1,7 +1,6 @@
 package healthz
 
 import (
-	"fmt"
 	"time"
 
 	"initbox/healthz/internal/judge"
@@ -14,12 +13,12 @@ const (
 	// Auto makes MinFreePIDs 32, or a tenth of a known limit if that is less. Unlike a number, Auto
 	// only warns when other containers hold the PIDs, and makes no trial on gVisor.
 	Auto = judge.Auto
-	// MostFreePIDs is the highest MinFreePIDs.
+	// MostFreePIDs is the highest MinFreePIDs for which a trial is made.
 	MostFreePIDs = threads.MostTasks
 )
 
-// Options are the thresholds. Start from [Defaults]: a threshold of 0 is taken at its word, and only
-// [Off] disables it. The zero value is refused, since no container can meet a MaxPIDs of 0.
+// Options are the thresholds. Start from [Defaults]: a threshold of 0 is taken at its word, and [Off]
+// disables it. Only a MaxPIDs of 0, which no container could meet, counts as Off.
 type Options struct {
 	// MaxZombies is how many zombies may linger.
 	MaxZombies int
@@ -45,22 +44,22 @@ type Options struct {
 	Origin string
 }
 
-// validate refuses the thresholds that no container can meet, and a trial that cannot be made.
-func (o Options) validate() error {
-	refuse := func(field string, value any, allowed string) error {
-		return fmt.Errorf("cannot use Options.%s of %v; use %s or Off, and start from Defaults()", field, value, allowed)
+// normalized turns off each threshold that no container could meet, and replaces times that make no sense.
+func (o Options) normalized() Options {
+	if o.MaxZombies < 0 {
+		o.MaxZombies = Off
 	}
-	switch {
-	case o.MaxZombies < 0 && o.MaxZombies != Off:
-		return refuse("MaxZombies", o.MaxZombies, "a count")
-	case o.MaxPIDPercent < 0 && o.MaxPIDPercent != Off:
-		return refuse("MaxPIDPercent", o.MaxPIDPercent, "a percentage")
-	case o.MaxPIDs < 1 && o.MaxPIDs != Off:
-		return refuse("MaxPIDs", o.MaxPIDs, "a count above 0")
-	case o.MinFreePIDs > MostFreePIDs:
-		return refuse("MinFreePIDs", o.MinFreePIDs, "a count up to MostFreePIDs, Auto")
+	if o.MaxPIDPercent < 0 {
+		o.MaxPIDPercent = Off
 	}
-	return nil
+	if o.MaxPIDs <= 0 {
+		o.MaxPIDs = Off
+	}
+	if o.HTTPTimeout <= 0 {
+		o.HTTPTimeout = Defaults().HTTPTimeout
+	}
+	o.MinAge = max(0, o.MinAge)
+	return o
 }
 
 func (o Options) thresholds() judge.Thresholds {

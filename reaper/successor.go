@@ -22,9 +22,13 @@ func init() {
 	if query == "" {
 		return
 	}
+	inherited, err := parseSuccession(query)
+	if err != nil {
+		return // No keeper has written this value, so this process is no successor.
+	}
 	// This goroutine is locked to the main thread, and the thread budget is for goroutines that are not.
 	go func() {
-		status := runSuccessor(query)
+		status := runSuccessor(inherited)
 		log.Flush()
 		os.Exit(status)
 	}()
@@ -38,26 +42,24 @@ const (
 )
 
 // runSuccessor is the main function of a successor. If it cannot start, the keeper ends the tree.
-func runSuccessor(query string) (status int) {
-	inherited, err := parseSuccession(query)
+func runSuccessor(inherited succession) (status int) {
+	log.Configure(inherited.logging)
+	r, err := New()
 	if err != nil {
 		return keeperEnds
 	}
-	log.Configure(inherited.logging)
-	r, err := New()
-	const heldByInit = 1 // The main thread.
-	if err != nil || threads.Reserve(threads.Base+heldByInit) != nil {
-		return keeperEnds
+	// Package initialization holds on to the main thread, so the usual spare thread takes one more PID.
+	// Without a spare the runtime might abort. The successor then works all the same, but without
+	// standard error, so that no stack trace reaches the user. After an abort the keeper takes over.
+	hasSpareThread := threads.Reserve(threads.Base+1) == nil
+	if hasSpareThread && unix.Dup3(spawn.SuccessorStderr, unix.Stderr, 0) == nil {
+		sys.Close(spawn.SuccessorStderr)
 	}
 	return r.endTreeOfDeadFront(inherited)
 }
 
-// endTreeOfDeadFront ends the tree of a front that has died. It returns the successor's status.
+// endTreeOfDeadFront returns the successor's status.
 func (r *Reaper) endTreeOfDeadFront(inherited succession) (status int) {
-	// The runtime has all its threads by now, so it will print no stack trace for want of a PID.
-	if unix.Dup3(spawn.SuccessorStderr, unix.Stderr, 0) == nil {
-		sys.Close(spawn.SuccessorStderr)
-	}
 	self.Rename("initbox") // The kernel has named us after /proc/self/exe.
 	keeper := os.Getppid()
 	r.tree.Root, r.tree.Helper = keeper, os.Getpid()

@@ -8,6 +8,8 @@ const bashCompletion = `_initbox() {
   local word=${COMP_WORDS[$COMP_CWORD]} words=
   if [ "$COMP_CWORD" = 1 ]; then
     words='{{range .VisibleCommands}}{{.Name}} {{end}}--help --version'
+  elif [[ $word != -* && ${COMP_WORDS[1]} == completion ]]; then
+    words='bash zsh fish'
   elif [[ $word == -* && ${COMP_LINE:0:$COMP_POINT} != *' -- '* ]]; then
     case ${COMP_WORDS[1]} in
 {{- range .VisibleCommands}}
@@ -26,7 +28,10 @@ autoload -Uz bashcompinit && bashcompinit
 ` + bashCompletion
 
 // fishCompletion stands in for cli's, which would offer no file as the value of a flag such as --root.
-const fishCompletion = `{{range .VisibleCommands}}{{$command := .Name -}}
+const fishCompletion = `complete -c initbox -l help
+complete -c initbox -l version
+complete -c initbox -n '__fish_seen_subcommand_from completion' -f -a 'bash zsh fish'
+{{range .VisibleCommands}}{{$command := .Name -}}
 complete -c initbox -n __fish_use_subcommand -f -a {{.Name}} -d '{{.Usage}}'
 {{range .VisibleFlags -}}
 complete -c initbox -n '__fish_seen_subcommand_from {{$command}}' -l {{.Name}}{{if .TakesValue}} -r{{end}}

@@ -103,6 +103,7 @@ func TestVersionOfEachKindOfSource(t *testing.T) {
 		"a commit with no version tag":    {change: "git tag main", version: repo.commitVersion},
 		"a tag":                           {change: "git tag v2.3.4", version: "v2.3.4"},
 		"a changed tag":                   {change: "git tag v2.3.4 && echo >>README.md", version: "v2.3.4-dirty"},
+		"a checkout as on Windows":        {change: "rm -r ./* && git -c core.autocrlf=true checkout .", version: repo.commitVersion},
 		"a tarball":                       {change: "rm -rf .git", version: repo.filesVersion},
 		"a tarball in another repository": {change: "mv .git ..", version: repo.filesVersion},
 		"another user's checkout":         {change: "chown -R 54321 .", version: repo.filesVersion, needsRoot: true},

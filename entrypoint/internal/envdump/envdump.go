@@ -13,7 +13,7 @@ import "syscall"
 const Variable = "INITBOX_INTERNAL_DUMP"
 
 func init() {
-	if _, asked := syscall.Getenv(Variable); !asked {
+	if value, _ := syscall.Getenv(Variable); value != "1" {
 		return
 	}
 	if err := dump(); err != nil {

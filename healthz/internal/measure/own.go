@@ -189,9 +189,9 @@ func (o *Own) FindCulprits(c *Container) {
 // Processes returns how many processes the last Measure has read, in any container.
 func (o *Own) Processes() int { return len(o.snapshot.pids) }
 
-// Adopted counts an init's live children but one, which is the workload.
+// Adopted counts the live children of an init, or of any PID 1, but for one, which is the workload.
 func (o *Own) Adopted() (children int) {
-	if !o.IsInit {
+	if !o.IsInit && o.snapshot.ownPID != 1 {
 		return 0
 	}
 	for _, p := range o.snapshot.live {

@@ -123,7 +123,10 @@ var scenarios = map[string]func(*reaper.Reaper, reaper.Command){
 		show(r.Run(cmd, reaper.Options{WarnOfOrphans: true}))
 	},
 	"long check": func(r *reaper.Reaper, cmd reaper.Command) {
-		monitor, _ := healthz.NewMonitor(healthz.Options{MinFreePIDs: 500}, healthz.Service{})
+		monitor, err := healthz.NewMonitor(healthz.Options{MinFreePIDs: 500}, healthz.Service{})
+		if err != nil {
+			panic(err)
+		}
 		checkOnce := func() error {
 			_ = monitor.Check()
 			select {}
