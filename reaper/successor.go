@@ -82,6 +82,10 @@ func (r *Reaper) endTreeOfDeadFront(inherited succession) (status int) {
 	var left, spared []procfs.Process
 	e.run(func() ([]procfs.Process, bool) {
 		left, spared = sparing.divide(r.tree.Descendants(spareNone))
+		if len(left) == 0 {
+			// If the last process died during that look, its children were moving to the keeper, and may have been missed.
+			left, spared = sparing.divide(r.tree.Descendants(spareNone))
+		}
 		keeperDied := os.Getppid() != keeper // Its PID could now be another process's.
 		return left, len(left) == 0 || keeperDied
 	}, func(deadline time.Time) { r.wait(nil, deadline) })
