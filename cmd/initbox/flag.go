@@ -15,6 +15,7 @@ type optionFlag struct {
 	Repeatable  bool
 
 	option *option
+	names  []string
 }
 
 func (o *option) cliFlag() cli.Flag {
@@ -22,7 +23,7 @@ func (o *option) cliFlag() cli.Flag {
 		GenericFlag: cli.GenericFlag{
 			Name: o.name, Category: cmp.Or(o.category, "Flags"), Usage: o.help, DefaultText: o.byDefault, EnvVars: []string{o.variable},
 		},
-		Placeholder: o.placeholder, Repeatable: o.split != nil, option: o,
+		Placeholder: o.placeholder, Repeatable: o.split != nil, option: o, names: []string{o.name},
 	}
 }
 
@@ -47,6 +48,20 @@ func (f *optionFlag) TakesValue() bool { return f.Placeholder != "" }
 
 // Names and String replace cli's, which run a regular expression for each flag several times at
 // each start. That takes half a millisecond.
-func (f *optionFlag) Names() []string { return []string{f.Name} }
+func (f *optionFlag) Names() []string { return f.names }
 
 func (f *optionFlag) String() string { return f.Name }
+
+// hiddenSwitch is a cli.BoolFlag that the help does not list, and that runs no regular expression.
+type hiddenSwitch string
+
+func (s hiddenSwitch) Apply(set *flag.FlagSet) error {
+	set.Bool(string(s), false, "")
+	return nil
+}
+
+func (s hiddenSwitch) Names() []string { return []string{string(s)} }
+func (s hiddenSwitch) String() string  { return string(s) }
+
+// IsSet is false, since cli asks it only to learn whether a variable has set the flag.
+func (hiddenSwitch) IsSet() bool { return false }

@@ -43,13 +43,9 @@ Each flag also has the variable shown; a flag wins.
 {{- end}}
 `
 
-// helpFlags are the flags with which any command prints a text in place of its work.
+// helpFlags returns the flags with which any command prints a text in place of its work.
 func helpFlags() []cli.Flag {
-	return []cli.Flag{
-		&cli.BoolFlag{Name: "help", Hidden: true},
-		&cli.BoolFlag{Name: "h", Hidden: true}, // As an alias, it could not be given together with --help.
-		&cli.BoolFlag{Name: "version", Hidden: true},
-	}
+	return []cli.Flag{hiddenSwitch("help"), hiddenSwitch("h"), hiddenSwitch("version")}
 }
 
 // showHelp is "initbox help [COMMAND]".

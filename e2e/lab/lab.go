@@ -46,7 +46,8 @@ func build(packages ...string) (err error) {
 	if Bin, err = os.MkdirTemp("", "initbox-lab-"); err != nil {
 		return err
 	}
-	initbox := []string{"make", "build", "OUTPUT=" + Bin + "/initbox"}
+	// An image holds a copy of the binary. The file that the linker has written is slower to start.
+	initbox := []string{"sh", "-c", `make build OUTPUT="$0.built" && cp "$0.built" "$0" && rm "$0.built"`, Bin + "/initbox"}
 	if other := os.Getenv("E2E_BINARY"); other != "" {
 		initbox = []string{"cp", other, Bin + "/initbox"}
 	}
