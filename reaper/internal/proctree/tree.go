@@ -32,8 +32,14 @@ func New(worker *threads.Worker) *Tree {
 	return &Tree{Root: unix.Getpid(), fs: procfs.FS{Worker: worker}, self: unix.Getpid()}
 }
 
-// Reset makes t the tree below the calling process again, as New returned it.
-func (t *Tree) Reset() { *t = *New(t.fs.Worker) }
+// Reset makes t the tree below the calling process again, as New returned it. It does not replace
+// the FS, which a stalled read may still be using.
+func (t *Tree) Reset() {
+	t.Root, t.Helper = t.self, 0
+	t.scanned = nil
+	t.strays = nil
+	t.fs.Failure = nil
+}
 
 // FS is how the tree reads /proc. While it has a Failure, the tree does without /proc.
 func (t *Tree) FS() *procfs.FS { return &t.fs }
