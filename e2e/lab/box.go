@@ -62,7 +62,7 @@ func Start(t testing.TB, spec Spec) *Box {
 	} else {
 		b.attachPipes(spec)
 	}
-	Must(t, b.cmd.Start())
+	Must(t, startTied(b.cmd))
 	go func() {
 		_ = b.cmd.Wait() // Wait reads the status.
 		drained()
@@ -87,7 +87,7 @@ func command(spec Spec) *exec.Cmd {
 	if options := os.Getenv("GORACE"); options != "" {
 		cmd.Env = append(cmd.Env, "GORACE="+options)
 	}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID | syscall.CLONE_NEWNS, Setsid: true, Pdeathsig: syscall.SIGKILL}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID | syscall.CLONE_NEWNS, Setsid: true}
 	if os.Getuid() != 0 {
 		cmd.SysProcAttr.Cloneflags |= syscall.CLONE_NEWUSER
 		cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}}
@@ -101,7 +101,7 @@ func command(spec Spec) *exec.Cmd {
 	return cmd
 }
 
-var tryNamespaces = sync.OnceValue(func() error { return command(Spec{Args: []string{"actor"}}).Run() })
+var tryNamespaces = sync.OnceValue(func() error { return runTied(command(Spec{Args: []string{"actor"}})) })
 
 func needNamespaces(t testing.TB) {
 	t.Helper()

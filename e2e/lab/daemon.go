@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"sync/atomic"
-	"syscall"
 	"testing"
 )
 
@@ -34,8 +33,7 @@ func Daemon(t testing.TB, dir, name string, args ...string) {
 	var output bytes.Buffer
 	cmd := exec.Command(Which(t, name), args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, &output, &output
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	Must(t, cmd.Start())
+	Must(t, startTied(cmd))
 	t.Cleanup(func() {
 		_ = cmd.Process.Kill() // It may have failed already.
 		_ = cmd.Wait()

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"syscall"
 	"testing"
 )
 
@@ -23,8 +22,7 @@ func MainOffline(m *testing.M, packages ...string) {
 	if err == nil {
 		cmd := exec.Command(Bin+"/actor", append([]string{"own-network", "exec"}, os.Args...)...)
 		cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), binVariable+"="+Bin), os.Stdout, os.Stderr
-		cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-		err = cmd.Run()
+		err = runTied(cmd)
 	}
 	_ = os.RemoveAll(Bin)
 	if err != nil {
