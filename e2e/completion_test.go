@@ -25,6 +25,16 @@ func TestShellsCompleteCommandsFlagsAndPaths(t *testing.T) {
 	})
 }
 
+func TestFishTakesOnlyTheFirstWordForTheCommand(t *testing.T) {
+	lab.Need(t, "fish")
+	const script = `initbox completion fish | source
+complete -C 'initbox wrap -- kubectl completion '
+complete -C 'initbox wrap -- docker inspect --js'`
+	dir := lab.Dir(t, map[string]string{"only-file": ""})
+	spec := lab.Spec{Args: argv("fish --no-config -c", script), Dir: dir, Env: argv("HOME=" + lab.Dir(t, nil))}
+	lab.Run(t, spec).Prints("only-file\n")
+}
+
 func TestCompletionNeedsAKnownShell(t *testing.T) {
 	cases(t, map[string]string{"none": "", "unknown": "csh", "two": "bash zsh"}, func(t *testing.T, operands string) {
 		run(t, argv("initbox completion "+operands)).Exits(125).Prints("").Says("bash, zsh or fish")

@@ -28,13 +28,14 @@ autoload -Uz bashcompinit && bashcompinit
 ` + bashCompletion
 
 // fishCompletion stands in for cli's, which would offer no file as the value of a flag such as --root.
+// Only the word after initbox is the command, since a workload's arguments may hold the same names.
 const fishCompletion = `complete -c initbox -l help
 complete -c initbox -l version
-complete -c initbox -n '__fish_seen_subcommand_from completion' -f -a 'bash zsh fish'
+complete -c initbox -n 'contains -- completion (commandline -opc)[2]' -f -a 'bash zsh fish'
 {{range .VisibleCommands}}{{$command := .Name -}}
 complete -c initbox -n __fish_use_subcommand -f -a {{.Name}} -d '{{.Usage}}'
 {{range .VisibleFlags -}}
-complete -c initbox -n '__fish_seen_subcommand_from {{$command}}' -l {{.Name}}{{if .TakesValue}} -r{{end}}
+complete -c initbox -n 'contains -- {{$command}} (commandline -opc)[2]' -l {{.Name}}{{if .TakesValue}} -r{{end}}
 {{end}}{{end}}`
 
 const completionExample = "source <(initbox completion bash)"
