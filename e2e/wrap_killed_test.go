@@ -136,26 +136,36 @@ func TestSuccessorThatCannotStartShowsNoStackTrace(t *testing.T) {
 }
 
 func TestSuccessorNeedsOnlyThePIDsThatTheFrontHad(t *testing.T) {
-	t.Parallel()
-	setup, cgroup := lab.Limited(t, 100, true)
-	const script = `tail -f /dev/null >/dev/null 2>&1 & exec actor "say ready" sleep`
-	args := append(shell("", `initbox wrap --keep tail sh -c "$0" 2>&1 | cat; echo closed; read _`), script)
-	box := lab.Start(t, lab.Spec{Args: args, Setup: setup}).Await("ready")
-	box.Until("tail runs", func() bool { return box.Count(lab.Alive("tail")) == 1 })
-	pids := map[string]int{}
-	for _, p := range box.Processes() {
-		pids[p.Name] = p.PID
+	type daemon struct {
+		redirections string
+		spared       int
 	}
-	// The keeper is held back until all the front's tasks have gone.
-	lab.Must(t, unix.Kill(pids["initbox-keeper"], unix.SIGSTOP))
-	lab.Must(t, unix.Kill(pids["initbox"], unix.SIGKILL))
-	box.Until("the front is reaped", func() bool { return unix.Kill(pids["initbox"], 0) == unix.ESRCH })
-	const frontsTasks = 5
-	cgroup.Set("pids.max", cgroup.Tasks()+frontsTasks)
-	lab.Must(t, unix.Kill(pids["initbox-keeper"], unix.SIGCONT))
+	cases(t, map[string]daemon{
+		"holds no stream": {">/dev/null 2>&1", 1},
+		"holds stdout":    {"2>/dev/null", 0},
+		"holds stderr":    {">/dev/null", 0},
+	}, func(t *testing.T, c daemon) {
+		setup, cgroup := lab.Limited(t, 100, true)
+		// The caller reads each of the two streams from a pipe of its own.
+		const caller = `{ { initbox wrap --keep tail sh -c "$0" 3>&- | cat >&3; } 2>&1 | cat; } 3>&1; echo closed; read _`
+		script := `tail -f /dev/null ` + c.redirections + ` & exec actor "say ready" sleep`
+		box := lab.Start(t, lab.Spec{Args: append(shell("", caller), script), Setup: setup}).Await("ready")
+		box.Until("tail runs", func() bool { return box.Count(lab.Alive("tail")) == 1 })
+		pids := map[string]int{}
+		for _, p := range box.Processes() {
+			pids[p.Name] = p.PID
+		}
+		// The keeper is held back until all the front's tasks have gone.
+		lab.Must(t, unix.Kill(pids["initbox-keeper"], unix.SIGSTOP))
+		lab.Must(t, unix.Kill(pids["initbox"], unix.SIGKILL))
+		box.Until("the front is reaped", func() bool { return unix.Kill(pids["initbox"], 0) == unix.ESRCH })
+		const frontsTasks = 5
+		cgroup.Set("pids.max", cgroup.Tasks()+frontsTasks)
+		lab.Must(t, unix.Kill(pids["initbox-keeper"], unix.SIGCONT))
 
-	box.Await("closed").Until("the keeper has ended", func() bool { return box.Count(lab.Alive("initbox-keeper")) == 0 })
-	if box.Count(lab.Alive("tail")) != 1 {
-		t.Errorf("--keep was ignored, as in the keeper's last resort: %v", box.Processes())
-	}
+		box.Await("closed").Until("the keeper has ended", func() bool { return box.Count(lab.Alive("initbox-keeper")) == 0 })
+		if box.Count(lab.Alive("tail")) != c.spared {
+			t.Errorf("want %d tail to be spared: %v", c.spared, box.Processes())
+		}
+	})
 }

@@ -52,8 +52,8 @@ func runSuccessor(inherited succession) (status int) {
 	// Without a spare the runtime might abort. The successor then works all the same, but without
 	// standard error, so that no stack trace reaches the user. After an abort the keeper takes over.
 	hasSpareThread := threads.Reserve(threads.Base+1) == nil
-	if hasSpareThread && unix.Dup3(spawn.SuccessorStderr, unix.Stderr, 0) == nil {
-		sys.Close(spawn.SuccessorStderr)
+	if hasSpareThread {
+		_ = unix.Dup3(spawn.SuccessorStderr, unix.Stderr, 0) // If it fails, only the log is lost.
 	}
 	return r.endTreeOfDeadFront(inherited)
 }
@@ -64,7 +64,7 @@ func (r *Reaper) endTreeOfDeadFront(inherited succession) (status int) {
 	keeper := os.Getppid()
 	r.tree.Root, r.tree.Helper = keeper, os.Getpid()
 	e := r.newEnding(inherited.grace)
-	sparing := r.newWrapSparing(inherited.keep, inherited.caller)
+	sparing := r.newWrapSparing(inherited.keep, inherited.caller, spawn.SuccessorStderr)
 	script, whoWasAsked := spawn.ParseHandover(inherited.handover)
 	sparing.script = script
 	sparing.strict = true

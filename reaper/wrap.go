@@ -97,7 +97,7 @@ func (f *front) startScript(cmd Command) error {
 		return err
 	}
 	subreaperErr := becomeSubreaper() // If the keeper dies, we must inherit its children.
-	f.sparing = f.newWrapSparing(f.options.Keep, os.Getppid())
+	f.sparing = f.newWrapSparing(f.options.Keep, os.Getppid(), unix.Stderr)
 	plan := spawn.KeeperPlan{Script: script, Grace: f.options.Grace, Close: f.inheritedDescriptors()}
 	// In a process group of its own, the script gets a signal for our group only once, from us. But it
 	// stays in the caller's group if there is a terminal, which only that group may use, or if the
