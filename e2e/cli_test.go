@@ -105,7 +105,7 @@ func TestWordsOfTheCLILibraryAreTheWorkloads(t *testing.T) {
 }
 
 func TestStrayInternalVariableChangesNothing(t *testing.T) {
-	cases(t, map[string]string{"dump": "INITBOX_INTERNAL_DUMP=", "successor": "INITBOX_INTERNAL_SUCCESSOR=x"}, func(t *testing.T, variable string) {
+	cases(t, map[string]string{"dump": "INITBOX_INTERNAL_DUMP=", "takeover": "INITBOX_INTERNAL_TAKEOVER=x"}, func(t *testing.T, variable string) {
 		run(t, argv("initbox init echo ran"), variable).Exits(0).Prints("ran\n")
 	})
 }

@@ -68,6 +68,43 @@ func TestKilledKeeperLeavesTheTreeToTheFront(t *testing.T) {
 	box.IsEmpty()
 }
 
+// An init that ends a keeper together with its front is the likeliest way for both to die at once.
+func TestWrapsThatAnAgeLimitEndsLeaveTheWorkloadAlone(t *testing.T) {
+	t.Parallel()
+	const script = `trap 'echo TERM' TERM
+		for i in $(seq 10); do (initbox wrap -- sh -c "trap '' TERM; sleep 1000" &); done; echo ready; read _; echo survived`
+	box := start(t, shell("initbox init --max-orphan-age=200ms --grace 500ms", script)).Await("sent SIGKILL")
+	box.Until("only the workload is left", func() bool { return len(box.Processes()) <= 1 })
+	box.Type("\n")
+	box.Wait().Exits(0).Prints("ready\nsurvived\n")
+}
+
+func TestKeeperThatDiesAfterItsFrontHarmsNoBystander(t *testing.T) {
+	t.Parallel()
+	const script = `mkfifo set; sleep 1000 & bystander=$!
+		for i in $(seq 30); do
+			initbox wrap --grace 10ms -- sh -c 'trap "" TERM; echo $PPID >set; exec tail -f /dev/null' & front=$!
+			read keeper <set; kill -9 $front; wait $front; kill -9 $keeper
+		done 2>/dev/null
+		echo ready; read _; kill -0 $bystander && echo survived`
+	box := lab.Start(t, lab.Spec{Args: shell("initbox init --grace 0", script), Dir: lab.Dir(t, nil)}).Await("ready")
+	box.Until("no wrap is left", func() bool {
+		return box.Count(func(p lab.Process) bool { return p.Name == "exe" || strings.HasPrefix(p.Name, "initbox") }) == 0
+	})
+	box.Type("\n")
+	box.Wait().Exits(0).Prints("ready\nsurvived\n")
+}
+
+func TestKilledWrapEndsALeftoverThatHopsBesideOneThatIsSpared(t *testing.T) {
+	t.Parallel()
+	setup, _ := lab.Limited(t, 1000, true)
+	box := lab.Serve(t, lab.Spec{Setup: setup})
+	const script = `tail -f /dev/null` + detached + `& until [ "$(cat /proc/$!/comm)" = tail ]; do :; done
+		actor hop; echo ready >&2; exec sleep 1000`
+	box.Call(protocol.Call{Args: shell("initbox wrap --grace 100ms --keep tail", script), Kill: atDeadline}).Exits(137)
+	box.Until("only tail and the dead keeper are left", func() bool { return fmt.Sprint(box.Processes()) == "[initbox-keeper(Z) tail(S)]" })
+}
+
 // atDeadline is what Argo CD's plugin server does when its time is up.
 var atDeadline = []protocol.Kill{{Signal: int(unix.SIGKILL)}, {Signal: int(unix.SIGTERM), Group: true}}
 
@@ -107,7 +144,11 @@ func TestTreeEndsWhicheverDiesWithNoPIDFree(t *testing.T) {
 		for _, noProc := range []bool{false, true} {
 			setup, cgroup := lab.Limited(t, 100, true)
 			setup.NoProc = noProc
-			script := leaving("setsid ./stuck", "exec actor 'sleepers 5' 'say ready' sleep")
+			leftover := "setsid ./stuck"
+			if noProc { // Then only the script's process group can be found.
+				leftover = "./stuck"
+			}
+			script := leaving(leftover, "exec actor 'sleepers 5' 'say ready' sleep")
 			args := append(shell("", `initbox wrap --grace 50ms sh -c "$0" 2>&1 | cat; echo closed; read _`), script)
 			box := lab.Start(t, lab.Spec{Args: args, Setup: setup, Dir: lab.Dir(t, leftovers)}).Await("ready")
 			cgroup.Set("pids.max", 1)
@@ -121,8 +162,8 @@ func TestTreeEndsWhicheverDiesWithNoPIDFree(t *testing.T) {
 	})
 }
 
-// The successor can be forked, and its runtime then aborts for want of a thread.
-func TestSuccessorThatCannotStartShowsNoStackTrace(t *testing.T) {
+// The keeper could exec, and the runtime would then abort for want of a thread.
+func TestTakeoverWithoutRoomForThreadsShowsNoStackTrace(t *testing.T) {
 	t.Parallel()
 	setup, cgroup := lab.Limited(t, 100, true)
 	box := lab.Start(t, lab.Spec{Setup: setup, Args: shell("", `initbox wrap --grace 50ms actor "say ready" sleep 2>&1 | cat`)}).Await("ready")
@@ -135,7 +176,7 @@ func TestSuccessorThatCannotStartShowsNoStackTrace(t *testing.T) {
 	box.Wait().Prints("ready\n")
 }
 
-func TestSuccessorNeedsOnlyThePIDsThatTheFrontHad(t *testing.T) {
+func TestTakeoverNeedsOnlyThePIDsThatTheFrontHad(t *testing.T) {
 	type daemon struct {
 		redirections string
 		spared       int

@@ -41,7 +41,7 @@ func (r *Reaper) wait(c *child, deadline time.Time) inbox.Signal {
 func (r *Reaper) reap(c *child) (count int) {
 	const mostAtOnce = 1024 // A storm of deaths must not hold up signals.
 	for ; count < mostAtOnce; count++ {
-		pid, how := sys.Reap()
+		pid, how, _ := sys.Reap()
 		switch {
 		case pid == 0:
 			r.mayHaveDeaths = false

@@ -48,7 +48,7 @@ type front struct {
 // makes the decisions. The keeper is a fork of it, and the parent of cmd, outside the caller's process
 // group. Until Wrap returns, the keeper holds a copy of each descriptor that this program has opened.
 //
-// If the front dies, the keeper starts this program's binary again, with the same arguments. That copy
+// If the front dies, the keeper execs this program's binary, with the same arguments. That copy
 // ends the tree and exits while this package is being initialized. So neither main nor cmd runs twice,
 // but a package that Go initializes before this one does: its initialization must be quick, and safe to repeat.
 func (r *Reaper) Wrap(cmd Command, options WrapOptions) (int, error) {
@@ -97,14 +97,14 @@ func (f *front) startScript(cmd Command) error {
 		return err
 	}
 	subreaperErr := becomeSubreaper() // If the keeper dies, we must inherit its children.
-	f.sparing = f.newWrapSparing(f.options.Keep, os.Getppid(), unix.Stderr)
+	f.sparing = f.newWrapSparing(f.options.Keep, os.Getppid())
 	plan := spawn.KeeperPlan{Script: script, Grace: f.options.Grace, Close: f.inheritedDescriptors()}
 	// In a process group of its own, the script gets a signal for our group only once, from us. But it
 	// stays in the caller's group if there is a terminal, which only that group may use, or if the
 	// group lies outside our PID namespace, where its number reads as 0.
 	plan.Placement.NewGroup = unix.Getpgrp() != 0 && !f.hasTerminal()
 	passSockets(&plan.Script, &plan.Placement)
-	planSuccessor(&plan, f.options)
+	planTakeover(&plan, f.options)
 	f.keeper, err = spawn.StartKeeper(plan)
 	if err != nil {
 		return f.explain(script.Path, err)

@@ -28,12 +28,11 @@ type wrapSparing struct {
 	shared, logged map[proctree.Identity]bool
 }
 
-// newWrapSparing takes stderr for the descriptor on which we hold the caller's standard error.
-func (r *Reaper) newWrapSparing(keep []string, caller, stderr int) *wrapSparing {
+func (r *Reaper) newWrapSparing(keep []string, caller int) *wrapSparing {
 	s := &wrapSparing{Reaper: r, caller: caller, shared: map[proctree.Identity]bool{}, logged: map[proctree.Identity]bool{}}
 	s.rule = sparing{keep: keep, servesOthers: s.servesOthers}
 	s.streams.Session, _ = unix.Getsid(0)
-	for _, fd := range []int{unix.Stdin, unix.Stdout, stderr} {
+	for _, fd := range []int{unix.Stdin, unix.Stdout, unix.Stderr} {
 		file := procfs.OwnFile(fd)
 		switch {
 		case file.Type == unix.S_IFCHR && !isTerminal(fd): // Every daemon holds /dev/null.

@@ -7,24 +7,19 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Reap collects one dead child. It returns 0 if there is none.
-func Reap() (pid int, ended syscall.WaitStatus) {
-	for {
-		pid, ended, _ = WaitAny()
-		if pid <= 0 || ended.Exited() || ended.Signaled() { // Otherwise a child that asked to be traced has only stopped.
-			return max(pid, 0), ended
-		}
-	}
-}
-
-// WaitAny is one wait4(2) for any child, which does not wait.
+// Reap collects one dead child, and does not wait for one. The pid is 0 if none has died.
 //
 //go:nosplit
 //go:norace
-func WaitAny() (pid int, ended syscall.WaitStatus, errno syscall.Errno) {
+func Reap() (pid int, how syscall.WaitStatus, hasChildren bool) {
 	const anyChild = ^uintptr(0)
-	pid = Call(unix.SYS_WAIT4, anyChild, uintptr(unsafe.Pointer(&ended)), unix.WNOHANG, 0)
-	return pid, ended, Errno(pid)
+	const stopped = 0x7f // The wait status of a child that has asked to be traced, and has stopped.
+	for {
+		pid = Call(unix.SYS_WAIT4, anyChild, uintptr(unsafe.Pointer(&how)), unix.WNOHANG, 0)
+		if pid <= 0 || how&stopped != stopped {
+			return max(pid, 0), how, pid >= 0
+		}
+	}
 }
 
 // NextChild finds the caller's children without /proc, by trying PIDs upward from after. It returns 0

@@ -34,6 +34,9 @@ const (
 
 	// Base is what every command that starts a program needs.
 	Base = forGoroutines + spare + forLogAndFiles
+	// ForTakeover is for a keeper that has exec'd the binary. It works while packages are initialized,
+	// and initialization holds on to the main thread.
+	ForTakeover = Base + 1
 	// ForOSSignal is what package os/signal keeps for itself: a thread that waits for signals, one that
 	// sets their mask, and the template thread that the runtime makes because the second is locked.
 	ForOSSignal = 3

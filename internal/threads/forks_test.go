@@ -39,7 +39,7 @@ func TestNoCodeAfterAForkReachesTheRuntime(t *testing.T) {
 						}
 					}
 				}
-				if !slices.Contains(reached, "initbox/reaper/internal/spawn.(*keeper).signalChildren") {
+				if !slices.Contains(reached, "initbox/reaper/internal/spawn.(*lastResort).signalChildren") {
 					t.Errorf("the walk missed the keeper's code, and found only %s", reached)
 				}
 			})

@@ -17,40 +17,19 @@ const KeeperName = "initbox-keeper"
 // KeeperPlan says what a keeper does.
 //
 // A keeper is a fork with a single thread. It starts a script, adopts and reaps all below it, and sends
-// us SIGCHLD when the shared state has changed. It exits when it has no child. If we die first, it starts
-// the successor to end the tree in our place. If the successor fails, the keeper ends the tree itself
-// (lastresort.go).
+// us SIGCHLD when the shared state has changed. It exits when it has no child. If we die first, it takes
+// over the ending of the tree (takeover.go).
 type KeeperPlan struct {
 	Script Program
 	// Placement is the script's. The keeper leaves our process group whatever it says.
 	Placement Placement
 	// Close are descriptors that only the script is to hold.
 	Close []int
-	// Successor gets one more variable: HandoverPrefix, followed by a number for ParseHandover. It must
-	// exit with 0 if what is left is to be spared.
-	Successor      Program
-	HandoverPrefix string
-	Grace          time.Duration
-}
-
-// SuccessorStderr is the descriptor on which a successor finds standard error. Descriptor 2 is closed,
-// so that a Go runtime which aborts for want of a PID prints no stack trace.
-const SuccessorStderr = 3
-
-// Asked is how much of the tree has had SIGTERM from us, which a successor must not repeat.
-type Asked uint32
-
-// Each value includes the ones before it.
-const (
-	AskedNobody Asked = iota
-	AskedScript
-	AskedAll
-	askedValues
-)
-
-// ParseHandover returns the script's PID, or 0 if the script has ended, and who has had SIGTERM already.
-func ParseHandover(number int) (script int, asked Asked) {
-	return number / int(askedValues), Asked(number) % askedValues
+	// Takeover gets one more variable: TakeoverPrefix, followed by a number for ParseTakeover.
+	Takeover       Program
+	TakeoverPrefix string
+	// Grace is the time from SIGTERM to SIGKILL, if Takeover cannot be run.
+	Grace time.Duration
 }
 
 // keeperState is the keeper's part of the shared state. The front writes asked, and the keeper the rest.
@@ -90,31 +69,31 @@ func (k Keeper) Note(asked Asked) { atomic.StoreUint32(&k.shared.asked, uint32(a
 // keeper is the fork's own state.
 type keeper struct {
 	*launch
-	front     int
-	close     []int
-	successor *image
-	// grace is in ticks.
-	grace  int
-	name   *byte
-	buffer [4096]byte
+	front    int
+	close    []int
+	name     *byte
+	takeover *image
+	// group is the script's own process group. It is 0 once that is empty, since its number may then be reused.
+	group      int
+	lastResort lastResort
 }
 
 // StartKeeper forks a keeper. If the script cannot be started, StartFailure says why.
 func StartKeeper(plan KeeperPlan) (Keeper, error) {
 	k := &keeper{
-		front: unix.Getpid(), close: plan.Close, grace: int(plan.Grace / sys.Tick),
-		name: unsafe.StringData(KeeperName + "\x00"),
+		front: unix.Getpid(), close: plan.Close, name: unsafe.StringData(KeeperName + "\x00"),
+		lastResort: lastResort{grace: plan.Grace},
 	}
 	var err error
 	k.launch, err = newLaunch(plan.Script, plan.Placement)
 	if err != nil {
 		return Keeper{}, err
 	}
-	k.successor, err = newImage(plan.Successor)
+	k.takeover, err = newImage(plan.Takeover)
 	if err != nil {
 		return Keeper{}, err
 	}
-	k.successor.addNumber(plan.HandoverPrefix)
+	k.takeover.addNumber(plan.TakeoverPrefix)
 	pid, errno := k.run()
 	return Keeper{pid, k.shared}, asError(errno)
 }
@@ -130,11 +109,7 @@ func (k *keeper) run() (pid int, errno syscall.Errno) {
 	}
 	k.becomeKeeper()
 	k.noteScript(k.fork())
-	for k.frontLives() {
-		if pid, _ := k.reapOrSleep(nil); pid != 0 && k.shared.outcome != 0 && sys.HasChildren() {
-			k.notifyFront()
-		}
-	}
+	k.keep()
 	k.takeOver()
 	exit(0)
 	return 0, 0
@@ -161,7 +136,9 @@ func (k *keeper) noteScript(script int, errno syscall.Errno) {
 		k.shared.failure = uint32(errno)
 		exit(0)
 	}
-	if !k.NewGroup {
+	if k.NewGroup {
+		k.group = script
+	} else {
 		// The script stays in the caller's group. A parent in another group of the same session
 		// would change whether the caller's group counts as orphaned, for which the kernel may send it SIGHUP.
 		sys.Call(unix.SYS_SETSID, 0, 0, 0, 0)
@@ -185,29 +162,59 @@ func (k *keeper) notifyFront() {
 	}
 }
 
-// reapOrSleep reaps one child. If none has died it waits for SIGCHLD, for at most timeout unless
-// timeout is nil, and returns 0. With no child at all, the keeper exits.
+// keep reaps until the front has died. Once the script has ended, the front hears of each death. It
+// hears of the last one by the keeper's own exit, and so is woken only once where nothing is left.
 //
 //go:nosplit
 //go:norace
-func (k *keeper) reapOrSleep(timeout *unix.Timespec) (pid int, ended syscall.WaitStatus) {
-	const stopped = 0x7f // The wait status of a child that has asked to be traced, and has stopped.
+func (k *keeper) keep() {
+	for hasNews := false; k.frontLives(); {
+		reaped := k.reapOrExit()
+		if hasNews {
+			k.notifyFront()
+		}
+		hasNews = reaped && k.shared.outcome != 0
+		if hasNews && k.group != 0 && isEmpty(k.group) {
+			k.group = 0
+		}
+		if !reaped {
+			awaitDeath(nil)
+		}
+	}
+}
+
+// reapOrExit reaps one child, if one has died. With no child at all, the keeper exits.
+//
+//go:nosplit
+//go:norace
+func (k *keeper) reapOrExit() (reaped bool) {
 	k.shared.reaps++
-	pid, ended, errno := sys.WaitAny()
-	if errno == unix.ECHILD {
+	pid, how, hasChildren := sys.Reap()
+	if !hasChildren {
 		exit(0)
 	}
-	if pid > 0 && ended&stopped != stopped {
-		if uint32(pid) == k.shared.script && k.shared.outcome == 0 {
-			k.shared.outcome = uint32(ended) | hasEnded
-		}
-		k.shared.reaps++
-		return pid, ended
+	if pid == 0 {
+		k.shared.reaps--
+		return false
 	}
-	k.shared.reaps--
-	if pid <= 0 {
-		deaths := sys.Mask(1 << (unix.SIGCHLD - 1))
-		sys.Call(unix.SYS_RT_SIGTIMEDWAIT, uintptr(unsafe.Pointer(&deaths)), 0, uintptr(unsafe.Pointer(timeout)), sys.MaskSize)
+	if uint32(pid) == k.shared.script && k.shared.outcome == 0 {
+		k.shared.outcome = uint32(how) | hasEnded
 	}
-	return 0, 0
+	k.shared.reaps++
+	return true
+}
+
+// awaitDeath waits for SIGCHLD, for at most timeout unless timeout is nil.
+//
+//go:nosplit
+//go:norace
+func awaitDeath(timeout *unix.Timespec) {
+	deaths := sys.Mask(1 << (unix.SIGCHLD - 1))
+	sys.Call(unix.SYS_RT_SIGTIMEDWAIT, uintptr(unsafe.Pointer(&deaths)), 0, uintptr(unsafe.Pointer(timeout)), sys.MaskSize)
+}
+
+//go:nosplit
+//go:norace
+func isEmpty(group int) bool {
+	return sys.Errno(sys.Call(unix.SYS_KILL, uintptr(-group), 0, 0, 0)) == unix.ESRCH
 }

@@ -5,95 +5,98 @@ import (
 	"time"
 	"unsafe"
 
-	"initbox/internal/sys"
-
 	"golang.org/x/sys/unix"
+
+	"initbox/internal/sys"
 )
 
-// killTicks is how long a keeper waits for what SIGKILL does not end, as on a hung mount.
-const killTicks = int(3 * time.Second / sys.Tick)
+// KillPatience is how long we wait for a process that SIGKILL does not end, as on a hung mount.
+const KillPatience = 3 * time.Second
 
-// takeOver ends the tree of a front that has died. The successor, a full Go program, does that well,
-// but needs threads. So it runs as a child, and the keeper ends the tree itself if the successor cannot
-// start, crashes or hangs.
-//
+// lastResort ends a keeper's tree with raw system calls, which need no free PID. It spares nothing.
+type lastResort struct {
+	Takeover
+	grace  time.Duration
+	buffer [4096]byte
+}
+
+// EndWithoutThreads is for a takeover that finds too few PIDs free. It must run on the main thread, which
+// is the parent of the keeper's children.
+func (t Takeover) EndWithoutThreads(grace time.Duration) {
+	(&lastResort{Takeover: t, grace: grace}).endTree()
+}
+
 //go:nosplit
 //go:norace
-func (k *keeper) takeOver() {
+func (l *lastResort) endTree() {
+	sys.SetMask(unix.SIG_SETMASK, sys.All)
+	if l.Asked == AskedNobody {
+		l.signal(unix.SIGTERM)
+	}
 	pause := unix.Timespec{Nsec: 20e6}
-	killAt := sys.Ticks() + k.grace
-	for successor := k.startSuccessor(); successor > 0 && sys.Ticks() < killAt+2*killTicks; {
-		if pid, ended := k.reapOrSleep(&pause); pid == successor && ended == 0 {
+	killAt := sys.Ticks() + int(l.grace/sys.Tick)
+	for sys.Ticks() < killAt+int(KillPatience/sys.Tick) {
+		pid, _, hasChildren := sys.Reap()
+		if !hasChildren {
 			return
-		} else if pid == successor {
-			break
 		}
-	}
-	if Asked(k.shared.asked) == AskedNobody && sys.Ticks() < killAt {
-		k.signalChildren(unix.SIGTERM)
-	}
-	for giveUpAt := max(killAt, sys.Ticks()) + killTicks; sys.Ticks() < giveUpAt; {
-		if pid, _ := k.reapOrSleep(&pause); pid == 0 && sys.Ticks() >= killAt {
-			k.signalChildren(unix.SIGKILL)
+		if pid == l.Script {
+			l.Script = 0
+		}
+		if sys.Ticks() >= killAt {
+			l.signal(unix.SIGKILL)
+		}
+		if pid == 0 {
+			awaitDeath(&pause)
 		}
 	}
 }
 
-//go:nosplit
-//go:norace
-func (k *keeper) startSuccessor() (pid int) {
-	script := k.shared.script
-	if k.shared.outcome != 0 {
-		script = 0
-	}
-	k.successor.number.set(script*uint32(askedValues) + k.shared.asked)
-	pid, _ = fork()
-	if pid == 0 {
-		sys.Call(unix.SYS_DUP3, 2, SuccessorStderr, 0, 0)
-		sys.Call(unix.SYS_CLOSE, 2, 0, 0, 0)
-		resetActions(0, 0)
-		_ = k.successor.exec()
-		exit(127)
-	}
-	return pid
-}
-
-// signalChildren signals the keeper's own children. The other descendants become its children as their
-// parents die.
+// signal reaches the script's group and the keeper's children, each process once. The other descendants
+// become the keeper's children as their parents die.
 //
 //go:nosplit
 //go:norace
-func (k *keeper) signalChildren(sig syscall.Signal) {
-	found, pid := !sys.HasChildren(), 0
+func (l *lastResort) signal(sig syscall.Signal) {
+	if l.Group != 0 && sys.Call(unix.SYS_KILL, uintptr(-l.Group), uintptr(sig), 0, 0) < 0 {
+		l.Group = 0
+	}
+	if l.Script != 0 {
+		l.signalChild(l.Script, sig)
+	}
+	l.signalChildren(sig)
+}
+
+//go:nosplit
+//go:norace
+func (l *lastResort) signalChildren(sig syscall.Signal) {
 	file := openToRead("/proc/thread-self/children\x00")
-	for {
-		n := sys.Call(unix.SYS_READ, uintptr(file), uintptr(unsafe.Pointer(&k.buffer)), uintptr(len(k.buffer)), 0)
+	for pid := 0; ; {
+		n := sys.Call(unix.SYS_READ, uintptr(file), uintptr(unsafe.Pointer(&l.buffer)), uintptr(len(l.buffer)), 0)
 		if n <= 0 {
 			break
 		}
-		for i := 0; i < n && i < len(k.buffer); i++ {
-			if digit := k.buffer[i]; digit != ' ' {
+		for i := 0; i < n && i < len(l.buffer); i++ {
+			if digit := l.buffer[i]; digit != ' ' {
 				pid = pid*10 + int(digit-'0')
-			} else {
-				found, pid = signalChild(pid, sig) || found, 0
+				continue
 			}
+			if pid != l.Script {
+				l.signalChild(pid, sig)
+			}
+			pid = 0
 		}
 	}
 	sys.Call(unix.SYS_CLOSE, uintptr(file), 0, 0, 0)
-	// There is no /proc, or it is that of another PID namespace.
-	if !found {
-		for pid := sys.NextChild(0); pid != 0; pid = sys.NextChild(pid) {
-			signalChild(pid, sig)
-		}
-	}
 }
 
+// signalChild has the kernel confirm that pid is a living child, since /proc may be that of another PID namespace.
+//
 //go:nosplit
 //go:norace
-func signalChild(pid int, sig syscall.Signal) (found bool) {
-	found = sys.IsChild(pid)
-	if found {
+func (l *lastResort) signalChild(pid int, sig syscall.Signal) {
+	isLivingChild := sys.Call(unix.SYS_WAIT4, uintptr(pid), 0, unix.WNOHANG, 0) == 0
+	if isLivingChild && (l.Group == 0 || sys.Call(unix.SYS_GETPGID, uintptr(pid), 0, 0, 0) != l.Group) {
 		sys.Call(unix.SYS_KILL, uintptr(pid), uintptr(sig), 0, 0)
 	}
-	return found
 }
