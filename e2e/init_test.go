@@ -242,10 +242,24 @@ func stalledPipe(t *testing.T) *os.File {
 func TestIdleInitSleeps(t *testing.T) {
 	t.Parallel()
 	box := lab.Serve(t, lab.Spec{Args: argv("initbox init --")})
-	box.Do("orphans 500") // After a storm it must stop polling.
+	box.Do("orphans 500")
 	box.Until("it no longer wakes", func() bool {
 		before := lab.Wakeups(box.PID())
 		box.Do("nap 200")
 		return lab.Wakeups(box.PID()) == before
 	})
+}
+
+// An orphan holds its PID until it is reaped, so an init that is slow to reap fails the workload's forks.
+func TestStormOfOrphansFailsNoForkWithFewPIDsFree(t *testing.T) {
+	setup, cgroup := lab.Limited(t, 100, true)
+	const storm = `echo ready; read _; i=0; while [ $((i += 1)) -le 500 ]; do (/bin/true &); done; echo done`
+	box := lab.Start(t, lab.Spec{Args: shell("initbox init", storm), Setup: setup}).Await("ready")
+	// Above the workload's priority, a busy machine cannot keep the init from its turn.
+	for _, thread := range threadIDs(t, box.PID()) {
+		lab.Must(t, unix.Setpriority(unix.PRIO_PROCESS, lab.Number(thread), -10))
+	}
+	cgroup.Set("pids.max", cgroup.Tasks()+16)
+	box.Type("\n")
+	box.Wait().Exits(0).Prints("ready\ndone\n").Quietly()
 }

@@ -62,35 +62,3 @@ func TestWhoHasBeenAsked(t *testing.T) {
 		}
 	}
 }
-
-func TestPacer(t *testing.T) {
-	var p pacer
-	now := time.Unix(1, 0)
-	for i, look := range []struct {
-		after    time.Duration
-		deaths   int
-		storming bool
-	}{
-		{0, stormLength - 1, false}, {2 * shortestPause, 1, false}, {shortestPause, stormLength - 1, true},
-		{calmLength, 0, true}, {shortestPause, 0, false}, {0, 1, false},
-	} {
-		now = now.Add(look.after)
-		if p.record(look.deaths, now); p.storming != look.storming || p.nextLook().IsZero() == look.storming {
-			t.Fatalf("look %d: %+v", i, p)
-		}
-	}
-}
-
-func TestPausesGrowOnlyWhileTheyHoldFewPIDs(t *testing.T) {
-	for perSecond, want := range map[int]time.Duration{2000: longestPause, 20_000: shortestPause} {
-		var p pacer
-		now := time.Unix(1, 0)
-		for p.record(stormLength, now); now.Unix() < 2; {
-			now = p.nextLook()
-			p.record(int(p.pause.Seconds()*float64(perSecond)), now)
-		}
-		if p.pause != want {
-			t.Errorf("at %d a second, pauses of %v", perSecond, p.pause)
-		}
-	}
-}

@@ -19,9 +19,8 @@ var never time.Time
 func (r *Reaper) wait(c *child, deadline time.Time) inbox.Signal {
 	sig := r.inbox.Next()
 	if sig.Number == 0 && !r.mayHaveDeaths {
-		r.poller.Wait(earliest(deadline, r.pacer.wakeAt()))
+		r.poller.Wait(deadline)
 		sig = r.inbox.Next()
-		r.mayHaveDeaths = r.pacer.storming
 	} else {
 		r.poller.Yield()
 	}
@@ -29,23 +28,21 @@ func (r *Reaper) wait(c *child, deadline time.Time) inbox.Signal {
 		sig = inbox.Signal{}
 		r.mayHaveDeaths = true
 	}
-	// A flood of signals keeps us from sleeping, and must not keep us from reaping.
-	if r.mayHaveDeaths || passed(r.pacer.nextLook()) {
-		deaths := r.reap(c)
-		r.pace(c, deaths)
+	if r.mayHaveDeaths {
+		r.reap(c)
 	}
 	return sig
 }
 
-// reap collects the children that have died, and returns how many they were.
-func (r *Reaper) reap(c *child) (count int) {
+// reap collects the children that have died.
+func (r *Reaper) reap(c *child) {
 	const mostAtOnce = 1024 // A storm of deaths must not hold up signals.
-	for ; count < mostAtOnce; count++ {
+	for range mostAtOnce {
 		pid, how, _ := sys.Reap()
 		switch {
 		case pid == 0:
 			r.mayHaveDeaths = false
-			return count
+			return
 		case c != nil && pid == c.pid && !c.ended:
 			c.end(how)
 		default:
@@ -53,7 +50,6 @@ func (r *Reaper) reap(c *child) (count int) {
 		}
 	}
 	r.mayHaveDeaths = true
-	return count
 }
 
 func (r *Reaper) countOrphan(pid int) {

@@ -56,7 +56,6 @@ type Reaper struct {
 	inUse  atomic.Bool
 	inbox  *inbox.Inbox
 	poller *sys.Poller
-	pacer  pacer
 	// worker makes the loop's calls that may block.
 	worker *threads.Worker
 	// earlySignals arrived while no command was running, and wait to be forwarded to the next one.

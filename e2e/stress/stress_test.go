@@ -82,7 +82,7 @@ func TestStormsNeverWantAnotherThread(t *testing.T) {
 		args := append(strings.Fields("initbox "+command+" actor report"), "say ready", "storm 1000000")
 		box := lab.Start(t, lab.Spec{Args: args, Setup: setup, Env: []string{"GOMAXPROCS=" + pick(d, "1", "2", "64")}}).Await("ready")
 		threads := lab.Number(lab.Status(box.PID())["Threads"])
-		for range 50 { // Bursts and pauses, to pass into and out of the pacing of storms.
+		for range 50 { // Bursts and pauses, so that the threads keep falling asleep and waking.
 			for range 1 + d.IntN(1<<d.IntN(10)) {
 				box.Signal(pick(d, noise...))
 			}

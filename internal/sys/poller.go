@@ -105,14 +105,3 @@ func (p *Poller) collect(uintptr) (done bool) {
 	}
 	return done
 }
-
-// NewAlarm returns a timerfd. It is readable from the time that SetAlarm names until SetAlarm is called again.
-func NewAlarm() (int, error) {
-	fd, _, errno := unix.RawSyscall(unix.SYS_TIMERFD_CREATE, unix.CLOCK_MONOTONIC, unix.TFD_CLOEXEC, 0)
-	return result(fd, errno)
-}
-
-// SetAlarm makes an alarm go off after d.
-func SetAlarm(alarm int, d time.Duration) {
-	_ = unix.TimerfdSettime(alarm, 0, &unix.ItimerSpec{Value: unix.NsecToTimespec(int64(d))}, nil) // Only a bad descriptor fails.
-}

@@ -103,8 +103,9 @@ func QueueSignal(pid int, info *SignalInfo) error {
 	return err
 }
 
-// SignalFD makes fd readable while one of wanted is pending, and returns it. If fd is -1 it opens a new one.
-func SignalFD(fd int, wanted Mask) (int, error) {
-	n, _, errno := unix.RawSyscall6(unix.SYS_SIGNALFD4, uintptr(fd), uintptr(unsafe.Pointer(&wanted)), MaskSize, unix.SFD_CLOEXEC|unix.SFD_NONBLOCK, 0, 0)
+// SignalFD returns a descriptor that is readable while one of wanted is pending.
+func SignalFD(wanted Mask) (int, error) {
+	const newDescriptor = ^uintptr(0)
+	n, _, errno := unix.RawSyscall6(unix.SYS_SIGNALFD4, newDescriptor, uintptr(unsafe.Pointer(&wanted)), MaskSize, unix.SFD_CLOEXEC|unix.SFD_NONBLOCK, 0, 0)
 	return result(n, errno)
 }

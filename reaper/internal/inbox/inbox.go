@@ -39,20 +39,19 @@ func (s Signal) Send(pid int) error {
 // Inbox yields this process's signals.
 type Inbox struct {
 	// FD is readable when Next has more.
-	FD     int
-	wanted sys.Mask
+	FD int
 }
 
 // Open makes every thread block the signals. It comes after Catch, and no thread may end after it:
 // under gVisor, FD works only while the thread that opened it lives.
 func Open() (*Inbox, error) {
-	fd, err := sys.SignalFD(-1, taken)
+	fd, err := sys.SignalFD(taken)
 	if err != nil {
 		return nil, err
 	}
 	raiseBlockSignal()
 	awaitAllThreads()
-	return &Inbox{FD: fd, wanted: taken}, nil
+	return &Inbox{FD: fd}, nil
 }
 
 // raisedByWrites are what the kernel sends us when a line of our log cannot be written.
@@ -64,7 +63,7 @@ func (in *Inbox) Next() Signal {
 		return Signal{Number: sig}
 	}
 	var info sys.SignalInfo
-	for sys.TakePending(in.wanted, &info) {
+	for sys.TakePending(taken, &info) {
 		sig := syscall.Signal(info.Number)
 		if info.PID != ownPID || !slices.Contains(raisedByWrites, sig) {
 			return Signal{sig, info.Value, info.Code == fromSigqueue}
@@ -90,15 +89,6 @@ func takeCaught() syscall.Signal {
 	return 0
 }
 
-// MuteDeaths leaves SIGCHLD pending while mute is set, so that further deaths wake nobody.
-func (in *Inbox) MuteDeaths(mute bool) {
-	in.wanted = taken
-	if mute {
-		in.wanted &^= sys.MaskOf(unix.SIGCHLD)
-	}
-	_, _ = sys.SignalFD(in.FD, in.wanted) // Only a bad descriptor fails.
-}
-
 // Suspend stops this process as the default action of sig does. Stopping cancels a SIGCONT that is
 // on its way, and nobody would send another. So Suspend refuses while any signal waits to be read.
 //
@@ -106,7 +96,7 @@ func (in *Inbox) MuteDeaths(mute bool) {
 func (in *Inbox) Suspend(sig syscall.Signal) (done bool) {
 	pid, thread := uintptr(sys.Call(unix.SYS_GETPID, 0, 0, 0, 0)), uintptr(sys.Call(unix.SYS_GETTID, 0, 0, 0, 0))
 	mask := sys.SetMask(unix.SIG_SETMASK, sys.All)
-	done = sys.Pending()&in.wanted == 0
+	done = sys.Pending()&taken == 0
 	if done {
 		sys.Sigaction(sig, &sys.Default, nil)
 		sys.Call(unix.SYS_TGKILL, pid, thread, uintptr(sig), 0)
