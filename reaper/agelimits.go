@@ -12,6 +12,7 @@ import (
 	"initbox/internal/log"
 	"initbox/internal/origin"
 	"initbox/internal/procfs"
+	"initbox/internal/self"
 	"initbox/reaper/internal/proctree"
 )
 
@@ -131,6 +132,7 @@ func (a *ageLimiter) start(workload int) {
 				return
 			case <-time.After(time.Until(a.lookAt)):
 				a.look(workload)
+				self.DropPages()
 			}
 		}
 	}()

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"initbox/internal/log"
+	"initbox/internal/self"
 	"initbox/internal/signals"
 	"initbox/internal/sys"
 	"initbox/internal/text"
@@ -33,6 +34,7 @@ type supervisor struct {
 	// This process is to stop with suspendOn at suspendAt.
 	suspendOn syscall.Signal
 	suspendAt time.Time
+	hasSlept  bool
 }
 
 // waitAndForward waits for one event, until deadline at the latest, and sends the child the signals
@@ -42,6 +44,10 @@ func (s *supervisor) waitAndForward(deadline time.Time) syscall.Signal {
 	if len(s.earlySignals) > 0 {
 		sig, s.earlySignals = s.earlySignals[0], s.earlySignals[1:]
 	} else {
+		if !s.hasSlept {
+			s.hasSlept = true
+			self.DropPages()
+		}
 		sig = s.wait(s.ownChild, earliest(deadline, earliest(s.stop.next(), s.suspendAt)))
 	}
 	if s.afterWait != nil {

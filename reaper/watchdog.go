@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"initbox/internal/log"
+	"initbox/internal/self"
 	"initbox/internal/signals"
 	"initbox/internal/text"
 )
@@ -75,6 +76,7 @@ func (w Watchdog) run(state *watch) {
 		w.Begin()
 	}
 	for failures := 0; ; {
+		self.DropPages()
 		time.Sleep(w.Interval)
 		if state.stopped.Load() {
 			return

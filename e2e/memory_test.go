@@ -1,0 +1,37 @@
+package e2e
+
+import (
+	"testing"
+
+	"initbox/e2e/lab"
+	"initbox/e2e/protocol"
+)
+
+// The OOM killer takes the process with the largest RSS, which counts the pages of a mapped binary.
+func TestOOMKillerTakesAWorkerAndNotTheInit(t *testing.T) {
+	cases(t, map[string]string{
+		"idle":         "init",
+		"watching":     "init --watch 1h",
+		"an age limit": "init --max-orphan-age 1h",
+		"entrypoint":   "entrypoint --run true",
+		"wrap":         "wrap",
+	}, func(t *testing.T, command string) {
+		cgroup := lab.NewCgroup(t, "memory")
+		cgroup.LimitMemory(24 << 20)
+		// Each dd fills its buffer and then blocks, with an RSS of about 4 MB.
+		const script = `mkfifo full; exec 3<>full 2>&-
+			for i in $(seq 16); do dd if=/dev/zero bs=2500k count=1 >&3 & done
+			until grep -qs 'oom_kill [1-9]' "$0"/memory.oom_control "$0"/memory.events; do sleep 0.05; done; echo survived`
+		args := append(shell("initbox "+command+" --", script), cgroup.Dir)
+		box := lab.Start(t, lab.Spec{Args: args, Dir: lab.Dir(t, nil), Setup: protocol.Setup{Cgroup: cgroup.Dir}})
+		box.Wait().Shows("survived")
+	})
+}
+
+func TestInitKeepsFewPagesOfItsBinary(t *testing.T) {
+	cases(t, map[string]string{"idle": "", "between checks": "--watch 200ms", "between looks": "--max-orphan-age 2s"}, func(t *testing.T, flags string) {
+		box := lab.Serve(t, lab.Spec{Args: argv("initbox init " + flags + " --")})
+		box.Do("orphans 100", "nap 500")
+		box.Until("under 2 MB are mapped", func() bool { return lab.Number(lab.Status(box.PID())["RssFile"]) < 2000 })
+	})
+}
