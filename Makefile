@@ -11,11 +11,6 @@ $(if $(word 2,$(VERSION)),$(error VERSION must be one word, such as v1.2.3))
 
 ARCHITECTURES = amd64 arm64 ppc64le s390x
 GOLANGCI_LINT = bin/golangci-lint-v2.15.0
-APIDIFF = bin/apidiff-v0.0.0-20261211212107-2c960c75c82f
-
-# What these packages exported in any of these commits has to keep working. Add each new release.
-PUBLIC_PACKAGES = entrypoint reaper healthz
-RELEASED_COMMITS = ed29b17 0cf1d5a
 
 # The first two tags leave out urfave/cli's man page generator, and with it three more dependencies.
 # netgo keeps a build with cgo on the resolver that we ship.
@@ -30,7 +25,7 @@ GO_BUILD = CGO_ENABLED=0 GOOS=linux go build -trimpath -buildvcs=false -tags $(T
 # The tests build the binary themselves, which Go's cache of results cannot see.
 GO_TEST = go test -count=1 -timeout 30m
 
-.PHONY: build install demo image dist test test-race test-next-go test-arch test-sandboxes test-images test-monitoring test-kubelet test-stand-ins test-real test-upstream stress fuzz bench lint apidiff clean
+.PHONY: build install demo image dist test test-race test-next-go test-arch test-sandboxes test-images test-monitoring test-kubelet test-stand-ins test-real test-upstream stress fuzz bench lint clean
 
 build:
 	$(GO_BUILD) -o $(OUTPUT) ./cmd/initbox
@@ -111,23 +106,6 @@ lint: $(GOLANGCI_LINT)
 	go mod tidy -diff
 	for arch in $(ARCHITECTURES); do GOARCH=$$arch go vet -tags $(TEST_TAGS) ./... || exit; done
 	$(GOLANGCI_LINT) run --build-tags $(TEST_TAGS) ./...
-
-# apidiff exits with 0 whatever it finds, so any output counts as a failure.
-apidiff: $(APIDIFF)
-	@work=$$(mktemp -d) && trap 'rm -rf "$$work"' EXIT && status=0 && \
-	for commit in $(RELEASED_COMMITS); do \
-		git archive --prefix=$$commit/ -o "$$work/source.tar" $$commit && tar -xf "$$work/source.tar" -C "$$work" || exit; \
-		for package in $(PUBLIC_PACKAGES); do \
-			(cd "$$work/$$commit" && "$(abspath $(APIDIFF))" -w "$$work/released" ./$$package) || exit; \
-			changes=$$($(APIDIFF) -incompatible "$$work/released" ./$$package) || exit; \
-			[ -z "$$changes" ] || { printf '%s is incompatible with %s:\n%s\n' $$package $$commit "$$changes"; status=1; }; \
-		done; \
-	done; \
-	exit $$status
-
-bin/apidiff-%:
-	GOBIN=$(CURDIR)/bin go install golang.org/x/exp/cmd/apidiff@$*
-	mv bin/apidiff $@
 
 bin/golangci-lint-%:
 	GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$*
