@@ -2,10 +2,8 @@ package entrypoint
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
-	"reflect"
 	"slices"
 	"time"
 
@@ -89,8 +87,6 @@ func (o Options) Validate() error {
 	return onePerLine(s.problems.ErrorOrNil())
 }
 
-var errNoReaper = errors.New("cannot start: there is no reaper; pass the one that reaper.New returns")
-
 // Run takes the steps and starts the workload. Unless the workload replaces this process, Run returns
 // the status that "initbox entrypoint" would exit with, beside an error too: 127 for a missing program,
 // for example. Exit then, since a step that a signal has interrupted may still be running.
@@ -98,23 +94,18 @@ var errNoReaper = errors.New("cannot start: there is no reaper; pass the one tha
 // The workload's environment begins as workload.Env, so a nil Env is an empty one. Run does not
 // print its error, but writes it to Options.Init.Watchdog.TerminationLog if that is set.
 func Run(r *reaper.Reaper, workload reaper.Command, options Options) (status int, err error) {
-	if r == nil || reflect.ValueOf(r).Elem().IsZero() {
-		return exit.Failure, errNoReaper
-	}
 	defer log.Flush()
-	r.StopAs(options.Init)
+	setUp := r.SetUp(options.Init)
 	s := newStartup(workload, options)
-	err = s.serve(r, options.Init, s.run)
+	err = s.serve(setUp, s.run)
 	if err == nil {
-		status, err = s.startWorkload(r)
+		status, err = s.startWorkload(setUp)
 	}
 	if err == nil {
 		return status, nil
 	}
 	log.WriteTermination(options.Init.Watchdog.TerminationLog, joinMessages(each(err), " | "))
-	if s.startedOthers {
-		r.Drain(options.Init.Grace)
-	}
+	setUp.Drain()
 	return exit.For(err), onePerLine(err)
 }
 

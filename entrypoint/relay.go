@@ -7,7 +7,7 @@ import "initbox/reaper"
 // can keep a container from stopping.
 type relay struct {
 	// calls carries the steps' calls to the Reaper's goroutine, and is closed after the last step.
-	calls chan func(*reaper.Reaper) error
+	calls chan func(*reaper.SetUp) error
 	// results carries the result of each call back.
 	results chan error
 
@@ -22,22 +22,22 @@ type relay struct {
 
 func newRelay() *relay {
 	return &relay{
-		calls: make(chan func(*reaper.Reaper) error), results: make(chan error),
+		calls: make(chan func(*reaper.SetUp) error), results: make(chan error),
 		blameStop: func(err error) error { return err },
 	}
 }
 
-// serve calls run on a new goroutine, and makes its calls to r. At a request to stop serve returns at
+// serve calls run on a new goroutine, and makes its calls to setUp. At a request to stop serve returns at
 // once, and run is left to block in its next call.
-func (rl *relay) serve(r *reaper.Reaper, options reaper.Options, run func() error) error {
+func (rl *relay) serve(setUp *reaper.SetUp, run func() error) error {
 	var outcome error
 	go func() {
 		outcome = run()
 		close(rl.calls)
 	}()
 	for {
-		var call func(*reaper.Reaper) error
-		err := rl.awaitUnlessStopped(r, options, func() error {
+		var call func(*reaper.SetUp) error
+		err := rl.awaitUnlessStopped(setUp, func() error {
 			call = <-rl.calls
 			return nil
 		})
@@ -47,20 +47,20 @@ func (rl *relay) serve(r *reaper.Reaper, options reaper.Options, run func() erro
 		if call == nil {
 			return outcome
 		}
-		rl.results <- call(r)
+		rl.results <- call(setUp)
 	}
 }
 
 // awaitUnlessStopped runs work, and returns early with an error at a request to stop.
-func (rl *relay) awaitUnlessStopped(r *reaper.Reaper, options reaper.Options, work func() error) error {
+func (rl *relay) awaitUnlessStopped(setUp *reaper.SetUp, work func() error) error {
 	if rl.inSetUp {
-		return r.Await(work)
+		return setUp.Await(work)
 	}
-	return r.AwaitBeforeRun(options, work)
+	return setUp.AwaitBeforeRun(work)
 }
 
 // withReaper has the Reaper's goroutine make a call for a step. The call must touch no file, which could block.
-func (rl *relay) withReaper(call func(*reaper.Reaper) error) error {
+func (rl *relay) withReaper(call func(*reaper.SetUp) error) error {
 	rl.calls <- call
 	return <-rl.results
 }

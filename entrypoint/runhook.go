@@ -46,16 +46,8 @@ func (s *startup) withExports(name string, run func(env []string) error) error {
 
 // execute runs a hook or a command, within the time limit. name is what messages call it.
 func (s *startup) execute(name string, args, env []string) error {
-	hook := reaper.Hook{
-		Command:     reaper.Command{Args: args, Env: env},
-		Name:        name,
-		Timeout:     s.HookTimeout,
-		StopTimeout: s.Init.StopTimeout,
-	}
-	err := s.withReaper(func(r *reaper.Reaper) error {
-		s.startedOthers = true
-		return r.RunHook(hook)
-	})
+	hook := reaper.Hook{Command: reaper.Command{Args: args, Env: env}, Name: name, Timeout: s.HookTimeout}
+	err := s.withReaper(func(setUp *reaper.SetUp) error { return setUp.RunHook(hook) })
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return fmt.Errorf("%w; make it faster, or raise %s", err, s.setting("hook-timeout"))
 	}

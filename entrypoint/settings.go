@@ -89,11 +89,3 @@ func (s *startup) unsetStepVariables() {
 		}
 	}
 }
-
-// unsetInitVariables unsets the init's variables that must not take effect twice. It is for a workload
-// that is initbox again, as when a chart's args repeat the image's ENTRYPOINT.
-func (s *startup) unsetInitVariables() {
-	for _, name := range []string{"INITBOX_WATCH", "INITBOX_STOP_DELAY", "INITBOX_REWRITE", "INITBOX_MAX_AGE"} {
-		s.env.Unset(name)
-	}
-}

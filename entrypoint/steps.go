@@ -116,9 +116,7 @@ type startup struct {
 	identity *identity
 	// directories has an entry for each value of --dir that was dealt with.
 	directories map[string]madeDirectory
-	// startedOthers says that a hook or a command has run, so a failed start may have processes to end.
-	startedOthers bool
-	workload      reaper.Command
+	workload    reaper.Command
 }
 
 // plannedResults holds results that the planned actions will have, so that the checks of later actions can count on them.
@@ -184,13 +182,13 @@ func (s *startup) perform(actions []action) error {
 // the other signals, since there is no workload to forward them to.
 func (s *startup) begin(a action) error {
 	options := s.Options // A copy, since the action may change s.Options while a stop is being reported.
-	return s.withReaper(func(r *reaper.Reaper) error {
+	return s.withReaper(func(setUp *reaper.SetUp) error {
 		s.blameStop = func(err error) error { return options.blame(a.flag, a.value, err) }
 		if !s.hasSetUp() {
 			return nil
 		}
 		s.inSetUp = true
-		return r.CheckInterrupted()
+		return setUp.CheckInterrupted()
 	})
 }
 

@@ -97,8 +97,8 @@ func planUlimit(s *startup, value string) ([]action, error) {
 					return cannotRaise(value, own, err)
 				}
 			}
-			return s.withReaper(func(r *reaper.Reaper) error {
-				r.Limit(limit.number, limit.Rlimit)
+			return s.withReaper(func(setUp *reaper.SetUp) error {
+				setUp.Limit(limit.number, limit.Rlimit)
 				return nil
 			})
 		}),

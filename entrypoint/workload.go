@@ -83,9 +83,6 @@ func (s *startup) prepareWorkload() error {
 		}
 	}
 	if s.stays() {
-		if s.isInitbox(args[0].text) {
-			s.unsetInitVariables()
-		}
 		s.hideWithheld()
 		returnGarbage()
 	}
@@ -93,11 +90,11 @@ func (s *startup) prepareWorkload() error {
 	return nil
 }
 
-func (s *startup) startWorkload(r *reaper.Reaper) (status int, err error) {
+func (s *startup) startWorkload(setUp *reaper.SetUp) (status int, err error) {
 	if !s.stays() {
-		return 0, r.Exec(s.workload)
+		return 0, setUp.Exec(s.workload)
 	}
-	return r.Run(s.workload, s.Init)
+	return setUp.Run(s.workload)
 }
 
 // returnGarbage gives back the memory that a large tree or file took, which an idle init would keep.

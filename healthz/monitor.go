@@ -11,6 +11,7 @@ import (
 	"initbox/healthz/internal/measure"
 	"initbox/healthz/internal/wording"
 	"initbox/internal/log"
+	"initbox/internal/proc"
 	"initbox/internal/procfs"
 	"initbox/internal/sys"
 	"initbox/internal/text"
@@ -30,6 +31,8 @@ type Service struct {
 	Orphans func() (reaped, ended uint64)
 	// EndedByMaxAge, if set, returns how many processes the init has ended for --max-age.
 	EndedByMaxAge func() uint64
+	// Known, if set, is the Reaper's method of that name. Without it the checks guess which child is the workload.
+	Known func() proc.Known
 }
 
 func (s Service) checkAddress() error {
@@ -125,6 +128,7 @@ func (m *Monitor) locate() {
 	if !m.located {
 		m.located = true
 		m.checker.own.IsInit = m.service.Orphans != nil || sys.IsSubreaper()
+		m.checker.own.Known = m.service.Known
 		m.checker.own.Locate()
 	}
 }

@@ -10,151 +10,163 @@ import (
 	"golang.org/x/sys/unix"
 
 	"initbox/internal/exit"
+	"initbox/internal/proc"
+	"initbox/internal/sys"
 	"initbox/internal/threads"
-	"initbox/reaper/internal/inbox"
+	"initbox/reaper/internal/deadline"
+	"initbox/reaper/internal/ending"
+	"initbox/reaper/internal/loop"
 	"initbox/reaper/internal/spawn"
 )
 
 // Run is the init: it starts cmd, and looks after it until it ends. It returns the status that
 // "initbox init" would exit with, beside an error too.
 func (r *Reaper) Run(cmd Command, options Options) (int, error) {
-	var status int
-	err := r.withCommand(cmd, func() (err error) {
-		status, err = r.run(cmd, options)
-		return err
-	})
-	return finish(status, err)
+	return finish(r.run(cmd.program(), options))
 }
 
-func (r *Reaper) run(cmd Command, options Options) (int, error) {
-	if err := options.check(); err != nil {
+func (r *Reaper) run(p spawn.Program, o Options) (int, error) {
+	if err := o.Watchdog.prepare(r.loop, o.stopsStart); err != nil {
 		return 0, err
 	}
-	s := &supervisor{Reaper: r, stop: options.stop()}
-	if err := r.prepareWatchdog(options.Watchdog, options.stopsStart); err != nil {
+	if err := loop.ReserveThreads(threads.Budget(o.Watchdog.Interval > 0, o.Origin != "")); err != nil {
 		return 0, err
 	}
-	if err := reserveThreads(threads.Budget(options.Watchdog.Interval > 0, options.Origin != "")); err != nil {
-		return 0, err
-	}
-	ages, err := r.newAgeLimiter(options, cmd.Env)
+	workload := &loop.Child{SignalsGroup: o.Group}
+	tree := ending.NewTree(r.loop, workload, r.callers)
+	ages, err := ending.NewAgeLimiter(tree, o.ageOptions(), p.Env, &r.ended)
 	if err != nil {
 		return 0, err
 	}
+	s := &loop.Supervisor{Loop: r.loop, Child: workload, Stop: o.stop(), DropPagesAt: time.Now()}
 	tripped := false
-	s.child, err = s.startWorkload(cmd, options)
+	err = r.startWorkload(workload, p, o)
 	if err == nil {
-		tripped = s.superviseWorkload(options, ages)
-		err = r.startFailure(s.child)
+		ages.Start(r.Known())
+		tripped = superviseWorkload(s, o, ages)
+		ages.Stop()
+		err = r.loop.StartFailure(workload)
 	}
-	r.terminal.takeBack()
-	if err != nil && options.StartFailure != nil && !errors.Is(err, errNotStarted) {
-		return 0, exit.With(options.StartFailure(err), err)
-	}
+	r.loop.Terminal.TakeBack()
 	if err != nil {
-		return 0, err
+		return 0, o.failedStart(err)
 	}
-	s.endLeftovers(options, ages)
-	switch {
-	case tripped:
+	endLeftovers(s, tree, o, tripped)
+	if tripped {
 		return exit.Watchdog, nil
-	case slices.Contains(options.OKExits, s.child.status):
-		return 0, nil
 	}
-	return s.child.status, nil
+	return o.reported(workload.Status), nil
 }
 
-func (s *supervisor) startWorkload(cmd Command, options Options) (*child, error) {
-	inherited := s.inheritedDescriptors()
+func (r *Reaper) startWorkload(c *loop.Child, p spawn.Program, o Options) error {
+	l := r.loop
+	inherited := l.InheritedDescriptors()
 	leavePIDGap()
-	p, err := s.prepare(cmd, options.stopsStart, options.ParentDeathSignal)
-	if err != nil {
-		return nil, err
+	if err := l.Find(&p, o.stopsStart, o.Mode.ParentDeathSignal); err != nil {
+		return err
 	}
-	s.warnOfOrphans = options.WarnOfOrphans
-	if options.NoSubreaper {
-		s.restoreSubreaper()
-	} else {
+	if o.Mode.adoptsOrphans() {
 		adoptOrphans()
+	} else {
+		r.restoreSubreaper()
 	}
-	where := s.ownGroup()
-	p.CleanSignals = options.NewSession || options.SameGroup
-	if p.CleanSignals {
-		where = spawn.Placement{NewSession: options.NewSession}
-		if options.NewSession {
-			where.Terminal = s.terminal.giveUp()
-		}
+	where := l.OwnGroup()
+	if o.Mode.isDumbInit() {
+		p.CleanSignals = true
+		where = spawn.Placement{NewSession: o.Mode.Like == DumbInit}
+		where.Terminal = where.NewSession && l.Terminal.GiveUp()
 	}
-	passSockets(&p, &where)
-	c, err := s.start(cmd.Args[0], p, where)
-	if err != nil {
-		return nil, err
+	loop.PassSockets(&p, &where)
+	known := new(proc.Known)
+	if hasChildren := l.Reap(); hasChildren && (o.Watchdog.Interval > 0 || o.ageOptions().AreOn()) {
+		known.Earlier, _ = proc.Descendants(l.FS, proc.Search{Root: os.Getpid()}) // The hooks' mark is still a sign.
 	}
-	c.group = options.Group
-	s.release(inherited)
-	if options.LeaveDirectory {
-		s.leaveDirectory(c)
+	c.Name = p.Args[0]
+	if err := l.Start(c, p, where); err != nil {
+		return err
 	}
-	return c, nil
+	known.Workload = c.PID
+	r.known.Store(known)
+	l.Release(inherited)
+	if o.Mode.isDumbInit() {
+		leaveDirectory(l, c)
+	}
+	return nil
 }
 
 // leaveDirectory changes to /, so that this process pins no mount. First it makes the child's path
 // absolute, since explaining a failed start needs that path.
-func (r *Reaper) leaveDirectory(c *child) {
-	if dir, err := unix.Getwd(); err == nil && c.path[0] != '/' {
-		c.path = dir + "/" + c.path
+func leaveDirectory(l *loop.Loop, c *loop.Child) {
+	if dir, err := unix.Getwd(); err == nil && c.Path[0] != '/' {
+		c.Path = dir + "/" + c.Path
 	}
-	r.worker.Start(func() { _ = os.Chdir("/") })
+	l.FS.Worker.Start(func() { _ = os.Chdir("/") })
+}
+
+// failedStart gives err the status that the init of the mode has for it.
+func (o Options) failedStart(err error) error {
+	if errors.Is(err, loop.ErrNotStarted) {
+		return err
+	}
+	status := o.Mode.statusOfFailedStart(err)
+	if o.Mode.Like == Tini { // tini's child reports the failure, as if it were the workload's status.
+		status = o.reported(status)
+	}
+	return exit.With(status, err)
+}
+
+func (o Options) reported(status int) int {
+	if slices.Contains(o.OKExits, status) {
+		return 0
+	}
+	return status
 }
 
 // superviseWorkload returns when the workload has ended, and reports whether the watchdog stopped it.
-func (s *supervisor) superviseWorkload(options Options, ages *ageLimiter) (tripped bool) {
-	s.ownChild = s.child
-	if options.StopAlong {
+func superviseWorkload(s *loop.Supervisor, o Options, ages *ending.AgeLimiter) (tripped bool) {
+	s.Loop.WarnOfOrphans = o.Mode.WarnOfOrphans
+	if o.Mode.isDumbInit() {
 		// As PID 1 this has no effect, since the kernel does not let PID 1 stop itself.
-		s.suspendsWith = func(syscall.Signal) syscall.Signal { return unix.SIGSTOP }
-	} else if s.terminal.ours {
+		s.SuspendsWith = func(syscall.Signal) syscall.Signal { return unix.SIGSTOP }
+	} else if s.Loop.Terminal.Ours {
 		// The terminal sends SIGTTIN or SIGTTOU to our whole group when one member, such as a pager
 		// after us in a pipeline, uses the terminal. That is no reason to stop the workload.
-		s.drops = func(sig syscall.Signal) bool { return sig == unix.SIGTTIN || sig == unix.SIGTTOU }
+		s.Drops = func(sig syscall.Signal) bool { return sig == unix.SIGTTIN || sig == unix.SIGTTOU }
 	}
-	watch := options.Watchdog.start(s.poller.Interrupt)
+	watch := o.Watchdog.start(s.Loop.Interrupt)
 	defer watch.stop()
-	ages.start(s.child.pid)
-	defer ages.stop()
-	for !s.child.ended {
-		sig := s.waitAndForward(never)
-		if s.stop.requested != 0 {
+	for !s.Child.Ended {
+		sig := s.WaitAndForward(deadline.Never)
+		if s.Stop.Requested != 0 {
 			watch.stop() // A workload that is shutting down fails its checks, and rightly so.
-			ages.spareOrphans()
+			ages.SpareOrphans()
 			continue
 		}
 		watch.noteSignal(sig)
 		if watch.tripped.Load() {
-			tripped = true
-			ages.spareOrphans()
-			s.send(inbox.Signal{Number: s.stop.trip(time.Now(), options.Grace)})
-			s.send(inbox.Signal{Number: unix.SIGCONT})
+			ages.SpareOrphans()
+			s.Trip(o.Grace)
 		}
 	}
-	// If a request to stop came just after the watchdog had tripped, the loop above has missed the trip.
-	return tripped || watch.tripped.Load()
+	return watch.tripped.Load()
 }
 
-func (s *supervisor) endLeftovers(options Options, ages *ageLimiter) {
-	switch options.Leftovers {
-	case Drain:
-		e := s.newEnding(s.stop.leftoverGrace(time.Now(), options.Grace))
-		e.termToKill = options.Grace / 2
-		ages.handOver(e)
-		s.drain(e)
-	case TerminateGroup:
-		sig := s.stop.rewrite(unix.SIGTERM)
-		sent := s.sentRequest.Load()
-		groupHasHadIt := sent.signal == sig && sent.group
+func endLeftovers(s *loop.Supervisor, tree *ending.Tree, o Options, tripped bool) {
+	switch {
+	case o.Mode.Like == Initbox || !o.GraceIsDefault:
+		tree.LosesOrphans = losesOrphans()
+		ending.End(tree, ending.Policy{
+			Grace: s.Stop.LeftoverGrace(time.Now(), o.Grace), TermToKill: o.Grace / 2,
+			// Whoever has asked for the stop has a time limit too. After the watchdog's request, nobody has.
+			WaitsForHandlers: s.Stop.Requested != 0 && !tripped && o.hasNoStopLimit(),
+		})
+	case o.Mode.Like == DumbInit:
+		sig, sent := s.Stop.Rewrite(unix.SIGTERM), s.Child.Request()
+		groupHasHadIt := sent.Signal == sig && sent.ToGroup
 		if sig != 0 && !groupHasHadIt {
-			_ = unix.Kill(-s.child.pid, sig) // The group is usually empty by now.
+			_ = unix.Kill(-s.Child.PID, sig) // The group is usually empty by now.
 		}
-	case Abandon:
 	}
 }
+
+func losesOrphans() bool { return os.Getpid() != 1 && !sys.IsSubreaper() }

@@ -1,15 +1,13 @@
 package reaper
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
 	"maps"
-	"slices"
 	"syscall"
 	"time"
 
-	"initbox/internal/sys"
+	"initbox/reaper/internal/ending"
+	"initbox/reaper/internal/inbox"
+	"initbox/reaper/internal/loop"
 )
 
 // Options say how Run looks after the workload. A zero field is 0, and not the default of its flag:
@@ -29,6 +27,9 @@ type Options struct {
 	StopTimeout time.Duration
 	// Grace is the time from SIGTERM to SIGKILL when initbox itself ends a process.
 	Grace time.Duration
+	// GraceIsDefault says that the user has not chosen Grace. Unless StopTimeout is set, a leftover that
+	// handles a request to stop then gets no SIGKILL: whoever has asked will send that.
+	GraceIsDefault bool
 	// MaxOrphanAge, unless it is 0, is how long a process may live after it has become an orphan.
 	MaxOrphanAge time.Duration
 	// MaxAge is how long a process of each name may run, anywhere in the tree. 0 is for ever.
@@ -38,76 +39,43 @@ type Options struct {
 	// Origin, if set, is a variable whose value the log adds to the name of a process that is ended for its age.
 	Origin   string
 	Watchdog Watchdog
-
-	// The rest let Run stand in for other inits.
-
-	// Leftovers says what becomes of the processes that outlive the workload.
-	Leftovers Leftovers
-	// NoSubreaper leaves orphans to PID 1, unless our caller has made us a subreaper.
-	NoSubreaper bool
-	// NewSession gives the workload a session of its own, and no blocked or ignored signals.
-	NewSession bool
-	// SameGroup leaves the workload in our process group, with no blocked or ignored signals.
-	SameGroup bool
-	// StopAlong stops this process too, after it has forwarded SIGTSTP, SIGTTIN or SIGTTOU.
-	StopAlong bool
-	// LeaveDirectory changes to / once the workload has started.
-	LeaveDirectory bool
-	// WarnOfOrphans logs each orphan that is reaped.
-	WarnOfOrphans bool
-	// StartFailure, if set, picks the status for a workload that cannot be started. Its argument
-	// wraps the kernel's error.
-	StartFailure func(error) int
-	// ParentDeathSignal, unless it is 0, is sent to this process when its parent dies.
-	ParentDeathSignal syscall.Signal
+	Mode     Mode
 }
 
 // NeedsInit reports whether a setting works only while this process stays beside the workload.
 func (o Options) NeedsInit() bool {
 	return o.Group || len(o.Rewrites) > 0 || len(o.OKExits) > 0 || o.StopDelay > 0 || o.StopTimeout > 0 ||
-		len(o.ageLimits()) > 0 || o.Watchdog.Interval > 0
+		o.ageOptions().AreOn() || o.Watchdog.Interval > 0
 }
 
-// check refuses the values that no flag can give, and that Run cannot act on.
-func (o Options) check() error {
-	switch {
-	case o.Watchdog.Interval > 0 && o.Watchdog.Check == nil:
-		return errors.New("bad Options.Watchdog: it has an Interval and no Check")
-	case o.MaxAge[""] > 0:
-		return errors.New("bad Options.MaxAge: a name is empty; for orphans of any name, use MaxOrphanAge")
-	case o.Leftovers < Drain || o.Leftovers > TerminateGroup:
-		return errors.New("bad Options.Leftovers: use Drain, Abandon or TerminateGroup")
-	}
-	return cmp.Or(
-		checkSignals("StopSignal", o.StopSignal),
-		checkSignals("ParentDeathSignal", o.ParentDeathSignal),
-		checkSignals("Rewrites", slices.Collect(maps.Values(o.Rewrites))...),
-	)
+func (o Options) hasNoStopLimit() bool { return o.GraceIsDefault && o.StopTimeout == 0 }
+
+func (o Options) ageOptions() ending.AgeOptions {
+	return ending.AgeOptions{MaxOrphanAge: o.MaxOrphanAge, MaxAge: o.MaxAge, Grace: o.Grace, Keep: o.Keep, Origin: o.Origin}
 }
 
-func checkSignals(field string, sigs ...syscall.Signal) error {
-	for _, sig := range sigs {
-		if !isSignalOrZero(sig) {
-			return fmt.Errorf("bad Options.%s: %d is no signal; use one from 1 to %d", field, sig, sys.LastSignal)
-		}
-	}
-	return nil
+func (o Options) stop() loop.Stop {
+	return loop.Stop{Signal: o.StopSignal, Rewrites: o.Rewrites, Delay: o.StopDelay, Timeout: o.StopTimeout}
 }
 
-func isSignalOrZero(sig syscall.Signal) bool { return sig >= 0 && sig <= sys.LastSignal }
-
-func (o Options) stop() stop {
-	return stop{signal: o.StopSignal, rewrites: o.Rewrites, delay: o.StopDelay, timeout: o.StopTimeout}
+// earlyStop returns the stop for the set-up. It keeps the rewrites that turn a further signal into a request
+// to stop, as WINCH:TERM does. Other rewrites are meant for the workload, and must not keep a signal from
+// stopping the set-up.
+func (o Options) earlyStop() loop.Stop {
+	early := loop.Stop{Signal: o.StopSignal, Interrupts: true, Timeout: o.StopTimeout}
+	later := o.stop()
+	rewrites := maps.Clone(o.Rewrites)
+	maps.DeleteFunc(rewrites, func(from, _ syscall.Signal) bool { return early.IsRequest(from) || !later.IsRequest(from) })
+	early.Rewrites = rewrites
+	return early
 }
 
-// Leftovers is a way to treat the processes that outlive the workload.
-type Leftovers int
-
-const (
-	// Drain sends them SIGTERM, waits for them, and sends SIGKILL after Options.Grace.
-	Drain Leftovers = iota
-	// Abandon leaves them alone.
-	Abandon
-	// TerminateGroup sends SIGTERM to the workload's process group, and does not wait.
-	TerminateGroup
-)
+// stopsStart is the rule for a start that may have no set-up, as under the name tini. SIGINT and SIGQUIT
+// would end a workload that has only just started, so they stop the start too, unless they are rewritten
+// or the workload would inherit them as ignored.
+func (o Options) stopsStart(sig syscall.Signal) bool {
+	s := o.stop()
+	_, rewritten := o.Rewrites[sig]
+	wouldEndWorkload := loop.IsInterrupt(sig) && !rewritten && !inbox.Inherited.Ignored.Has(sig)
+	return s.IsRequest(sig) || wouldEndWorkload
+}

@@ -20,180 +20,122 @@
 //   - The process becomes a subreaper, so that orphans below it become its children.
 //   - [Reaper.Run] and [Reaper.Wrap] hand the command each descriptor above 2 that is not close-on-exec,
 //     and close it in this process. Files that package os or net has opened stay open.
-//   - If the process is in the foreground of the terminal on standard input, Run and [Reaper.RunHook]
+//   - If the process is in the foreground of the terminal on standard input, Run and [SetUp.RunHook]
 //     give the foreground to the command until it ends.
+//   - The process unmaps the pages of its binary, which come back when they are used.
 //   - Wrap forks the process, and may start its binary again.
 //
 // The process keeps its name.
 //
-// A Reaper takes one call at a time, and a call that overlaps another fails. It may run any number of
-// commands, one after the other.
+// A Reaper may run any number of commands, one after the other. Its calls must not overlap.
 package reaper
 
 import (
-	"fmt"
 	"os"
 	"sync"
 	"sync/atomic"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
 	"initbox/internal/exit"
 	"initbox/internal/log"
-	"initbox/internal/procfs"
-	"initbox/internal/program"
+	"initbox/internal/proc"
 	"initbox/internal/sys"
 	"initbox/internal/threads"
-	"initbox/reaper/internal/inbox"
-	"initbox/reaper/internal/proctree"
+	"initbox/reaper/internal/ending"
+	"initbox/reaper/internal/loop"
 	"initbox/reaper/internal/spawn"
 )
 
 // Reaper is the owner of this process's signals and children. Only New makes one that works.
 type Reaper struct {
-	// inUse is set while an exported method runs the loop.
-	inUse  atomic.Bool
-	inbox  *inbox.Inbox
-	poller *sys.Poller
-	// worker makes the loop's calls that may block.
-	worker *threads.Worker
-	// earlySignals arrived while no command was running, and wait to be forwarded to the next one.
-	earlySignals []inbox.Signal
-	// mayHaveDeaths says that a child may be waiting to be reaped.
-	mayHaveDeaths bool
-
-	// tree is the tree below this process. While an age limiter runs, only its goroutine may use the tree
-	// and the next three fields.
-	tree *proctree.Tree
-	// callersChildren are the descendants that this process had before New. Each PID maps to its start time.
-	callersChildren map[int]int
-	// denied are descendants that we may not signal.
-	denied map[proctree.Identity]bool
-	// warnedOfProc says that the log has told of a failure to read /proc.
-	warnedOfProc bool
-	// sentRequest is the request to stop that the present command has had from us. It is never nil.
-	sentRequest atomic.Pointer[stopRequest]
-	hooks       hookDaemons
-	// stuckHook is the process group of a hook that ran out of time.
-	stuckHook int
-	// callersFiles are the files behind the inherited descriptors that we have closed.
-	callersFiles []procfs.File
-
-	terminal      terminal
-	limits        []spawn.Limit
-	warnOfOrphans bool
-	// earlyStop says which signals stop the set-up, before the workload has started. Each hook gets a copy.
-	earlyStop stop
+	loop    *loop.Loop
+	callers ending.Callers
 	// wasSubreaper says that this process was a subreaper before New.
 	wasSubreaper bool
 
-	reaped, endedOrphans, endedByName atomic.Uint64
+	// Other goroutines read these two.
+	ended ending.Ended
+	known atomic.Pointer[proc.Known]
+}
+
+// Command is a program to start.
+type Command struct {
+	// Args begin with the program, which is looked up on the PATH in Env as execvp(3) does it.
+	Args []string
+	// Env is the program's whole environment. Unlike in os/exec, nil is an empty one: to pass on
+	// that of this process, use os.Environ().
+	Env []string
+}
+
+func (c Command) program(limits ...spawn.Limit) spawn.Program {
+	return spawn.Program{Args: c.Args, Env: c.Env, Limits: limits}
 }
 
 // New takes over the process's signals. Call it first, before even parsing flags: until then a
 // SIGTERM ends the process. A process has one Reaper, so each later call returns what the first did.
 func New() (*Reaper, error) { return theReaper() }
 
-var theReaper = sync.OnceValues(newReaper)
-
-func newReaper() (*Reaper, error) {
-	inbox.Catch()
-	r := &Reaper{
-		worker: threads.NewWorker(), mayHaveDeaths: true, earlyStop: Options{}.earlyStop(),
-		callersChildren: map[int]int{}, denied: map[proctree.Identity]bool{},
-	}
-	r.tree = proctree.New(r.worker)
-	r.hooks.tree = r.tree
-	r.sentRequest.Store(new(stopRequest))
-	if err := r.prepareRuntime(); err != nil {
+var theReaper = sync.OnceValues(func() (*Reaper, error) {
+	l, err := loop.New()
+	if err != nil {
 		return nil, err
 	}
-	log.Detach()
-	r.terminal = findTerminal()
-	r.wasSubreaper = sys.IsSubreaper()
-	// Children from before our exec, such as a shell's >(tee log), are the caller's business,
-	// unless the whole container ends with us.
-	if os.Getpid() != 1 && sys.HasChildren() {
-		for _, p := range r.tree.Descendants(spareNone) {
-			r.callersChildren[p.PID] = p.Started
-		}
-	}
-	return r, nil
-}
-
-// NewForWrap is New.
-//
-// Deprecated: Wrap needs no Reaper of its own kind.
-func NewForWrap() (*Reaper, error) { return New() }
-
-// spareNone makes a walk of the tree list every process.
-func spareNone(procfs.Process) bool { return false }
-
-// prepareRuntime gets the threads and the descriptors that the loop needs.
-func (r *Reaper) prepareRuntime() (err error) {
-	const descriptors = 2 // The inbox and the poller.
-	if err := threads.StartPoller(descriptors); err != nil {
-		return err
-	}
-	threads.UseOwnSettings()
-	threads.EndSurplus(threads.Base)
-	if err := reserveThreads(threads.Base); err != nil {
-		return err
-	}
-	r.inbox, err = inbox.Open()
-	if err != nil {
-		return fmt.Errorf("cannot start: cannot wait for signals: %w", err)
-	}
-	r.poller, err = sys.NewPoller()
-	if err == nil {
-		err = r.poller.Watch(r.inbox.FD, unix.EPOLLIN)
-	}
-	if err != nil {
-		return fmt.Errorf("cannot start: cannot wait for events: %w", err)
-	}
-	return nil
-}
-
-func reserveThreads(budget int) error {
-	if threads.Reserve(budget) != nil {
-		return exit.With(exit.CannotRun, fmt.Errorf("cannot start: %s", program.NoPIDFree))
-	}
-	return nil
-}
-
-// StopOn makes sig a request to stop before the workload starts, as Options.StopSignal does after.
-func (r *Reaper) StopOn(sig syscall.Signal) { r.StopAs(Options{StopSignal: sig}) }
-
-// StopAs makes the signals that would stop a Run with these options stop the set-up too. It replaces
-// what an earlier StopAs or StopOn has set.
-func (r *Reaper) StopAs(options Options) {
-	if r != nil {
-		r.earlyStop = options.earlyStop()
-	}
-}
-
-// Limit sets a resource limit for each command from now on, and not for this process. A limit
-// above the present hard limit has no effect.
-func (r *Reaper) Limit(resource int, limit syscall.Rlimit) {
-	if r != nil {
-		r.limits = append(r.limits, spawn.Limit{Resource: resource, Rlimit: unix.Rlimit(limit)})
-	}
-}
+	return &Reaper{loop: l, callers: ending.FindCallers(l), wasSubreaper: sys.IsSubreaper()}, nil
+})
 
 // Orphans counts the orphans that were reaped, and the ones that Options.MaxOrphanAge has ended.
 // Any goroutine may call it.
 func (r *Reaper) Orphans() (reaped, ended uint64) {
-	if r == nil {
-		return 0, 0
-	}
-	return r.reaped.Load(), r.endedOrphans.Load()
+	return r.loop.Reaped.Load(), r.ended.Orphans.Load()
 }
 
 // EndedByMaxAge counts the processes that Options.MaxAge has ended, children included. Any goroutine may call it.
-func (r *Reaper) EndedByMaxAge() uint64 {
-	if r == nil {
+func (r *Reaper) EndedByMaxAge() uint64 { return r.ended.ByName.Load() }
+
+// Known tells a watchdog which child is the workload, and which processes ran before it. Any goroutine may call it.
+func (r *Reaper) Known() proc.Known {
+	if known := r.known.Load(); known != nil {
+		return *known
+	}
+	return proc.Known{}
+}
+
+// ExitStatus returns the status that the initbox command exits with after err: 127 for a program that
+// is missing, 126 for one that cannot be run, 124 for a hook that ran out of time, a failed hook's own
+// status, 128 plus the signal for a request to stop, and 125 for any other error. For nil it returns 0.
+func ExitStatus(err error) int {
+	if err == nil {
 		return 0
 	}
-	return r.endedByName.Load()
+	return exit.For(err)
+}
+
+// finish returns the results of Run or Wrap, once the process can exit without losing anything.
+func finish(status int, err error) (int, error) {
+	readyToExit()
+	if err != nil {
+		return ExitStatus(err), err
+	}
+	return status, nil
+}
+
+// readyToExit waits for what an exit would cut short: the queued lines of the log, and a watchdog's
+// trial, whose children would be left as zombies.
+func readyToExit() {
+	log.Flush()
+	threads.AwaitTrial()
+}
+
+func adoptOrphans() {
+	if err := sys.BecomeSubreaper(); err != nil && os.Getpid() != 1 {
+		log.Warnf("cannot become a subreaper: %v; orphans will go to PID 1", err)
+	}
+}
+
+// restoreSubreaper stops being the subreaper that hooks needed, unless our caller had made us one.
+func (r *Reaper) restoreSubreaper() {
+	if !r.wasSubreaper {
+		_ = sys.Prctl(unix.PR_SET_CHILD_SUBREAPER, 0) // Where clearing the flag fails, setting it has failed too.
+	}
 }

@@ -12,6 +12,7 @@ import (
 	"initbox/internal/self"
 	"initbox/internal/signals"
 	"initbox/internal/text"
+	"initbox/reaper/internal/loop"
 )
 
 // Watchdog stops the workload when Check keeps failing. The zero value is off.
@@ -30,11 +31,11 @@ type Watchdog struct {
 	TerminationLog string
 }
 
-func (r *Reaper) prepareWatchdog(w Watchdog, stops stopRule) error {
+func (w Watchdog) prepare(l *loop.Loop, stops loop.StopRule) error {
 	if w.Interval == 0 || w.Prepare == nil {
 		return nil
 	}
-	return r.await(stops, w.Prepare)
+	return l.Await(stops, w.Prepare)
 }
 
 // watch is a Watchdog at work.

@@ -59,9 +59,6 @@ func runDropIn(args []string, configure configurer) (int, error) {
 	if d.Exec && d.optionsNeedInit() {
 		return 0, d.cannotExec("the options of " + filepath.Base(os.Args[0]))
 	}
-	if d.init.grace.isGiven() {
-		d.init.Leftovers = reaper.Drain
-	}
 	return d.supervise(r, reaper.Command{Args: operands, Env: os.Environ()})
 }
 
@@ -91,8 +88,8 @@ func (d *dropIn) optionsNeedInit() bool {
 			return true
 		}
 	}
-	askedForGroup := d.init.Group && !d.init.NewSession
-	return askedForGroup || len(d.init.OKExits) > 0 || d.init.ParentDeathSignal != 0
+	askedForGroup := d.init.Group && d.init.Mode.Like != reaper.DumbInit
+	return askedForGroup || len(d.init.OKExits) > 0 || d.init.Mode.ParentDeathSignal != 0
 }
 
 const dropInFooter = `

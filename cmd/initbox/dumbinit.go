@@ -50,16 +50,10 @@ func (d *dropIn) configureDumbInit(args []string) ([]string, error) {
 			return nil, nil
 		}
 	}
-	d.init.StartFailure = func(error) int { return 2 }
-	d.init.NoSubreaper = true
-	d.init.StopAlong = true
-	d.init.LeaveDirectory = true
-	d.init.NewSession = session
-	d.init.SameGroup = !session
 	d.init.Group = session && (d.init.Group || !d.init.group.isGiven())
-	d.init.Leftovers = reaper.Abandon
+	d.init.Mode.Like = reaper.DumbInitSingleChild
 	if session {
-		d.init.Leftovers = reaper.TerminateGroup
+		d.init.Mode.Like = reaper.DumbInit
 		// A group in a session of its own is orphaned, and these three signals cannot stop an orphaned group.
 		for _, sig := range []syscall.Signal{unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU} {
 			d.init.rewriteByDefault(sig, unix.SIGSTOP)

@@ -182,7 +182,7 @@ func needsInitAlone(name string, given []string) bool {
 func (s *initSettings) needsInit() bool { return s.NeedsInit() || s.grace.isGiven() }
 
 func (s *entrypointSettings) supervise(r *reaper.Reaper, workload reaper.Command) (int, error) {
-	if err := s.init.armWatchdog(r, &workload); err != nil {
+	if err := s.init.complete(r, &workload); err != nil {
 		return 0, err
 	}
 	s.Init = s.init.Options
@@ -190,7 +190,7 @@ func (s *entrypointSettings) supervise(r *reaper.Reaper, workload reaper.Command
 	if !s.dryRun {
 		return entrypoint.Run(r, workload, s.Options)
 	}
-	return 0, r.Await(func() error { // The plan reads files, which may be on a hung mount.
+	return 0, r.SetUp(reaper.Options{}).Await(func() error { // The plan reads files, which may be on a hung mount.
 		out := standardOutput()
 		problems := entrypoint.DryRun(out, workload, s.Options)
 		lost := out.print(inEffect("stop", s.stopping) + inEffect("watch", s.watching))

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"initbox/cmd/initbox/internal/values"
+	"initbox/internal/environ"
 	"initbox/internal/log"
 	"initbox/internal/signals"
 	"initbox/reaper"
@@ -28,15 +29,32 @@ func initCommand() *command {
 type initSettings struct {
 	reaper.Options
 	watch watchSettings
-	// The drop-in names have their own defaults for these two options, and so ask whether the user gave them.
+	// For these two options it matters whether the user gave them.
 	group, grace *option
 }
 
 func (s *initSettings) supervise(r *reaper.Reaper, workload reaper.Command) (int, error) {
-	if err := s.armWatchdog(r, &workload); err != nil {
+	if err := s.complete(r, &workload); err != nil {
 		return 0, err
 	}
 	return r.Run(workload, s.Options)
+}
+
+// complete fills in the options that no flag sets. It also takes from the workload the variables that an
+// initbox further down must not obey again, as when a chart's args repeat the image's ENTRYPOINT.
+func (s *initSettings) complete(r *reaper.Reaper, workload *reaper.Command) error {
+	s.GraceIsDefault = !s.grace.isGiven()
+	env := environ.Env(workload.Env)
+	for variable, isObeyed := range map[string]bool{
+		"INITBOX_STOP_DELAY": s.StopDelay > 0, "INITBOX_REWRITE": len(s.Rewrites) > 0, "INITBOX_MAX_AGE": len(s.MaxAge) > 0,
+		"INITBOX_WATCH": s.Watchdog.Interval > 0, "INITBOX_LISTEN": s.watch.listen != "",
+	} {
+		if isObeyed {
+			env.Unset(variable)
+		}
+	}
+	workload.Env = env
+	return s.armWatchdog(r)
 }
 
 func (s *initSettings) options() []*option { return slices.Concat(s.stopOptions(), s.watchOptions()) }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -10,7 +9,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"initbox/cmd/initbox/internal/values"
-	"initbox/internal/exit"
 	"initbox/internal/log"
 	"initbox/internal/notices"
 	"initbox/internal/signals"
@@ -30,20 +28,6 @@ const tiniHelp = `Usage: tini [OPTIONS] -- PROGRAM [ARGUMENT...]
   -h          print this help
   --version   print the version
 ` + dropInFooter
-
-// tiniStartFailure returns tini's status for a program that could not be started.
-func (d *dropIn) tiniStartFailure(err error) int {
-	status := 1
-	if errors.Is(err, unix.ENOENT) {
-		status = exit.NotFound
-	} else if errors.Is(err, unix.EACCES) {
-		status = exit.CannotRun
-	}
-	if slices.Contains(d.init.OKExits, status) {
-		return 0
-	}
-	return status
-}
 
 func (d *dropIn) configureTini(args []string) ([]string, error) {
 	if slices.Equal(args, []string{"--version"}) {
@@ -65,13 +49,13 @@ func (d *dropIn) configureTini(args []string) ([]string, error) {
 		case 'g':
 			d.init.Group = true
 		case 'w':
-			d.init.WarnOfOrphans = true
+			d.init.Mode.WarnOfOrphans = true
 		case 'v':
 			d.entrypoint.logging.Level = log.Info
 		case 'e':
 			err = onto(&d.init.OKExits, values.Between(0, 255))(o.value)
 		case 'p':
-			d.init.ParentDeathSignal, err = signals.Parse(o.value)
+			d.init.Mode.ParentDeathSignal, err = signals.Parse(o.value)
 		case 'l':
 			d.answer = &answer{standardOutput(), notices.Text}
 			return nil, nil
@@ -87,9 +71,7 @@ func (d *dropIn) configureTini(args []string) ([]string, error) {
 		level, _ := strconv.Atoi(verbosity) // tini too takes anything but a number for 0.
 		d.entrypoint.logging.Level = min(log.Error+log.Level(max(level, 0)), log.Info)
 	}
-	d.init.Leftovers = reaper.Abandon
-	d.init.StartFailure = d.tiniStartFailure
-	d.init.NoSubreaper = !subreaper
+	d.init.Mode.Like, d.init.Mode.Subreaper = reaper.Tini, subreaper
 	getsOrphans := subreaper || os.Getpid() == 1 || sys.IsSubreaper()
 	if !getsOrphans && len(operands) > 0 {
 		log.Configure(d.entrypoint.logging)

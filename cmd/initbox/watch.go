@@ -2,8 +2,6 @@ package main
 
 import (
 	"runtime/debug"
-	"slices"
-	"strings"
 	"time"
 
 	"initbox/cmd/initbox/internal/values"
@@ -39,21 +37,18 @@ func (s *initSettings) watchOptions() []*option {
 }
 
 // armWatchdog gives the reaper its check, if --watch or --listen asks for one.
-func (s *initSettings) armWatchdog(r *reaper.Reaper, workload *reaper.Command) error {
-	if s.watch.listen != "" {
-		// An initbox that the workload starts would otherwise inherit the variable, and want the port too.
-		workload.Env = slices.DeleteFunc(workload.Env, func(entry string) bool { return strings.HasPrefix(entry, "INITBOX_LISTEN=") })
-		if s.Watchdog.Interval == 0 {
-			s.Watchdog.Interval = listenInterval
-			s.Watchdog.Failures = healthz.Off
-		}
+func (s *initSettings) armWatchdog(r *reaper.Reaper) error {
+	if s.watch.listen != "" && s.Watchdog.Interval == 0 {
+		s.Watchdog.Interval = listenInterval
+		s.Watchdog.Failures = healthz.Off
 	}
 	if s.Watchdog.Interval == 0 {
 		return nil
 	}
 	s.watch.health.Origin = s.Origin
 	monitor, err := healthz.NewMonitor(s.watch.health, healthz.Service{
-		Address: s.watch.listen, Version: version, Interval: s.Watchdog.Interval, Orphans: r.Orphans, EndedByMaxAge: r.EndedByMaxAge,
+		Address: s.watch.listen, Version: version, Interval: s.Watchdog.Interval,
+		Orphans: r.Orphans, EndedByMaxAge: r.EndedByMaxAge, Known: r.Known,
 	})
 	if err != nil {
 		return err

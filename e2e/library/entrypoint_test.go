@@ -46,8 +46,6 @@ func TestZeroValues(t *testing.T) {
 		"command with a program":   {"run-zero-command", `{"Program": "echo ran"}`, "", 0, "ran\n"},
 		"command, blank program":   {"run-zero-command", `{"Program": " "}`, "", 125, "it names no program"},
 		"env":                      {"run-without-env", `{"Commands": ["true"]}`, "echo ran", 0, "ran\n"},
-		"nil reaper":               {"run-nil-reaper", `{}`, "echo ran", 125, "reaper.New"},
-		"zero reaper":              {"run-zero-reaper", `{}`, "echo ran", 125, "reaper.New"},
 		"writer":                   {"dry-run-nil-writer", `{}`, "echo ran", 0, ""},
 		"writer, with a problem":   {"dry-run-nil-writer", `{}`, "absent", 1, "cannot run absent"},
 		"empty entries":            {"run", emptyEntries, "echo ran", 0, "ran\n"},

@@ -56,48 +56,7 @@ func TestStatusBesideAnErrorIsThatOfTheCommand(t *testing.T) {
 			want := fmt.Sprint(status, " ", strings.TrimPrefix(command.Stderr, "initbox: "))
 			play(t, importer, "each way", program).Exits(0).Prints(strings.Repeat(want, 4))
 		}
-		play(t, importer, "start failure", "missing").Exits(0).Shows("2 cannot run missing")
-	})
-}
-
-func TestReaperThatNewHasNotMadeIsAnError(t *testing.T) {
-	bothBuilds(t, func(t *testing.T, importer string) {
-		const problem = "cannot use this Reaper: it does not come from reaper.New"
-		for _, scenario := range []string{"zero reaper", "nil reaper"} {
-			play(t, importer, scenario, "true").Exits(0).Prints(lines("125 "+problem, 7)).Says(problem)
-		}
-	})
-}
-
-func TestTwoCallsAtOnceAreAnError(t *testing.T) {
-	bothBuilds(t, func(t *testing.T, importer string) {
-		play(t, importer, "busy reaper", "true").Exits(0).
-			Prints(lines("125 cannot use the Reaper: another call has not returned; make one call at a time", 7) + "0 <nil>\n")
-	})
-}
-
-func TestNilWorkIsNoWork(t *testing.T) {
-	bothBuilds(t, func(t *testing.T, importer string) {
-		play(t, importer, "nil work").Exits(0).Prints(lines("0 <nil>", 2))
-	})
-}
-
-func TestOptionsThatNoFlagCanGiveAreErrors(t *testing.T) {
-	bothBuilds(t, func(t *testing.T, importer string) {
-		play(t, importer, "bad options", "sleep", "0.1").Exits(0).Prints(`125 bad Options.Watchdog: it has an Interval and no Check
-125 bad Options.StopSignal: 65 is no signal; use one from 1 to 64
-125 bad Options.ParentDeathSignal: -1 is no signal; use one from 1 to 64
-125 bad Options.Rewrites: 99 is no signal; use one from 1 to 64
-125 bad Options.MaxAge: a name is empty; for orphans of any name, use MaxOrphanAge
-125 bad Options.Leftovers: use Drain, Abandon or TerminateGroup
-`)
-	})
-}
-
-func TestStopSignalThatDoesNotExistLeavesAHookAlone(t *testing.T) {
-	bothBuilds(t, func(t *testing.T, importer string) {
-		play(t, importer, "bad stop signal for a hook", "sh", "-c", `trap 'exit 0' USR1; kill -USR1 $PPID; sleep 1000 & wait`).
-			Exits(0).Prints("0 <nil>\n")
+		play(t, importer, "as dumb-init", "missing").Exits(0).Shows("2 cannot run missing")
 	})
 }
 

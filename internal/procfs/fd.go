@@ -17,16 +17,6 @@ func (fs *FS) FirstDescriptors(pid int) ([]int, error) {
 	return appendNumbers(nil, entries), err
 }
 
-// Pipe returns the inode of the unnamed pipe that a descriptor is open on, if it is on one.
-func (fs *FS) Pipe(pid, fd int) (inode int, isPipe bool) {
-	target, _ := fs.readLink(fs.pathOf(pid, "/fd/"+strconv.Itoa(fd)))
-	digits, isPipe := bytes.CutPrefix(target, []byte("pipe:["))
-	if !isPipe {
-		return 0, false
-	}
-	return number(bytes.TrimSuffix(digits, []byte("]")))
-}
-
 // File identifies the file that a descriptor is open on. It stays the same when the file is renamed or removed.
 type File struct {
 	Device, Inode uint64

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+
+	"golang.org/x/sys/unix"
 )
 
 // NameLength is how much of a process's name the kernel keeps.
@@ -21,14 +23,24 @@ type Process struct {
 	HasReaped bool
 	// OnlyForked says that the process has made no exec since its fork.
 	OnlyForked bool
+	// IgnoresTerm says that SIGTERM has no effect on the process.
+	IgnoresTerm bool
+	// Dying says that the process is exiting or has had a fatal signal, and runs none of its own code again.
+	Dying bool
 }
+
+// Unseen reports whether p is known only by its PID, since /proc is missing or hides it.
+func (p Process) Unseen() bool { return p.State == 0 }
 
 // Zombie reports whether p is dead and waits to be reaped. A live process whose main thread has
 // exited shows the same state, but has other threads.
 func (p Process) Zombie() bool { return p.State == 'Z' && p.Threads <= 1 }
 
 func (p Process) String() string {
-	if p.Name == "" { // The process was found without /proc.
+	switch {
+	case p.PID <= 0: // It stands for processes that cannot be named.
+		return p.Name
+	case p.Name == "":
 		return fmt.Sprint("PID ", p.PID)
 	}
 	return fmt.Sprintf("PID %d %s", p.PID, p.Name)
@@ -53,8 +65,9 @@ func parseStat(line []byte) (Process, error) {
 	}
 	// The fields are numbered as in proc_pid_stat(5).
 	const pid, state, parent, group, session, flags, childFaults, threads, started = 1, 3, 4, 5, 6, 9, 11, 20, 22
-	const forkedWithoutExec = 0x40 // PF_FORKNOEXEC
-	var fields [started + 1][]byte
+	const pending, ignored = 31, 33
+	const exiting, forkedWithoutExec, killed = 0x4, 0x40, 0x400 // PF_EXITING, PF_FORKNOEXEC and PF_SIGNALED.
+	var fields [ignored + 1][]byte
 	fields[pid] = line[:nameStart]
 	rest := line[nameEnd+2:]
 	for i := state; i < len(fields); i++ {
@@ -66,11 +79,18 @@ func parseStat(line []byte) (Process, error) {
 		valid = valid && ok
 		return n
 	}
+	has := func(i int, sig unix.Signal) bool {
+		signals, _ := number(fields[i])
+		return signals>>(sig-1)&1 != 0
+	}
 	p := Process{
 		PID: field(pid), Parent: field(parent), Group: field(group), Session: field(session),
 		Threads: field(threads), Started: field(started),
-		HasReaped:  string(fields[childFaults]) != "0", // Reaping adds the child's page faults to this field.
-		OnlyForked: field(flags)&forkedWithoutExec != 0,
+		HasReaped:   string(fields[childFaults]) != "0", // Reaping adds the child's page faults to this field.
+		OnlyForked:  field(flags)&forkedWithoutExec != 0,
+		IgnoresTerm: has(ignored, unix.SIGTERM),
+		// The kernel turns any fatal signal into a SIGKILL for each thread. The flags are only the main thread's.
+		Dying: has(pending, unix.SIGKILL) || field(flags)&(exiting|killed) != 0 && field(threads) <= 1,
 	}
 	if !valid {
 		return Process{}, errBadStat

@@ -25,3 +25,11 @@ func TicksAgo(d time.Duration) int {
 	Call(unix.SYS_CLOCK_GETTIME, unix.CLOCK_BOOTTIME, uintptr(unsafe.Pointer(&now)), 0, 0) // Linux has had this clock since 2.6.39.
 	return int((time.Duration(now.Sec)*time.Second + time.Duration(now.Nsec) - d) / Tick)
 }
+
+// CPUTime returns how long all the threads of this process have run. Unlike the clock, it stands still
+// while the container is frozen.
+func CPUTime() time.Duration {
+	var used unix.Timespec
+	Call(unix.SYS_CLOCK_GETTIME, unix.CLOCK_PROCESS_CPUTIME_ID, uintptr(unsafe.Pointer(&used)), 0, 0)
+	return time.Duration(used.Nano())
+}

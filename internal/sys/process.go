@@ -22,45 +22,21 @@ func Reap() (pid int, how syscall.WaitStatus, hasChildren bool) {
 	}
 }
 
-// NextChild finds the caller's children without /proc, by trying PIDs upward from after. It returns 0
-// at the end. Trying them all takes a second, so after the first child it tries only the next 32,768
-// PIDs. A child beyond them is found once the earlier children have gone.
-//
-//go:nosplit
-//go:norace
-func NextChild(after int) int {
-	const highestPID, usualHighest = 1 << 22, 1 << 15
-	for pid := after + 1; pid <= highestPID && (after == 0 || pid <= after+usualHighest); pid++ {
-		if IsChild(pid) {
-			return pid
-		}
-	}
-	return 0
-}
-
-// IsChild reports whether pid is the caller's child, dead or alive.
-//
-//go:nosplit
-//go:norace
-func IsChild(pid int) bool { return waitable(unix.P_PID, uintptr(pid)) }
-
-// HasChildren reports whether the caller has any child, dead or alive.
-//
-//go:nosplit
-//go:norace
-func HasChildren() bool { return waitable(unix.P_ALL, 0) }
-
-//go:nosplit
-//go:norace
-func waitable(kind, pid uintptr) bool {
-	return Call(unix.SYS_WAITID, kind, pid, 0, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT) >= 0
-}
-
 // IsSubreaper reports whether the caller adopts the orphans below it.
 func IsSubreaper() bool {
 	var set int32
 	_, _, _ = unix.RawSyscall(unix.SYS_PRCTL, unix.PR_GET_CHILD_SUBREAPER, uintptr(unsafe.Pointer(&set)), 0)
 	return set != 0
+}
+
+// BecomeSubreaper makes the caller the parent of every orphan below it, as PID 1 is anyway.
+// A gVisor without subreapers lets PID 1 set the flag all the same, but not read it back.
+func BecomeSubreaper() error {
+	err := Prctl(unix.PR_SET_CHILD_SUBREAPER, 1)
+	if err == nil && !IsSubreaper() {
+		return unix.EINVAL
+	}
+	return err
 }
 
 // OpenProcess returns a pidfd, which still refers to the same process after its PID has been reused.

@@ -20,6 +20,12 @@ func Read(fd int, buffer []byte) (int, error) {
 	return result(n, errno)
 }
 
+// ReadFromStart is pread(2) at offset 0, for a file of the kernel that does not block.
+func ReadFromStart(fd int, buffer []byte) (int, error) {
+	n, _, errno := unix.RawSyscall6(unix.SYS_PREAD64, uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(buffer))), uintptr(len(buffer)), 0, 0, 0)
+	return result(n, errno)
+}
+
 // Close is close(2), for a descriptor that leads to no file system: on FUSE or NFS, even a close can block.
 func Close(fd int) { _, _, _ = unix.RawSyscall(unix.SYS_CLOSE, uintptr(fd), 0, 0) }
 
@@ -36,7 +42,7 @@ func Prctl(option, value int) error {
 	return err
 }
 
-// Ioctl is ioctl(2) on a terminal. A caller in the background has to block SIGTTOU.
+// Ioctl is ioctl(2) on a terminal or a pipe. A caller in the background of a terminal has to block SIGTTOU.
 //
 //go:nosplit
 //go:norace

@@ -30,7 +30,7 @@ func TryTasks(want int) (got int, err error) {
 		// A child keeps its kernel stack until it has run, so only a few may be waiting to run.
 		const mostWaiting = 8
 		if len(children) >= mostWaiting {
-			awaitExit(children[len(children)-mostWaiting], unix.WNOWAIT)
+			awaitExit(children[len(children)-mostWaiting])
 		}
 		var pid int
 		pid, err = startTrialChild()
@@ -39,7 +39,7 @@ func TryTasks(want int) (got int, err error) {
 		}
 	}
 	for _, pid := range children {
-		awaitExit(pid, 0)
+		reap(pid)
 	}
 	if err == unix.EAGAIN {
 		err = nil
@@ -47,10 +47,17 @@ func TryTasks(want int) (got int, err error) {
 	return len(children), err
 }
 
-func awaitExit(pid, flags int) {
+// awaitExit leaves the child a zombie. Where waitid is refused it does not wait, which only costs memory.
+func awaitExit(pid int) {
 	var unused unix.Siginfo
-	for unix.Waitid(unix.P_PID, pid, &unused, unix.WEXITED|unix.WALL|flags, nil) == unix.EINTR {
+	for unix.Waitid(unix.P_PID, pid, &unused, unix.WEXITED|unix.WALL|unix.WNOWAIT, nil) == unix.EINTR {
 		continue
+	}
+}
+
+func reap(pid int) {
+	for err := error(unix.EINTR); err == unix.EINTR; {
+		_, err = unix.Wait4(pid, nil, unix.WALL, nil)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"sort"
 	"time"
 
+	"initbox/internal/proc"
 	"initbox/internal/procfs"
 	"initbox/internal/sys"
 )
@@ -43,16 +44,17 @@ type analysis struct {
 	ages     ages
 	// isContainer is false for a cgroup such as a service's, whose processes may come from anywhere.
 	isContainer bool
-	// weAreInit is Own.IsInit.
+	// weAreInit is Own.IsInit, and known is what Own.Known has returned.
 	weAreInit bool
+	known     proc.Known
 
 	// live has the processes of any age, in the order of their PIDs.
 	live                  []*procfs.Process
 	zombies, youngZombies []procfs.Process
 
-	// children has the live processes by their parent's PID. roots has those whose parent is outside the container.
-	children map[int][]*procfs.Process
-	roots    []*procfs.Process
+	// tree has the live processes. The orphans are moved out of it, to a list of their own.
+	tree  proc.Tree
+	inits []proc.Init
 	// mains are the container's first process, and the workload of each init.
 	mains []*procfs.Process
 	// orphans are the processes at the top of the leftovers' trees.
@@ -88,7 +90,7 @@ func (a *analysis) count(inCgroup int) Container {
 	}
 	c.YoungTasks = all - c.Tasks
 
-	a.link()
+	a.tree = proc.Link(a.live)
 	a.findOrphans()
 	a.findGroups()
 	for _, g := range a.groups {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"initbox/internal/proc"
 	"initbox/internal/procfs"
 	"initbox/internal/sys"
 	"initbox/internal/text"
@@ -15,9 +16,8 @@ const mostDescriptors = 5000
 
 // pipeEnd is a descriptor on a pipe.
 type pipeEnd struct {
-	holder      *procfs.Process
-	pipe        int
-	read, write bool
+	holder *procfs.Process
+	proc.OpenFile
 }
 
 // blockingOrphans returns the old leftovers that write to a pipe which the workload reads. A pipe that
@@ -25,25 +25,25 @@ type pipeEnd struct {
 func (a *analysis) blockingOrphans(origins *origins) (blocking []BlockingOrphan) {
 	var writers []pipeEnd
 	// suspects are the pipes that leftovers write to, and the workload is not known to.
-	suspects := map[int]bool{}
+	suspects := map[procfs.File]bool{}
 	a.visitPipes(a.orphans, a.ages.hasStayed, func(end pipeEnd) {
-		if end.write {
+		if end.Write {
 			writers = append(writers, end)
-			suspects[end.pipe] = true
+			suspects[end.File] = true
 		}
 	})
-	readers := map[int]*procfs.Process{}
-	a.visitPipes(a.roots, func(*procfs.Process) bool { return len(suspects) > 0 }, func(end pipeEnd) {
-		if end.write {
-			delete(suspects, end.pipe)
-		} else if end.read && readers[end.pipe] == nil {
-			readers[end.pipe] = end.holder
+	readers := map[procfs.File]*procfs.Process{}
+	a.visitPipes(a.tree.Roots, func(*procfs.Process) bool { return len(suspects) > 0 }, func(end pipeEnd) {
+		if end.Write {
+			delete(suspects, end.File)
+		} else if end.Read && readers[end.File] == nil {
+			readers[end.File] = end.holder
 		}
 	})
-	writers = slices.DeleteFunc(writers, func(end pipeEnd) bool { return !suspects[end.pipe] || readers[end.pipe] == nil })
+	writers = slices.DeleteFunc(writers, func(end pipeEnd) bool { return !suspects[end.File] || readers[end.File] == nil })
 	writers = slices.CompactFunc(writers, func(a, b pipeEnd) bool { return a.holder == b.holder })
 	for _, end := range writers {
-		waiting := readers[end.pipe]
+		waiting := readers[end.File]
 		blocking = append(blocking, BlockingOrphan{
 			Named: origins.name(end.holder), Age: time.Duration(a.ages.now-end.holder.Started) * sys.Tick,
 			Reader: Named{PID: waiting.PID, Name: text.Printable(waiting.Name)}, Init: a.adopter,
@@ -55,20 +55,16 @@ func (a *analysis) blockingOrphans(origins *origins) (blocking []BlockingOrphan)
 
 // visitPipes visits the pipes of each wanted process in some trees. It misses the processes that it may not read.
 func (a *analysis) visitPipes(tops []*procfs.Process, wanted func(*procfs.Process) bool, visit func(pipeEnd)) {
-	fs := a.snapshot.fs
 	left := mostDescriptors
 	for _, top := range tops {
-		a.walk(top, func(p *procfs.Process) {
+		a.tree.Walk(top, func(p *procfs.Process) {
 			if left <= 0 || !wanted(p) {
 				return
 			}
-			fds, _ := fs.FirstDescriptors(p.PID)
-			left -= 1 + len(fds)
-			for _, fd := range fds {
-				if pipe, isPipe := fs.Pipe(p.PID, fd); isPipe {
-					read, write, _ := fs.Access(p.PID, fd)
-					visit(pipeEnd{p, pipe, read, write})
-				}
+			ends, lookedAt := proc.Pipes(a.snapshot.fs, *p)
+			left -= 1 + lookedAt
+			for _, end := range ends {
+				visit(pipeEnd{p, end})
 			}
 		})
 	}

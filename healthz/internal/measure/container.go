@@ -132,6 +132,8 @@ type Holder struct {
 	PID int
 	// Parent is the parent of Zombies. For Jobs only its Role is set.
 	Parent Parent
+	// FromHook marks Jobs that come from a hook's daemon, which the age limits spare.
+	FromHook bool
 	// Init is the role of the process that adopts the container's orphans.
 	Init Role
 	// Orphan is the orphan whose tree the tasks are in. It is nil unless no other orphan has the same name.

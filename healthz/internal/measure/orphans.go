@@ -3,7 +3,7 @@ package measure
 import (
 	"slices"
 
-	"initbox/internal/inits"
+	"initbox/internal/proc"
 	"initbox/internal/procfs"
 )
 
@@ -21,25 +21,23 @@ const (
 	OurInit
 )
 
-// Each "initbox wrap" is a front and its child, the keeper. Neither is the container's init.
-const keeperName = "initbox-keeper"
-
+// isWrap recognizes the front of an "initbox wrap". Neither it nor its child, the keeper, is the container's init.
 func (a *analysis) isWrap(p *procfs.Process) bool {
-	return slices.ContainsFunc(a.children[p.PID], func(child *procfs.Process) bool { return child.Name == keeperName })
+	return slices.ContainsFunc(a.tree.Children[p.PID], func(child *procfs.Process) bool { return child.Name == proc.KeeperName })
 }
 
 func (a *analysis) roleOf(pid int) Role {
 	p, visible := a.snapshot.find(pid)
 	var isInit, isInitbox bool
 	if visible {
-		isInit, isInitbox = inits.Recognize(a.snapshot.fs, p)
+		isInit, isInitbox = proc.RecognizeInit(a.snapshot.fs, p)
 	}
 	switch {
-	case p.Name == keeperName, a.isWrap(&p):
+	case p.Name == proc.KeeperName, a.isWrap(&p):
 		return Ordinary
 	case isInitbox:
 		return OurInit
-	case a.weAreInit && visible && pid == a.snapshot.ownPID: // A watchdog knows itself, even in a copy that is called tini.
+	case visible && a.isOurOwnInit(pid): // A watchdog knows itself, even in a copy that is called tini.
 		return OurInit
 	case isInit:
 		return AnInit
@@ -54,21 +52,21 @@ func (a *analysis) roleOf(pid int) Role {
 // The kernel does not record that a process was adopted. So each rule here takes a process for an
 // orphan only if its parent is unlikely to have started it.
 func (a *analysis) findOrphans() {
-	if len(a.roots) == 0 {
+	if len(a.tree.Roots) == 0 {
 		return
 	}
-	first := oldest(a.roots)
+	first := oldest(a.tree.Roots)
 	a.mains = append(a.mains, first)
 	if a.isContainer { // In a pod that shares its PID namespace, the orphans go to another container's process.
 		roles := map[int]Role{0: Ordinary}
-		a.roots = a.takeOrphans(a.roots, func(p *procfs.Process) bool {
+		a.tree.Roots = a.takeOrphans(a.tree.Roots, func(p *procfs.Process) bool {
 			if _, known := roles[p.Parent]; !known {
 				roles[p.Parent] = a.roleOf(p.Parent)
 			}
 			return p != first && roles[p.Parent] != Ordinary
 		})
 	}
-	a.findOrphansBelow(a.roots)
+	a.findOrphansBelow(a.tree.Roots)
 }
 
 // findOrphansBelow looks for orphans among the children of each process whose name no sibling has. It goes
@@ -76,21 +74,24 @@ func (a *analysis) findOrphans() {
 func (a *analysis) findOrphansBelow(siblings []*procfs.Process) {
 	for _, namesakes := range a.byName(siblings) {
 		parent := namesakes[0]
-		children := a.children[parent.PID]
+		children := a.tree.Children[parent.PID]
 		if len(namesakes) > 1 || len(children) == 0 {
 			continue
 		}
 		role := a.roleOf(parent.PID)
 		switch {
 		case role == Ordinary:
-		case role == FirstProcess, inits.IsSupervisor(parent.Name):
+		case role == FirstProcess, proc.IsSupervisor(parent.Name):
 			children = a.takeOrphans(children, func(p *procfs.Process) bool { return a.hasDetached(p, parent) })
 		default:
-			workload := a.workloadOf(parent)
-			a.mains = append(a.mains, workload)
-			children = a.takeOrphans(children, func(p *procfs.Process) bool { return startedBefore(workload, p) && !isTrialOf(parent, p) })
+			init := a.asInit(parent)
+			workload := init.Workload(children)
+			a.mains, a.inits = append(a.mains, workload), append(a.inits, init)
+			children = a.takeOrphans(children, func(p *procfs.Process) bool {
+				return proc.CompareStarts(workload, p) < 0 && !isTrialOf(parent, p) && !init.ComesFromHook(*p)
+			})
 		}
-		a.children[parent.PID] = children
+		a.tree.Children[parent.PID] = children
 		a.adopter = max(a.adopter, role)
 		a.findOrphansBelow(children)
 	}
@@ -108,22 +109,14 @@ func (a *analysis) takeOrphans(processes []*procfs.Process, isOrphan func(*procf
 	return rest
 }
 
-// workloadOf returns the child that an init has started. Older children are wanted too: they come
-// from hooks, or from the script that became the init. The workload is a new program with a process
-// group of its own, mostly in the init's session. A daemon has only forked, or has left the init's session.
-func (a *analysis) workloadOf(init *procfs.Process) *procfs.Process {
-	children := slices.Clone(a.children[init.PID])
-	sortLargestFirst(children, func(p **procfs.Process) int { return -(*p).Started }) // The oldest comes first.
-	for _, sameSession := range []bool{true, false} {
-		for _, p := range children {
-			isNewProgramInOwnGroup := !p.OnlyForked && p.Group == p.PID
-			inInitsSession := p.Session == init.Session
-			if isNewProgramInOwnGroup && inInitsSession == sameSession && !a.comesFromHook(p, init) {
-				return p
-			}
-		}
+func (a *analysis) isOurOwnInit(pid int) bool { return a.weAreInit && pid == a.snapshot.ownPID }
+
+// asInit adds what the init has told its watchdog. The init's PIDs mean nothing in another namespace's /proc.
+func (a *analysis) asInit(p *procfs.Process) proc.Init {
+	if a.isOurOwnInit(p.PID) && a.snapshot.nativePIDs {
+		return proc.NewInit(a.snapshot.fs, *p, a.known)
 	}
-	return children[0]
+	return proc.NewInit(a.snapshot.fs, *p, proc.Known{})
 }
 
 // isTrialOf recognizes a child that a watchdog has made to try for a PID, in the instant before it exits.
@@ -131,11 +124,8 @@ func isTrialOf(init, p *procfs.Process) bool {
 	return p.OnlyForked && p.Name == init.Name && p.Group == init.Group
 }
 
-// comesFromHook reports whether p has the mark of a hook's processes, which is a limit on file locks. A mark
-// that the init has too says nothing: such an init runs in a hook itself, and all its children inherit the mark.
-func (a *analysis) comesFromHook(p, init *procfs.Process) bool {
-	limit := a.snapshot.fs.LockLimit(p.PID)
-	return inits.IsHookMark(limit) && limit != a.snapshot.fs.LockLimit(init.PID)
+func (a *analysis) comesFromHook(p *procfs.Process) bool {
+	return slices.ContainsFunc(a.inits, func(init proc.Init) bool { return init.ComesFromHook(*p) })
 }
 
 // hasDetached reports whether p is an orphan, under a parent that also starts many children itself. The parent's
@@ -152,19 +142,6 @@ func (a *analysis) hasDetached(p, parent *procfs.Process) bool {
 	return !hasLeader
 }
 
-func startedBefore(a, b *procfs.Process) bool {
-	if a.Started != b.Started {
-		return a.Started < b.Started
-	}
-	return a.PID < b.PID
-}
-
 func oldest(processes []*procfs.Process) *procfs.Process {
-	found := processes[0]
-	for _, p := range processes {
-		if startedBefore(p, found) {
-			found = p
-		}
-	}
-	return found
+	return slices.MinFunc(processes, proc.CompareStarts)
 }

@@ -8,6 +8,7 @@ import (
 
 	"initbox/healthz/internal/cgroup"
 	"initbox/internal/origin"
+	"initbox/internal/proc"
 	"initbox/internal/procfs"
 	"initbox/internal/threads"
 )
@@ -24,6 +25,8 @@ type Own struct {
 	// IsInit says that this process is the container's init. Any other program that imports healthz starts
 	// its children itself, so they are no orphans, and may have a heap that is costly to collect.
 	IsInit bool
+	// Known, if set, returns what this init knows of its children.
+	Known  func() proc.Known
 	MinAge time.Duration
 	// PIDLimit, if it is positive, is a limit that the user has declared.
 	PIDLimit int
@@ -88,6 +91,9 @@ func (o *Own) Measure(need func(*Container) int) Container {
 // many zombies belong to other containers.
 func (o *Own) pickProcesses() (elsewhere int, err error) {
 	o.analysis = analysis{snapshot: &o.snapshot, ages: agesFor(o.MinAge), isContainer: true, weAreInit: o.IsInit}
+	if o.Known != nil {
+		o.analysis.known = o.Known()
+	}
 	o.otherProbes = 0
 	ownPID, err := o.FS.OwnPID()
 	if err != nil {

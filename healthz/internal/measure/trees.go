@@ -38,29 +38,16 @@ type position struct {
 	orphan *procfs.Process
 }
 
-// link fills in the roots and the children.
-func (a *analysis) link() {
-	a.children = map[int][]*procfs.Process{}
-	for _, p := range a.live {
-		_, parentIsInside := slices.BinarySearchFunc(a.live, p.Parent, func(p *procfs.Process, pid int) int { return p.PID - pid })
-		if parentIsInside {
-			a.children[p.Parent] = append(a.children[p.Parent], p)
-		} else {
-			a.roots = append(a.roots, p)
-		}
-	}
-}
-
 // findGroups divides up the live processes that count.
 func (a *analysis) findGroups() {
-	if len(a.roots) == 0 {
+	if len(a.tree.Roots) == 0 {
 		return
 	}
-	outside := position{kind: Jobs, since: oldest(a.roots).Started}
+	outside := position{kind: Jobs, since: oldest(a.tree.Roots).Started}
 	if a.isContainer {
 		outside.kind = Execs
 	}
-	a.addGroups(a.roots, outside)
+	a.addGroups(a.tree.Roots, outside)
 	a.addGroups(a.orphans, position{kind: Orphans})
 }
 
@@ -99,7 +86,7 @@ func (a *analysis) addVarious(alone []*procfs.Process, at position) (rest []*pro
 	const smallestGroup = 16
 	var various []*procfs.Process
 	for _, p := range alone {
-		isSmall := len(a.children[p.PID]) == 0 && p.Threads <= UsualThreads && !slices.Contains(a.mains, p)
+		isSmall := len(a.tree.Children[p.PID]) == 0 && p.Threads <= UsualThreads && !slices.Contains(a.mains, p)
 		if at.kind == Orphans || (isSmall && a.isContainer) {
 			various = append(various, p)
 		} else {
@@ -126,7 +113,7 @@ func (a *analysis) addServers(kind Kind, servers []*procfs.Process, at position)
 		g.Trees++
 		g.Processes++
 		g.Tasks += p.Threads
-		children = append(children, a.children[p.PID]...)
+		children = append(children, a.tree.Children[p.PID]...)
 	}
 	a.groups = append(a.groups, g)
 	a.addGroups(children, position{parent: servers[0], kind: Jobs, since: oldest(servers).Started, depth: at.depth + 1, orphan: at.orphan})
@@ -158,20 +145,12 @@ func anyAge(*procfs.Process) bool { return true }
 // addTree adds to a Size the tree below top. It leaves out the processes for which counts is false.
 func (a *analysis) addTree(to *Size, top *procfs.Process, counts func(*procfs.Process) bool) {
 	to.Trees++
-	a.walk(top, func(p *procfs.Process) {
+	a.tree.Walk(top, func(p *procfs.Process) {
 		if counts(p) {
 			to.Processes++
 			to.Tasks += p.Threads
 		}
 	})
-}
-
-// walk visits a process and its descendants, except for adopted orphans.
-func (a *analysis) walk(top *procfs.Process, visit func(*procfs.Process)) {
-	visit(top)
-	for _, child := range a.children[top.PID] {
-		a.walk(child, visit)
-	}
 }
 
 func (a *analysis) nameOf(p *procfs.Process) string {
@@ -231,6 +210,7 @@ func (a *analysis) holderOf(g group, origins *origins) Holder {
 	}
 	if g.Kind == Jobs {
 		g.Parent.Role = a.roleOf(g.tops[0].Parent)
+		g.FromHook = a.comesFromHook(g.tops[0])
 	}
 	g.ByOrigin = few(slices.DeleteFunc(a.shares(g.tops, origins, a.ages.counts), func(share Share) bool { return share.Origin == "" }))
 	return g.Holder

@@ -33,7 +33,7 @@ func (a *analysis) parents() (parents []Parent) {
 		p.Children = highestCounts(counts[p.PID])
 		p.Role = a.roleOf(p.PID)
 		p.NeverReaped = visible && !process.HasReaped
-		p.Busy = len(a.children[p.PID]) > 0
+		p.Busy = len(a.tree.Children[p.PID]) > 0
 	}
 	return parents
 }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"initbox/healthz/internal/measure"
-	"initbox/internal/inits"
+	"initbox/internal/proc"
 )
 
 // Adviser says what to do about a culprit, and claims no more than is known.
@@ -69,7 +69,7 @@ func (a Adviser) onHolder(h measure.Holder) string {
 			`put "initbox wrap --timeout D --" before the probe's command`
 	case measure.Threads:
 		advice = "cap its threads, " + raiseLimit
-		if inits.IsInitbox(h.Name) || h.Tasks <= measure.UsualThreads {
+		if proc.IsInitbox(h.Name) || h.Tasks <= measure.UsualThreads {
 			advice = "raise the limit"
 		}
 	case measure.Workers:
@@ -109,6 +109,9 @@ func (a Adviser) onLoad() string {
 
 // timeLimit advises --max-age. It spells out the process's name only if the name is safe to paste into a shell.
 func timeLimit(h measure.Holder) string {
+	if h.FromHook {
+		return `have the hook's daemon run them under "initbox wrap --timeout D --"`
+	}
 	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 	name := h.Name
 	if name == "" || strings.Trim(name, plain) != "" {

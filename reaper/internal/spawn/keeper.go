@@ -6,13 +6,11 @@ import (
 	"time"
 	"unsafe"
 
-	"initbox/internal/sys"
-
 	"golang.org/x/sys/unix"
-)
 
-// KeeperName is what ps shows for a keeper.
-const KeeperName = "initbox-keeper"
+	"initbox/internal/proc"
+	"initbox/internal/sys"
+)
 
 // KeeperPlan says what a keeper does.
 //
@@ -81,7 +79,7 @@ type keeper struct {
 // StartKeeper forks a keeper. If the script cannot be started, StartFailure says why.
 func StartKeeper(plan KeeperPlan) (Keeper, error) {
 	k := &keeper{
-		front: unix.Getpid(), close: plan.Close, name: unsafe.StringData(KeeperName + "\x00"),
+		front: unix.Getpid(), close: plan.Close, name: unsafe.StringData(proc.KeeperName + "\x00"),
 		lastResort: lastResort{grace: plan.Grace},
 	}
 	var err error

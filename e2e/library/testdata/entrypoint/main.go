@@ -40,10 +40,6 @@ func main() {
 		exit(entrypoint.Run(newReaper(), reaper.Command{Args: workload.Args, Env: os.Environ()}, options))
 	case "run-zero-command":
 		exit(entrypoint.Run(newReaper(), reaper.Command{}, options))
-	case "run-nil-reaper":
-		exit(entrypoint.Run(nil, workload, options))
-	case "run-zero-reaper":
-		exit(entrypoint.Run(new(reaper.Reaper), workload, options))
 	case "run-with-slow-log":
 		r := newReaper()
 		options.Init.Watchdog.Prepare = stallStandardError()

@@ -7,7 +7,6 @@ import (
 	"math"
 	_ "net" // As in most programs, this turns cgo on in a plain "go build".
 	"os"
-	"syscall"
 	"time"
 
 	"initbox/healthz"
@@ -42,59 +41,15 @@ func shell(script string) reaper.Command { return reaper.Command{Args: []string{
 func startInEachWay(r *reaper.Reaper, cmd reaper.Command) {
 	show(r.Run(cmd, reaper.Options{}))
 	show(r.Wrap(cmd, reaper.WrapOptions{}))
-	showError(r.RunHook(reaper.Hook{Command: cmd}))
-	showError(r.Exec(cmd))
-}
-
-// callEachMethod prints seven errors, if r cannot be used.
-func callEachMethod(r *reaper.Reaper, cmd reaper.Command) {
-	work := func() error { return nil }
-	r.StopOn(syscall.SIGQUIT)
-	r.StopAs(reaper.Options{})
-	r.Limit(syscall.RLIMIT_CORE, syscall.Rlimit{})
-	r.Orphans()
-	r.EndedByMaxAge()
-	showError(r.CheckInterrupted())
-	showError(r.Await(work))
-	showError(r.AwaitBeforeRun(reaper.Options{}, work))
-	startInEachWay(r, cmd)
-	r.Drain(0)
+	showError(r.SetUp(reaper.Options{}).RunHook(reaper.Hook{Command: cmd, Name: "sh"}))
+	showError(r.SetUp(reaper.Options{}).Exec(cmd))
 }
 
 var scenarios = map[string]func(*reaper.Reaper, reaper.Command){
-	"each way":    startInEachWay,
-	"nil env":     func(r *reaper.Reaper, cmd reaper.Command) { startInEachWay(r, reaper.Command{Args: cmd.Args}) },
-	"zero reaper": func(_ *reaper.Reaper, cmd reaper.Command) { callEachMethod(new(reaper.Reaper), cmd) },
-	"nil reaper":  func(_ *reaper.Reaper, cmd reaper.Command) { callEachMethod(nil, cmd) },
-	"busy reaper": func(r *reaper.Reaper, cmd reaper.Command) {
-		showError(r.Await(func() error {
-			callEachMethod(r, cmd)
-			return nil
-		}))
-	},
-	"nil work": func(r *reaper.Reaper, _ reaper.Command) {
-		showError(r.Await(nil))
-		showError(r.AwaitBeforeRun(reaper.Options{}, nil))
-	},
-	"bad options": func(r *reaper.Reaper, cmd reaper.Command) {
-		for _, options := range []reaper.Options{
-			{Watchdog: reaper.Watchdog{Interval: time.Nanosecond}},
-			{StopSignal: 65},
-			{ParentDeathSignal: -1},
-			{Rewrites: map[syscall.Signal]syscall.Signal{syscall.SIGTERM: 99}},
-			{MaxAge: map[string]time.Duration{"": time.Second}},
-			{Leftovers: 3},
-		} {
-			show(r.Run(cmd, options))
-		}
-	},
-	"bad stop signal for a hook": func(r *reaper.Reaper, cmd reaper.Command) {
-		r.StopAs(reaper.Options{StopSignal: 99, Rewrites: map[syscall.Signal]syscall.Signal{syscall.SIGUSR1: 99}})
-		showError(r.RunHook(reaper.Hook{Command: cmd}))
-		r.Drain(0)
-	},
-	"start failure": func(r *reaper.Reaper, cmd reaper.Command) {
-		show(r.Run(cmd, reaper.Options{StartFailure: func(error) int { return 2 }}))
+	"each way": startInEachWay,
+	"nil env":  func(r *reaper.Reaper, cmd reaper.Command) { startInEachWay(r, reaper.Command{Args: cmd.Args}) },
+	"as dumb-init": func(r *reaper.Reaper, cmd reaper.Command) {
+		show(r.Run(cmd, reaper.Options{Mode: reaper.Mode{Like: reaper.DumbInit}}))
 	},
 	"second new": func(first *reaper.Reaper, cmd reaper.Command) {
 		second, err := reaper.New()
@@ -114,13 +69,13 @@ var scenarios = map[string]func(*reaper.Reaper, reaper.Command){
 		show(r.Run(cmd, reaper.Options{}))
 	},
 	"wrap among other steps": func(r *reaper.Reaper, cmd reaper.Command) {
-		showError(r.RunHook(reaper.Hook{Command: shell("echo hook")}))
+		showError(r.SetUp(reaper.Options{}).RunHook(reaper.Hook{Command: shell("echo hook")}))
 		show(r.Wrap(shell("echo first"), reaper.WrapOptions{}))
 		show(r.Wrap(cmd, reaper.WrapOptions{Grace: forever, Keep: []string{"a \"b\"\n\xff", "tail"}}))
 		show(r.Run(shell("echo last"), reaper.Options{}))
 	},
 	"warn of orphans": func(r *reaper.Reaper, cmd reaper.Command) {
-		show(r.Run(cmd, reaper.Options{WarnOfOrphans: true}))
+		show(r.Run(cmd, reaper.Options{Mode: reaper.Mode{WarnOfOrphans: true}}))
 	},
 	"long check": func(r *reaper.Reaper, cmd reaper.Command) {
 		monitor, err := healthz.NewMonitor(healthz.Options{MinFreePIDs: 500}, healthz.Service{})
@@ -131,6 +86,7 @@ var scenarios = map[string]func(*reaper.Reaper, reaper.Command){
 			_ = monitor.Check()
 			select {}
 		}
-		show(r.Run(cmd, reaper.Options{Leftovers: reaper.Abandon, Watchdog: reaper.Watchdog{Interval: time.Nanosecond, Check: checkOnce}}))
+		watchdog := reaper.Watchdog{Interval: time.Nanosecond, Check: checkOnce}
+		show(r.Run(cmd, reaper.Options{Mode: reaper.Mode{Like: reaper.Tini, Subreaper: true}, GraceIsDefault: true, Watchdog: watchdog}))
 	},
 }

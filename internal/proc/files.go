@@ -1,0 +1,55 @@
+package proc
+
+import (
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/internal/procfs"
+)
+
+// OpenFile is a descriptor of a process.
+type OpenFile struct {
+	procfs.File
+	FD          int
+	Read, Write bool
+}
+
+// Pipes returns the descriptors that p has on pipes, named or not, and how many descriptors it has looked at.
+// It looks only at about the first thousand, since a server may have one for each of its clients.
+func Pipes(fs *procfs.FS, p procfs.Process) (ends []OpenFile, lookedAt int) {
+	fds, _ := fs.FirstDescriptors(p.PID) // A process that may not be read shows no pipes.
+	ends, _ = openFiles(fs, p.PID, fds, func(f procfs.File) bool { return f.Type == unix.S_IFIFO })
+	return ends, len(fds)
+}
+
+// Opened returns all the descriptors that p has on any of files, and whether p may have descriptors that
+// we cannot see.
+func Opened(fs *procfs.FS, p procfs.Process, files []procfs.File) (opened []OpenFile, hidden bool) {
+	if p.Zombie() {
+		return nil, false
+	}
+	if p.Unseen() || p.State == 'Z' { // A process whose main thread has exited shows no descriptors.
+		return nil, true
+	}
+	fds, err := fs.Descriptors(p.PID)
+	opened, denied := openFiles(fs, p.PID, fds, func(f procfs.File) bool { return slices.Contains(files, f) })
+	if denied || err != nil && err != unix.ENOENT {
+		// A process that is exiting denies access too, but holds nothing. Its command line is empty by then.
+		args, _ := fs.CommandLine(p.PID)
+		hidden = args != ""
+	}
+	return opened, hidden
+}
+
+func openFiles(fs *procfs.FS, pid int, fds []int, wanted func(procfs.File) bool) (files []OpenFile, denied bool) {
+	for _, fd := range fds {
+		file, err := fs.File(pid, fd)
+		denied = denied || err == unix.EACCES
+		if err == nil && wanted(file) {
+			read, write, _ := fs.Access(pid, fd)
+			files = append(files, OpenFile{file, fd, read, write})
+		}
+	}
+	return files, denied
+}

@@ -1,0 +1,60 @@
+// Package ending ends a tree of processes: parents first, each asked once, and with SIGKILL at last.
+// It also has the rule for what is spared, and the age limits.
+package ending
+
+import (
+	"time"
+
+	"initbox/internal/log"
+	"initbox/internal/procfs"
+	"initbox/reaper/internal/deadline"
+	"initbox/reaper/internal/spawn"
+)
+
+// Policy says how to end a tree.
+type Policy struct {
+	// Grace is the time until SIGKILL.
+	Grace time.Duration
+	// TermToKill is how much of Grace is still left when the last process gets its SIGTERM. 0 is half of Grace.
+	TermToKill time.Duration
+	// WaitsForHandlers sends no SIGKILL to a process that may be acting on its SIGTERM, or to any process below it.
+	WaitsForHandlers bool
+	// GroupAtOnce, unless it is 0, is a process group whose members get SIGTERM without waiting for their
+	// parents. A shell runs its trap only when its foreground child has ended.
+	GroupAtOnce int
+	// AllAsked says that each process of the first look has had SIGTERM already.
+	AllAsked bool
+	// Spares, if set, picks processes to leave alive.
+	Spares Rule
+	// OnFirstSignal, if set, is called for each process that gets its first signal.
+	OnFirstSignal func(procfs.Process)
+}
+
+// End returns when nothing is left of the tree but what the policy spares, or when SIGKILL has failed.
+func End(tree *Tree, policy Policy) {
+	defer tree.pipes.release()
+	tree.loop.FS.Failure = nil // An earlier failure to read /proc may have passed.
+	e := ending{Policy: policy, tree: tree}
+	for look := tree.Look(policy.Spares); !look.IsEmpty(); look = tree.Look(policy.Spares) {
+		e.began = deadline.Earliest(e.began, time.Now())
+		e.step(look.Left)
+		if e.killHasFailed() {
+			log.Warnf("leaving behind what SIGKILL did not end: %s", Describe(look.Left))
+			return
+		}
+		tree.loop.Wait(NextLook(e.began))
+	}
+}
+
+// killHasFailed reports whether the processes that are left have had SIGKILL long enough ago.
+func (e *ending) killHasFailed() bool {
+	return deadline.Passed(e.began.Add(e.Grace).Add(spawn.KillPatience)) && deadline.Passed(e.lastHope.Add(spawn.KillPatience))
+}
+
+// lookInterval is the longest pause in the search for changes that no SIGCHLD announces.
+const lookInterval = 20 * time.Millisecond
+
+// NextLook returns when to look at a tree again. The pauses are short at first, since most leftovers end at once.
+func NextLook(began time.Time) time.Time {
+	return time.Now().Add(min(max(time.Since(began)/2, time.Millisecond), lookInterval))
+}

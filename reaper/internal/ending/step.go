@@ -1,0 +1,190 @@
+package ending
+
+import (
+	"cmp"
+	"maps"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/internal/log"
+	"initbox/internal/proc"
+	"initbox/internal/procfs"
+	"initbox/reaper/internal/deadline"
+)
+
+// ending is a Policy at work. Each look at the tree is followed by one step.
+type ending struct {
+	Policy
+	tree *Tree
+	// began, unless it is zero, is when the grace began for every process, so that a tree that keeps forking gains no time.
+	began time.Time
+	// besideLoop says that another goroutine reaps, so that even a child's PID may be reused at any moment.
+	besideLoop bool
+	// lastHope is when a process last had its first SIGKILL, or was still awaited.
+	lastHope time.Time
+	// told says that the log has named the processes that are awaited past the grace.
+	told bool
+}
+
+// progress is how far the ending of one process has come.
+type progress struct {
+	// Process is from the last step that found it. parent is nil unless that step found the parent too.
+	procfs.Process
+	parent *progress
+	// foundIn and lastIn number the first and the last step that found the process.
+	foundIn, lastIn int
+	// justAsked says that the process has had SIGTERM since it was last read.
+	justAsked bool
+
+	began                                 time.Time
+	asked                                 syscall.Signal
+	cleanup, partlyAsked, awaited, killed bool
+	// heeds says that the process has been seen not to ignore SIGTERM. A handler may ignore further ones.
+	heeds bool
+	// pipes are as the step numbered pipesIn found them.
+	pipes   []proc.OpenFile
+	pipesIn int
+}
+
+// step sends each process the signal that is due to it. In left, parents must come before their children.
+func (e *ending) step(left []procfs.Process) {
+	t := e.tree
+	t.steps++
+	living := e.trackAll(left)
+	// A signal may end the reader of a pipe, so the pipes are held before the first one is sent.
+	e.holdPipes(living)
+	t.pipes.drain(t.root())
+
+	now := time.Now()
+	awaitedWriters := writersOf(living, func(p *progress) bool { return p.awaited && p.asked != 0 })
+	var killed, overdue []*progress
+	for _, p := range living {
+		switch e.decide(p, awaitedWriters, now) {
+		case unix.SIGTERM:
+			e.ask(p)
+		case unix.SIGKILL:
+			if e.signal(p, unix.SIGKILL) && !p.killed {
+				p.killed = true
+				e.lastHope = now
+				killed = append(killed, p)
+			}
+		}
+		if p.awaited && now.Sub(p.began) >= e.Grace {
+			e.lastHope = now
+			overdue = append(overdue, p)
+		}
+	}
+	warnOfKills(killed, now)
+	if len(overdue) > 0 && !e.told {
+		e.told = true
+		log.Warnf("still waiting for %s to act on the request to stop; --stop-timeout sets a limit", describe(overdue))
+	}
+	// The kernel may leave a process out of one look, so it is forgotten only after two.
+	maps.DeleteFunc(t.progress, func(_ proc.Identity, p *progress) bool { return p.lastIn < t.steps-1 })
+}
+
+// trackAll returns the progress of each living process, and begins it for those that are new.
+func (e *ending) trackAll(left []procfs.Process) (living []*progress) {
+	t := e.tree
+	byPID := map[int]*progress{}
+	for _, process := range left {
+		if process.Zombie() {
+			continue
+		}
+		parent := byPID[process.Parent]
+		p := t.progress[proc.Identify(process)]
+		if p == nil {
+			p = e.begin(process, parent)
+			t.progress[proc.Identify(process)] = p
+		}
+		p.Process, p.parent, p.lastIn, p.justAsked = process, parent, t.steps, false
+		p.heeds = p.heeds || !p.IgnoresTerm
+		p.awaited = e.WaitsForHandlers && !p.Dying && (p.heeds || parent != nil && parent.awaited)
+		byPID[p.PID] = p
+		living = append(living, p)
+	}
+	return living
+}
+
+func (e *ending) begin(process procfs.Process, parent *progress) *progress {
+	t := e.tree
+	request := t.command.Request()
+	p := &progress{began: deadline.Earliest(e.began, time.Now()), asked: request.SignalTo(process), foundIn: t.steps}
+	if parent != nil {
+		p.began = parent.began
+		isNew := parent.foundIn < t.steps || request.CameBefore(process)
+		p.cleanup = parent.cleanup || parent.asked != 0 && isNew
+	}
+	if process.PID < 0 {
+		p.asked, p.partlyAsked = t.askedOfStandIn(process.PID)
+	}
+	if e.AllAsked && t.steps == 1 {
+		p.asked = unix.SIGTERM
+	}
+	return p
+}
+
+// askedOfStandIn returns the request that all behind a stand-in have had, or else whether some have had SIGTERM.
+func (t *Tree) askedOfStandIn(target int) (all syscall.Signal, some bool) {
+	anyWaits := false
+	for _, p := range t.progress {
+		some = some || p.asked == unix.SIGTERM
+		anyWaits = anyWaits || p.asked != unix.SIGTERM && !p.cleanup
+	}
+	request := t.command.Request()
+	switch {
+	case some && !anyWaits:
+		return unix.SIGTERM, false
+	case request.ToGroup && target == -t.command.PID:
+		return request.Signal, some
+	}
+	return 0, some || request.ToGroup
+}
+
+func (e *ending) decide(p *progress, awaitedWriters map[procfs.File]*progress, now time.Time) syscall.Signal {
+	atOnce := e.GroupAtOnce != 0 && p.Group == e.GroupAtOnce && !p.cleanup
+	s := situation{
+		elapsed: now.Sub(p.began), grace: e.Grace, termToKill: cmp.Or(e.TermToKill, e.Grace/2),
+		asked: p.asked, partlyAsked: p.partlyAsked, cleanup: p.cleanup, awaited: p.awaited,
+		running: (p.State == 'R' || p.State == 'D') && !atOnce,
+	}
+	s.parentLives = !atOnce && p.parent != nil && !e.isDying(p.parent)
+	// Telling a filter takes many reads of /proc, so ask only when the answer could delay a SIGTERM.
+	if s.due() == unix.SIGTERM && !atOnce {
+		for _, input := range e.inputsOf(p) {
+			writer := awaitedWriters[input]
+			s.filter = true
+			s.filtersAwaited = s.filtersAwaited || p.awaited && writer != nil && writer != p.parent
+		}
+	}
+	return s.due()
+}
+
+// isDying reads a parent again after its SIGTERM. If that signal was fatal, the children need not wait for
+// the next look, and so a chain of any length ends in one step.
+func (e *ending) isDying(parent *progress) bool {
+	if parent.justAsked {
+		parent.justAsked = false
+		now, err := e.tree.loop.FS.Process(parent.PID)
+		parent.Dying = err == unix.ENOENT || err == unix.ESRCH || now.Dying || now.Zombie()
+	}
+	return parent.Dying
+}
+
+func (e *ending) ask(p *progress) {
+	// A stopped process acts on SIGTERM only once it is continued.
+	if e.signal(p, unix.SIGTERM, unix.SIGCONT) {
+		p.asked, p.justAsked = unix.SIGTERM, true
+		log.Infof("sent SIGTERM to %v", p.Process)
+	}
+}
+
+func (e *ending) signal(p *progress, sigs ...syscall.Signal) (sent bool) {
+	sent = e.tree.signal(p.Process, e.besideLoop, sigs) == nil
+	if sent && p.asked == 0 && !p.killed && e.OnFirstSignal != nil {
+		e.OnFirstSignal(p.Process)
+	}
+	return sent
+}
