@@ -4,8 +4,6 @@ import (
 	"testing"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"initbox/e2e/lab"
 	"initbox/e2e/protocol"
 )
@@ -85,17 +83,14 @@ func TestNoLeftoversNoWait(t *testing.T) {
 	})
 }
 
-func TestDrainWithLittleHelpFromTheKernel(t *testing.T) {
-	cases(t, map[string]protocol.Setup{
-		"no /proc":         {NoProc: true},
-		"the host's /proc": {HostProc: true},
-		"no pidfd":         {DenyCalls: []uint32{unix.SYS_PIDFD_OPEN}},
-	}, func(t *testing.T, setup protocol.Setup) {
-		for _, nested := range []bool{false, true} {
-			spec := lab.Spec{Setup: setup, Nested: nested, Dir: lab.Dir(t, leftovers)}
-			spec.Args = shell("initbox init --grace "+forever, "mkfifo set; (setsid ./tidy set; :) & read _ <set")
-			lab.Run(t, spec).Exits(0).Prints("done\n")
+func TestWithoutProcTheGroupIsEnded(t *testing.T) {
+	cases(t, map[string]protocol.Setup{"no /proc": {NoProc: true}, "the host's /proc": {HostProc: true}}, func(t *testing.T, setup protocol.Setup) {
+		drain := func(nested bool, leftover string) lab.Result {
+			args := shell("initbox init --grace "+forever, leaving(leftover, ""))
+			return lab.Run(t, lab.Spec{Args: args, Setup: setup, Nested: nested, Dir: lab.Dir(t, leftovers)}).Exits(0).Prints("done\n")
 		}
+		drain(true, "./tidy").Says("signalled as a group", "/proc is not mounted")
+		drain(false, "setsid ./tidy").Quietly() // PID 1 can signal the whole container.
 	})
 }
 

@@ -18,8 +18,10 @@ func TestOOMKillerTakesAWorkerAndNotTheInit(t *testing.T) {
 	}, func(t *testing.T, command string) {
 		cgroup := lab.NewCgroup(t, "memory")
 		cgroup.LimitMemory(24 << 20)
-		// Each dd fills its buffer and then blocks, with an RSS of about 4 MB.
+		// The script gives PID 1 the time to finish its start. Each dd fills its buffer and then blocks, with
+		// an RSS of about 4 MB.
 		const script = `mkfifo full; exec 3<>full 2>&-
+			for i in $(seq 100); do grep -Eq '^RssFile:\s+1?[0-9]{,3} kB' /proc/1/status || sleep 0.01; done
 			for i in $(seq 16); do dd if=/dev/zero bs=2500k count=1 >&3 & done
 			until grep -qs 'oom_kill [1-9]' "$0"/memory.oom_control "$0"/memory.events; do sleep 0.05; done; echo survived`
 		args := append(shell("initbox "+command+" --", script), cgroup.Dir)

@@ -1,9 +1,15 @@
 package e2e
 
 import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"initbox/e2e/lab"
 	"initbox/e2e/protocol"
@@ -100,7 +106,7 @@ func TestHooksDaemonIsSparedByBothLimits(t *testing.T) {
 		"in a session of its own":               "setsid " + daemon + " &",
 		"detaches late":                         late("setsid " + daemon),
 		"and clears its environment":            late("setsid env -i " + daemon),
-		"and has its limits reset, as su does":  late("setsid prlimit --locks=unlimited " + daemon),
+		"with its limits reset, as su does":     "mkfifo up; setsid prlimit --locks=unlimited sh -c 'echo >up; exec " + daemon + "' & read _ <up",
 		"the unmarked child of a marked daemon": late("setsid sh -c 'setsid env -i prlimit --locks=unlimited " + daemon + "; :'"),
 	}, func(t *testing.T, hook string) {
 		lab.Need(t, "prlimit")
@@ -164,5 +170,29 @@ func TestAgeLimitThatCannotWorkIsRefusedBeforeTheStart(t *testing.T) {
 	t.Parallel()
 	for flag, value := range map[string]string{"--max-orphan-age": "1", "--max-age": "git:1"} {
 		lab.Run(t, lab.Spec{Args: argv("initbox init", flag, value, "echo", "ran"), Setup: protocol.Setup{NoProc: true}}).Exits(125).Prints("").Says("/proc", flag)
+	}
+}
+
+func TestFreezeDuringALookCausesNoLongerPause(t *testing.T) {
+	t.Parallel()
+	const frozen = 4 * time.Second
+	box := lab.Serve(t, lab.Spec{Args: argv("initbox init --max-orphan-age 200ms --max-age other:1h --")})
+	box.Do("sleepers 200 bystander")
+	box.Until("the init is stopped while it reads /proc", func() bool {
+		box.Signal(unix.SIGCONT)
+		time.Sleep(time.Millisecond)
+		box.Signal(unix.SIGSTOP)
+		box.Until("it has stopped", func() bool { return lab.Status(box.PID())["State"][0] == 'T' })
+		files, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", box.PID()))
+		return slices.ContainsFunc(files, func(link string) bool {
+			file, _ := os.Readlink(link)
+			return strings.HasSuffix(file, "/stat")
+		})
+	})
+	time.Sleep(frozen)
+	box.Signal(unix.SIGCONT)
+	thawed := time.Now()
+	if outlive(t, box); time.Since(thawed) > 3*frozen {
+		t.Errorf("the next orphan was ended %v after the thaw", time.Since(thawed))
 	}
 }

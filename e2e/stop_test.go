@@ -141,3 +141,11 @@ func TestAnyStopSignalEndsAHook(t *testing.T) {
 		box.Wait().Exits(128 + int(sig)).Says("the workload was not started").Never("late")
 	})
 }
+
+func TestInitBelowAnInitObeysNoVariableAgain(t *testing.T) {
+	cases(t, map[string]string{"directly": "exec", "below a script": ""}, func(t *testing.T, exec string) {
+		env := argv("INITBOX_STOP_DELAY=1ms INITBOX_WATCH=1h INITBOX_REWRITE=HUP:USR1 INITBOX_MAX_AGE=git:1h INITBOX_GRACE=1s")
+		run(t, shell("initbox init --", exec+" initbox init -- env"), env...).Exits(0).
+			Shows("INITBOX_GRACE").Never("INITBOX_STOP_DELAY", "INITBOX_WATCH", "INITBOX_REWRITE", "INITBOX_MAX_AGE")
+	})
+}

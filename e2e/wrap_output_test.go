@@ -52,7 +52,7 @@ func TestCutOutputIsNeverASuccess(t *testing.T) {
 func TestWrapThatCannotLookReportsNoSuccess(t *testing.T) {
 	t.Parallel()
 	for limit := 5; limit <= 14; limit++ {
-		args := shell("", fmt.Sprintf(`ulimit -n %d; exec initbox wrap --linger 100ms -- setsid -f sleep 1000`, limit))
+		args := shell("", fmt.Sprintf(`ulimit -n %d; exec initbox wrap --linger 100ms -- sh -c 'sleep 1000 & :'`, limit))
 		result := lab.Run(t, lab.Spec{Args: args, Nested: true}).Never("goroutine")
 		if result.Status == 0 || !strings.Contains(result.Stderr, "ulimit -n") && !strings.Contains(result.Stderr, "cut short") {
 			t.Errorf("under a limit of %d: status %d, and %s", limit, result.Status, result.Stderr)

@@ -106,6 +106,12 @@ func TestWrapInsideAWrapIsNoShimThatWrapsItself(t *testing.T) {
 	run(t, argv("initbox wrap --timeout 1h -- initbox wrap -- echo ran")).Exits(0).Prints("ran\n").Quietly()
 }
 
+func TestScriptThatWrapsItselfOnceRunsUnderWrap(t *testing.T) {
+	t.Parallel()
+	self := lab.Dir(t, map[string]string{"self*": script + `[ -n "$WRAPPED" ] || WRAPPED=1 exec initbox wrap -- "$0"; echo ran`}) + "/self"
+	run(t, argv("initbox wrap -- "+self)).Exits(0).Prints("ran\n").Quietly()
+}
+
 func TestThousandRunsLeaveTheTaskCountWhereItBegan(t *testing.T) {
 	t.Parallel()
 	setup, cgroup := lab.Limited(t, 1000, false)

@@ -17,6 +17,7 @@ import (
 	"initbox/internal/exit"
 	"initbox/internal/log"
 	"initbox/internal/program"
+	"initbox/internal/self"
 	"initbox/internal/threads"
 )
 
@@ -38,6 +39,9 @@ func main() {
 // dispatch runs what the binary's name and its arguments ask for. A status of 0 beside an error
 // leaves it to the error to choose the status.
 func dispatch(argv []string) (status int, err error) {
+	if err := self.CheckNotSetID(); err != nil {
+		return 0, err
+	}
 	if len(argv) == 0 {
 		argv = []string{"initbox"}
 	}

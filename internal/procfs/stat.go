@@ -23,8 +23,8 @@ type Process struct {
 	HasReaped bool
 	// OnlyForked says that the process has made no exec since its fork.
 	OnlyForked bool
-	// IgnoresTerm says that SIGTERM has no effect on the process.
-	IgnoresTerm bool
+	// IgnoresTerm says that SIGTERM has no effect on the process, and TakesTerm that it catches or blocks SIGTERM.
+	IgnoresTerm, TakesTerm bool
 	// Dying says that the process is exiting or has had a fatal signal, and runs none of its own code again.
 	Dying bool
 }
@@ -65,9 +65,9 @@ func parseStat(line []byte) (Process, error) {
 	}
 	// The fields are numbered as in proc_pid_stat(5).
 	const pid, state, parent, group, session, flags, childFaults, threads, started = 1, 3, 4, 5, 6, 9, 11, 20, 22
-	const pending, ignored = 31, 33
+	const pending, blocked, ignored, caught = 31, 32, 33, 34
 	const exiting, forkedWithoutExec, killed = 0x4, 0x40, 0x400 // PF_EXITING, PF_FORKNOEXEC and PF_SIGNALED.
-	var fields [ignored + 1][]byte
+	var fields [caught + 1][]byte
 	fields[pid] = line[:nameStart]
 	rest := line[nameEnd+2:]
 	for i := state; i < len(fields); i++ {
@@ -89,6 +89,7 @@ func parseStat(line []byte) (Process, error) {
 		HasReaped:   string(fields[childFaults]) != "0", // Reaping adds the child's page faults to this field.
 		OnlyForked:  field(flags)&forkedWithoutExec != 0,
 		IgnoresTerm: has(ignored, unix.SIGTERM),
+		TakesTerm:   has(caught, unix.SIGTERM) || has(blocked, unix.SIGTERM),
 		// The kernel turns any fatal signal into a SIGKILL for each thread. The flags are only the main thread's.
 		Dying: has(pending, unix.SIGKILL) || field(flags)&(exiting|killed) != 0 && field(threads) <= 1,
 	}

@@ -11,6 +11,7 @@ import (
 	"initbox/internal/log"
 	"initbox/internal/proc"
 	"initbox/internal/procfs"
+	"initbox/internal/sys"
 	"initbox/reaper/internal/deadline"
 )
 
@@ -41,6 +42,8 @@ type progress struct {
 	began                                 time.Time
 	asked                                 syscall.Signal
 	cleanup, partlyAsked, awaited, killed bool
+	// askedAt is the tick of the request to stop, if it has had one.
+	askedAt int
 	// heeds says that the process has been seen not to ignore SIGTERM. A handler may ignore further ones.
 	heeds bool
 	// pipes are as the step numbered pipesIn found them.
@@ -101,17 +104,27 @@ func (e *ending) trackAll(left []procfs.Process) (living []*progress) {
 		}
 		p.Process, p.parent, p.lastIn, p.justAsked = process, parent, t.steps, false
 		p.heeds = p.heeds || !p.IgnoresTerm
-		p.awaited = e.WaitsForHandlers && !p.Dying && (p.heeds || parent != nil && parent.awaited)
+		p.awaited = e.WaitsForHandlers && !p.Dying && (p.mayHandleTerm() || parent != nil && parent.awaited)
 		byPID[p.PID] = p
 		living = append(living, p)
 	}
 	return living
 }
 
+// mayHandleTerm reports whether p may be acting on SIGTERM, or will when it gets one. Many a server takes its
+// handler away after the first signal. But a shell's child has the shell's handler for a moment after the
+// fork, and loses a signal of that moment. So a new process must still have a handler.
+func (p *progress) mayHandleTerm() bool {
+	const moment = int(250 * time.Millisecond / sys.Tick)
+	mayHaveLostIt := p.asked != 0 && p.askedAt-p.Started < moment && !p.TakesTerm && !p.IgnoresTerm
+	isStopped := p.asked == unix.SIGTERM && p.State == 'T'
+	return p.heeds && !mayHaveLostIt && !isStopped
+}
+
 func (e *ending) begin(process procfs.Process, parent *progress) *progress {
 	t := e.tree
 	request := t.command.Request()
-	p := &progress{began: deadline.Earliest(e.began, time.Now()), asked: request.SignalTo(process), foundIn: t.steps}
+	p := &progress{began: deadline.Earliest(e.began, time.Now()), asked: request.SignalTo(process), askedAt: request.Tick, foundIn: t.steps}
 	if parent != nil {
 		p.began = parent.began
 		isNew := parent.foundIn < t.steps || request.CameBefore(process)
@@ -176,7 +189,7 @@ func (e *ending) isDying(parent *progress) bool {
 func (e *ending) ask(p *progress) {
 	// A stopped process acts on SIGTERM only once it is continued.
 	if e.signal(p, unix.SIGTERM, unix.SIGCONT) {
-		p.asked, p.justAsked = unix.SIGTERM, true
+		p.asked, p.askedAt, p.justAsked = unix.SIGTERM, sys.Ticks(), true
 		log.Infof("sent SIGTERM to %v", p.Process)
 	}
 }

@@ -18,19 +18,19 @@ type Request struct {
 	pid    int
 	// ToGroup says that the signal went to the child's whole process group.
 	ToGroup bool
-	// tick is when the signal was sent, in the ticks of Process.Started. A trap starts its children within
+	// Tick is when the signal was sent, in the ticks of Process.Started. A trap starts its children within
 	// the same tick, so lastPID, the PID that the kernel had last given out, tells who came first.
-	tick, lastPID int
+	Tick, lastPID int
 }
 
 // NoteRequest records that c gets sig now.
 func (l *Loop) NoteRequest(c *Child, sig syscall.Signal) {
-	c.request.Store(&Request{Signal: sig, pid: c.PID, ToGroup: c.SignalsGroup, lastPID: l.lastPID.read(), tick: sys.Ticks()})
+	c.request.Store(&Request{Signal: sig, pid: c.PID, ToGroup: c.SignalsGroup, lastPID: l.lastPID.read(), Tick: sys.Ticks()})
 }
 
 // CameBefore reports whether the request was sent before p started.
 func (r Request) CameBefore(p procfs.Process) bool {
-	return r.Signal != 0 && (p.Started > r.tick || p.Started == r.tick && r.ToGroup && p.PID > r.lastPID)
+	return r.Signal != 0 && (p.Started > r.Tick || p.Started == r.Tick && r.ToGroup && p.PID > r.lastPID)
 }
 
 // SignalTo returns the request's signal if it has reached p, and otherwise 0.

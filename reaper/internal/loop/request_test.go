@@ -22,7 +22,7 @@ func TestWhoHasBeenAsked(t *testing.T) {
 		"later in the request's tick":   {true, procfs.Process{PID: 21, Group: 7, Started: 100}, false},
 		"another group":                 {true, procfs.Process{PID: 8, Group: 8, Started: 1}, false},
 	} {
-		request := Request{Signal: unix.SIGTERM, pid: 7, ToGroup: c.group, tick: 100, lastPID: 20}
+		request := Request{Signal: unix.SIGTERM, pid: 7, ToGroup: c.group, Tick: 100, lastPID: 20}
 		if got := request.SignalTo(c.p); (got != 0) != c.had {
 			t.Errorf("%s: %d", name, got)
 		}

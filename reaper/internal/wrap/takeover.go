@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"initbox/internal/exit"
 	"initbox/internal/log"
 	"initbox/internal/proc"
 	"initbox/internal/self"
@@ -70,6 +71,11 @@ func init() {
 	t, err := parseTakeover(query)
 	if err != nil {
 		return // No keeper has written this value.
+	}
+	if err := self.CheckNotSetID(); err != nil { // Anyone can set the variable, and it names a group to signal.
+		log.Errorf("%v", err)
+		log.Flush()
+		os.Exit(exit.Failure)
 	}
 	// This goroutine is locked to the main thread, and the thread budget is for goroutines that are not.
 	failure := make(chan error)

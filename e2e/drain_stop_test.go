@@ -1,0 +1,117 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"initbox/e2e/lab"
+)
+
+// This file tests that no work is lost while the leftovers end.
+
+func TestChildThatATrapStartsGetsSIGTERM(t *testing.T) {
+	bothRoles(t, func(t *testing.T, nested bool) {
+		// The trap ends when the child has dropped the shell's handler, mostly within the tick of the request.
+		const script = `trap '(echo >up; exec sleep 1000) & read _ <up; exit 7' TERM; mkfifo up; echo ready; read _`
+		for range 10 {
+			spec := lab.Spec{Args: shell("initbox init --group --grace "+forever, script), Dir: lab.Dir(t, nil), Nested: nested}
+			box := lab.Start(t, spec).Await("ready")
+			box.Signal(unix.SIGTERM)
+			box.Wait().Exits(7)
+		}
+	})
+}
+
+// savers take as long to save as the test lets them.
+var savers = map[string]string{
+	"server*": script + `trap 'echo saving; head -n1 go; exit' TERM; echo ready; while :; do sleep 0.01; done 2>/dev/null`,
+	// This one takes its handler away, as a Node.js server with process.once does.
+	"once*": script + `trap 'trap - TERM; echo saving; head -n1 go; exit' TERM; sleep 0.5; echo ready; while :; do sleep 0.01; done 2>/dev/null`,
+	"deaf*": script + `trap '' TERM; echo ready; exec sleep 1000`,
+}
+
+// stopBelowAShell asks a shell to stop that has not exec'd its server, and so dies at once.
+func stopBelowAShell(t *testing.T, init, server string) (box *lab.Box, dir string) {
+	dir = lab.Dir(t, savers)
+	lab.Must(t, unix.Mkfifo(dir+"/go", 0o666))
+	box = lab.Start(t, lab.Spec{Args: shell(init, server+"; :"), Dir: dir}).Await("ready")
+	box.Signal(unix.SIGTERM)
+	return box, dir
+}
+
+func TestLeftoverThatHandlesAStopIsWaitedFor(t *testing.T) {
+	cases(t, map[string]struct{ init, server string }{
+		"alone":                  {"initbox init", "./server"},
+		"with its group":         {"initbox init --group", "./server"},
+		"with a one-shot trap":   {"initbox init", "./once"},
+		"that, with its group":   {"initbox init --group", "./once"},
+		"with its output logged": {"initbox init", "./server | cat"},
+		"in a hook":              {"", ""},
+	}, func(t *testing.T, c struct{ init, server string }) {
+		if c.server == "" {
+			c.init = withHooks(t, map[string]string{"1.sh": "setsid ./server & wait"})
+		}
+		box, dir := stopBelowAShell(t, c.init, c.server)
+		box.Await("saving").Await("still waiting for PID ")
+		lab.Host(t, "timeout", "60", "sh", "-c", "echo saved >"+dir+"/go").MustSucceed()
+		result := box.Wait().Exits(143).Never("SIGKILL")
+		lab.Contains(t, result.Stdout+result.Stderr, "saved")
+	})
+}
+
+func TestLeftoverIsKilledAtAStopIfItIsDeafOrHasALimit(t *testing.T) {
+	cases(t, map[string]struct{ flags, server string }{
+		"ignores the signal": {"", "./deaf"},
+		"--grace":            {"--grace 100ms", "./server"},
+		"--stop-timeout":     {"--stop-timeout 100ms", "./server"},
+	}, func(t *testing.T, c struct{ flags, server string }) {
+		box, _ := stopBelowAShell(t, "initbox init "+c.flags, c.server)
+		box.Wait().Exits(143).Says("sent SIGKILL")
+	})
+}
+
+func TestNobodyIsWaitedForWithoutARequestToStop(t *testing.T) {
+	t.Parallel()
+	const script = `mkfifo go up; ./server >up & read _ <up; exit 3`
+	lab.Run(t, lab.Spec{Args: shell("initbox init", script), Dir: lab.Dir(t, savers)}).Exits(3).Says("sent SIGKILL")
+}
+
+func TestLeftoverMayWriteToThePipeOfItsDeadParent(t *testing.T) {
+	files := func(cleanUp string) map[string]string {
+		return map[string]string{"locker*": script + `trap '` + cleanUp + ` && echo unlocked >&2; exit' TERM; echo locked; while :; do sleep 0.01; done`}
+	}
+	cases(t, map[string]struct{ cleanUp, parent string }{
+		"a named pipe":        {"echo stopping", "mkfifo p; ./locker >p & exec head -n1 <p"},
+		"an unnamed one":      {"echo stopping", "(./locker &) | head -n1"},
+		"more than it holds":  {"head -c 5000000 /dev/zero", "(./locker &) | head -n1"},
+		"a reader that ends":  {"sleep 1; echo stopping", `mkfifo up; ./locker | (head -n1; echo >up; exec sleep 1000) & read _ <up`},
+		"a pipe in its trap":  {"yes | head -n1", "(./locker &) | head -n1"},
+		"a reader that reads": {"seq 100000", `mkfifo up; ./locker | (trap '' TERM; head -n1; echo >up; [ $(wc -l) = 100000 ] || echo lost >&2) & read _ <up`},
+	}, func(t *testing.T, c struct{ cleanUp, parent string }) {
+		for _, command := range []string{"init", "wrap --linger 0 --allow-cut"} {
+			spec := lab.Spec{Args: shell("initbox "+command+" --grace "+forever, c.parent), Dir: lab.Dir(t, files(c.cleanUp))}
+			lab.Run(t, spec).Exits(0).Says("unlocked").Never("lost")
+		}
+	})
+}
+
+// The log shows the end of a look by the orphans that are reaped after it.
+func TestChainIsEndedWithoutALookForEachLevel(t *testing.T) {
+	t.Parallel()
+	const depth = 100
+	setup, _ := lab.Limited(t, 2*depth, false)
+	dir := lab.Dir(t, map[string]string{"link*": script + `[ $1 = 0 ] && { echo >up; exec sleep 1000; }; ./link $(($1 - 1)); :`})
+	const script = `mkfifo up; ./link 99 & read _ <up; until ! grep -qs '^State:.[RD]' $(grep -ls '^Name:.\(link\|sleep\)' /proc/[0-9]*/status); do :; done`
+	log := lab.Run(t, lab.Spec{Args: shell("initbox init --verbose --grace "+forever, script), Dir: dir, Setup: setup}).Exits(0).Stderr
+	looks := 0
+	for between := range strings.SplitSeq(log, "reaped orphan") {
+		if strings.Contains(between, "sent SIGTERM") {
+			looks++
+		}
+	}
+	if asked := strings.Count(log, "sent SIGTERM"); asked != depth || looks > depth/10 {
+		t.Errorf("%d processes were asked, in %d looks", asked, looks)
+	}
+}
