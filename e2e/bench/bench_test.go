@@ -95,7 +95,7 @@ func table(b *testing.B, columns []string, figures ...figure) {
 func BenchmarkFigures(b *testing.B) {
 	table(b, append([]string{"What (× tini)", "initbox"}, peers...),
 		figure{"storm", storm}, figure{"exit", exitDelay}, figure{"start", startUp}, figure{"idle", idle}, figure{"size", size})
-	table(b, []string{"What", "initbox", "tini"}, figure{"tasks", tasksBesideTini}, figure{"trial", trialMemory})
+	table(b, []string{"What", "initbox", "tini"}, figure{"tasks", tasksBesideTini}, figure{"resting", restingMemory}, figure{"trial", trialMemory})
 	table(b, []string{"Highest memory, MB", "initbox, private", "initbox, RSS", "tini, private", "tini, RSS"}, figure{"states", memoryInEachState})
 	table(b, []string{"What", "Figure"}, figure{"tasks", tasks}, figure{"memory", memory}, figure{"health", health}, figure{"wrap", wrap})
 }

@@ -11,7 +11,7 @@ import (
 
 func BenchmarkEntrypoint(b *testing.B) {
 	table(b, []string{"The entrypoint", "initbox", "The other"},
-		figure{"script", againstScript}, figure{"chown", againstChown}, figure{"variables", manyVariables})
+		figure{"script", againstScript}, figure{"hooks", manyHooks}, figure{"chown", againstChown}, figure{"variables", manyVariables})
 }
 
 func versus(what string, ms []float64) {
@@ -30,6 +30,16 @@ func againstScript(b *testing.B) {
 		lab.Which(b, "bash"), volume, lab.Which(b, "tini"), lab.Which(b, "gosu"))})
 	versus("Start with `--user` and `--dir`; a bash script with mkdir, chown, tini and gosu", timeCommands(b, 500,
 		entrypoint("--grace", "5s", "--user", "999:999", "--dir", volume, "--", "/bin/true"), []string{script + "/entrypoint.sh", "/bin/true"}))
+}
+
+func manyHooks(b *testing.B) {
+	files := map[string]string{}
+	for i := range 100 {
+		files[fmt.Sprintf("%03d*", i)] = "#!/bin/sh\n"
+	}
+	hooks := lab.Dir(b, files)
+	loop := []string{lab.Which(b, "sh"), "-c", `for hook in "$0"/*; do "$hook"; done; exec /bin/true`, hooks}
+	versus("100 hooks; a shell's loop", timeCommands(b, 50, entrypoint("--hooks", hooks, "--", "/bin/true"), loop))
 }
 
 func againstChown(b *testing.B) {

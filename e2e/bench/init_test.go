@@ -107,6 +107,27 @@ func idle(b *testing.B) {
 	compare("Tasks", each(func(_, pid int) float64 { return float64(threads(pid)) }))
 }
 
+// restingMemory is what the OOM killer sees at nearly any moment: the median of samples over some checks.
+func restingMemory(b *testing.B) {
+	resting := func(init []string) string {
+		box := lab.Serve(b, lab.Spec{Args: init})
+		box.Do("orphans 1000")
+		var samples []float64
+		for range 50 {
+			time.Sleep(100 * time.Millisecond)
+			samples = append(samples, residentMemory(box.PID()))
+		}
+		box.CloseInput()
+		box.Wait().Exits(0)
+		return twoPlaces(median(samples))
+	}
+	tini := resting([]string{lab.Which(b, "tini"), "--"})
+	for _, command := range []string{"init", "init --watch 1s", "init --watch 1s --listen " + lab.NewSite(b).Address} {
+		name, _, _ := strings.Cut(command, " 127.")
+		row("RSS of `"+name+"` at rest, MB", resting(strings.Fields("initbox "+command+" --")), tini)
+	}
+}
+
 func threads(pid int) int { return lab.Number(lab.Status(pid)["Threads"]) }
 
 func size(b *testing.B) {

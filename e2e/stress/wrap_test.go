@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"initbox/e2e/lab"
 )
 
@@ -50,4 +52,42 @@ func TestConcurrentDecryptsWithASharedHomeAreAllRight(t *testing.T) {
 		box.Run("sh", "-c", script).Exits(0).Prints(strings.Repeat("secret\n", atOnce*each))
 	}
 	box.Until("one agent is left", func() bool { return box.Count(lab.Alive("gpg-agent")) == 1 })
+}
+
+// When both die, the tree may be left. But whatever happens, no process outside the tree gets a signal.
+func TestKillsOfTheFrontAndTheKeeperSpareBystanders(t *testing.T) {
+	rounds(t, func(t *testing.T, d dice) {
+		for _, kills := range []string{"$front", "$keeper", "$front $keeper", "$keeper $front"} {
+			setup, _ := lab.Limited(t, 5000, false)
+			pid1 := pick(d, "", "initbox init --", lab.Which(t, "tini")+" --")
+			box := lab.Serve(t, lab.Spec{Args: strings.Fields(pid1), Setup: setup, Dir: lab.Dir(t, nil)})
+			wrapped := "(exec >/dev/null 2>&1; " + tree(d, 2) + "); echo $PPID >keeper; " + pick(d, "", "trap '' TERM; ") + "exec sleep 1000"
+			oneDies := !strings.Contains(kills, " ")
+			if !oneDies { // What is left must not go on forking.
+				wrapped = strings.NewReplacer("actor hop", ":", "while :", "while false").Replace(wrapped)
+			}
+			between := pick(d, ":", "wait $front", fmt.Sprintf("sleep 0.00%d", d.IntN(10)), fmt.Sprintf("sleep 0.0%d", d.IntN(10)))
+			// The bystanders tell of any signal. They are a sibling in the front's group, one in a session of its own, and an orphan.
+			caller := `exec >/dev/null 2>&1; mkfifo keeper
+				bystand() { $2 actor report "say set" sleep >$1 & until [ -s $1 ]; do :; done; }
+				bystand sibling; bystand daemon setsid; (bystand orphan)
+				initbox wrap --grace 30ms sh -c "$0" & front=$!; read keeper <keeper
+				for victim in ` + kills + `; do kill -KILL $victim; ` + between + `; done; exit 0`
+			box.Run("sh", "-c", caller, wrapped).Exits(0)
+			box.Until("wrap has gone", func() bool {
+				// For a moment after its exec, the keeper is named after /proc/self/exe.
+				return box.Count(func(p lab.Process) bool { return !lab.Zombie(p) && (strings.HasPrefix(p.Name, "initbox") || p.Name == "exe") }) == 0
+			})
+			box.Run("cat", "sibling", "daemon", "orphan").Prints("set\nset\nset\n")
+			living := len(box.Processes()) - box.Count(lab.Zombie)
+			if pid1 != "" {
+				living-- // The serving actor.
+			}
+			if living < 3 || oneDies && living > 3 {
+				t.Errorf("after a kill of %s, and %s\n%s\nleft %v", kills, between, wrapped, box.Processes())
+			}
+			box.Signal(unix.SIGKILL)
+			box.Wait()
+		}
+	})
 }
