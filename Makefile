@@ -52,7 +52,7 @@ test:
 # The detector needs cgo, with which the runtime starts in another way than the one we ship, and has
 # one thread more. So the tests of the start and of exact counts, of tasks or of memory, are left out.
 # So is one that needs a system call on every thread, which the runtime refuses with cgo.
-NOT_WITH_CGO = MemoryIsBounded|EachMomentOfStartUp|ThreadsAreFew|WorstCase|NoPIDFree|FewPIDsFree|PIDThresholds|DefaultsUnderALimit|FullestAncestor|RLimitNPROC|AfterAFork|ReplacesTheInheritedOne|TakeoverNeedsOnly
+NOT_WITH_CGO = MemoryIsBounded|EachMomentOfStartUp|ThreadsAreFew|WorstCase|NoPIDFree|FewPIDsFree|PIDThresholds|DefaultsUnderALimit|FullestAncestor|RLimitNPROC|AfterAFork|ReplacesTheInheritedOne|TakeoverNeedsOnly|OOMKiller|FewPagesOfItsBinary
 test-race:
 	go build -race -tags $(TAGS) -ldflags '-linkmode external -extldflags -static' -o bin/initbox-race ./cmd/initbox
 	E2E_BINARY=$(CURDIR)/bin/initbox-race GORACE='atexit_sleep_ms=0 halt_on_error=1' $(GO_TEST) -race -skip '$(NOT_WITH_CGO)' ./...
