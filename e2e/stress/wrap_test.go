@@ -76,7 +76,9 @@ func TestKillsOfTheFrontAndTheKeeperSpareBystanders(t *testing.T) {
 			box.Run("sh", "-c", caller, wrapped).Exits(0)
 			box.Until("wrap has gone", func() bool {
 				// For a moment after its exec, the keeper is named after /proc/self/exe.
-				return box.Count(func(p lab.Process) bool { return !lab.Zombie(p) && (strings.HasPrefix(p.Name, "initbox") || p.Name == "exe") }) == 0
+				return box.Count(func(p lab.Process) bool {
+					return !lab.Zombie(p) && (strings.HasPrefix(p.Name, "initbox") || p.Name == "exe")
+				}) == 0
 			})
 			box.Run("cat", "sibling", "daemon", "orphan").Prints("set\nset\nset\n")
 			living := len(box.Processes()) - box.Count(lab.Zombie)
