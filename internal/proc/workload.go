@@ -54,7 +54,7 @@ func (i Init) Workload(children []*procfs.Process) *procfs.Process {
 		func(p *procfs.Process) bool { return p.PID == i.known.Workload },
 		func(p *procfs.Process) bool { return p.Group == p.PID && p.Session == i.Session && !p.OnlyForked },
 		func(p *procfs.Process) bool { return p.Group == p.PID && !p.OnlyForked },
-		func(p *procfs.Process) bool { return true },
+		func(*procfs.Process) bool { return true },
 	}
 	if i.sharesItsGroup() {
 		signs = slices.Insert(signs, 1, func(p *procfs.Process) bool { return p.Group == i.Group && !p.OnlyForked })
