@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"initbox/e2e/lab"
+	"initbox/e2e/protocol"
 )
 
 // This file tests that no work is lost while the leftovers end.
@@ -30,6 +31,16 @@ var savers = map[string]string{
 	// This one takes its handler away, as a Node.js server with process.once does.
 	"once*": script + `trap 'trap - TERM; echo saving; head -n1 go; exit' TERM; sleep 0.5; echo ready; while :; do sleep 0.01; done 2>/dev/null`,
 	"deaf*": script + `trap '' TERM; echo ready; exec sleep 1000`,
+	// This one has the filter of its output for a child.
+	"logged*": script + `mkfifo log; cat log & exec ./server >log`,
+	// This one's clean-up begins as a shell that could handle SIGTERM, and then ignores it.
+	"leaves-deaf*": script + `trap '(sleep 0.2; exec ./deaf) & sleep 1; exit' TERM; echo ready; while :; do sleep 0.01; done 2>/dev/null`,
+	// This one waits for the end of a helper that it both feeds and reads.
+	"paired*": script + `mkfifo in out; cat <in >out & exec 3>in <out; trap 'read _; echo saved; exit' TERM; echo ready; wait`,
+	// This one never ends by itself, and feeds a server.
+	"feeder*": script + `trap : TERM; while :; do sleep 0.01; done 2>/dev/null`,
+	// This one's trap runs only when SIGPIPE has ended its pipeline.
+	"piping*": script + `trap 'echo saved; exit' TERM; (trap '' TERM; echo ready >&2; while echo; do sleep 0.01; done) | (trap '' TERM; head -n1 go)`,
 }
 
 // stopBelowAShell asks a shell to stop that has not exec'd its server, and so dies at once.
@@ -48,6 +59,9 @@ func TestLeftoverThatHandlesAStopIsWaitedFor(t *testing.T) {
 		"with a one-shot trap":   {"initbox init", "./once"},
 		"that, with its group":   {"initbox init --group", "./once"},
 		"with its output logged": {"initbox init", "./server | cat"},
+		"through two filters":    {"initbox init", "./server | cat | cat"},
+		"in mid-pipeline":        {"initbox init", "sleep 1000 | ./server | cat"},
+		"by its own child":       {"initbox init", "./logged"},
 		"in a hook":              {"", ""},
 	}, func(t *testing.T, c struct{ init, server string }) {
 		if c.server == "" {
@@ -64,12 +78,49 @@ func TestLeftoverThatHandlesAStopIsWaitedFor(t *testing.T) {
 func TestLeftoverIsKilledAtAStopIfItIsDeafOrHasALimit(t *testing.T) {
 	cases(t, map[string]struct{ flags, server string }{
 		"ignores the signal": {"", "./deaf"},
+		"comes to ignore it": {"", "./leaves-deaf"},
 		"--grace":            {"--grace 100ms", "./server"},
 		"--stop-timeout":     {"--stop-timeout 100ms", "./server"},
 	}, func(t *testing.T, c struct{ flags, server string }) {
 		box, _ := stopBelowAShell(t, "initbox init "+c.flags, c.server)
 		box.Wait().Exits(143).Says("sent SIGKILL")
 	})
+}
+
+func TestLeftoverThatCannotBeSeenIsKilledAtAStop(t *testing.T) {
+	t.Parallel()
+	box := lab.Start(t, lab.Spec{Args: shell("initbox init", "./deaf; :"), Dir: lab.Dir(t, savers), Setup: protocol.Setup{NoProc: true}}).Await("ready")
+	box.Signal(unix.SIGTERM)
+	box.Wait().Exits(143).Says("sent SIGKILL")
+}
+
+func TestPipesDoNotHoldUpAStop(t *testing.T) {
+	t.Parallel()
+	t.Run("a helper that answers is asked", func(t *testing.T) {
+		t.Parallel()
+		box, _ := stopBelowAShell(t, "initbox init", "./paired")
+		box.Wait().Exits(143).Shows("saved")
+	})
+	t.Run("a server that is fed is asked", func(t *testing.T) {
+		t.Parallel()
+		box, _ := stopBelowAShell(t, "initbox init", "./feeder | ./server")
+		box.Await("saving")
+	})
+	t.Run("a reader that exits by itself breaks its pipe", func(t *testing.T) {
+		t.Parallel()
+		box, dir := stopBelowAShell(t, "initbox init --verbose", "./piping")
+		box.Await("sent SIGTERM to ")
+		lab.Host(t, "timeout", "60", "sh", "-c", "echo >"+dir+"/go").MustSucceed()
+		box.Wait().Exits(143).Shows("saved")
+	})
+}
+
+func TestFurtherRequestReachesALeftoverThatIsWaitedFor(t *testing.T) {
+	t.Parallel()
+	box, _ := stopBelowAShell(t, "initbox init", "./once")
+	box.Await("still waiting for PID ")
+	box.Signal(unix.SIGTERM)
+	box.Wait().Exits(143).Never("SIGKILL")
 }
 
 func TestNobodyIsWaitedForWithoutARequestToStop(t *testing.T) {

@@ -22,7 +22,7 @@ type server struct {
 	checking func() progress
 }
 
-// open listens on address, and serves until stop is called. In an init it also keeps the heap small.
+// open listens on address, and serves until stop is called. In an init it also keeps the process small.
 func (s *server) open(address string, inInit bool) (stop func(), err error) {
 	parsed, err := httpd.ParseAddress(address)
 	if err != nil {
@@ -32,7 +32,7 @@ func (s *server) open(address string, inInit bool) (stop func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	listener.LimitGarbage = inInit
+	listener.StaysSmall = inInit
 	go listener.Serve(s.answer)
 	return listener.Close, nil
 }

@@ -15,9 +15,42 @@ type OpenFile struct {
 	Read, Write bool
 }
 
+// OpenFiles are descriptors of one process, or of several.
+type OpenFiles []OpenFile
+
+// Inputs returns the descriptors of the files that are read and not written. Many a daemon has a pipe to
+// itself, for its signals.
+func (files OpenFiles) Inputs() OpenFiles {
+	return files.without(func(f OpenFile) bool { return f.Write })
+}
+
+// Outputs returns the descriptors of the files that are written and not read.
+func (files OpenFiles) Outputs() OpenFiles {
+	return files.without(func(f OpenFile) bool { return f.Read })
+}
+
+// without leaves out all the descriptors of each file that has an unwanted one.
+func (files OpenFiles) without(unwanted func(OpenFile) bool) OpenFiles {
+	leftOut := map[procfs.File]bool{}
+	for _, f := range files {
+		leftOut[f.File] = leftOut[f.File] || unwanted(f)
+	}
+	return slices.DeleteFunc(slices.Clone(files), func(f OpenFile) bool { return leftOut[f.File] })
+}
+
+// Has reports whether one of the descriptors is open on file.
+func (files OpenFiles) Has(file procfs.File) bool {
+	return slices.ContainsFunc(files, func(f OpenFile) bool { return f.File == file })
+}
+
+// Meet reports whether the two lists have a file in common.
+func (files OpenFiles) Meet(others OpenFiles) bool {
+	return slices.ContainsFunc(files, func(f OpenFile) bool { return others.Has(f.File) })
+}
+
 // Pipes returns the descriptors that p has on pipes, named or not, and how many descriptors it has looked at.
 // It looks only at about the first thousand, since a server may have one for each of its clients.
-func Pipes(fs *procfs.FS, p procfs.Process) (ends []OpenFile, lookedAt int) {
+func Pipes(fs *procfs.FS, p procfs.Process) (ends OpenFiles, lookedAt int) {
 	fds, _ := fs.FirstDescriptors(p.PID) // A process that may not be read shows no pipes.
 	ends, _ = openFiles(fs, p.PID, fds, func(f procfs.File) bool { return f.Type == unix.S_IFIFO })
 	return ends, len(fds)

@@ -1,4 +1,4 @@
-// Package self knows this process's binary and name, and the role in which a keeper starts the binary again.
+// Package self knows this process's name and binary: its path, its mapped pages, and its setuid bit.
 package self
 
 import (

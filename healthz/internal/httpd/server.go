@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"initbox/internal/self"
 	"initbox/internal/sys"
 )
 
@@ -26,8 +27,9 @@ const (
 
 // Server is a socket that listens, and its connections.
 type Server struct {
-	// LimitGarbage lets the Server force collections, which only a program with a small heap can afford.
-	LimitGarbage bool
+	// StaysSmall lets the Server force collections, and drop the pages of the binary that a request has needed.
+	// Only a small program can afford either.
+	StaysSmall bool
 
 	listener int
 	// accepted counts the connections so far.
@@ -85,6 +87,9 @@ func (s *Server) Serve(handler Handler) {
 			} else if c := s.connections[socket]; c != nil {
 				s.advance(c)
 			}
+		}
+		if s.StaysSmall && len(s.connections) == 0 {
+			self.DropPages()
 		}
 	}
 	for _, c := range s.connections {
@@ -154,7 +159,7 @@ func (s *Server) accept() {
 func (s *Server) limitGarbage() {
 	const connectionsPerCollection = 128
 	s.accepted++
-	if s.LimitGarbage && s.accepted%connectionsPerCollection == 0 {
+	if s.StaysSmall && s.accepted%connectionsPerCollection == 0 {
 		debug.FreeOSMemory()
 	}
 }

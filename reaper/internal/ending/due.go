@@ -33,7 +33,7 @@ type situation struct {
 	partlyAsked bool
 	// running says that the process is not asleep, and filter that it reads what another process writes.
 	running, filter bool
-	// filtersAwaited says that the writer is an awaited process, and not the parent.
+	// filtersAwaited says that the process passes on the output of an awaited process, or did a moment ago.
 	filtersAwaited bool
 }
 

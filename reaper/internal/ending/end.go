@@ -3,11 +3,14 @@
 package ending
 
 import (
+	"syscall"
 	"time"
 
 	"initbox/internal/log"
 	"initbox/internal/procfs"
+	"initbox/internal/sys"
 	"initbox/reaper/internal/deadline"
+	"initbox/reaper/internal/loop"
 	"initbox/reaper/internal/spawn"
 )
 
@@ -35,20 +38,31 @@ func End(tree *Tree, policy Policy) {
 	defer tree.pipes.release()
 	tree.loop.FS.Failure = nil // An earlier failure to read /proc may have passed.
 	e := ending{Policy: policy, tree: tree}
-	for look := tree.Look(policy.Spares); !look.IsEmpty(); look = tree.Look(policy.Spares) {
+	var received syscall.Signal
+	for {
+		cpuBefore := sys.CPUTime()
+		look := tree.Look(policy.Spares)
+		if look.IsEmpty() {
+			return
+		}
 		e.began = deadline.Earliest(e.began, time.Now())
 		e.step(look.Left)
+		if loop.IsInterrupt(received) {
+			e.repeat(received)
+		}
 		if e.killHasFailed() {
 			log.Warnf("leaving behind what SIGKILL did not end: %s", Describe(look.Left))
 			return
 		}
-		tree.loop.Wait(NextLook(e.began))
+		// A leftover that is still saving may share a CPU limit with us, so a long ending takes a tenth at most.
+		rest := min(9*(sys.CPUTime()-cpuBefore), time.Since(e.began)/10)
+		received = tree.loop.Wait(NextLook(e.began).Add(rest)).Number
 	}
 }
 
 // killHasFailed reports whether the processes that are left have had SIGKILL long enough ago.
 func (e *ending) killHasFailed() bool {
-	return deadline.Passed(e.began.Add(e.Grace).Add(spawn.KillPatience)) && deadline.Passed(e.lastHope.Add(spawn.KillPatience))
+	return deadline.Passed(e.began.Add(e.Grace).Add(spawn.KillPatience)) && deadline.Passed(e.lastPending.Add(spawn.KillPatience))
 }
 
 // lookInterval is the longest pause in the search for changes that no SIGCHLD announces.

@@ -23,10 +23,12 @@ type ending struct {
 	began time.Time
 	// besideLoop says that another goroutine reaps, so that even a child's PID may be reused at any moment.
 	besideLoop bool
-	// lastHope is when a process last had its first SIGKILL, or was still awaited.
-	lastHope time.Time
-	// told says that the log has named the processes that are awaited past the grace.
-	told bool
+	// lastPending is when a process last had its first SIGKILL, or was still awaited.
+	lastPending time.Time
+	// overdue are the processes that the last step has found awaited past the grace, and warned says that
+	// the log has named such processes.
+	overdue []*progress
+	warned  bool
 }
 
 // progress is how far the ending of one process has come.
@@ -44,10 +46,13 @@ type progress struct {
 	cleanup, partlyAsked, awaited, killed bool
 	// askedAt is the tick of the request to stop, if it has had one.
 	askedAt int
-	// heeds says that the process has been seen not to ignore SIGTERM. A handler may ignore further ones.
-	heeds bool
+	// ignoresRequest says that the process ignored SIGTERM when it was asked, or does now if it has not been.
+	// It does not change when a handler goes on to ignore further signals.
+	ignoresRequest bool
+	// fedAt is when the process was last found to filter the output of an awaited process.
+	fedAt time.Time
 	// pipes are as the step numbered pipesIn found them.
-	pipes   []proc.OpenFile
+	pipes   proc.OpenFiles
 	pipesIn int
 }
 
@@ -56,33 +61,35 @@ func (e *ending) step(left []procfs.Process) {
 	t := e.tree
 	t.steps++
 	living := e.trackAll(left)
-	// A signal may end the reader of a pipe, so the pipes are held before the first one is sent.
 	e.holdPipes(living)
 	t.pipes.drain(t.root())
 
 	now := time.Now()
-	awaitedWriters := writersOf(living, func(p *progress) bool { return p.awaited && p.asked != 0 })
-	var killed, overdue []*progress
+	for p := range filtersOfAwaited(living) {
+		p.fedAt = now
+	}
+	var killed []*progress
+	e.overdue = nil
 	for _, p := range living {
-		switch e.decide(p, awaitedWriters, now) {
+		switch e.decide(p, now) {
 		case unix.SIGTERM:
 			e.ask(p)
 		case unix.SIGKILL:
-			if e.signal(p, unix.SIGKILL) && !p.killed {
+			if e.signal(p, unix.SIGKILL) && !p.killed && !p.Dying {
 				p.killed = true
-				e.lastHope = now
+				e.lastPending = now
 				killed = append(killed, p)
 			}
 		}
 		if p.awaited && now.Sub(p.began) >= e.Grace {
-			e.lastHope = now
-			overdue = append(overdue, p)
+			e.lastPending = now
+			e.overdue = append(e.overdue, p)
 		}
 	}
 	warnOfKills(killed, now)
-	if len(overdue) > 0 && !e.told {
-		e.told = true
-		log.Warnf("still waiting for %s to act on the request to stop; --stop-timeout sets a limit", describe(overdue))
+	if len(e.overdue) > 0 && !e.warned {
+		e.warned = true
+		log.Warnf("still waiting for %s to act on the request to stop; --stop-timeout sets a limit", describe(e.overdue))
 	}
 	// The kernel may leave a process out of one look, so it is forgotten only after two.
 	maps.DeleteFunc(t.progress, func(_ proc.Identity, p *progress) bool { return p.lastIn < t.steps-1 })
@@ -103,7 +110,7 @@ func (e *ending) trackAll(left []procfs.Process) (living []*progress) {
 			t.progress[proc.Identify(process)] = p
 		}
 		p.Process, p.parent, p.lastIn, p.justAsked = process, parent, t.steps, false
-		p.heeds = p.heeds || !p.IgnoresTerm
+		p.ignoresRequest = p.IgnoresTerm && (p.asked == 0 || p.ignoresRequest || p.foundIn == t.steps)
 		p.awaited = e.WaitsForHandlers && !p.Dying && (p.mayHandleTerm() || parent != nil && parent.awaited)
 		byPID[p.PID] = p
 		living = append(living, p)
@@ -111,14 +118,25 @@ func (e *ending) trackAll(left []procfs.Process) (living []*progress) {
 	return living
 }
 
-// mayHandleTerm reports whether p may be acting on SIGTERM, or will when it gets one. Many a server takes its
-// handler away after the first signal. But a shell's child has the shell's handler for a moment after the
-// fork, and loses a signal of that moment. So a new process must still have a handler.
+// mayHandleTerm reports whether p may be acting on SIGTERM, or will when it gets one.
+//
+// A process that has survived SIGTERM needs no handler to count, since many a server takes its handler away
+// at the first signal. The exception is a process that was asked just after its fork. It may have lost the
+// signal to the handler that it had from its shell, and may now run a program that knows of no request.
 func (p *progress) mayHandleTerm() bool {
 	const moment = int(250 * time.Millisecond / sys.Tick)
 	mayHaveLostIt := p.asked != 0 && p.askedAt-p.Started < moment && !p.TakesTerm && !p.IgnoresTerm
 	isStopped := p.asked == unix.SIGTERM && p.State == 'T'
-	return p.heeds && !mayHaveLostIt && !isStopped
+	return !p.Unseen() && !p.ignoresRequest && !mayHaveLostIt && !isStopped
+}
+
+// repeat passes a further signal on to the processes that are awaited past the grace, as if each were the workload.
+func (e *ending) repeat(sig syscall.Signal) {
+	for _, p := range e.overdue {
+		if p.asked != 0 && p.parent == nil {
+			e.signal(p, sig)
+		}
+	}
 }
 
 func (e *ending) begin(process procfs.Process, parent *progress) *progress {
@@ -156,21 +174,18 @@ func (t *Tree) askedOfStandIn(target int) (all syscall.Signal, some bool) {
 	return 0, some || request.ToGroup
 }
 
-func (e *ending) decide(p *progress, awaitedWriters map[procfs.File]*progress, now time.Time) syscall.Signal {
+func (e *ending) decide(p *progress, now time.Time) syscall.Signal {
 	atOnce := e.GroupAtOnce != 0 && p.Group == e.GroupAtOnce && !p.cleanup
 	s := situation{
 		elapsed: now.Sub(p.began), grace: e.Grace, termToKill: cmp.Or(e.TermToKill, e.Grace/2),
 		asked: p.asked, partlyAsked: p.partlyAsked, cleanup: p.cleanup, awaited: p.awaited,
-		running: (p.State == 'R' || p.State == 'D') && !atOnce,
+		running:        (p.State == 'R' || p.State == 'D') && !atOnce,
+		filtersAwaited: now.Sub(p.fedAt) < flushTime && !atOnce,
 	}
 	s.parentLives = !atOnce && p.parent != nil && !e.isDying(p.parent)
 	// Telling a filter takes many reads of /proc, so ask only when the answer could delay a SIGTERM.
 	if s.due() == unix.SIGTERM && !atOnce {
-		for _, input := range e.inputsOf(p) {
-			writer := awaitedWriters[input]
-			s.filter = true
-			s.filtersAwaited = s.filtersAwaited || p.awaited && writer != nil && writer != p.parent
-		}
+		s.filter = e.hasInput(p)
 	}
 	return s.due()
 }
@@ -195,6 +210,7 @@ func (e *ending) ask(p *progress) {
 }
 
 func (e *ending) signal(p *progress, sigs ...syscall.Signal) (sent bool) {
+	e.holdInputs(p)
 	sent = e.tree.signal(p.Process, e.besideLoop, sigs) == nil
 	if sent && p.asked == 0 && !p.killed && e.OnFirstSignal != nil {
 		e.OnFirstSignal(p.Process)
