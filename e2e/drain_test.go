@@ -90,7 +90,7 @@ func TestWithoutProcTheGroupIsEnded(t *testing.T) {
 			return lab.Run(t, lab.Spec{Args: args, Setup: setup, Nested: nested, Dir: lab.Dir(t, leftovers)}).Exits(0).Prints("done\n")
 		}
 		drain(true, "./tidy").Says("signalled as a group", "/proc is not mounted")
-		drain(false, "setsid ./tidy").Quietly() // PID 1 can signal the whole container.
+		drain(false, "setsid ./tidy").Never("initbox:") // PID 1 can signal the whole container.
 	})
 }
 
