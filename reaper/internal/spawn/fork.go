@@ -20,16 +20,23 @@ import (
 //go:nosplit
 //go:norace
 func fork() (pid int, errno syscall.Errno) {
-	first, second := uintptr(unix.SIGCHLD), uintptr(0) // Flags, then stack.
-	if runtime.GOARCH == "s390x" {
-		first, second = second, first
-	}
 	mask := sys.SetMask(unix.SIG_SETMASK, sys.All)
-	pid = sys.Call(unix.SYS_CLONE, first, second, 0, 0)
+	pid = clone()
 	if pid != 0 {
 		sys.SetMask(unix.SIG_SETMASK, mask)
 	}
 	return pid, sys.Errno(pid)
+}
+
+// clone is fork for a caller that has all signals blocked already. It returns a failure as sys.Call does.
+//
+//go:nosplit
+//go:norace
+func clone() (pid int) {
+	if runtime.GOARCH == "s390x" { // There the stack comes before the flags.
+		return sys.Call(unix.SYS_CLONE, 0, uintptr(unix.SIGCHLD), 0, 0)
+	}
+	return sys.Call(unix.SYS_CLONE, uintptr(unix.SIGCHLD), 0, 0, 0)
 }
 
 //go:nosplit

@@ -95,7 +95,7 @@ func hasRoomForThreads() bool {
 	var children [threads.ForTakeover]int
 	hasRoom := true
 	for i := range len(children) {
-		children[i], _ = fork()
+		children[i] = clone()
 		if children[i] == 0 {
 			exit(0)
 		}
