@@ -3,31 +3,50 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"initbox/e2e/lab"
 )
 
-func TestBlockingOrphanIsWarnedOfUnderNoThreshold(t *testing.T) {
+func TestOrphanThatHoldsOnlyTheContainersOutputIsNotBlocking(t *testing.T) {
 	t.Parallel()
-	site := lab.NewSite(t)
-	args := argv("initbox init --watch 20ms --min-age 300ms --origin APP --listen " + site.Address + " --")
+	args := argv("initbox init --watch 20ms --min-age 300ms --")
 	setup, _ := lab.Limited(t, 300, false)
 	box := lab.Serve(t, lab.Spec{Setup: setup, Args: args})
-	// These hold only the container's own output, which the workload does not read.
 	box.Run(shell("", "for _ in 1 2; do sleep 1000 >/proc/1/fd/2 2>&1 & done")...).Exits(0)
 	box.Until("they are old", func() bool { return !strings.Contains(health(box, "--min-age 300ms").Stdout, "under --min-age") })
 	health(box, "--min-age 300ms").Exits(0).Never("blocking")
+	box.CloseInput()
+	box.Wait().Exits(0).Never("blocking")
+}
 
-	dir := lab.Dir(t, map[string]string{"render*": script + "output=$(APP=payments tail -f /dev/null &)\n"})
-	box.Do("start 1 " + dir + "/render")
-	box.Await(" tail from payments, ")
-	lab.Contains(t, box.Stderr(), "warning: watchdog: blocking orphan: PID ", "s old, holds a pipe that PID ", " render reads", "--max-orphan-age (it also ends a wanted detached job)")
+func TestOnlyAnOrphanThatIsStuckIsBlocking(t *testing.T) {
+	t.Parallel()
+	lab.Need(t, "bash")
+	site := lab.NewSite(t)
+	const probe = `initbox health --min-age 300ms; initbox health | grep -c blocking`
+	const server = `exec 5< <(while sleep 0.01; do :; done &) 6< <(tail -f /dev/null &); echo ready; read; ` + probe + `
+		exec 7< <(APP=payments sleep 1000 &); read; ` + probe
+	box := start(t, argv("initbox init --watch 20ms --min-age 300ms --origin APP --keep tail --listen "+site.Address+" bash -c", server))
+	began := time.Now()
+	box.Until("a check has seen them for long enough", func() bool {
+		return site.Metrics()["initbox_check_timestamp_seconds"] > float64(began.Unix()+2)
+	})
+	site.Await("/metrics", "initbox_blocking_orphans 0\n")
+	box.Type("\n")
+	box.Await(" sleep from payments, ")
+	lab.Contains(t, box.Stderr(), "warning: watchdog: blocking orphan: PID ", "s old, holds a pipe that PID ", " bash reads, and made no progress", "set --stuck-after")
 	site.Await("/metrics", "initbox_blocking_orphans 1\n")
 	site.Await("/metrics", "initbox_healthy 1\n")
-	health(box, "--min-age 300ms").Exits(0).Shows("healthy: ", "warning: blocking orphan: PID ")
-	health(box, "").Exits(0).Never("blocking")
+	box.Type("\n")
+	// A probe does not know --keep, and finds only orphans that are older than --min-age.
+	result := box.Wait().Shows("healthy: ", "warning: blocking orphan: PID ", " tail, ", "in the 100ms that it was watched", "\n0\n")
+	if strings.Contains(result.Stderr, " tail") || regexp.MustCompile(`(orphan:|also) PID \d+ bash`).MatchString(result.Stdout) {
+		t.Errorf("an orphan that is kept or at work is named:\n%s%s", result.Stdout, result.Stderr)
+	}
 }
 
 func TestRefusedForksAreLoggedAndCountedWithoutOurTrials(t *testing.T) {

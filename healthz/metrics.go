@@ -26,7 +26,7 @@ var (
 	parentsMetric    = metric{"initbox_zombies_by_parent", "gauge", "Zombies by their parent's name, for the three names with the most."}
 	leftoversMetric  = metric{"initbox_leftover_tasks", "gauge", "The tasks of live orphans and their descendants."}
 	byNameMetric     = metric{"initbox_leftover_tasks_by_name", "gauge", "Leftover tasks by the orphan at the top of their tree, for the three largest groups."}
-	blockingMetric   = metric{"initbox_blocking_orphans", "gauge", "Old leftovers that hold a pipe which the workload reads."}
+	blockingMetric   = metric{"initbox_blocking_orphans", "gauge", "Orphans that the workload waits for, and that make no progress."}
 	refusedMetric    = metric{"initbox_forks_refused_total", "counter", "Forks that a PID limit has refused, where the kernel tells."}
 	usageMetric      = metric{"initbox_pid_usage", "gauge", "The tasks that count against a limit, in whichever container."}
 	limitMetric      = metric{"initbox_pid_limit", "gauge", "A limit on tasks."}
@@ -34,6 +34,7 @@ var (
 	reapedMetric     = metric{"initbox_orphans_reaped_total", "counter", "Orphans that the init has reaped."}
 	endedMetric      = metric{"initbox_orphans_ended_total", "counter", "Orphans that the init has ended for their age."}
 	maxAgeMetric     = metric{"initbox_max_age_ended_total", "counter", "Processes that the init has ended for --max-age, children included."}
+	stuckMetric      = metric{"initbox_stuck_ended_total", "counter", "Jobs that the init has ended for --stuck-after."}
 	omittedMetric    = metric{"initbox_containers_omitted", "gauge", "The least troubled containers, left out to bound the number of series."}
 	unreadableMetric = metric{"initbox_unreadable_processes", "gauge", "Processes that may not be read, and so are in no other series."}
 )

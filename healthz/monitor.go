@@ -1,6 +1,7 @@
 package healthz
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -25,12 +26,14 @@ type Service struct {
 	// Version becomes a label of initbox_build_info.
 	Version string
 	// Interval is the pause between checks. Export keeps to it, and takes 10 s unless it is positive.
-	// A Monitor only shows it as a metric.
+	// A Monitor shows it as a metric, and takes a longer pause for a freeze, in which no orphan can be stuck.
 	Interval time.Duration
 	// Orphans, if set, returns how many orphans the init has reaped, and how many it has ended for their age.
 	Orphans func() (reaped, ended uint64)
 	// EndedByMaxAge, if set, returns how many processes the init has ended for --max-age.
 	EndedByMaxAge func() uint64
+	// EndedAsStuck, if set, returns how many jobs the init has ended for --stuck-after.
+	EndedAsStuck func() uint64
 	// Known, if set, is the Reaper's method of that name. Without it the checks guess which child is the workload.
 	Known func() proc.Known
 }
@@ -61,7 +64,9 @@ type Monitor struct {
 		zombies, tasks int
 	}
 	// started is when the Monitor was made, which is just after the init's start.
-	started    time.Time
+	started time.Time
+	// checked is when the last check ended.
+	checked    time.Time
 	warningLog warningLog
 
 	// server is nil unless the Monitor serves /healthz and /metrics.
@@ -82,7 +87,7 @@ func NewMonitor(options Options, service Service) (*Monitor, error) {
 	if _, err := c.own.FS.OwnPID(); err != nil {
 		return nil, errors.New("cannot watch: " + wording.NoProc)
 	}
-	return &Monitor{checker: c, service: service, started: time.Now()}, nil
+	return &Monitor{checker: c, service: service, started: time.Now(), checked: time.Now()}, nil
 }
 
 var errNotMade = errors.New("cannot use a Monitor that does not come from NewMonitor")
@@ -145,6 +150,8 @@ func (m *Monitor) Check() error {
 		m.server.beginCheck(m.checker.progress())
 	}
 	m.locate()
+	paused := time.Since(m.checked)
+	m.checker.own.Paused = proc.Unfrozen(cmp.Or(m.service.Interval, paused), paused)
 	m.checker.check()
 	report := m.publish()
 	m.warningLog.warn(m.warnings())
@@ -176,6 +183,7 @@ func (m *Monitor) publish() Report {
 			c.findings[i].Warns = true
 		}
 	}
+	m.checked = time.Now()
 	report := c.report()
 	if m.server != nil {
 		m.server.publish(report.Healthy, report.String(), m.metrics(report.Healthy))
@@ -224,6 +232,9 @@ func (m *Monitor) metrics(healthy bool) []byte {
 	}
 	if m.service.EndedByMaxAge != nil {
 		p.addPlain(maxAgeMetric, float64(m.service.EndedByMaxAge()))
+	}
+	if m.service.EndedAsStuck != nil {
+		p.addPlain(stuckMetric, float64(m.service.EndedAsStuck()))
 	}
 	return p.text.Bytes()
 }

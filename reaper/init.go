@@ -34,7 +34,7 @@ func (r *Reaper) run(p spawn.Program, o Options) (int, error) {
 	}
 	workload := &loop.Child{SignalsGroup: o.Group}
 	tree := ending.NewTree(r.loop, workload, r.callers)
-	ages, err := ending.NewAgeLimiter(tree, o.ageOptions(), p.Env, &r.ended)
+	limiter, err := ending.NewLimiter(tree, o.limits(), p.Env, &r.ended)
 	if err != nil {
 		return 0, err
 	}
@@ -42,9 +42,7 @@ func (r *Reaper) run(p spawn.Program, o Options) (int, error) {
 	tripped := false
 	err = r.startWorkload(workload, p, o)
 	if err == nil {
-		ages.Start(r.Known())
-		tripped = superviseWorkload(s, o, ages)
-		ages.Stop()
+		tripped = superviseWorkload(s, o, limiter, r.Known())
 		err = r.loop.StartFailure(workload)
 	}
 	r.loop.Terminal.TakeBack()
@@ -77,8 +75,8 @@ func (r *Reaper) startWorkload(c *loop.Child, p spawn.Program, o Options) error 
 		where.Terminal = where.NewSession && l.Terminal.GiveUp()
 	}
 	loop.PassSockets(&p, &where)
-	known := new(proc.Known)
-	if hasChildren := l.Reap(); hasChildren && (o.Watchdog.Interval > 0 || o.ageOptions().AreOn()) {
+	known := &proc.Known{Program: o.Program, Keep: o.Keep}
+	if hasChildren := l.Reap(); hasChildren && (o.Watchdog.Interval > 0 || o.limits().AreOn()) {
 		known.Earlier, _ = proc.Descendants(l.FS, proc.Search{Root: os.Getpid()}) // The hooks' mark is still a sign.
 	}
 	c.Name = p.Args[0]
@@ -122,8 +120,8 @@ func (o Options) reported(status int) int {
 	return status
 }
 
-// superviseWorkload returns when the workload has ended, and reports whether the watchdog stopped it.
-func superviseWorkload(s *loop.Supervisor, o Options, ages *ending.AgeLimiter) (tripped bool) {
+// superviseWorkload returns when the workload has ended, and reports whether we stopped it for a restart.
+func superviseWorkload(s *loop.Supervisor, o Options, limiter *ending.Limiter, known proc.Known) (tripped bool) {
 	s.Loop.WarnOfOrphans = o.Mode.WarnOfOrphans
 	if o.Mode.isDumbInit() {
 		// As PID 1 this has no effect, since the kernel does not let PID 1 stop itself.
@@ -133,22 +131,25 @@ func superviseWorkload(s *loop.Supervisor, o Options, ages *ending.AgeLimiter) (
 		// after us in a pipeline, uses the terminal. That is no reason to stop the workload.
 		s.Drops = func(sig syscall.Signal) bool { return sig == unix.SIGTTIN || sig == unix.SIGTTOU }
 	}
-	watch := o.Watchdog.start(s.Loop.Interrupt)
+	restart := &restart{terminationLog: o.Watchdog.TerminationLog, wake: s.Loop.Interrupt}
+	limiter.Start(known, restart.askForStuckJob)
+	defer limiter.Stop()
+	watch := o.Watchdog.start(restart)
 	defer watch.stop()
 	for !s.Child.Ended {
 		sig := s.WaitAndForward(deadline.Never)
-		if s.Stop.Requested != 0 {
-			watch.stop() // A workload that is shutting down fails its checks, and rightly so.
-			ages.SpareOrphans()
-			continue
-		}
 		watch.noteSignal(sig)
-		if watch.tripped.Load() {
-			ages.SpareOrphans()
+		if s.Stop.Requested == 0 && restart.asked.Load() {
+			// The end of a stuck job would release what waits behind it, so its group must get no signal.
+			s.Child.SignalsGroup = s.Child.SignalsGroup && !restart.forStuckJob.Load()
 			s.Trip(o.Grace)
 		}
+		if s.Stop.Requested != 0 {
+			watch.stop() // A workload that is shutting down fails its checks, and rightly so.
+			limiter.NoteStop()
+		}
 	}
-	return watch.tripped.Load()
+	return restart.asked.Load()
 }
 
 func endLeftovers(s *loop.Supervisor, tree *ending.Tree, o Options, tripped bool) {
@@ -157,7 +158,7 @@ func endLeftovers(s *loop.Supervisor, tree *ending.Tree, o Options, tripped bool
 		tree.LosesOrphans = losesOrphans()
 		ending.End(tree, ending.Policy{
 			Grace: s.Stop.LeftoverGrace(time.Now(), o.Grace), TermToKill: o.Grace / 2,
-			// Whoever has asked for the stop has a time limit too. After the watchdog's request, nobody has.
+			// Whoever has asked for the stop has a time limit too. After our own request, nobody has.
 			WaitsForHandlers: s.Stop.Requested != 0 && !tripped && o.hasNoStopLimit(),
 		})
 	case o.Mode.Like == DumbInit:

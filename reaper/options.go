@@ -34,9 +34,17 @@ type Options struct {
 	MaxOrphanAge time.Duration
 	// MaxAge is how long a process of each name may run, anywhere in the tree. 0 is for ever.
 	MaxAge map[string]time.Duration
-	// Keep names the orphans to spare, and the children to spare when a process is ended for its age.
+	// StuckAfter, unless it is 0, is how long the workload may wait for an orphan or a child that makes no progress.
+	// That job is then ended, with its children.
+	StuckAfter time.Duration
+	// RestartIfStuck, if set, is called with the workload's environment when a job is stuck, and may block. If it
+	// returns true, Run stops the workload as the watchdog does, and leaves the job alone until the workload is dead.
+	RestartIfStuck func(env []string) bool
+	// Program, if set, is the name of the server whose jobs StuckAfter is for, when the workload is a shell in front of it.
+	Program string
+	// Keep names the orphans and the stuck jobs to spare, and the children to spare when a process is ended.
 	Keep []string
-	// Origin, if set, is a variable whose value the log adds to the name of a process that is ended for its age.
+	// Origin, if set, is a variable whose value the log adds to the name of a process that is too old or stuck.
 	Origin   string
 	Watchdog Watchdog
 	Mode     Mode
@@ -45,13 +53,16 @@ type Options struct {
 // NeedsInit reports whether a setting works only while this process stays beside the workload.
 func (o Options) NeedsInit() bool {
 	return o.Group || len(o.Rewrites) > 0 || len(o.OKExits) > 0 || o.StopDelay > 0 || o.StopTimeout > 0 ||
-		o.ageOptions().AreOn() || o.Watchdog.Interval > 0
+		o.limits().AreOn() || o.Watchdog.Interval > 0
 }
 
 func (o Options) hasNoStopLimit() bool { return o.GraceIsDefault && o.StopTimeout == 0 }
 
-func (o Options) ageOptions() ending.AgeOptions {
-	return ending.AgeOptions{MaxOrphanAge: o.MaxOrphanAge, MaxAge: o.MaxAge, Grace: o.Grace, Keep: o.Keep, Origin: o.Origin}
+func (o Options) limits() ending.Limits {
+	return ending.Limits{
+		MaxOrphanAge: o.MaxOrphanAge, MaxAge: o.MaxAge, StuckAfter: o.StuckAfter, RestartIfStuck: o.RestartIfStuck,
+		Grace: o.Grace, Origin: o.Origin,
+	}
 }
 
 func (o Options) stop() loop.Stop {

@@ -93,6 +93,9 @@ func (r *Reaper) Orphans() (reaped, ended uint64) {
 // EndedByMaxAge counts the processes that Options.MaxAge has ended, children included. Any goroutine may call it.
 func (r *Reaper) EndedByMaxAge() uint64 { return r.ended.ByName.Load() }
 
+// EndedAsStuck counts the jobs that Options.StuckAfter has ended. Any goroutine may call it.
+func (r *Reaper) EndedAsStuck() uint64 { return r.ended.Stuck.Load() }
+
 // Known tells a watchdog which child is the workload, and which processes ran before it. Any goroutine may call it.
 func (r *Reaper) Known() proc.Known {
 	if known := r.known.Load(); known != nil {

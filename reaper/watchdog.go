@@ -27,7 +27,7 @@ type Watchdog struct {
 	Begin func()
 	// Check runs beside the loop and may block, but must start no goroutine that blocks in a system call.
 	Check func() error
-	// TerminationLog, if set, is the file that gets the reason for the stop.
+	// TerminationLog, if set, is the file that gets the reason for the stop, or for the restart of Options.RestartIfStuck.
 	TerminationLog string
 }
 
@@ -40,15 +40,14 @@ func (w Watchdog) prepare(l *loop.Loop, stops loop.StopRule) error {
 
 // watch is a Watchdog at work.
 type watch struct {
-	stopped, tripped atomic.Bool
+	stopped atomic.Bool
 	// possibleStopSignal is the last signal that arrived and that some images use as their STOPSIGNAL.
 	possibleStopSignal atomic.Int32
-	// wake tells the loop that tripped is set.
-	wake func()
+	restart            *restart
 }
 
-func (w Watchdog) start(wake func()) *watch {
-	state := &watch{wake: wake}
+func (w Watchdog) start(restart *restart) *watch {
+	state := &watch{restart: restart}
 	if w.Interval > 0 {
 		go w.run(state)
 	}
@@ -91,12 +90,8 @@ func (w Watchdog) run(state *watch) {
 			failures = 0
 		case err == nil:
 		case w.Failures >= 0 && failures+1 >= w.Failures:
-			reason := fmt.Sprintf("watchdog: stopping the workload after %s: %v%s",
-				text.Count(failures+1, "failed check"), err, state.stopSignalHint())
-			log.Errorf("%s", reason)
-			log.WriteTermination(w.TerminationLog, reason)
-			state.tripped.Store(true)
-			state.wake()
+			state.restart.ask(fmt.Sprintf("watchdog: stopping the workload after %s: %v%s",
+				text.Count(failures+1, "failed check"), err, state.stopSignalHint()))
 			return
 		default:
 			failures++

@@ -50,7 +50,7 @@ func (d *dropIn) configureDumbInit(args []string) ([]string, error) {
 			return nil, nil
 		}
 	}
-	d.init.Group = session && (d.init.Group || !d.init.group.isGiven())
+	d.init.Group = session && (d.init.Group || !d.init.option("group").isGiven())
 	d.init.Mode.Like = reaper.DumbInitSingleChild
 	if session {
 		d.init.Mode.Like = reaper.DumbInit

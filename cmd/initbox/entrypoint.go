@@ -10,7 +10,9 @@ import (
 
 	"initbox/cmd/initbox/internal/values"
 	"initbox/entrypoint"
+	"initbox/internal/program"
 	"initbox/internal/text"
+	"initbox/internal/threads"
 	"initbox/reaper"
 )
 
@@ -18,8 +20,8 @@ type entrypointSettings struct {
 	entrypoint.Options
 	init   initSettings
 	dryRun bool
-	// These are the options of the entrypoint itself, and the two groups that it shares with init.
-	own, stopping, watching []*option
+	// own are the options that the entrypoint does not share with init.
+	own []*option
 }
 
 func (s *entrypointSettings) command() *command {
@@ -42,9 +44,7 @@ func (s *entrypointSettings) options() []*option {
 		under("Environment and limits", s.environmentOptions()...),
 		under("Set-up, in this order", s.setUpOptions()...),
 	)
-	s.stopping = s.init.stopOptions()
-	s.watching = s.init.watchOptions()
-	return slices.Concat(s.own, s.stopping, s.watching)
+	return slices.Concat(s.own, s.init.options())
 }
 
 func (s *entrypointSettings) workloadOptions() []*option {
@@ -147,7 +147,7 @@ func (s *entrypointSettings) checkExec() error {
 		return nil
 	}
 	var needy []string
-	for _, o := range slices.Concat(s.stopping, s.watching) {
+	for _, o := range slices.Concat(s.init.stopping, s.init.watching) {
 		if given, source := o.given(); len(given) > 0 && needsInitAlone(o.name, given) {
 			needy = append(needy, source)
 		}
@@ -172,16 +172,20 @@ func needsInitAlone(name string, given []string) bool {
 	for _, o := range alone.options() {
 		if o.name == name {
 			o.typed = given
-			return o.resolve() == nil && (alone.needsInit() || alone.watch.listen != "")
+			return o.resolve() == nil && (alone.needsInit() || alone.watch.listen != "" || alone.namesPreset())
 		}
 	}
 	return false
 }
 
 // needsInit counts --grace only if the user gave it, since it has a default.
-func (s *initSettings) needsInit() bool { return s.NeedsInit() || s.grace.isGiven() }
+func (s *initSettings) needsInit() bool { return s.NeedsInit() || s.option("grace").isGiven() }
 
 func (s *entrypointSettings) supervise(r *reaper.Reaper, workload reaper.Command) (int, error) {
+	var presetLine string
+	if !s.Exec {
+		presetLine = s.init.applyPreset(s.likelyArguments(workload), &workload)
+	}
 	if err := s.init.complete(r, &workload); err != nil {
 		return 0, err
 	}
@@ -193,9 +197,33 @@ func (s *entrypointSettings) supervise(r *reaper.Reaper, workload reaper.Command
 	return 0, r.SetUp(reaper.Options{}).Await(func() error { // The plan reads files, which may be on a hung mount.
 		out := standardOutput()
 		problems := entrypoint.DryRun(out, workload, s.Options)
-		lost := out.print(inEffect("stop", s.stopping) + inEffect("watch", s.watching))
+		lost := out.print(indented(presetLine) + indented(inEffect("stop", s.init.stopping)) + indented(inEffect("watch", s.init.watching)))
 		return cmp.Or(problems, lost)
 	})
+}
+
+// likelyArguments returns a command line that begins with the program which the workload will be. The
+// entrypoint settles that only after its env files, which is too late to choose a preset.
+func (s *entrypointSettings) likelyArguments(workload reaper.Command) []string {
+	if s.Program == "" {
+		return workload.Args
+	}
+	if len(workload.Args) > 0 && !strings.HasPrefix(workload.Args[0], "-") {
+		// PATH may lead to a hung mount.
+		_, err := threads.Do(threads.NewWorker(), func() (string, error) { return program.Find(workload.Args[0], workload.Env) })
+		if err == nil {
+			return workload.Args
+		}
+	}
+	return strings.Fields(s.Program)
+}
+
+// indented returns a line of --dry-run that is no step, or "" for no line.
+func indented(line string) string {
+	if line == "" {
+		return ""
+	}
+	return "   " + text.Printable(line) + "\n"
 }
 
 // inEffect returns a line for --dry-run with the values of options, defaults too, or "" if the user gave none.
@@ -214,5 +242,5 @@ func inEffect(label string, options []*option) string {
 			line += " --" + o.name + separator + text.WithoutSecret(value)
 		}
 	}
-	return "   " + text.Printable(line) + "\n"
+	return line
 }

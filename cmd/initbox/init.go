@@ -1,7 +1,9 @@
 package main
 
 import (
+	"errors"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -28,12 +30,19 @@ func initCommand() *command {
 // initSettings are what init shares with entrypoint and the drop-in names.
 type initSettings struct {
 	reaper.Options
-	watch watchSettings
-	// For these two options it matters whether the user gave them.
-	group, grace *option
+	watch  watchSettings
+	preset string
+	// These are the options that fill in the settings, in the two groups of --dry-run.
+	stopping, watching []*option
+}
+
+func (s *initSettings) option(name string) *option {
+	all := slices.Concat(s.stopping, s.watching)
+	return all[slices.IndexFunc(all, func(o *option) bool { return o.name == name })]
 }
 
 func (s *initSettings) supervise(r *reaper.Reaper, workload reaper.Command) (int, error) {
+	s.applyPreset(workload.Args, &workload)
 	if err := s.complete(r, &workload); err != nil {
 		return 0, err
 	}
@@ -43,11 +52,11 @@ func (s *initSettings) supervise(r *reaper.Reaper, workload reaper.Command) (int
 // complete fills in the options that no flag sets. It also takes from the workload the variables that an
 // initbox further down must not obey again, as when a chart's args repeat the image's ENTRYPOINT.
 func (s *initSettings) complete(r *reaper.Reaper, workload *reaper.Command) error {
-	s.GraceIsDefault = !s.grace.isGiven()
+	s.GraceIsDefault = !s.option("grace").isGiven()
 	env := environ.Env(workload.Env)
 	for variable, isObeyed := range map[string]bool{
 		"INITBOX_STOP_DELAY": s.StopDelay > 0, "INITBOX_REWRITE": len(s.Rewrites) > 0, "INITBOX_MAX_AGE": len(s.MaxAge) > 0,
-		"INITBOX_WATCH": s.Watchdog.Interval > 0, "INITBOX_LISTEN": s.watch.listen != "",
+		"INITBOX_WATCH": s.Watchdog.Interval > 0, "INITBOX_LISTEN": s.watch.listen != "", "INITBOX_STUCK_AFTER": s.StuckAfter > 0,
 	} {
 		if isObeyed {
 			env.Unset(variable)
@@ -57,16 +66,14 @@ func (s *initSettings) complete(r *reaper.Reaper, workload *reaper.Command) erro
 	return s.armWatchdog(r)
 }
 
-func (s *initSettings) options() []*option { return slices.Concat(s.stopOptions(), s.watchOptions()) }
+func (s *initSettings) options() []*option {
+	s.stopping, s.watching = s.stopOptions(), s.watchOptions()
+	return slices.Concat(s.stopping, s.watching)
+}
 
 func (s *initSettings) stopOptions() []*option {
-	s.group = &option{name: "group", help: "signal the workload's whole process group", set: into(&s.Group, values.Bool)}
-	s.grace = &option{
-		name: "grace", placeholder: "D", byDefault: "5s", set: into(&s.Grace, values.Duration),
-		help: "time from SIGTERM to SIGKILL for what outlives the workload",
-	}
 	options := []*option{
-		s.group,
+		{name: "group", help: "signal the workload's whole process group", set: into(&s.Group, values.Bool)},
 		{
 			name: "rewrite", placeholder: "FROM:TO", split: values.Words, set: s.addRewrite,
 			help: "forward signal FROM as TO, or drop it if TO is 0",
@@ -87,7 +94,18 @@ func (s *initSettings) stopOptions() []*option {
 			name: "stop-timeout", placeholder: "D", byDefault: "none", set: into(&s.StopTimeout, values.Duration),
 			help: "send SIGKILL this long after forwarding a request to stop",
 		},
-		s.grace,
+		{
+			name: "grace", placeholder: "D", byDefault: "5s", set: into(&s.Grace, values.Duration),
+			help: "time from SIGTERM to SIGKILL for what outlives the workload",
+		},
+		{
+			name: "stuck-after", placeholder: "D", byDefault: "off", set: into(&s.StuckAfter, values.Duration),
+			help: "act on a child or an orphan that the workload has waited for, and that has made no progress, for D",
+		},
+		{
+			name: "on-stuck", placeholder: "ACTION", byDefault: "end", set: into(&s.RestartIfStuck, parseOnStuck),
+			help: "end the stuck job, or restart: stop the workload first, and exit 123",
+		},
 		{
 			name: "max-orphan-age", placeholder: "D", byDefault: "off", set: into(&s.MaxOrphanAge, values.Duration),
 			help: "end an orphan and its children once it has been an orphan for D",
@@ -98,14 +116,24 @@ func (s *initSettings) stopOptions() []*option {
 		},
 		{
 			name: "keep", placeholder: "NAME", split: values.Paths, set: onto(&s.Keep, processName),
-			help: "spare orphans of this name, and children of this name when a process is ended for its age",
+			help: "spare orphans and stuck jobs of this name, and children of this name when a process is ended",
 		},
 		{
 			name: "termination-log", placeholder: "FILE", byDefault: log.DefaultTermination, set: into(&s.Watchdog.TerminationLog, anyText),
 			help: "write why the container ends to FILE",
 		},
 	}
-	return append(under("Signals and stopping", options...), originOption(&s.Origin))
+	return append(under("Signals and stopping", options...), originOption(&s.Origin), s.presetOption())
+}
+
+func parseOnStuck(action string) (restarts func(env []string) bool, err error) {
+	switch strings.ToLower(strings.TrimSpace(action)) {
+	case "end":
+		return nil, nil
+	case "restart":
+		return func([]string) bool { return true }, nil
+	}
+	return nil, errors.New("use end or restart")
 }
 
 func parseStopSignal(name string) (syscall.Signal, error) {

@@ -48,7 +48,7 @@ func (s *initSettings) armWatchdog(r *reaper.Reaper) error {
 	s.watch.health.Origin = s.Origin
 	monitor, err := healthz.NewMonitor(s.watch.health, healthz.Service{
 		Address: s.watch.listen, Version: version, Interval: s.Watchdog.Interval,
-		Orphans: r.Orphans, EndedByMaxAge: r.EndedByMaxAge, Known: r.Known,
+		Orphans: r.Orphans, EndedByMaxAge: r.EndedByMaxAge, EndedAsStuck: r.EndedAsStuck, Known: r.Known,
 	})
 	if err != nil {
 		return err

@@ -24,6 +24,11 @@ const KeeperName = "initbox-keeper"
 // IsInitbox reports whether a process or a file has one of initbox's own names.
 func IsInitbox(name string) bool { return strings.HasPrefix(name, "initbox") }
 
+// RunsItsArguments reports whether a program of this name is an init or an entrypoint, whose arguments are a command.
+func RunsItsArguments(name string) bool {
+	return slices.Contains(small, name) || slices.Contains(scripts, name)
+}
+
 // IsSupervisor reports whether an init of this name may have started any number of its children itself.
 func IsSupervisor(name string) bool { return slices.Contains(supervisors, name) }
 

@@ -1,5 +1,5 @@
 // Package proc has what the reaper and the checks must agree on: the tree of processes, who holds
-// which pipe, which child of an init is its workload, and which processes come from a hook.
+// which pipe, which child of an init is its workload, which processes come from a hook, and which jobs are stuck.
 package proc
 
 import (
@@ -64,6 +64,9 @@ type Search struct {
 	// Strays, unless it is 0, is a process group whose members count as descendants wherever they are. It is
 	// for a kernel without subreapers, where Root loses its orphans to PID 1.
 	Strays int
+	// WithHidden lists the processes that hidepid hides at every level, and not only below Root. Such a process
+	// cannot be told from a later one with its PID, so the list is then not safe to signal.
+	WithHidden bool
 	// Skip, if set, picks processes to leave out, with all that is below them.
 	Skip func(procfs.Process) bool
 }
@@ -92,13 +95,13 @@ func Descendants(fs *procfs.FS, search Search) ([]procfs.Process, error) {
 	if err := CheckProc(fs); err != nil {
 		return nil, err
 	}
-	found, err := childrenOf(fs, search.Root, true)
+	found, err := childrenOf(fs, procfs.Process{PID: search.Root}, true)
 	if err != nil || search.Strays != 0 {
 		return search.byScan(fs)
 	}
 	found = slices.DeleteFunc(found, search.skips)
 	for i := 0; i < len(found); i++ {
-		children, _ := childrenOf(fs, found[i].PID, false)
+		children, _ := childrenOf(fs, found[i], search.WithHidden)
 		// If the parent has gone since, these may be the children of another process that got its PID.
 		if len(children) > 0 && StillThere(fs, found[i]) {
 			found = append(found, slices.DeleteFunc(children, search.skips)...)
@@ -109,17 +112,15 @@ func Descendants(fs *procfs.FS, search Search) ([]procfs.Process, error) {
 
 func (s Search) skips(p procfs.Process) bool { return s.Skip != nil && s.Skip(p) }
 
-// childrenOf lists a child that hidepid hides only if withHidden is set, since such a child cannot be
-// told from a later process with its PID.
-func childrenOf(fs *procfs.FS, parent int, withHidden bool) (children []procfs.Process, err error) {
+func childrenOf(fs *procfs.FS, parent procfs.Process, withHidden bool) (children []procfs.Process, err error) {
 	pids, err := fs.Children(parent)
 	for _, pid := range pids {
 		child, err := fs.Process(pid)
 		if err != nil && withHidden && unix.Kill(pid, 0) != unix.ESRCH {
-			child = procfs.Process{PID: pid, Parent: parent}
+			child = procfs.Process{PID: pid, Parent: parent.PID}
 		}
 		// gVisor's lists of children have threads in them too.
-		if child.Parent == parent && (child.Threads <= 1 || !fs.IsThread(pid)) {
+		if child.Parent == parent.PID && (child.Threads <= 1 || !fs.IsThread(pid)) {
 			children = append(children, child)
 		}
 	}

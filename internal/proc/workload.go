@@ -18,6 +18,10 @@ type Known struct {
 	Workload int
 	// Earlier are the init's descendants from the moment before the workload started.
 	Earlier []procfs.Process
+	// Program, if set, is the name of the real workload, which may run below a shell.
+	Program string
+	// Keep names the processes that the user wants spared.
+	Keep []string
 }
 
 // Init is a process that starts one workload, and adopts orphans.

@@ -10,8 +10,11 @@ import (
 
 // Children returns the children of a process, sorted. It needs a kernel with CONFIG_PROC_CHILDREN.
 // gVisor lists their threads too, and a child for each thread of its parent.
-func (fs *FS) Children(pid int) (children []int, err error) {
-	threads, err := fs.readNumbers(fs.pathOf(pid, "/task"), nil)
+func (fs *FS) Children(parent Process) (children []int, err error) {
+	pid, threads := parent.PID, []int{parent.PID}
+	if parent.Threads != 1 {
+		threads, err = fs.readNumbers(fs.pathOf(pid, "/task"), nil)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -71,3 +71,22 @@ func (fs *FS) Access(pid, fd int) (read, write bool, err error) {
 	mode := flags & unix.O_ACCMODE
 	return mode != unix.O_WRONLY, mode != unix.O_RDONLY, err
 }
+
+// PollPipe returns what poll(2) tells a writer of the pipe behind a descriptor of a process: POLLOUT unless the
+// pipe is full, and POLLERR if it has no reader.
+func (fs *FS) PollPipe(pid, fd int) (events int16, err error) {
+	path := fs.pathOf(pid, "/fd/"+strconv.Itoa(fd))
+	return perform(fs, func() (int16, error) {
+		own, err := fs.callAt(unix.SYS_OPENAT, unix.AT_FDCWD, path, unix.O_WRONLY|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0, 0)
+		if err == unix.ENXIO { // The kernel refuses to open a named pipe that has no reader.
+			return unix.POLLERR, nil
+		}
+		if err != nil {
+			return 0, err
+		}
+		defer func() { _, _ = fs.call(unix.SYS_CLOSE, own, 0, 0, 0, 0) }()
+		state, noWait := unix.PollFd{Fd: int32(own), Events: unix.POLLOUT}, unix.Timespec{}
+		_, err = fs.call(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&state)), 1, uintptr(unsafe.Pointer(&noWait)), 0, 0)
+		return state.Revents, err
+	})
+}

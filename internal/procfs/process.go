@@ -48,6 +48,22 @@ func (fs *FS) WorkingDirectory(pid int) string {
 	return string(target)
 }
 
+// Transferred returns how many bytes a process and its reaped children have read and written. The kernel
+// leaves out what passes through send and recv. Only the process's owner may know.
+func (fs *FS) Transferred(pid int) (read, written int, err error) {
+	content, err := fs.read(fs.pathOf(pid, "/io"), inOnePiece)
+	if err != nil {
+		return 0, 0, err
+	}
+	fields := bytes.Fields(content) // They begin "rchar: N wchar: N".
+	if len(fields) < 4 {
+		return 0, 0, unix.ENODATA
+	}
+	read, _ = number(fields[1])
+	written, _ = number(fields[3])
+	return read, written, nil
+}
+
 // InnerPID returns the PID that a process has in its own namespace, or pid if /proc does not tell.
 func (fs *FS) InnerPID(pid int) int {
 	status, _ := fs.read(fs.pathOf(pid, "/status"), inPieces)

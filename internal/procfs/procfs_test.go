@@ -14,10 +14,10 @@ import (
 )
 
 func statLine(p Process) []byte {
-	childFaults := map[bool]int{true: 70}[p.HasReaped]
 	flags := map[bool]int{false: 4194560, true: 4194368}[p.OnlyForked]
-	return fmt.Appendf(nil, "%d (%s) %s %d %d %d 0 -1 %d 0 %d 0 0 0 0 0 0 20 -5 %d 0 %d 0 0 18446744073709551615 17\n",
-		p.PID, p.Name, []byte{p.State}, p.Parent, p.Group, p.Session, flags, childFaults, p.Threads, p.Started)
+	return fmt.Appendf(nil, "%d (%s) %s %d %d %d 0 -1 %d 0 %d %d 0 %d %d 0 0 20 -5 %d 0 %d 0 0 18446744073709551615 17\n",
+		p.PID, p.Name, []byte{p.State}, p.Parent, p.Group, p.Session, flags,
+		p.ChildFaults, p.DiskFaults, p.CPU/3, p.CPU-p.CPU/3, p.Threads, p.Started)
 }
 
 // awkward returns a short string of the bytes that trouble a parser.
@@ -35,7 +35,8 @@ func TestStatSurvivesAnyName(t *testing.T) {
 	for range 10_000 {
 		want := Process{
 			PID: random.IntN(1 << 22), Parent: random.IntN(1 << 22), Group: random.IntN(9), Session: random.IntN(9), Name: awkward(random),
-			State: "RSDZT"[random.IntN(5)], Threads: random.IntN(999), Started: random.IntN(1 << 40), HasReaped: random.IntN(2) == 0,
+			State: "RSDZT"[random.IntN(5)], Threads: random.IntN(999), Started: random.IntN(1 << 40),
+			CPU: random.IntN(1 << 30), DiskFaults: random.IntN(999), ChildFaults: random.IntN(999),
 			OnlyForked: random.IntN(2) == 0,
 		}
 		if got, err := parseStat(statLine(want)); got != want || err != nil {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -19,8 +20,10 @@ type Process struct {
 	Threads                     int
 	// Started, in clock ticks since boot, tells a process from a later one with its PID.
 	Started int
-	// HasReaped says that the process has waited for a child, at some time in its life.
-	HasReaped bool
+	// CPU is the clock ticks that the process has run for, and DiskFaults the pages that it has waited for.
+	CPU, DiskFaults int
+	// ChildFaults are the page faults of the children that the process has reaped, so each such child adds some.
+	ChildFaults int
 	// OnlyForked says that the process has made no exec since its fork.
 	OnlyForked bool
 	// IgnoresTerm says that SIGTERM has no effect on the process, and TakesTerm that it catches or blocks SIGTERM.
@@ -35,6 +38,11 @@ func (p Process) Unseen() bool { return p.State == 0 }
 // Zombie reports whether p is dead and waits to be reaped. A live process whose main thread has
 // exited shows the same state, but has other threads.
 func (p Process) Zombie() bool { return p.State == 'Z' && p.Threads <= 1 }
+
+// HasName reports whether p has one of names, each cut to the length that the kernel keeps.
+func (p Process) HasName(names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return p.Name == name[:min(len(name), NameLength)] })
+}
 
 func (p Process) String() string {
 	switch {
@@ -64,7 +72,8 @@ func parseStat(line []byte) (Process, error) {
 		return Process{}, errBadStat
 	}
 	// The fields are numbered as in proc_pid_stat(5).
-	const pid, state, parent, group, session, flags, childFaults, threads, started = 1, 3, 4, 5, 6, 9, 11, 20, 22
+	const pid, state, parent, group, session, flags, threads, started = 1, 3, 4, 5, 6, 9, 20, 22
+	const childFaults, diskFaults, userTime, systemTime = 11, 12, 14, 15
 	const pending, blocked, ignored, caught = 31, 32, 33, 34
 	const exiting, forkedWithoutExec, killed = 0x4, 0x40, 0x400 // PF_EXITING, PF_FORKNOEXEC and PF_SIGNALED.
 	var fields [caught + 1][]byte
@@ -86,7 +95,7 @@ func parseStat(line []byte) (Process, error) {
 	p := Process{
 		PID: field(pid), Parent: field(parent), Group: field(group), Session: field(session),
 		Threads: field(threads), Started: field(started),
-		HasReaped:   string(fields[childFaults]) != "0", // Reaping adds the child's page faults to this field.
+		CPU: field(userTime) + field(systemTime), DiskFaults: field(diskFaults), ChildFaults: field(childFaults),
 		OnlyForked:  field(flags)&forkedWithoutExec != 0,
 		IgnoresTerm: has(ignored, unix.SIGTERM),
 		TakesTerm:   has(caught, unix.SIGTERM) || has(blocked, unix.SIGTERM),

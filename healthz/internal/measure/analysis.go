@@ -12,7 +12,7 @@ import (
 )
 
 // DefaultOldAge stands in for an unset --min-age where a rule needs an age: how long a start may take, how long
-// a job may run before it has stayed, and how long an orphan may hold a pipe.
+// a job may run before it has stayed, and how long an orphan may be stuck.
 const DefaultOldAge = 2 * time.Minute
 
 // ages tells young processes from old ones. Its times are in clock ticks since boot, as /proc gives them.

@@ -1,6 +1,7 @@
 package measure
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -10,62 +11,59 @@ import (
 	"initbox/internal/text"
 )
 
-// mostDescriptors is how many descriptors are looked at among the leftovers, and as many again in the
-// workload. A server may have a descriptor for each of its clients, and a probe has only one second.
-const mostDescriptors = 5000
+// mostJobs is how many orphans are looked at, and as many children of the workload. A probe has only one second.
+const mostJobs = 1000
 
-// pipeEnd is a descriptor on a pipe.
-type pipeEnd struct {
-	holder *procfs.Process
-	proc.OpenFile
-}
-
-// blockingOrphans returns the old leftovers that write to a pipe which the workload reads. A pipe that
-// the workload can write to as well does not count, since it would stay open without the leftover.
-func (a *analysis) blockingOrphans(origins *origins) (blocking []BlockingOrphan) {
-	var writers []pipeEnd
-	// suspects are the pipes that leftovers write to, and the workload is not known to.
-	suspects := map[procfs.File]bool{}
-	a.visitPipes(a.orphans, a.ages.hasStayed, func(end pipeEnd) {
-		if end.Write {
-			writers = append(writers, end)
-			suspects[end.File] = true
+// blockingOrphans returns the orphans that are stuck, the oldest first. The watchdog compares its checks. A probe
+// has no earlier check, so it watches the old orphans for a moment.
+func (o *Own) blockingOrphans(origins *origins) (blocking []BlockingOrphan) {
+	a := &o.analysis
+	jobs, anyAwaited := a.jobs(o.IsProbe)
+	var stuck []proc.StuckJob
+	switch {
+	case !anyAwaited:
+		o.tracker = proc.Tracker{}
+	case o.IsProbe:
+		stuck = watchBriefly(o.FS, jobs)
+	default:
+		o.tracker.After = cmp.Or(o.MinAge, DefaultOldAge)
+		stuck, _ = o.tracker.Look(o.FS, jobs, o.Paused) // What cannot be read gets no warning.
+	}
+	for _, job := range stuck {
+		top := job.Job[0]
+		isKept := job.IsSpared(func(p procfs.Process) bool { return p.HasName(a.known.Keep...) })
+		if slices.Contains(a.orphans, top) && !isKept {
+			blocking = append(blocking, BlockingOrphan{
+				Named: origins.name(top), Age: time.Duration(a.ages.now-top.Started) * sys.Tick, StuckFor: job.For,
+				Reader: Named{PID: jobs.Workload.PID, Name: text.Printable(jobs.Workload.Name)}, Init: a.adopter,
+			})
 		}
-	})
-	readers := map[procfs.File]*procfs.Process{}
-	a.visitPipes(a.tree.Roots, func(*procfs.Process) bool { return len(suspects) > 0 }, func(end pipeEnd) {
-		if end.Write {
-			delete(suspects, end.File)
-		} else if end.Read && readers[end.File] == nil {
-			readers[end.File] = end.holder
-		}
-	})
-	writers = slices.DeleteFunc(writers, func(end pipeEnd) bool { return !suspects[end.File] || readers[end.File] == nil })
-	writers = slices.CompactFunc(writers, func(a, b pipeEnd) bool { return a.holder == b.holder })
-	for _, end := range writers {
-		waiting := readers[end.File]
-		blocking = append(blocking, BlockingOrphan{
-			Named: origins.name(end.holder), Age: time.Duration(a.ages.now-end.holder.Started) * sys.Tick,
-			Reader: Named{PID: waiting.PID, Name: text.Printable(waiting.Name)}, Init: a.adopter,
-		})
 	}
 	sortLargestFirst(blocking, func(b *BlockingOrphan) int { return int(b.Age) })
 	return blocking
 }
 
-// visitPipes visits the pipes of each wanted process in some trees. It misses the processes that it may not read.
-func (a *analysis) visitPipes(tops []*procfs.Process, wanted func(*procfs.Process) bool, visit func(pipeEnd)) {
-	left := mostDescriptors
-	for _, top := range tops {
-		a.tree.Walk(top, func(p *procfs.Process) {
-			if left <= 0 || !wanted(p) {
-				return
-			}
-			ends, lookedAt := proc.Pipes(a.snapshot.fs, *p)
-			left -= 1 + lookedAt
-			for _, end := range ends {
-				visit(pipeEnd{p, end})
-			}
-		})
+// jobs returns the workload's jobs, if it waits for an orphan. Most checks end here, after a few reads.
+func (a *analysis) jobs(onlyOldOrphans bool) (jobs proc.Jobs, anyAwaited bool) {
+	orphans := slices.DeleteFunc(slices.Clone(a.orphans), func(p *procfs.Process) bool { return onlyOldOrphans && !a.ages.hasStayed(p) })
+	if len(orphans) == 0 {
+		return jobs, false
 	}
+	workload := a.mains[min(1, len(a.mains)-1)] // That of the outermost init, or else the first process.
+	jobs = proc.FindJobs(a.snapshot.fs, a.tree, workload, orphans[:min(len(orphans), mostJobs)], a.known.Program)
+	jobs.Children = jobs.Children[:min(len(jobs.Children), mostJobs)]
+	return jobs, proc.Jobs{Workload: jobs.Workload, Orphans: jobs.Orphans}.AreAwaited(a.snapshot.fs)
+}
+
+func watchBriefly(fs *procfs.FS, jobs proc.Jobs) []proc.StuckJob {
+	tracker := proc.Tracker{After: settleTime}
+	_, _ = tracker.Look(fs, jobs, 0) // What cannot be read gets no warning.
+	time.Sleep(settleTime)
+	for _, p := range slices.Concat(slices.Concat(jobs.Children, jobs.Orphans)...) {
+		if now, err := fs.Process(p.PID); err == nil && proc.Identify(now) == proc.Identify(*p) {
+			*p = now
+		}
+	}
+	stuck, _ := tracker.Look(fs, jobs, settleTime)
+	return stuck
 }

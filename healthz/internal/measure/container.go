@@ -146,10 +146,10 @@ type Named struct {
 	Name, Origin string
 }
 
-// BlockingOrphan is an old leftover that keeps a reader in the workload from seeing the end of a pipe.
+// BlockingOrphan is an orphan that is stuck. Reader is the workload, which waits for the end of a pipe.
 type BlockingOrphan struct {
 	Named
-	Age    time.Duration
-	Reader Named
-	Init   Role
+	Age, StuckFor time.Duration
+	Reader        Named
+	Init          Role
 }

@@ -28,6 +28,8 @@ type Own struct {
 	// Known, if set, returns what this init knows of its children.
 	Known  func() proc.Known
 	MinAge time.Duration
+	// Paused is the time since the last check, as proc.Unfrozen counts it.
+	Paused time.Duration
 	// PIDLimit, if it is positive, is a limit that the user has declared.
 	PIDLimit int
 	// Origin is the variable that says where a process came from, or "".
@@ -40,6 +42,7 @@ type Own struct {
 	checkLock checkLock
 	origins   *origin.Reader
 	history   history
+	tracker   proc.Tracker
 
 	snapshot snapshot
 	analysis analysis
@@ -189,7 +192,7 @@ func (o *Own) SettleZombies(c *Container, tolerated int) {
 func (o *Own) FindCulprits(c *Container) {
 	origins := newOrigins(o.origins)
 	c.Culprits = o.analysis.culprits(origins)
-	c.Blocking = o.analysis.blockingOrphans(origins)
+	c.Blocking = o.blockingOrphans(origins)
 }
 
 // Processes returns how many processes the last Measure has read, in any container.

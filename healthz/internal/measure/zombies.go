@@ -32,7 +32,7 @@ func (a *analysis) parents() (parents []Parent) {
 		p.Name = text.Printable(process.Name)
 		p.Children = highestCounts(counts[p.PID])
 		p.Role = a.roleOf(p.PID)
-		p.NeverReaped = visible && !process.HasReaped
+		p.NeverReaped = visible && process.ChildFaults == 0
 		p.Busy = len(a.tree.Children[p.PID]) > 0
 	}
 	return parents

@@ -117,7 +117,7 @@ func timeLimit(h measure.Holder) string {
 	if name == "" || strings.Trim(name, plain) != "" {
 		name = "NAME"
 	}
-	advice := "give them a time limit with --max-age " + name + ":D (it also ends a wanted one of that name)"
+	advice := "give them a time limit with --max-age " + name + ":D (it also ends a wanted one of that name, and frees no PID if their parent never waits for them)"
 	if h.Init != measure.OurInit {
 		advice = "with initbox as the init, " + advice
 	}
@@ -131,4 +131,13 @@ func onOrphans(adopter measure.Role, them string) string {
 		return endOrphans + ", or " + wrap
 	}
 	return wrap + ", or, with initbox as the init, " + endOrphans
+}
+
+// onBlocking returns the cure for a blocking orphan of an adopter with this role.
+func onBlocking(adopter measure.Role) string {
+	const cure = "set --stuck-after, which ends it only if it stays so"
+	if adopter == measure.OurInit {
+		return cure
+	}
+	return "with initbox as the init, " + cure
 }

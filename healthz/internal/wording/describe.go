@@ -181,8 +181,8 @@ func listCulprits(parts []string) string {
 func (d Describer) blocking() string {
 	all := d.Found.Blocking
 	oldest := all[0]
-	line := fmt.Sprintf("blocking orphan: %s, %v old, holds a pipe that %s reads, which may wait for ever; %s",
-		named(oldest.Named), text.Roughly(oldest.Age), named(oldest.Reader), onOrphans(oldest.Init, "it"))
+	line := fmt.Sprintf("blocking orphan: %s, %v old, holds a pipe that %s reads, and made no progress in the %v that it was watched; %s",
+		named(oldest.Named), text.Roughly(oldest.Age), named(oldest.Reader), text.Roughly(oldest.StuckFor), onBlocking(oldest.Init))
 	parts := []string{line}
 	for _, other := range all[1:min(len(all), measure.MostNamed)] {
 		parts = append(parts, named(other.Named))

@@ -1,5 +1,5 @@
 // Package ending ends a tree of processes: parents first, each asked once, and with SIGKILL at last.
-// It also has the rule for what is spared, and the age limits.
+// It also has the rule for what is spared, and the limits that end processes beside the workload.
 package ending
 
 import (

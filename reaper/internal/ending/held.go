@@ -41,7 +41,7 @@ func (e *ending) holdPipes(living []*progress) {
 func (e *ending) holdInputs(p *progress) {
 	for _, end := range p.pipes.Inputs() {
 		if e.tree.pipes.written[end.File] && !e.tree.isCallersFile(end.File) {
-			e.tree.pipes.hold(p, end, true)
+			e.tree.pipes.hold(p, end)
 		}
 	}
 }
@@ -59,22 +59,23 @@ func (h *heldPipes) watch(p *progress, output proc.OpenFile) {
 	if h.written == nil {
 		h.written, h.fds = map[procfs.File]bool{}, map[procfs.File]int{}
 	}
-	if !h.written[output.File] {
-		h.written[output.File] = true
-		h.hold(p, output, false)
+	if h.written[output.File] {
+		return
+	}
+	h.written[output.File] = true
+	// The kernel also knows the readers outside the tree. If it cannot be asked, the pipe counts as read.
+	if events, _ := h.loop.FS.PollPipe(p.PID, output.FD); events&unix.POLLERR != 0 {
+		h.hold(p, output)
 	}
 }
 
-// hold opens a pipe of p. Unless evenIfRead is set, it does so only if nobody else reads the pipe.
-func (h *heldPipes) hold(p *progress, end proc.OpenFile, evenIfRead bool) {
+// hold opens a pipe of p for reading.
+func (h *heldPipes) hold(p *progress, end proc.OpenFile) {
 	file, path := end.File, fmt.Sprintf("/proc/%d/fd/%d", p.PID, end.FD)
 	if _, isHeld := h.fds[file]; isHeld {
 		return
 	}
 	fd, err := threads.Do(h.loop.FS.Worker, func() (int, error) {
-		if !evenIfRead && hasReader(path) {
-			return 0, unix.EBUSY
-		}
 		return unix.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
 	})
 	if err != nil {
@@ -88,19 +89,6 @@ func (h *heldPipes) hold(p *progress, end proc.OpenFile, evenIfRead bool) {
 		return
 	}
 	h.fds[file] = fd
-}
-
-// hasReader asks the kernel, which also knows the readers outside the tree. It refuses to open a named
-// pipe without a reader, and reports an unnamed one as broken.
-func hasReader(path string) bool {
-	fd, err := unix.Open(path, unix.O_WRONLY|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return err != unix.ENXIO
-	}
-	defer unix.Close(fd)
-	state := []unix.PollFd{{Fd: int32(fd)}}
-	_, _ = unix.Poll(state, 0) // If the poll fails, the pipe counts as read.
-	return state[0].Revents&unix.POLLERR == 0
 }
 
 // drain empties the pipes that are filling up, unless a process below root still reads them.

@@ -7,7 +7,7 @@ import (
 	"initbox/reaper/internal/gnupg"
 )
 
-// Sparing is the one rule for what stays alive when wrap or an age limit ends a tree.
+// Sparing is the one rule for what stays alive when wrap or a limit ends a tree.
 type Sparing struct {
 	Keep []string
 	// ServesOthers reports whether a process outside the tree uses the home of one of GnuPG's daemons.
@@ -19,7 +19,7 @@ type Sparing struct {
 // Reason says why p is spared, with its children. It returns "" for a process that is to be ended.
 func (s Sparing) Reason(p procfs.Process) string {
 	switch {
-	case hasName(p, s.Keep...):
+	case p.HasName(s.Keep...):
 		return "--keep names it"
 	case slices.Contains(gnupg.Daemons, p.Name) && s.ServesOthers(p):
 		// When its agent goes away, a gpg that is at work prints nothing.
@@ -34,8 +34,3 @@ const (
 	sharesHome    = "other runs share its GnuPG home"
 	startedByHook = "it comes from a hook, or from a process that ran before the workload"
 )
-
-// hasName reports whether p has one of names, each cut to the length that the kernel keeps.
-func hasName(p procfs.Process, names ...string) bool {
-	return slices.ContainsFunc(names, func(name string) bool { return p.Name == name[:min(len(name), procfs.NameLength)] })
-}

@@ -33,7 +33,7 @@ type Tree struct {
 	denied       map[proc.Identity]bool
 	warnedOfProc bool
 
-	// These outlast an ending, so that the leftovers' ending goes on from where an age limit has stopped.
+	// These outlast an ending, so that the leftovers' ending goes on from where the Limiter has stopped.
 	progress map[proc.Identity]*progress
 	steps    int
 	pipes    heldPipes

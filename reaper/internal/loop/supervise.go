@@ -74,7 +74,7 @@ func (s *Supervisor) nextSignal(until time.Time) inbox.Signal {
 	return s.Loop.Wait(until)
 }
 
-// Trip is the watchdog's request to stop. SIGKILL follows after the longer of the stop's timeout and grace.
+// Trip is the init's own request to stop. SIGKILL follows after the longer of the stop's timeout and grace.
 func (s *Supervisor) Trip(grace time.Duration) {
 	s.send(inbox.Signal{Number: s.Stop.trip(time.Now(), grace)})
 	s.send(inbox.Signal{Number: unix.SIGCONT})
