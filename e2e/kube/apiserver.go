@@ -72,3 +72,25 @@ func (s *APIServer) MustCreate(t *testing.T, namespace, options string, o engine
 	lab.Must(t, err)
 	return created
 }
+
+// Add creates an object that is given in YAML.
+func (s *APIServer) Add(t *testing.T, namespace, object string) {
+	t.Helper()
+	s.MustCreate(t, namespace, "", engine.Document(t, object, ""))
+}
+
+// Define makes a kind of version v1alpha1 that takes any fields. A controller needs no more of its definitions.
+func (s *APIServer) Define(t *testing.T, group, kind string, hasOwnStatus bool) {
+	plural, subresources := strings.ToLower(kind)+"s", "{}"
+	if hasOwnStatus {
+		subresources = "{status: {}}"
+	}
+	s.Add(t, "", fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %s.%s}, spec: {
+		group: %[2]s, scope: Namespaced, names: {plural: %[1]s, kind: %[3]s}, versions: [{
+			name: v1alpha1, served: true, storage: true, subresources: %[4]s,
+			schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, plural, group, kind, subresources))
+	lab.Eventually(t, plural+" are served", func() bool {
+		_, err := s.Request(http.MethodGet, "/apis/"+group+"/v1alpha1/"+plural, nil)
+		return err == nil
+	})
+}

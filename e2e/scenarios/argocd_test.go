@@ -3,14 +3,9 @@
 package scenarios
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"net/url"
 	"os"
 	"strings"
 	"testing"
@@ -23,8 +18,8 @@ import (
 // argoCD is the pod of repo-server, with a Redis beside it.
 type argoCD struct {
 	pod
-	server          *lab.Box
-	port, probePort string
+	server                 *lab.Box
+	port, probePort, redis string
 }
 
 var pluginEnv = []string{"ARGOCD_PLUGINSOCKFILEPATH=/run/plugins"}
@@ -33,11 +28,12 @@ func startArgoCD(t *testing.T, c container) *argoCD {
 	lab.Need(t, "git", "ssh", "gpg", "gpgconf", "bash")
 	binary := "-> " + upstream(t, "E2E_ARGOCD")
 	a := &argoCD{port: lab.FreePort(t), probePort: lab.FreePort(t), pod: newPod(t, map[string]string{
-		"bin/argocd-repo-server":   binary,
-		"argocd/argocd-cmp-server": binary,
-		"initbox/initbox":          "-> " + lab.Bin + "/initbox",
-		"bin/helm":                 "-> " + readable(t, lab.Which(t, "helm"), "helm"),
-		"bin/sops":                 "-> " + readable(t, lab.Which(t, "sops"), "sops"),
+		"bin/argocd-repo-server":            binary,
+		"bin/argocd-application-controller": binary,
+		"argocd/argocd-cmp-server":          binary,
+		"initbox/initbox":                   "-> " + lab.Bin + "/initbox",
+		"bin/helm":                          "-> " + readable(t, lab.Which(t, "helm"), "helm"),
+		"bin/sops":                          "-> " + readable(t, lab.Which(t, "sops"), "sops"),
 
 		// repo-server calls these scripts of its image. No commit here is signed.
 		"bin/gpg-wrapper.sh":        "-> " + lab.Which(t, "gpg"),
@@ -46,14 +42,20 @@ func startArgoCD(t *testing.T, c container) *argoCD {
 	a.addVolumes("plugins", "config", "keyring", "empty")
 	redisPort := lab.FreePort(t)
 	lab.Daemon(t, t.TempDir(), "redis-server", "--bind", "127.0.0.1", "--port", redisPort, "--save", "")
+	a.redis = "REDIS_SERVER=127.0.0.1:" + redisPort
+	a.startServer(c)
+	return a
+}
+
+// startServer returns when repo-server is alive.
+func (a *argoCD) startServer(c container) {
 	a.server, _ = a.start(argoUser, roomy, c,
 		[]string{"/run/bin/argocd-repo-server", "--port=" + a.port, "--metrics-port=" + a.probePort, "--client-ca-path="},
-		append(strings.Fields(`REDIS_SERVER=127.0.0.1:`+redisPort+` ARGOCD_REPO_SERVER_DISABLE_TLS=true
+		append(strings.Fields(a.redis+` ARGOCD_REPO_SERVER_DISABLE_TLS=true
 			ARGOCD_REPO_SERVER_LISTEN_ADDRESS=127.0.0.1 ARGOCD_REPO_SERVER_METRICS_LISTEN_ADDRESS=127.0.0.1
 			ARGOCD_GNUPGHOME=/run/keyring ARGOCD_GPG_DATA_PATH=/run/empty ARGOCD_SSH_DATA_PATH=/run/empty
 			ARGOCD_TLS_DATA_PATH=/run/empty ARGOCD_ASK_PASS_SOCK=/run/tmp/askpass.sock`), pluginEnv...))
 	a.server.Until("repo-server is alive", a.passesLivenessProbe)
-	return a
 }
 
 func (a *argoCD) passesLivenessProbe() bool {
@@ -85,37 +87,10 @@ type application struct {
 
 // render returns the number of an Application's manifests, as the application controller would ask for them.
 func (a *argoCD) render(app application, patience time.Duration) (manifests int, err error) {
-	source := wire.Message{wire.SourceURL: {app.url}, wire.SourcePath: {"."}}
-	if app.plugin != "" {
-		source[wire.SourcePlugin] = []string{wire.Message{wire.PluginName: {app.plugin}}.Encode()}
-	}
-	call := wire.Message{
-		wire.RequestRepository: {wire.Message{wire.RepositoryURL: {app.url}}.Encode()},
-		wire.RequestRevision:   {app.commit},
-		wire.RequestName:       {app.name},
-		wire.RequestSource:     {source.Encode()},
-	}
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://127.0.0.1:"+a.port+wire.RenderPath, bytes.NewReader(call.Frame()))
-	if err != nil {
-		return 0, err
-	}
-	request.Header.Set("Content-Type", "application/grpc")
-	reply, err := (&http.Transport{Protocols: wire.Protocols(), DisableKeepAlives: true}).RoundTrip(request)
-	if err != nil {
-		return 0, err
-	}
-	body, err := io.ReadAll(reply.Body)
-	if err := errors.Join(err, reply.Body.Close()); err != nil {
-		return 0, err
-	}
-	field := func(name string) string { return cmp.Or(reply.Trailer.Get(name), reply.Header.Get(name)) }
-	if status := field("Grpc-Status"); status != "0" {
-		message, err := url.PathUnescape(field("Grpc-Message"))
-		return 0, errors.Join(fmt.Errorf("status %s: %s", status, message), err)
-	}
-	return len(wire.Unframe(body)[wire.ReplyManifests]), nil
+	all, err := wire.Render(ctx, "127.0.0.1:"+a.port, wire.Application{Name: app.name, URL: app.url, Commit: app.commit, Path: ".", Plugin: app.plugin})
+	return len(all), err
 }
 
 // expect checks that a render succeeds with so many manifests.

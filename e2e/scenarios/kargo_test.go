@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"initbox/e2e/engine"
 	"initbox/e2e/kube"
 	"initbox/e2e/lab"
 )
@@ -29,7 +28,7 @@ func startKargo(t *testing.T, c container) *kargo {
 	k := &kargo{t: t, api: kube.Start(t)}
 	k.create("", `{apiVersion: v1, kind: Namespace, metadata: {name: kargo}}`)
 	for _, kind := range []string{"Warehouse", "Freight", "Stage", "Promotion", "ProjectConfig"} {
-		k.define(kind)
+		k.api.Define(t, "kargo.akuity.io", kind, true)
 	}
 	p := newPod(t, map[string]string{"bin/kargo": "-> " + upstream(t, "E2E_KARGO"), "kubeconfig": k.api.Kubeconfig()})
 	k.controller, _ = p.start(kargoUser, roomy, c, []string{"/run/bin/kargo", "controller"},
@@ -38,20 +37,7 @@ func startKargo(t *testing.T, c container) *kargo {
 }
 
 func (k *kargo) create(namespace, format string, args ...any) {
-	k.api.MustCreate(k.t, namespace, "", engine.Document(k.t, fmt.Sprintf(format, args...), ""))
-}
-
-// define makes a kind that takes any fields. The controller needs no more of the chart's definitions.
-func (k *kargo) define(kind string) {
-	plural := strings.ToLower(kind) + "s"
-	k.create("", `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %s.kargo.akuity.io}, spec: {
-		group: kargo.akuity.io, scope: Namespaced, names: {plural: %[1]s, kind: %s}, versions: [{
-			name: v1alpha1, served: true, storage: true, subresources: {status: {}},
-			schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, plural, kind)
-	lab.Eventually(k.t, plural+" are served", func() bool {
-		_, err := k.api.Request(http.MethodGet, kargoAPI+"/"+plural, nil)
-		return err == nil
-	})
+	k.api.Add(k.t, namespace, fmt.Sprintf(format, args...))
 }
 
 func (k *kargo) subscribe(warehouse, url string) {
@@ -86,7 +72,7 @@ func TestKargosZombiesFromFailedClones(t *testing.T) {
 }
 
 func TestKargosHungRemotes(t *testing.T) {
-	const workers = 4
+	const workers, limit = 4, 3 * time.Second
 	healthy := newRemote(t, oneManifest())
 	// hangAllWorkers adds the Warehouse "healthy" when each worker waits for a silent remote.
 	hangAllWorkers := func(t *testing.T, c container) *kargo {
@@ -100,17 +86,17 @@ func TestKargosHungRemotes(t *testing.T) {
 	}
 	withoutInitbox(t, "they stop every Warehouse", func(t *testing.T, c container) {
 		k := hangAllWorkers(t, c)
-		time.Sleep(2 * kargoRecipe(t).age(t, "INITBOX_MAX_AGE")) // No event says that nothing will happen.
+		time.Sleep(3 * limit) // No event says that nothing will happen.
 		if k.shows("healthy", healthy.commit)() || k.controller.Count(lab.Alive("ssh")) != workers {
 			t.Errorf("the controller is not stuck: %v", k.controller.Processes())
 		}
 	})
-	t.Run("the recipe ends their gits", func(t *testing.T) {
-		k := hangAllWorkers(t, kargoRecipe(t))
+	t.Run("the preset ends their gits", func(t *testing.T) {
+		k := hangAllWorkers(t, kargoRecipe(t).with(fmt.Sprint("INITBOX_STUCK_AFTER=", limit)))
 		k.controller.Until("the healthy Warehouse has its commit", k.shows("healthy", healthy.commit))
-		k.controller.Await(" git, which has run for over").Await(" ssh, which came from a git")
+		k.controller.Await(" git, which has made no progress").Await(" ssh, which came from a stuck git")
 		counted := lab.SiteAt(t, "127.0.0.1:18100")
-		k.controller.Until("they are counted", func() bool { return counted.Metrics()["initbox_max_age_ended_total"] >= 2*workers })
+		k.controller.Until("they are counted", func() bool { return counted.Metrics()["initbox_stuck_ended_total"] >= workers })
 
 		// The controller tries the silent remotes again, and that does not hold up a stop.
 		k.controller.Until("a git hangs again", func() bool { return k.controller.Count(lab.Alive("ssh")) > 0 })

@@ -34,7 +34,7 @@ func TestPluginsZombiesFromProcessSubstitution(t *testing.T) {
 func TestPluginsDaemonsAreToldApartByApplication(t *testing.T) {
 	// The server ends the plugin's process group, so the daemon gets a session of its own.
 	const leavesDaemon = "setsid sh -c 'sleep 3600 >/dev/null 2>&1 &'; " + printManifest
-	recipe := sidecarRecipe(t).with("INITBOX_LISTEN=:18101")
+	recipe := sidecarRecipe(t).with("INITBOX_LISTEN=:18101", "INITBOX_WATCH=200ms")
 	argo := startArgoCD(t, underTini(t))
 	sidecar, _ := argo.startSidecar(recipe, plainPlugin(leavesDaemon), roomy)
 	for n, app := range []string{"payments", "search", "payments", "search", "payments"} {
@@ -137,6 +137,12 @@ func TestPipelineThatFails(t *testing.T) {
 	t.Run("under the recipe it is an error", func(t *testing.T) {
 		argo := startArgoCD(t, repoServerRecipe(t))
 		argo.startSidecar(sidecarRecipe(t), pluginRecipe(t, withoutKey), roomy)
+		argo.expectFailure(application{"app", pluginName, remote}, "data key")
+	})
+	t.Run("also in a script that the plugin calls", func(t *testing.T) {
+		argo := startArgoCD(t, repoServerRecipe(t))
+		lab.Must(t, os.WriteFile(argo.dir+"/render", []byte("#!/bin/bash\n"+withoutKey), 0o644))
+		argo.startSidecar(sidecarRecipe(t), pluginRecipe(t, "bash /run/render"), roomy)
 		argo.expectFailure(application{"app", pluginName, remote}, "data key")
 	})
 	t.Run("and so is each render that runs out of PIDs", func(t *testing.T) {

@@ -22,67 +22,62 @@ func (c container) with(env ...string) container {
 	return container{c.init, slices.Concat(c.env, env)}
 }
 
-// without returns c less one variable.
-func (c container) without(variable string) container {
-	return container{c.init, slices.DeleteFunc(slices.Clone(c.env), func(entry string) bool { return strings.HasPrefix(entry, variable+"=") })}
-}
-
-// age returns the time in one of c's variables.
-func (c container) age(t *testing.T, variable string) time.Duration {
-	for _, entry := range c.env {
-		if value, found := strings.CutPrefix(entry, variable+"="); found {
-			_, age, _ := splitTime(value)
-			return age
-		}
-	}
-	t.Fatalf("the recipe does not set %s", variable)
-	return 0
-}
-
-// splitTime reads a value such as 2m or git:10m.
-func splitTime(value string) (name string, d time.Duration, isTime bool) {
-	name = value[:strings.LastIndex(value, ":")+1]
-	d, err := time.ParseDuration(value[len(name):])
-	return name, d, err == nil
-}
-
 func underTini(t *testing.T) container { return container{init: []string{lab.Which(t, "tini"), "--"}} }
 
-// Each recipe's times are divided by its speed-up.
-const repoServerSpeedUp, sidecarSpeedUp, kargoSpeedUp = 15, 50, 100
+// overTini is initbox in tini's place, with the variables of a recipe. They leave all but the port to the preset.
+func overTini(t *testing.T, recipe any) container {
+	var env []string
+	for _, variable := range engine.Items(recipe, "env") {
+		env = append(env, fmt.Sprint(engine.At(variable, "name"), "=", engine.At(variable, "value")))
+	}
+	return container{[]string{lab.Link(t, "tini"), "--"}, env}
+}
 
 func repoServerRecipe(t *testing.T) container {
-	return container{[]string{lab.Link(t, "tini"), "--"}, settings(t, shipped(t, "argocd/values.yaml", "repoServer"), repoServerSpeedUp)}
+	return overTini(t, shipped(t, "argocd/values.yaml", "repoServer"))
 }
 
 func kargoRecipe(t *testing.T) container {
-	return container{[]string{lab.Link(t, "tini"), "--"}, settings(t, shipped(t, "kargo/values.yaml", "controller"), kargoSpeedUp)}
+	return overTini(t, shipped(t, "kargo/values.yaml", "controller"))
 }
 
-func sidecarRecipe(t *testing.T) container { return sidecarRecipeAt(t, sidecarSpeedUp) }
+func shippedSidecar(t *testing.T) any {
+	return shipped(t, "argocd/values-plugin-sidecar.yaml", "repoServer/extraContainers/my-plugin")
+}
 
-func sidecarRecipeAt(t *testing.T, speedUp time.Duration) container {
-	sidecar := shipped(t, "argocd/values-plugin-sidecar.yaml", "repoServer/extraContainers/my-plugin")
-	command := engine.Words(sidecar, "command")
-	return container{command[:len(command)-1], settings(t, sidecar, speedUp)}
+func sidecarRecipe(t *testing.T) container {
+	command := engine.Words(shippedSidecar(t), "command")
+	return container{command[:len(command)-1], overTini(t, shippedSidecar(t)).env}
 }
 
 func shipped(t *testing.T, file, path string) any {
 	return engine.At(engine.Document(t, lab.Read(t, lab.Source("images/"+file)), ""), path)
 }
 
-func settings(t *testing.T, container any, speedUp time.Duration) (env []string) {
-	for _, variable := range engine.Items(container, "env") {
-		value := fmt.Sprint(engine.At(variable, "value"))
-		if name, d, isTime := splitTime(value); isTime {
-			value = fmt.Sprint(name, d/speedUp)
-		}
-		env = append(env, fmt.Sprint(engine.At(variable, "name"), "=", value))
+// These are the defaults of Argo CD, and of the presets.
+const (
+	callTimeout = time.Minute
+	execTimeout = 90 * time.Second
+	resync      = 2 * time.Minute
+	stuckAfter  = 2 * time.Minute
+	serverGrace = time.Minute
+)
+
+// speedUp divides the defaults.
+type speedUp time.Duration
+
+// usualSpeedUp leaves a call time enough on a busy machine.
+const usualSpeedUp speedUp = 15
+
+func (s speedUp) of(d time.Duration) time.Duration { return d / time.Duration(s) }
+
+// scaled returns c with the times of repo-server and of its preset divided. Real times need no variable.
+func (c container) scaled(s speedUp) container {
+	if s == 1 {
+		return c
 	}
-	if len(env) == 0 {
-		t.Fatalf("no variables in %v", container)
-	}
-	return env
+	return c.with(fmt.Sprint("ARGOCD_EXEC_TIMEOUT=", s.of(execTimeout)), fmt.Sprint("INITBOX_STUCK_AFTER=", s.of(stuckAfter)),
+		fmt.Sprint("INITBOX_GRACE=", s.of(serverGrace)))
 }
 
 // plugin is the spec of a ConfigManagementPlugin.
@@ -95,12 +90,15 @@ func plainPlugin(script string) plugin {
 	return plugin{"generate": engine.Object{"command": []string{"bash", "-ec", script}}}
 }
 
-// pluginRecipe is the shipped plugin, with script for its command. Its time limit is not scaled,
+// pluginRecipe is the shipped plugin, with script for its commands. Its time limit is not scaled,
 // since helm and sops get no faster.
 func pluginRecipe(t *testing.T, script string) plugin {
 	spec := shipped(t, "argocd/plugin-sidecar/plugin.yaml", "spec").(engine.Object)
 	args := engine.Items(spec, "generate/args")
-	args[len(args)-1] = script
+	const ownCommands = "my-plugin init >&2; my-plugin generate"
+	line := fmt.Sprint(args[len(args)-1])
+	lab.Contains(t, line, ownCommands)
+	args[len(args)-1] = strings.Replace(line, ownCommands, script, 1)
 	return spec
 }
 

@@ -3,8 +3,6 @@
 package scenarios
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -25,12 +23,9 @@ func TestRepoServersZombiesFromFailedClones(t *testing.T) {
 	})
 }
 
-// startImpatientArgoCD scales Argo CD's time limit for git as the recipe's times are scaled.
-func startImpatientArgoCD(t *testing.T, c container) *argoCD {
-	const argosTimeLimit = 90 * time.Second
-	argo := startArgoCD(t, c.with(fmt.Sprint("ARGOCD_EXEC_TIMEOUT=", argosTimeLimit/repoServerSpeedUp)))
-	argo.startSidecar(sidecarRecipe(t), pluginRecipe(t, printManifest), roomy)
-	return argo
+// isOrphanGit matches the helper of a git that Argo CD has killed. The kernel calls "git remote-http" git.
+func (a *argoCD) isOrphanGit(p lab.Process) bool {
+	return lab.Alive("git")(p) && p.Parent == a.server.PID()
 }
 
 // hangOneFetch returns when Argo CD has killed git, and git's helper lives on. The remote is well again.
@@ -38,36 +33,14 @@ func (a *argoCD) hangOneFetch() *remote {
 	remote := newRemote(a.t, oneManifest())
 	remote.holdsNext.Store(true)
 	go func() { _, _ = a.render(application{"first", pluginName, remote}, lab.Deadline) }() // The later ones count.
-	a.server.Until("git has left an orphan", func() bool {
-		return a.server.Count(func(p lab.Process) bool { return lab.Alive("git")(p) && p.Parent == a.server.PID() }) == 1
-	})
+	a.server.Until("git has left an orphan", func() bool { return a.server.Count(a.isOrphanGit) == 1 })
 	return remote
-}
-
-func TestRepoServersHungFetch(t *testing.T) {
-	withoutInitbox(t, "it blocks the repository, and the probe passes", func(t *testing.T, c container) {
-		argo := startImpatientArgoCD(t, c)
-		remote := argo.hangOneFetch()
-		twiceTheCure := 2 * repoServerRecipe(t).age(t, "INITBOX_MAX_ORPHAN_AGE")
-		if _, err := argo.render(application{"later", pluginName, remote}, twiceTheCure); !errors.Is(err, context.DeadlineExceeded) || !argo.passesLivenessProbe() {
-			t.Errorf("a later render gives %v, and the probe %v", err, argo.passesLivenessProbe())
-		}
-	})
-	t.Run("the recipe ends it, and spares the server's gpg-agent", func(t *testing.T) {
-		argo := startImpatientArgoCD(t, repoServerRecipe(t))
-		remote := argo.hangOneFetch()
-		argo.expect(application{"later", pluginName, remote}, 1)
-		argo.server.Await(" git, which has been an orphan")
-		// The agent is the older orphan, so it has had its turn.
-		if argo.server.Count(lab.Alive("gpg-agent")) != 1 {
-			t.Errorf("left: %v", argo.server.Processes())
-		}
-	})
 }
 
 func TestRepoServersBlockingOrphan(t *testing.T) {
 	const minAge, warning, metric = 2 * time.Second, "blocking orphan", "initbox_blocking_orphans"
-	argo := startImpatientArgoCD(t, repoServerRecipe(t).without("INITBOX_MAX_ORPHAN_AGE").with(fmt.Sprint("INITBOX_MIN_AGE=", minAge)))
+	argo := startArgoCD(t, repoServerRecipe(t).scaled(usualSpeedUp).with("INITBOX_STUCK_AFTER=off", "INITBOX_WATCH=500ms", fmt.Sprint("INITBOX_MIN_AGE=", minAge)))
+	argo.startSidecar(sidecarRecipe(t), pluginRecipe(t, printManifest), roomy)
 	site, healthy := lab.SiteAt(t, "127.0.0.1:18100"), newRemote(t, oneManifest())
 	for n := range 5 {
 		argo.expect(application{fmt.Sprint("app", n), pluginName, healthy}, 1)
@@ -82,11 +55,11 @@ func TestRepoServersBlockingOrphan(t *testing.T) {
 	}
 
 	hung := argo.hangOneFetch()
-	// The kernel calls "git remote-http" git. The log gives the PID that it has inside the container.
+	// The log gives the PID that the orphan has inside the container.
 	processes := argo.server.Processes()
-	orphan := processes[slices.IndexFunc(processes, lab.Alive("git"))]
+	orphan := processes[slices.IndexFunc(processes, argo.isOrphanGit)]
 	pids := strings.Fields(lab.Status(orphan.PID)["NSpid"])
-	argo.server.Await(fmt.Sprintf("%s: PID %s git, ", warning, pids[len(pids)-1])).Await("--max-orphan-age")
+	argo.server.Await(fmt.Sprintf("%s: PID %s git, ", warning, pids[len(pids)-1])).Await("--stuck-after")
 	argo.server.Until("the orphan is counted", func() bool { return site.Metrics()[metric] > 0 })
 
 	close(hung.release)

@@ -15,6 +15,8 @@ func main() {
 		runRepoServer()
 	case "argocd-cmp-server":
 		runPluginServer()
+	case "argocd-application-controller":
+		runApplicationController()
 	case "kargo":
 		runKargo()
 	default:

@@ -26,6 +26,8 @@ import (
 // repoServer renders Applications. Like Argo CD's, it
 //   - keeps a gpg-agent, of a home that it names only to gpg;
 //   - kills git alone at its time limit, and holds the repository until git's pipes have closed;
+//   - fetches only a commit that it lacks, and has git's gc run within the fetch;
+//   - goes on with a call that has expired while it waited, though no plugin will answer that call;
 //   - takes an Application for a plain directory when no plugin claims it, and caches the result;
 //   - finishes the calls in flight on SIGTERM.
 type repoServer struct {
@@ -88,20 +90,35 @@ func (s *repoServer) render(ctx context.Context, request wire.Message) ([]string
 	if plugin == "" {
 		plugin = discoverPlugin(ctx, dir)
 	}
-	var manifests []string // The scenarios' directories hold no plain manifest.
+	var output string
 	if plugin != "" {
-		output, err := askPlugin(ctx, plugin, generatePath, url.Values{"dir": {dir}, "app": {name}})
-		if err != nil {
-			return nil, err
-		}
-		for document := range strings.SplitSeq(output, "---") {
-			if strings.Contains(document, "kind") {
-				manifests = append(manifests, document)
-			}
+		output, err = askPlugin(ctx, plugin, generatePath, url.Values{"dir": {dir}, "app": {name}})
+	} else {
+		output, err = readPlainDirectory(dir)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var manifests []string
+	for document := range strings.SplitSeq(output, "---") {
+		if strings.Contains(document, "kind") {
+			manifests = append(manifests, document)
 		}
 	}
 	s.cache.Store(key, manifests)
 	return manifests, nil
+}
+
+func readPlainDirectory(dir string) (documents string, err error) {
+	files, _ := filepath.Glob(dir + "/*.yaml") // A checkout's name is escaped, so the pattern is well formed.
+	for _, file := range files {
+		content, err := os.ReadFile(file)
+		if err != nil {
+			return "", err
+		}
+		documents += string(content) + "\n---\n"
+	}
+	return documents, nil
 }
 
 func (s *repoServer) checkOut(remote, revision string) (dir string, err error) {
@@ -109,18 +126,18 @@ func (s *repoServer) checkOut(remote, revision string) (dir string, err error) {
 	lock.(*sync.Mutex).Lock()
 	defer lock.(*sync.Mutex).Unlock()
 	dir = filepath.Join(os.TempDir(), url.PathEscape(remote))
-	if _, err := os.Stat(dir + "/.git/index"); err == nil {
-		return dir, nil
-	}
-	for _, args := range [][]string{{"init", dir}, {"-C", dir, "fetch", remote}, {"-C", dir, "checkout", revision}} {
-		if err := s.git(args); err != nil {
+	if s.git("-C", dir, "cat-file", "-t", revision) != nil {
+		if err := s.git("init", dir); err != nil {
+			return "", err
+		}
+		if err := s.git("-C", dir, "-c", "gc.autoDetach=false", "-c", "maintenance.autoDetach=false", "fetch", remote, "+main:fetched"); err != nil {
 			return "", err
 		}
 	}
-	return dir, nil
+	return dir, s.git("-C", dir, "checkout", "--force", revision)
 }
 
-func (s *repoServer) git(args []string) error {
+func (s *repoServer) git(args ...string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), s.timeLimit)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "git", args...)

@@ -1,4 +1,4 @@
-// Package client calls an API server that a test has started. The stand-in for Kargo uses it too.
+// Package client calls an API server that a test has started. The stand-ins for the controllers use it too.
 package client
 
 import (
