@@ -51,7 +51,8 @@ func call(c protocol.Call) protocol.Result {
 	must(cmd.Start())
 	err := cmd.Wait()
 	return protocol.Result{
-		Took: time.Since(start), Status: statusOf(cmd), Hung: errors.Is(err, exec.ErrWaitDelay),
+		Took: time.Since(start), CPU: cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime(),
+		Status: statusOf(cmd), Hung: errors.Is(err, exec.ErrWaitDelay),
 		Stdout: stdout.String(), Stderr: string(stderr.seen),
 	}
 }

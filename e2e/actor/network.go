@@ -7,7 +7,18 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func init() { steps["own-network"] = ownNetwork }
+func init() {
+	steps["own-network"] = ownNetwork
+	steps["listen"] = listen
+}
+
+// listen PATH opens a Unix socket, on which a connection succeeds and is never read.
+func listen(w words) {
+	socket, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM, 0)
+	must(err)
+	must(unix.Bind(socket, &unix.SockaddrUnix{Name: w.text(0)}))
+	must(unix.Listen(socket, unix.SOMAXCONN))
+}
 
 // ownNetwork gives what "exec" then starts a network namespace that has only loopback.
 // After "own-network ipv4", IPv6 is refused as by a kernel without it.

@@ -48,6 +48,7 @@ var steps = map[string]func(words){
 	"subreaper":   func(words) { must(unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)) },
 	"export":      export,
 	"start":       startJobs,
+	"await-jobs":  awaitJobs,
 	"hang":        hang,
 }
 
@@ -55,6 +56,20 @@ var steps = map[string]func(words){
 func startJobs(w words) {
 	for range w.number(0) {
 		must(exec.Command(w[1], w[2:]...).Start())
+	}
+}
+
+// awaitJobs is startJobs with a pipe for each child's output, of which we keep the other end.
+func awaitJobs(w words) {
+	for range w.number(0) {
+		var ends [2]int
+		must(unix.Pipe2(ends[:], unix.O_CLOEXEC))
+		output := os.NewFile(uintptr(ends[1]), "pipe")
+		cmd := exec.Command(w[1], w[2:]...)
+		cmd.Stdout, cmd.Stderr = output, output
+		must(cmd.Start())
+		must(cmd.Process.Release())
+		must(output.Close())
 	}
 }
 

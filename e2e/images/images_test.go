@@ -119,6 +119,17 @@ func firstDockerfile(t *testing.T, page string) string {
 	return snippet
 }
 
+func TestOneCopyIsTheWholeRecipe(t *testing.T) {
+	engine.Setup(t)
+	for name, args := range map[string][]string{"argocd": {"/usr/local/bin/argocd-repo-server"}, "kargo": nil} {
+		engine.StandIn(t, name, "upstream-"+name, "#!/bin/sh\noutput=$(sleep 1000); echo resumed")
+		recipe := regexp.MustCompile(`(?m)^FROM .*`).ReplaceAllString(firstDockerfile(t, "docs/"+name+".md"), "FROM upstream-"+name)
+		engine.Podman(t, "build", "-t", "one-copy", lab.Dir(t, map[string]string{"Dockerfile": recipe}))
+		run := []string{"podman", "run", "--rm", "--read-only", "--cap-drop=ALL", "--env=INITBOX_VERBOSE=1", "--env=INITBOX_STUCK_AFTER=200ms", "one-copy"}
+		lab.Host(t, append(run, args...)...).Exits(0).Prints("resumed\n").Says("initbox: preset "+name, "has made no progress")
+	}
+}
+
 func TestCarrier(t *testing.T) {
 	engine.Setup(t)
 	lab.Contains(t, engine.Podman(t, "run", "--rm", "initbox", "--version"), "initbox ")

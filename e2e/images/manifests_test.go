@@ -16,10 +16,10 @@ func TestRecipesOnStandInCharts(t *testing.T) {
 	recipes.Test(t, recipes.Sources{ArgoChart: "testdata/argo-cd", ArgoManifests: "testdata/repo-server.yaml", KargoChart: "testdata/kargo"})
 }
 
-func TestWatchdogOnAManifestWithoutLabels(t *testing.T) {
-	deployment := engine.Document(t, engine.Kustomize(t, "testdata/kargo-controller.yaml", "images/kargo/watchdog"), "Deployment")
+func TestKargosComponentOnAManifestWithoutLabels(t *testing.T) {
+	deployment := engine.Document(t, engine.Kustomize(t, "testdata/kargo-controller.yaml", "images/kargo/controller"), "Deployment")
 	engine.Expect(t, engine.At(deployment, "spec/template/spec/containers/0"), engine.Object{
-		"env/0": "map[name:INITBOX_WATCH value:10s]", "env/INITBOX_MAX_AGE/value": "git:10m", "env/2/name": "GOMAXPROCS", "command/0": "/sbin/tini",
+		"env/INITBOX_LISTEN/value": ":18100", "env/1/name": "GOMAXPROCS", "command/0": "/sbin/tini",
 	})
 }
 

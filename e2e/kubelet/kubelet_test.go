@@ -164,7 +164,7 @@ func (e evidence) testRecipes(t *testing.T) {
 		e.metric(t, "policy", "initbox_orphans_reaped_total 1")
 	})
 	t.Run("the operator's recipe ends the orphan that blocks the server", func(t *testing.T) {
-		lab.Contains(t, e["operator"], " ssh, which has been an orphan", "unblocked, under initbox")
+		lab.Contains(t, e["operator"], " ssh, which has made no progress", "], under initbox")
 		e.leftAlone(t, "operator")
 	})
 	for name, uid := range map[string]string{"argocd": "999", "kargo": "65532"} {
@@ -173,13 +173,13 @@ func (e evidence) testRecipes(t *testing.T) {
 				"Connection refused", "\nhealthy: 0 zombies")
 		})
 	}
-	t.Run("step 1 only warns of a git leak, and measures it", func(t *testing.T) {
+	t.Run("a watchdog that only warns measures a git leak", func(t *testing.T) {
 		lab.Contains(t, e["kargo"], "check failed", "live ssh processes")
 		e.leftAlone(t, "kargo")
 		e.metric(t, "kargo", "initbox_healthy 0")
 		e.metric(t, "kargo", "initbox_orphans 14")
 	})
-	t.Run("step 2 restarts it, gracefully", func(t *testing.T) {
+	t.Run("one that restarts leaves the preset's time for the calls", func(t *testing.T) {
 		e.stoppedByWatchdog(t, "argocd", "live ssh processes")
 		lab.Contains(t, e["argocd"], "stopped gracefully")
 	})

@@ -110,10 +110,14 @@ func templateOf(t *testing.T, stream, kind string) (template, container object) 
 	return template, engine.At(template, "spec/containers/0").(object)
 }
 
-// change gives other values to variables that a recipe sets.
+// change sets variables, whether or not a recipe has them.
 func change(container object, values map[string]string) {
 	for name, value := range values {
-		engine.At(container, "env/INITBOX_"+name).(object)["value"] = value
+		if variable, isSet := engine.At(container, "env/INITBOX_"+name).(object); isSet {
+			variable["value"] = value
+		} else {
+			container["env"] = append(engine.Items(container, "env"), object{"name": "INITBOX_" + name, "value": value})
+		}
 	}
 }
 
@@ -125,15 +129,15 @@ func recipePods(t *testing.T) map[string]object {
 	change(c, map[string]string{"LISTEN": "127.0.0.1:9106"})
 
 	argocd, c := templateOf(t, engine.Helm(t, standIns+"argo-cd", engine.Values("images/argocd/values.yaml"), "--show-only=templates/repo-server.yaml"), "Deployment")
-	change(c, map[string]string{"LISTEN": "127.0.0.1:9103", "WATCH": "2s", "MIN_AGE": "5s", "MAX_PIDS": "18", "WATCH_FAILURES": "3", "MAX_ORPHAN_AGE": "off"})
+	change(c, map[string]string{"LISTEN": "127.0.0.1:9103", "WATCH": "2s", "MIN_AGE": "5s", "MAX_PIDS": "18"})
 	delete(c, "livenessProbe") // In this role the stand-in serves no HTTP.
 
 	kargo, c := templateOf(t, engine.Overlay(t, engine.Helm(t, standIns+"kargo"), "", "images/kargo/controller"), "Deployment")
-	change(c, map[string]string{"LISTEN": "127.0.0.1:9104", "WATCH": "2s", "MIN_AGE": "5s", "MAX_PIDS": "18"})
+	change(c, map[string]string{"LISTEN": "127.0.0.1:9104", "WATCH": "2s", "MIN_AGE": "5s", "MAX_PIDS": "18", "WATCH_FAILURES": "off"})
 	c["securityContext"].(object)["readOnlyRootFilesystem"] = true
 
 	operator := engine.At(recipes.OperatorsDeployment(t), "spec/template").(object)
-	change(engine.At(operator, "spec/containers/0").(object), map[string]string{"LISTEN": "127.0.0.1:9107", "MAX_ORPHAN_AGE": "5s", "MAX_PIDS": "off"})
+	change(engine.At(operator, "spec/containers/0").(object), map[string]string{"LISTEN": "127.0.0.1:9107", "STUCK_AFTER": "8s"})
 
 	inspect, c := templateOf(t, lab.Read(t, lab.Source("images/monitoring/daemonset.yaml")), "DaemonSet")
 	delete(c, "readinessProbe") // It needs a pod address, and the guest has none.
@@ -195,7 +199,7 @@ func prepareGuest(t *testing.T) (dir string) {
 	dir = lab.Dir(t, files)
 
 	engine.Base(t, "pause", nil, nil, `ENTRYPOINT ["/bin/sleep", "100000"]`)
-	engine.Base(t, "my-plugin", map[string]string{"/bin/bash": lab.Which(t, "bash")}, map[string]string{"bin/my-plugin*": myPlugin}, "")
+	engine.Base(t, "my-plugin", map[string]string{"/bin/bash": lab.Which(t, "bash"), "/bin/actor": lab.Bin + "/actor"}, map[string]string{"bin/my-plugin*": myPlugin}, "")
 	engine.Base(t, "app", map[string]string{"/bin/initbox": lab.Bin + "/initbox", "/bin/actor": lab.Bin + "/actor"}, nil, "")
 	engine.StandIn(t, "argocd", "argocd", lab.Read(t, "server.sh"))
 	engine.StandIn(t, "kargo", "kargo", lab.Read(t, "server.sh"))

@@ -74,6 +74,7 @@ await checked 9102
 retire neighbour 9102
 await said sidecar finished
 await said sidecar response:200
+await status_has sidecar '"name":"my-plugin","state".*"started":true'
 retire sidecar
 await exports 18101 '^initbox_orphans_reaped_total 1$'
 await said policy serving

@@ -6,7 +6,7 @@ cd /tmp || exit
 count() { pidof "$1" | wc -w; }
 idle() { while :; do sleep 100000 & wait; done; }
 
-# Runs the plugin of the recipe.
+# Runs the plugin of the recipe, and only then opens its socket.
 serve_plugin() {
 	field() { sed -n "s/^ *$1: \[\(.*\)\]/\1/p" /home/argocd/cmp-server/config/plugin.yaml | tr -d ,; }
 	eval "$(field command) $(field args)" | sed 's/^/manifests: /'
@@ -14,7 +14,7 @@ serve_plugin() {
 	echo "PID 1 is $(cat /proc/1/comm), with $(count sleep) leftovers"
 	/var/run/argocd/initbox health --max-zombies 0
 	echo finished
-	idle
+	exec actor "listen /home/argocd/cmp-server/plugins/my-plugin.sock" sleep
 }
 
 # Answers the liveness probe, and logs each request.
@@ -46,12 +46,12 @@ leak() {
 
 # Waits, as repo-server does, for a pipe that the ssh of a killed git still holds.
 hang_one_fetch() {
-	{
-		git ls-remote ssh://git@127.0.0.1:2222/repo.git &
+	output=$(
+		git ls-remote ssh://git@127.0.0.1:2222/repo.git 2>&1 &
 		until [ "$(count ssh)" -ge 1 ]; do sleep 0.2; done
 		kill -KILL $!
-	} 2>&1 | cat
-	echo "unblocked, under $(/proc/1/exe --version)"
+	)
+	echo "unblocked with [$output], under $(/proc/1/exe --version)"
 	idle
 }
 

@@ -69,6 +69,6 @@ type Result struct {
 	Stdout, Stderr string
 	// Hung says that Call.Patience ran out.
 	Hung bool
-	// Took is for the benchmark.
-	Took time.Duration
+	// Took and CPU, which includes the children, are for the benchmark.
+	Took, CPU time.Duration
 }

@@ -2,6 +2,7 @@ package recipes
 
 import (
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 	"testing"
@@ -60,18 +61,18 @@ func repoServer(t *testing.T, stream string) object {
 	return find(t, stream, "Deployment", "repo-server")
 }
 
-var argoSettings = []string{"INITBOX_MAX_ORPHAN_AGE=2m", "INITBOX_KEEP=gpg-agent", "INITBOX_MIN_AGE=5m", "INITBOX_GRACE=60s"}
-
 func checkArgoServer(t *testing.T, pod object, container string) {
 	t.Helper()
-	checkOverTini(t, pod, container, "/usr/bin/tini", argoSettings...)
+	checkOverTini(t, pod, container, "/usr/bin/tini")
+	checkPreset(t, at(pod, container), words(pod, container+"/args"), "argocd-")
 	engine.Expect(t, pod, object{container + "/command": nil}) // So the image's ENTRYPOINT runs.
 }
 
 func (s suite) checkMetricsAreOpen(t *testing.T, policy, deployment object) {
 	t.Helper()
 	checkOnlyAdds(t, at(policy, "spec/podSelector/matchLabels"), at(deployment, "spec/template/metadata/labels"))
-	checkOnlyAdds(t, []any{object{"ports": []any{object{"port": 18100}}}}, at(s.api.MustCreate(t, "default", dryRun, policy), "spec/ingress"))
+	ports := []any{object{"port": 18100}, object{"port": 18101}, object{"port": 18119}}
+	checkOnlyAdds(t, []any{object{"ports": ports}}, at(s.api.MustCreate(t, "default", dryRun, policy), "spec/ingress"))
 }
 
 func (s suite) testRepoServer(t *testing.T) {
@@ -82,13 +83,13 @@ func (s suite) testRepoServer(t *testing.T) {
 		checkArgoServer(t, s.admit(t, "restricted", repoServer(t, after)), "containers/repo-server")
 
 		find(t, after, "NetworkPolicy", "repo-server") // As the only one, ours would cut repo-server off.
-		s.checkMetricsAreOpen(t, engine.Document(t, lab.Read(t, lab.Source("images/argocd/network-policy.yaml")), ""), repoServer(t, after))
 	})
 	s.onEachInstallation(t, func(t *testing.T, i installation) {
 		after := engine.Overlay(t, i.stream, "", "images/argocd/repo-server")
 		checkOnlyAdds(t, repoServer(t, i.stream), repoServer(t, after))
 		checkOthersUntouched(t, i.stream, after, "repo-server")
 		s.checkMetricsAreOpen(t, find(t, after, "NetworkPolicy", "repo-server"), repoServer(t, after))
+		s.checkMetricsAreOpen(t, engine.Document(t, lab.Read(t, lab.Source("images/argocd/network-policy.yaml")), ""), repoServer(t, after))
 		pod := s.admit(t, "restricted", repoServer(t, after))
 		checkArgoServer(t, pod, i.container)
 		engine.Expect(t, pod, object{"containers/vault/env": nil, "containers/vault/volumeMounts/initbox": nil})
@@ -141,16 +142,31 @@ func checkSidecar(t *testing.T, pod object, container string, old ...string) {
 	}
 	checkCommand(t, command)
 	checkInstalled(t, pod, container, sidecarsInitbox)
-	checkOnlyWarns(t, pod, container)
+	checkIsLeftAlone(t, at(pod, container), old)
 }
 
-// checkOnlyWarns checks that a sidecar is watched, names the Application that leaks, and outlasts
-// repo-server in a stop, and that nothing restarts it or ends its daemons.
-func checkOnlyWarns(t *testing.T, pod object, container string) {
+// checkIsLeftAlone checks that a sidecar outlasts repo-server in a stop, and that nothing restarts it or ends its daemons.
+func checkIsLeftAlone(t *testing.T, sidecar any, args []string) {
 	t.Helper()
-	lab.Contains(t, fmt.Sprint(settings(t, at(pod, container))),
-		"INITBOX_WATCH=10s", "INITBOX_WATCH_FAILURES=off", "INITBOX_STOP_DELAY=60s", "INITBOX_ORIGIN=ARGOCD_APP_NAME")
-	engine.Expect(t, at(pod, container), object{"livenessProbe": nil, "env/INITBOX_MAX_ORPHAN_AGE": nil, "env/INITBOX_STOP_TIMEOUT": nil})
+	checkPreset(t, sidecar, args, "argocd-cmp-server: --watch-failures off --origin ARGOCD_APP_NAME --rewrite TERM:0\n")
+	engine.Expect(t, sidecar, object{"livenessProbe": nil, "env/INITBOX_MAX_ORPHAN_AGE": nil})
+}
+
+// checkProbe runs a sidecar's startup probe in a container that crosses each threshold.
+func checkProbe(t *testing.T, sidecar any) {
+	t.Helper()
+	const plugins = "/home/argocd/cmp-server/plugins"
+	dir := lab.Dir(t, nil)
+	probe := strings.Fields(strings.NewReplacer(sidecarsInitbox, "initbox", plugins, dir).Replace(strings.Join(words(sidecar, "startupProbe/exec/command"), " ")))
+	setup, _ := lab.Limited(t, 700, false)
+	box := lab.Serve(t, lab.Spec{Setup: setup, Env: []string{"INITBOX_MAX_PIDS=10", "INITBOX_MIN_FREE_PIDS=200"}})
+	box.Do("zombies 600")
+	box.Run("initbox", "health").Exits(1)
+	box.Run(probe...).Exits(1).Shows("my-plugin.sock")
+	listener, err := net.Listen("unix", dir+"/my-plugin.sock")
+	lab.Must(t, err)
+	defer listener.Close()
+	box.Run(probe...).Exits(0)
 }
 
 // checkPortsAreDistinct checks what the API server only warns of.
@@ -171,7 +187,8 @@ func checkPortsAreDistinct(t *testing.T, pod object) {
 
 func (s suite) testOperator(t *testing.T) {
 	pod := s.admit(t, "restricted", OperatorsDeployment(t))
-	checkOverTini(t, pod, "containers/argocd-repo-server", "/usr/local/bin/tini", argoSettings...)
+	checkOverTini(t, pod, "containers/argocd-repo-server", "/usr/local/bin/tini")
+	checkPreset(t, at(pod, "containers/0"), words(pod, "containers/0/command"), "argocd-repo-server")
 }
 
 const cmpServer = "/var/run/argocd/argocd-cmp-server"
@@ -185,6 +202,7 @@ func (s suite) testNewSidecar(t *testing.T) {
 	rendered := s.argoChart(t, engine.Values("images/argocd/values-plugin-sidecar.yaml"))
 	fromValues := s.admit(t, "restricted", repoServer(t, rendered))
 	checkSidecar(t, fromValues, "containers/my-plugin", cmpServer)
+	checkProbe(t, at(fromValues, "containers/my-plugin"))
 	config := at(fromValues, "volumes/my-plugin-config/configMap")
 	engine.Expect(t, config, object{"items/0/path": "plugin.yaml"})
 	inChart := text(find(t, rendered, "ConfigMap", text(config, "name")), "data/"+text(config, "items/0/key"))
@@ -215,6 +233,7 @@ func (s suite) testExistingSidecar(t *testing.T) {
 		upToName, _, _ := strings.Cut(usersSidecar, "image:")
 		pod := s.admit(t, "restricted", repoServer(t, engine.Overlay(t, i.stream, upToName+edit, "images/argocd/repo-server")))
 		checkSidecar(t, pod, "containers/vault", cmpServer, "--loglevel", "debug")
+		checkProbe(t, at(pod, "containers/vault"))
 		checkPortsAreDistinct(t, pod)
 	})
 }

@@ -38,26 +38,8 @@ func (s suite) testKargoController(t *testing.T) {
 			checkOnlyAdds(t, controller(t, before), controller(t, after))
 			checkOthersUntouched(t, before, after, "kargo-controller")
 			pod := s.admit(t, "restricted", controller(t, after))
-			checkOverTini(t, pod, "containers/controller", text(pod, "containers/controller/command/0"),
-				"INITBOX_MAX_AGE=git:10m", "INITBOX_MIN_AGE=15m", "INITBOX_GRACE=40s")
+			checkOverTini(t, pod, "containers/controller", text(pod, "containers/controller/command/0"))
+			checkPreset(t, at(pod, "containers/controller"), words(pod, "containers/controller/command"), "kargo")
 		}
 	})
-}
-
-func (s suite) testWatchdogs(t *testing.T) {
-	const watch, gitLimit = "/env/INITBOX_WATCH/value", "containers/controller/env/INITBOX_MAX_AGE/value"
-	s.onEachKargo(t, func(t *testing.T, flag string) {
-		before := s.kargoChart(t, flag)
-		after := engine.Overlay(t, before, "", "images/kargo/watchdog")
-		checkOnlyAdds(t, controller(t, before), controller(t, after))
-		checkOthersUntouched(t, before, after, "kargo-controller")
-		engine.Expect(t, s.admit(t, "default", controller(t, after)), object{"containers/controller" + watch: "10s", gitLimit: "git:10m"})
-	})
-	engine.Expect(t, s.admit(t, "default", controller(t, s.kargoChart(t, engine.Values("images/kargo/values-watchdog.yaml")))),
-		object{"containers/controller" + watch: "10s", gitLimit: "git:10m", "containers/controller/image": "kargo-initbox:latest"})
-	engine.Expect(t, s.admit(t, "restricted", repoServer(t, s.argoChart(t, engine.Values("images/argocd/values-watchdog.yaml")))),
-		object{
-			"containers/repo-server" + watch: "10s", "containers/repo-server/image": "argocd-initbox:latest",
-			"containers/repo-server/env/INITBOX_MAX_ORPHAN_AGE/value": "2m", "containers/repo-server/env/INITBOX_KEEP/value": "gpg-agent",
-		})
 }

@@ -51,13 +51,13 @@ func (s suite) testPolicy(t *testing.T) {
 	t.Run("a sidecar's own variable wins", func(t *testing.T) {
 		pod := s.api.MustCreate(t, "default", dryRun, sidecarPod(t, "", `env: [
 			{name: INITBOX_MIN_AGE, value: 1h}, {name: INITBOX_LISTEN, value: ":1234"}, {name: EMPTY},
-			{name: TOKEN, valueFrom: {secretKeyRef: {name: vault, key: token, optional: true}}}, {name: INITBOX_ORIGIN, value: TEAM}]`))
+			{name: TOKEN, valueFrom: {secretKeyRef: {name: vault, key: token, optional: true}}}, {name: INITBOX_PRESET, value: none}]`))
 		sidecar := at(pod, "spec/containers/plugin")
-		engine.Expect(t, sidecar, object{"env/INITBOX_MIN_AGE/value": "1h", "env/INITBOX_LISTEN/value": ":1234", "env/INITBOX_WATCH/value": "10s", "ports": nil})
+		engine.Expect(t, sidecar, object{"env/INITBOX_MIN_AGE/value": "1h", "env/INITBOX_LISTEN/value": ":1234", "ports": nil})
 		engine.Expect(t, sidecar, object{"env/2": object{"name": "EMPTY"}, "env/3/valueFrom/secretKeyRef": object{"name": "vault", "key": "token", "optional": true}})
 		// Of two entries with one name the later would win, so the policy must not add its own.
-		if env := fmt.Sprint(at(sidecar, "env")); !strings.Contains(env, "TEAM") || strings.Contains(env, "ARGOCD_APP_NAME") {
-			t.Errorf("the sidecar's own INITBOX_ORIGIN does not win in %s", env)
+		if env := fmt.Sprint(at(sidecar, "env")); strings.Count(env, "INITBOX_PRESET") != 1 || !strings.Contains(env, "none") {
+			t.Errorf("the sidecar's own INITBOX_PRESET does not win in %s", env)
 		}
 	})
 	t.Run("pods without a sidecar", func(t *testing.T) {

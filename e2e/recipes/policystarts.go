@@ -38,7 +38,7 @@ func (s suite) testPolicyOnEachStart(t *testing.T) {
 				delete(at(pod, "spec/containers/plugin").(object), "command")
 			}
 			spec := s.api.MustCreate(t, "default", dryRun, pod)["spec"].(object)
-			checkOnlyWarns(t, spec, "containers/plugin")
+			checkIsLeftAlone(t, at(spec, "containers/plugin"), []string{"sh"})
 
 			run := lab.Dir(t, map[string]string{"argocd/argocd-cmp-server*": server})
 			setup := protocol.Setup{Mounts: []protocol.Mount{{Source: run, Target: "/var/run", Flags: syscall.MS_BIND}}}

@@ -34,7 +34,8 @@ func Test(t *testing.T, sources Sources) {
 	t.Run("new sidecar", s.testNewSidecar)
 	t.Run("existing sidecar", s.testExistingSidecar)
 	t.Run("Kargo's controller", s.testKargoController)
-	t.Run("watchdog in a rebuilt image", s.testWatchdogs)
+	t.Run("a rebuilt image", s.testRebuiltImages)
+	t.Run("the manual's merge", s.testMerge)
 	t.Run("sidecar policy", s.testPolicy) // Last, since the policy stays.
 }
 
@@ -123,7 +124,7 @@ func checkInstalled(t *testing.T, pod object, container, path string) {
 }
 
 // checkOverTini checks a recipe that mounts initbox over the tini of a stock image.
-func checkOverTini(t *testing.T, pod object, container, tini string, env ...string) {
+func checkOverTini(t *testing.T, pod object, container, tini string) {
 	t.Helper()
 	checkInstalled(t, pod, container, tini)
 	checkInstalled(t, pod, container, "/usr/local/bin/initbox")
@@ -131,12 +132,17 @@ func checkOverTini(t *testing.T, pod object, container, tini string, env ...stri
 	if at(pod, container+"/ports/initbox/containerPort") != 18100 && at(pod, "initContainers/initbox/ports/initbox/containerPort") != 18100 {
 		t.Error("the port of the metrics is not declared")
 	}
-	env = append(env, "INITBOX_WATCH=10s", "INITBOX_WATCH_FAILURES=off", "INITBOX_MAX_PIDS=2000", "INITBOX_LISTEN=:18100")
-	got := settings(t, at(pod, container))
-	slices.Sort(env)
-	if slices.Sort(got); !slices.Equal(got, env) {
-		t.Errorf("the settings are %v, want %v", got, env)
+	if got := settings(t, at(pod, container)); !slices.Equal(got, []string{"INITBOX_LISTEN=:18100"}) {
+		t.Errorf("the settings are %v, and should leave all but the port to the preset", got)
 	}
+}
+
+// checkPreset has the binary tell the preset for a container's variables and arguments.
+func checkPreset(t *testing.T, container any, args []string, want string) {
+	t.Helper()
+	args = slices.Concat([]string{"initbox", "entrypoint", "--dry-run", "--"}, args)
+	// The plan is printed even though the program is not here.
+	lab.Run(t, lab.Spec{Args: args, Env: settings(t, container)}).Shows("preset " + want)
 }
 
 // checkOnlyAdds checks that all of before is still in after. In a list, the order may have changed.

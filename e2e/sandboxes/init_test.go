@@ -37,3 +37,10 @@ func TestInitEndsTheLeftovers(t *testing.T) {
 		s.run(t, command{args: shell("initbox init --verbose --grace 1h --", leaves)}).Exits(0).Says("sent SIGTERM to", "actor")
 	})
 }
+
+func TestStuckJobIsEndedAndWorkIsNot(t *testing.T) {
+	each(t, all, func(t *testing.T, s sandbox) {
+		const script = `output=$(dd if=/dev/zero of=/dev/null bs=1 & sleep 3; kill $!; echo worked); echo $output; output=$(sleep 1000); echo resumed`
+		s.run(t, command{args: shell("initbox init --stuck-after 500ms --", script)}).Exits(0).Prints("worked\nresumed\n")
+	})
+}

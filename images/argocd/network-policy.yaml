@@ -8,9 +8,14 @@ metadata:
   name: initbox-metrics
 spec:
   podSelector:
-    matchLabels: {app.kubernetes.io/component: repo-server}
+    # With the chart's nameOverride, or with the operator, put your own name in place of "argocd".
+    matchLabels: {app.kubernetes.io/name: argocd-repo-server}
   ingress:
     - from: [{namespaceSelector: {}}]
-      ports:
-        - {port: 18100, endPort: 18119}
-        - {port: 9100, endPort: 9119} # For containers that you set up with these ports.
+      # A network plugin may ignore endPort, so each port is listed.
+      ports: [
+        {port: 18100}, {port: 18101}, {port: 18102}, {port: 18103}, {port: 18104},
+        {port: 18105}, {port: 18106}, {port: 18107}, {port: 18108}, {port: 18109},
+        {port: 18110}, {port: 18111}, {port: 18112}, {port: 18113}, {port: 18114},
+        {port: 18115}, {port: 18116}, {port: 18117}, {port: 18118}, {port: 18119},
+      ]

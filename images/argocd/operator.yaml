@@ -1,27 +1,11 @@
 # For the ArgoCD resource of the Argo CD operator and of OpenShift GitOps: runs repo-server under
-# initbox, from the stock image. It is a merge patch. See docs/argocd.md.
+# initbox, from the stock image. See docs/argocd.md.
 #
-# A merge patch replaces lists. If your resource sets spec.repo.env, initContainers, volumes or
-# volumeMounts, copy these entries into your lists instead, or the patch will delete your entries.
+# A merge patch replaces lists, so do not apply this file as one: you would lose your spec.repo.env,
+# initContainers, volumes and volumeMounts. Add the file to your resource with ../merge.yq.
 spec:
   repo:
     env:
-      # When repo-server kills a git that hangs, git's helper lives on and blocks that repository for good.
-      # initbox ends the helper at this age. Keep the age above the time that repo-server gives a command,
-      # which is 100 s at most unless you raise execTimeout.
-      - {name: INITBOX_MAX_ORPHAN_AGE, value: 2m}
-      # Spare the server's own gpg-agent, which is an orphan too.
-      - {name: INITBOX_KEEP, value: gpg-agent}
-      - {name: INITBOX_WATCH, value: 10s}
-      # Step 1: "off" only warns. Step 2: "3" restarts the container after three failed checks in a row.
-      - {name: INITBOX_WATCH_FAILURES, value: "off"}
-      # A process younger than this age counts as work, not as a leak.
-      # Keep the age above execTimeout plus INITBOX_MAX_ORPHAN_AGE.
-      - {name: INITBOX_MIN_AGE, value: 5m}
-      # On SIGTERM repo-server finishes the calls in flight, and their callers wait 60 s.
-      - {name: INITBOX_GRACE, value: 60s}
-      # kubelet sets no PID limit by default, so without this a leak of live processes fills the node.
-      - {name: INITBOX_MAX_PIDS, value: "2000"}
       # Serve /metrics, which shows a leak long before a check fails.
       - {name: INITBOX_LISTEN, value: ":18100"}
     initContainers:

@@ -29,23 +29,6 @@ spec:
     - name: image
       # Replace this with the name under which you pushed the image.
       expression: '"initbox"'
-    # The variables for each sidecar. A variable that the sidecar's own env sets keeps its value.
-    - name: settings
-      expression: |
-        [
-          // When the pod stops, the plugin must stay for the calls that repo-server is still finishing.
-          ["INITBOX_STOP_DELAY", "60s"],
-          ["INITBOX_WATCH", "10s"],
-          // Only warn. While a sidecar restarts, Argo CD renders with the wrong tool, and may prune.
-          ["INITBOX_WATCH_FAILURES", "off"],
-          // A process younger than this age counts as work, not as a leak. Keep the age well above the
-          // time that a render may take, which is 60 s unless you raise repo-server-timeout-seconds.
-          ["INITBOX_MIN_AGE", "5m"],
-          // kubelet sets no PID limit by default, so without this nothing warns of a leak of live processes.
-          ["INITBOX_MAX_PIDS", "2000"],
-          // Have reports and metrics name the Application that left a process behind.
-          ["INITBOX_ORIGIN", "ARGOCD_APP_NAME"]
-        ]
 
     # The pod's containers, followed by its init containers, which may be sidecars too. Most lists below have
     # one item for each item of "all". The lists "candidates", "sidecars" and "listeners" hold indexes into "all".
@@ -118,11 +101,12 @@ spec:
           !object.spec.?hostNetwork.orValue(false) && !("INITBOX_LISTEN" in variables.variableNames[i]) &&
           !variables.all.exists(c, c.?ports.orValue([]).exists(p,
             p.containerPort == 18101 + i || p.?name.orValue("") == "initbox-" + string(1 + i))))
-    # The variables that each sidecar is to have. An ENTRYPOINT of "sh -c" runs only its first argument,
-    # which will be initbox, so INITBOX_PROGRAM has to name the server.
+    # The variables that each sidecar is to have, unless its own env sets them. The preset is named, since a
+    # shell may hide the server. An ENTRYPOINT of "sh -c" runs only its first argument, which will be initbox,
+    # so INITBOX_PROGRAM has to name the server.
     - name: wanted
       expression: |
-        variables.all.transformList(i, c, variables.settings +
+        variables.all.transformList(i, c, [["INITBOX_PRESET", "argocd-cmp-server"]] +
           (i in variables.listeners ? [["INITBOX_LISTEN", ":" + string(18101 + i)]] : []) +
           (!has(c.command) && variables.startsWithServer[i] ? [["INITBOX_PROGRAM", variables.programs[i]]] : []))
 

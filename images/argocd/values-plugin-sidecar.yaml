@@ -2,9 +2,8 @@
 # rebuilt for it. Put in your command, and replace the images "initbox" and "my-plugin" with yours.
 # For a sidecar that you already have, see docs/argocd.md.
 #
-# Helm replaces lists, and does not merge them. If your values, or ./values.yaml, set
-# repoServer.initContainers, extraContainers or volumes, copy these entries into those lists.
-# Given both files, Helm keeps only the lists of the later one.
+# Helm replaces lists, so do not give it this file beside your own: you would lose your
+# repoServer.initContainers, extraContainers and volumes. Add the file to your values with ../merge.yq.
 configs:
   cmp:
     create: true
@@ -16,8 +15,8 @@ configs:
           # so that wrap gives up before Argo CD does, with an error that names what hung.
           command: [/var/run/initbox/initbox, wrap, --timeout=45s, --]
           # Without pipefail, a pipeline whose first program fails is an empty success, and Argo CD prunes.
-          # In an image without bash, use BusyBox's sh. Debian 12's sh has no pipefail.
-          args: [bash, -eo, pipefail, -c, "my-plugin init >&2; my-plugin generate"]
+          # SHELLOPTS passes -e and pipefail on to each bash script below. A script for sh must set its own.
+          args: [bash, -eo, pipefail, -c, "export SHELLOPTS; my-plugin init >&2; my-plugin generate"]
 repoServer:
   initContainers:
     - name: install-initbox
@@ -35,18 +34,21 @@ repoServer:
     - name: my-plugin
       image: my-plugin
       command: [/var/run/initbox/initbox, init, --, /var/run/argocd/argocd-cmp-server]
-      env:
-        # When the pod stops, the plugin must stay for the calls that repo-server is still finishing.
-        - {name: INITBOX_STOP_DELAY, value: 60s}
-        - {name: INITBOX_WATCH, value: 10s}
-        # Only warn. While a sidecar restarts, Argo CD renders with the wrong tool, and may prune.
-        - {name: INITBOX_WATCH_FAILURES, value: "off"}
-        # A process younger than this age counts as work, not as a leak. A render may take 60 s.
-        - {name: INITBOX_MIN_AGE, value: 5m}
-        # kubelet sets no PID limit by default, so without this nothing warns of a leak of live processes.
-        - {name: INITBOX_MAX_PIDS, value: "2000"}
-        # Have reports and metrics name the Application that left a process behind.
-        - {name: INITBOX_ORIGIN, value: ARGOCD_APP_NAME}
+      # The pod is not ready until the plugin answers: before that, Argo CD would render with the wrong tool.
+      # A startup probe never runs again once it has passed, and this one has no threshold that a leak could cross.
+      startupProbe:
+        exec:
+          command:
+            - /var/run/initbox/initbox
+            - health
+            - --connect=/home/argocd/cmp-server/plugins/my-plugin.sock # NAME-VERSION.sock, if the plugin has a version.
+            - --max-zombies=off
+            - --max-pids=off
+            - --max-pid-percent=off
+            - --min-free-pids=off
+        periodSeconds: 2
+        timeoutSeconds: 10
+        failureThreshold: 100000 # So the probe never restarts the sidecar.
       securityContext:
         runAsNonRoot: true
         runAsUser: 999

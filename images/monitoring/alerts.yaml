@@ -56,11 +56,11 @@ spec:
           annotations:
             summary: >-
               {{ or $labels.pod $labels.instance }}{{ with $labels.container }}/{{ . }}{{ end }}
-              has an orphan that holds a pipe of its workload open
+              waits for an orphan that makes no progress
             description: >-
               A workload that reads that pipe to its end waits as long as the orphan lives, and may pass its probes meanwhile.
-              The container's log names the orphan. If it is stuck, end that one process. To have the init do so, set
-              --max-orphan-age. That also ends a detached job that you want, unless --keep names it.
+              The container's log names the orphan. Set --stuck-after, and the init will cure the next one. Do not end it by
+              hand in an Argo CD repo-server that has plugins: that can make Argo CD prune.
 
         # The alert's value is the seconds until the limit is reached, at the rate of the last half hour.
         # The rate of the half hour before must also reach the limit within a day, so a climb that lasts under
@@ -136,12 +136,38 @@ spec:
               {{ or $labels.pod $labels.instance }}{{ with $labels.container }}/{{ . }}{{ end }}
               has restarted {{ $value }} times in 4 hours
             description: >-
-              Read its last state in "kubectl describe pod". Exit code 123 is the watchdog's, and the message there names the
-              cause and the cure. If it is an Argo CD plugin sidecar, each restart can make Argo CD prune: read
+              Read its last state in "kubectl describe pod". Exit code 123 is initbox's own, and the message there names the
+              cause. If it is an Argo CD plugin sidecar, each restart can make Argo CD prune: read
               "Do not restart a sidecar" in initbox's docs/argocd.md.
 
-        # The counter includes a process's children, so one hung process can add many.
-        # The alert therefore counts the periods of 10 minutes in which the counter rose.
+        # One outage can add many to each of the next three counters. So their alerts count the periods of
+        # 10 minutes in which the counter rose.
+        - alert: InitboxStuckKeepsEnding
+          expr: |
+            count_over_time((initbox_stuck_ended_total > initbox_stuck_ended_total offset 10m)[4h:10m]) >= 3
+            and last_over_time(initbox_stuck_ended_total[15m])
+          labels: {severity: warning}
+          annotations:
+            summary: >-
+              {{ or $labels.pod $labels.instance }}{{ with $labels.container }}/{{ . }}{{ end }}
+              keeps ending jobs that are stuck
+            description: >-
+              The work of each one fails, and the container's log names them. Mend what they wait for, such as a git remote
+              that does not answer.
+
+        - alert: InitboxOrphanAgeKeepsEnding
+          expr: |
+            count_over_time((initbox_orphans_ended_total > initbox_orphans_ended_total offset 10m)[4h:10m]) >= 3
+            and last_over_time(initbox_orphans_ended_total[15m])
+          labels: {severity: warning}
+          annotations:
+            summary: >-
+              {{ or $labels.pod $labels.instance }}{{ with $labels.container }}/{{ . }}{{ end }}
+              keeps ending orphans for their age
+            description: >-
+              The container's log names them. If scripts leave them, run those under "initbox wrap". --max-orphan-age
+              also ends a detached job that you want, such as git's gc: if they are at work, use --stuck-after in its place.
+
         - alert: InitboxMaxAgeKeepsEnding
           expr: |
             count_over_time((initbox_max_age_ended_total > initbox_max_age_ended_total offset 10m)[4h:10m]) >= 3
@@ -153,7 +179,7 @@ spec:
               keeps ending processes for --max-age
             description: >-
               The work of each one fails, and the container's log names them. If they hang, mend what they wait for, such as
-              a git remote that does not answer. If they are only slow, raise --max-age.
+              a git remote that does not answer. If they are only slow, use --stuck-after in its place.
 
         - alert: InitboxUnhealthy
           expr: initbox_healthy == 0

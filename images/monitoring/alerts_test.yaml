@@ -107,12 +107,18 @@ tests:
       - {series: 'initbox_start_time_seconds{pod="deleted"}', values: 0x9 600x9 1200x9 1800x9 stale}
       - {series: 'initbox_max_age_ended_total{pod="hung-remote"}', values: 0x29 3x29 6x29 9x29 12x29}
       - {series: 'initbox_max_age_ended_total{pod="deleted"}', values: 0x9 3x9 6x9 9x9 stale}
+      - {series: 'initbox_stuck_ended_total{pod="silent-remote"}', values: 0x29 1x29 2x29 3x29 4x29}
+      - {series: 'initbox_stuck_ended_total{pod="one-outage"}', values: 0x29 40x120}
+      - {series: 'initbox_orphans_ended_total{pod="endless-gc"}', values: 0x29 1x29 2x29 3x29 4x29}
+      - {series: 'initbox_orphans_ended_total{pod="one-outage"}', values: 0x29 40x120}
     promql_expr_test:
       - expr: count by (alertname, pod) (ALERTS{alertstate="firing"})
         eval_time: 119m # The container is between two lives.
         exp_samples:
           - {labels: '{alertname="InitboxKeepsRestarting", pod="half-hourly"}', value: 1}
           - {labels: '{alertname="InitboxMaxAgeKeepsEnding", pod="hung-remote"}', value: 1}
+          - {labels: '{alertname="InitboxStuckKeepsEnding", pod="silent-remote"}', value: 1}
+          - {labels: '{alertname="InitboxOrphanAgeKeepsEnding", pod="endless-gc"}', value: 1}
 
   - name: the forecast follows --max-pids until the container has outgrown it
     interval: 1m

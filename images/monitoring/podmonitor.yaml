@@ -14,6 +14,7 @@ spec:
 ---
 # Scrapes each pod that runs with --listen and has named that port "initbox". The ports of one pod need
 # names of their own, so "initbox-1" and the like are found too.
+# OpenShift ignores namespaceSelector, so there apply this file in the namespace of each workload too.
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:

@@ -1,12 +1,12 @@
-# A stand-in for Argo CD's manifests, with what a recipe can trip over: no namespace, a probe with a
-# period of its own, an init container that only mentions argocd-cmp-server, and a NetworkPolicy.
+# A stand-in for Argo CD's manifests, with what a recipe can trip over: no namespace, a pod with one label,
+# a probe with a period of its own, an init container that only mentions argocd-cmp-server, and a NetworkPolicy.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: argocd-repo-server
-  labels: &labels {app.kubernetes.io/name: argocd-repo-server, app.kubernetes.io/component: repo-server}
+  labels: {app.kubernetes.io/name: argocd-repo-server, app.kubernetes.io/component: repo-server}
 spec:
-  selector: {matchLabels: *labels}
+  selector: {matchLabels: &labels {app.kubernetes.io/name: argocd-repo-server}}
   template:
     metadata: {labels: *labels}
     spec:

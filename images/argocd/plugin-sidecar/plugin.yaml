@@ -9,5 +9,5 @@ spec:
     # so that wrap gives up before Argo CD does, with an error that names what hung.
     command: [/var/run/initbox/initbox, wrap, --timeout=45s, --]
     # Without pipefail, a pipeline whose first program fails is an empty success, and Argo CD prunes.
-    # In an image without bash, use BusyBox's sh. Debian 12's sh has no pipefail.
-    args: [bash, -eo, pipefail, -c, "my-plugin init >&2; my-plugin generate"]
+    # SHELLOPTS passes -e and pipefail on to each bash script below. A script for sh must set its own.
+    args: [bash, -eo, pipefail, -c, "export SHELLOPTS; my-plugin init >&2; my-plugin generate"]

@@ -19,18 +19,21 @@
     name: my-plugin
     image: my-plugin
     command: [/var/run/initbox/initbox, init, --, /var/run/argocd/argocd-cmp-server]
-    env:
-      # When the pod stops, the plugin must stay for the calls that repo-server is still finishing.
-      - {name: INITBOX_STOP_DELAY, value: 60s}
-      - {name: INITBOX_WATCH, value: 10s}
-      # Only warn. While a sidecar restarts, Argo CD renders with the wrong tool, and may prune.
-      - {name: INITBOX_WATCH_FAILURES, value: "off"}
-      # A process younger than this age counts as work, not as a leak. A render may take 60 s.
-      - {name: INITBOX_MIN_AGE, value: 5m}
-      # kubelet sets no PID limit by default, so without this nothing warns of a leak of live processes.
-      - {name: INITBOX_MAX_PIDS, value: "2000"}
-      # Have reports and metrics name the Application that left a process behind.
-      - {name: INITBOX_ORIGIN, value: ARGOCD_APP_NAME}
+    # The pod is not ready until the plugin answers: before that, Argo CD would render with the wrong tool.
+    # A startup probe never runs again once it has passed, and this one has no threshold that a leak could cross.
+    startupProbe:
+      exec:
+        command:
+          - /var/run/initbox/initbox
+          - health
+          - --connect=/home/argocd/cmp-server/plugins/my-plugin.sock # NAME-VERSION.sock, if the plugin has a version.
+          - --max-zombies=off
+          - --max-pids=off
+          - --max-pid-percent=off
+          - --min-free-pids=off
+      periodSeconds: 2
+      timeoutSeconds: 10
+      failureThreshold: 100000 # So the probe never restarts the sidecar.
     securityContext:
       runAsNonRoot: true
       runAsUser: 999

@@ -8,22 +8,6 @@ spec:
       containers:
         - name: argocd-repo-server
           env:
-            # When repo-server kills a git that hangs, git's helper lives on and blocks that repository for good.
-            # initbox ends the helper at this age. Keep the age above the time that repo-server gives a command,
-            # which is 100 s at most unless you raise ARGOCD_EXEC_TIMEOUT.
-            - {name: INITBOX_MAX_ORPHAN_AGE, value: 2m}
-            # Spare the server's own gpg-agent, which is an orphan too.
-            - {name: INITBOX_KEEP, value: gpg-agent}
-            - {name: INITBOX_WATCH, value: 10s}
-            # Step 1: "off" only warns. Step 2: "3" restarts the container after three failed checks in a row.
-            - {name: INITBOX_WATCH_FAILURES, value: "off"}
-            # A process younger than this age counts as work, not as a leak.
-            # Keep the age above ARGOCD_EXEC_TIMEOUT plus INITBOX_MAX_ORPHAN_AGE.
-            - {name: INITBOX_MIN_AGE, value: 5m}
-            # On SIGTERM repo-server finishes the calls in flight, and their callers wait 60 s.
-            - {name: INITBOX_GRACE, value: 60s}
-            # kubelet sets no PID limit by default, so without this a leak of live processes fills the node.
-            - {name: INITBOX_MAX_PIDS, value: "2000"}
             # Serve /metrics, which shows a leak long before a check fails.
             - {name: INITBOX_LISTEN, value: ":18100"}
           ports:
