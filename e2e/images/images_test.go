@@ -123,8 +123,8 @@ func TestOneCopyIsTheWholeRecipe(t *testing.T) {
 	engine.Setup(t)
 	for name, args := range map[string][]string{"argocd": {"/usr/local/bin/argocd-repo-server"}, "kargo": nil} {
 		engine.StandIn(t, name, "upstream-"+name, "#!/bin/sh\noutput=$(sleep 1000); echo resumed")
-		recipe := regexp.MustCompile(`(?m)^FROM .*`).ReplaceAllString(firstDockerfile(t, "docs/"+name+".md"), "FROM upstream-"+name)
-		engine.Podman(t, "build", "-t", "one-copy", lab.Dir(t, map[string]string{"Dockerfile": recipe}))
+		recipe := regexp.MustCompile(`FROM .*`).ReplaceAllString(firstDockerfile(t, "docs/"+name+".md"), "FROM upstream-"+name)
+		engine.Podman(t, "build", "--pull=never", "-t", "one-copy", lab.Dir(t, map[string]string{"Dockerfile": recipe}))
 		run := []string{"podman", "run", "--rm", "--read-only", "--cap-drop=ALL", "--env=INITBOX_VERBOSE=1", "--env=INITBOX_STUCK_AFTER=200ms", "one-copy"}
 		lab.Host(t, append(run, args...)...).Exits(0).Prints("resumed\n").Says("initbox: preset "+name, "has made no progress")
 	}
