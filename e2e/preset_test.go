@@ -30,6 +30,7 @@ func TestDryRunShowsWhatAPresetSets(t *testing.T) {
 		"by its path":             {dir + "/argocd-repo-server --port 1", "", repoServer},
 		"behind an entrypoint":    {"entrypoint.sh argocd-repo-server", "", repoServer},
 		"behind tini":             {"tini -s -- argocd-repo-server", "", repoServer},
+		"behind options and env":  {"tini -p SIGTERM -e 143 -- env A=b argocd-repo-server", "", repoServer},
 		"as the main program":     {"--program argocd-repo-server -- --port 1", "", repoServer},
 		"by name":                 {"sh", "INITBOX_PRESET=Argocd-Repo-Server", repoServer},
 		"a longer time limit":     {"argocd-repo-server", "ARGOCD_EXEC_TIMEOUT=10m", strings.Replace(repoServer, "5m0s", "13m30s", 1)},
@@ -95,7 +96,7 @@ func TestRepoServerIsRestartedOnlyIfItHasAPlugin(t *testing.T) {
 		if c.plugins == "" && c.status != 0 { // The plugin comes after the start.
 			listener, err := net.Listen("unix", dir+"/plugin.sock")
 			lab.Must(t, err)
-			defer listener.Close()
+			t.Cleanup(func() { _ = listener.Close() })
 		}
 		box.Type("\n")
 		box.Wait().Exits(c.status).Says(stuckWarning)
@@ -118,4 +119,33 @@ func TestOnlyOneInitTakesAPreset(t *testing.T) {
 	if log := run(t, args, "INITBOX_VERBOSE=1").Exits(0).Prints("1\n").Stderr; strings.Count(log, "preset kargo") != 1 {
 		t.Errorf("the log is:\n%s", log)
 	}
+}
+
+func TestPresetNoneReachesAnInnerInit(t *testing.T) {
+	t.Parallel()
+	run(t, argv("initbox init --preset none -- initbox init --verbose -- "+known(t)+"/kargo -c :")).Exits(0).Never("preset")
+}
+
+// hungServer takes its time to stop, as repo-server does, and says when the end of its job has released it.
+const hungServer = `trap 'echo asked; sleep 1; [ "$(pgrep -cx tail)" = 1 ] && echo outlived; exit' TERM
+	exec 5< <(tail -f /dev/null &); echo ready; read -u 5; echo released`
+
+func TestRepoServerBehindAShellIsStoppedBeforeItsStuckJob(t *testing.T) {
+	lab.Need(t, "tini", "pgrep")
+	cases(t, map[string]struct{ init, env string }{
+		"with its preset":     {"initbox init --preset argocd-repo-server --", ""},
+		"under the name tini": {lab.Link(t, "tini") + " --", "INITBOX_PRESET=argocd-repo-server"},
+		"with no preset":      {"initbox init --group --", ""},
+		"and an inner tini":   {"initbox init -- tini -sg --", ""},
+	}, func(t *testing.T, c struct{ init, env string }) {
+		args := append(shell(c.init, `"$@"; :`), "sh", known(t)+"/argocd-repo-server", "-c", hungServer)
+		run(t, args, argv("INITBOX_STUCK_AFTER=300ms ARGOCD_PLUGINSOCKFILEPATH=/dev/null "+c.env)...).Exits(123).Prints("ready\nasked\noutlived\n")
+	})
+}
+
+func TestRepoServerBehindAShellIsStoppedBeforeItsOtherLeftovers(t *testing.T) {
+	t.Parallel()
+	box := start(t, append(shell("initbox init --preset argocd-repo-server --", `"$@"; :`), "sh", known(t)+"/argocd-repo-server", "-c", hungServer))
+	box.Signal(unix.SIGTERM)
+	box.Wait().Exits(143).Prints("ready\nasked\noutlived\n")
 }

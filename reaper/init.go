@@ -11,6 +11,7 @@ import (
 
 	"initbox/internal/exit"
 	"initbox/internal/proc"
+	"initbox/internal/procfs"
 	"initbox/internal/sys"
 	"initbox/internal/threads"
 	"initbox/reaper/internal/deadline"
@@ -42,7 +43,7 @@ func (r *Reaper) run(p spawn.Program, o Options) (int, error) {
 	tripped := false
 	err = r.startWorkload(workload, p, o)
 	if err == nil {
-		tripped = superviseWorkload(s, o, limiter, r.Known())
+		tripped = superviseWorkload(s, o, tree, limiter, r.Known())
 		err = r.loop.StartFailure(workload)
 	}
 	r.loop.Terminal.TakeBack()
@@ -121,7 +122,7 @@ func (o Options) reported(status int) int {
 }
 
 // superviseWorkload returns when the workload has ended, and reports whether we stopped it for a restart.
-func superviseWorkload(s *loop.Supervisor, o Options, limiter *ending.Limiter, known proc.Known) (tripped bool) {
+func superviseWorkload(s *loop.Supervisor, o Options, tree *ending.Tree, limiter *ending.Limiter, known proc.Known) (tripped bool) {
 	s.Loop.WarnOfOrphans = o.Mode.WarnOfOrphans
 	if o.Mode.isDumbInit() {
 		// As PID 1 this has no effect, since the kernel does not let PID 1 stop itself.
@@ -140,9 +141,8 @@ func superviseWorkload(s *loop.Supervisor, o Options, limiter *ending.Limiter, k
 		sig := s.WaitAndForward(deadline.Never)
 		watch.noteSignal(sig)
 		if s.Stop.Requested == 0 && restart.asked.Load() {
-			// The end of a stuck job would release what waits behind it, so its group must get no signal.
-			s.Child.SignalsGroup = s.Child.SignalsGroup && !restart.forStuckJob.Load()
-			s.Trip(o.Grace)
+			watch.stop()
+			restart.begin(s, tree, limiter, o)
 		}
 		if s.Stop.Requested != 0 {
 			watch.stop() // A workload that is shutting down fails its checks, and rightly so.
@@ -156,11 +156,15 @@ func endLeftovers(s *loop.Supervisor, tree *ending.Tree, o Options, tripped bool
 	switch {
 	case o.Mode.Like == Initbox || !o.GraceIsDefault:
 		tree.LosesOrphans = losesOrphans()
-		ending.End(tree, ending.Policy{
+		policy := ending.Policy{
 			Grace: s.Stop.LeftoverGrace(time.Now(), o.Grace), TermToKill: o.Grace / 2,
 			// Whoever has asked for the stop has a time limit too. After our own request, nobody has.
 			WaitsForHandlers: s.Stop.Requested != 0 && !tripped && o.hasNoStopLimit(),
-		})
+		}
+		if o.RestartIfStuck != nil && o.Program != "" { // A server that has outlived its shell may have a stuck job.
+			ending.End(tree, policy.Only(func(p procfs.Process) bool { return p.HasName(o.Program) }))
+		}
+		ending.End(tree, policy)
 	case o.Mode.Like == DumbInit:
 		sig, sent := s.Stop.Rewrite(unix.SIGTERM), s.Child.Request()
 		groupHasHadIt := sent.Signal == sig && sent.ToGroup

@@ -37,9 +37,10 @@ type Options struct {
 	// StuckAfter, unless it is 0, is how long the workload may wait for an orphan or a child that makes no progress.
 	// That job is then ended, with its children.
 	StuckAfter time.Duration
-	// RestartIfStuck, if set, is called with the workload's environment when a job is stuck, and may block. If it
-	// returns true, Run stops the workload as the watchdog does, and leaves the job alone until the workload is dead.
-	RestartIfStuck func(env []string) bool
+	// RestartIfStuck, if set, is called when a job is stuck, with the name of the process that waits for the job
+	// and the Command's environment. It may block. If it returns true, Run stops the workload as the watchdog
+	// does, and leaves the job alone until that process is dead.
+	RestartIfStuck func(workload string, env []string) bool
 	// Program, if set, is the name of the server whose jobs StuckAfter is for, when the workload is a shell in front of it.
 	Program string
 	// Keep names the orphans and the stuck jobs to spare, and the children to spare when a process is ended.

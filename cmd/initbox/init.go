@@ -126,12 +126,12 @@ func (s *initSettings) stopOptions() []*option {
 	return append(under("Signals and stopping", options...), originOption(&s.Origin), s.presetOption())
 }
 
-func parseOnStuck(action string) (restarts func(env []string) bool, err error) {
+func parseOnStuck(action string) (restarts func(workload string, env []string) bool, err error) {
 	switch strings.ToLower(strings.TrimSpace(action)) {
 	case "end":
 		return nil, nil
 	case "restart":
-		return func([]string) bool { return true }, nil
+		return func(string, []string) bool { return true }, nil
 	}
 	return nil, errors.New("use end or restart")
 }

@@ -24,7 +24,11 @@ func (s *initSettings) presetOption() *option {
 // will have. It returns a line that says what it has set, or "" if no preset applies.
 func (s *initSettings) applyPreset(args []string, workload *reaper.Command) (line string) {
 	p, found := preset.Choose(s.preset, args, workload.Env)
+	keepPresetFromInnerInit(s.preset, p, args, workload)
 	if !found {
+		if s.preset == preset.Auto && !s.option("on-stuck").isGiven() {
+			s.RestartIfStuck = preset.RestartsByName
+		}
 		return ""
 	}
 	s.Program = p.Name
@@ -41,13 +45,12 @@ func (s *initSettings) applyPreset(args []string, workload *reaper.Command) (lin
 	}
 	if o := s.option("on-stuck"); p.RestartsIf != nil && !o.isGiven() {
 		note(o, "("+p.RestartsWhen+")")
-		s.RestartIfStuck = p.RestartsIf
+		s.RestartIfStuck = func(_ string, env []string) bool { return p.RestartsIf(env) }
 	}
 	if p.DropsSIGTERM && !s.plansTheStop() {
 		note(s.option("rewrite"), "TERM:0")
 		s.rewrite(unix.SIGTERM, 0)
 	}
-	keepPresetFromInnerInit(p, args, workload)
 	line = strings.TrimSpace("preset " + p.Name + ": " + strings.Join(applied, " "))
 	log.Infof("%s", line)
 	return line
@@ -59,12 +62,16 @@ func (s *initSettings) plansTheStop() bool {
 	return isRewritten || s.StopDelay > 0 || s.StopTimeout > 0
 }
 
-// keepPresetFromInnerInit lets only one initbox act, where another may stand between us and the program.
-func keepPresetFromInnerInit(p preset.Preset, args []string, workload *reaper.Command) {
+// keepPresetFromInnerInit lets only this initbox choose, where another may stand between us and the program.
+// chosen is the zero Preset if none applies.
+func keepPresetFromInnerInit(setting string, chosen preset.Preset, args []string, workload *reaper.Command) {
 	const variable = variablePrefix + "PRESET"
+	if setting == preset.Auto && chosen.Name == "" {
+		return
+	}
 	env := environ.Env(workload.Env)
 	env.Unset(variable)
-	if len(args) > 0 && path.Base(args[0]) != p.Name {
+	if len(args) > 0 && path.Base(args[0]) != chosen.Name {
 		env = append(env, variable+"="+preset.None)
 	}
 	workload.Env = env

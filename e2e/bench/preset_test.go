@@ -11,7 +11,7 @@ import (
 
 // BenchmarkPreset compares a preset, at its real times, with the loop that people write in its place.
 func BenchmarkPreset(b *testing.B) {
-	table(b, []string{"CPU in 10 s, ms", "a preset", "`ps | awk`"}, figure{"preset", presetBesidePS})
+	table(b, []string{"CPU in 10 s, ms", "a preset", "`ps` and `awk`"}, figure{"preset", presetBesidePS})
 }
 
 // presetBesidePS has the workload wait for a pipe of each process, which is the most that a look can cost.

@@ -165,7 +165,7 @@ func checkProbe(t *testing.T, sidecar any) {
 	box.Run(probe...).Exits(1).Shows("my-plugin.sock")
 	listener, err := net.Listen("unix", dir+"/my-plugin.sock")
 	lab.Must(t, err)
-	defer listener.Close()
+	t.Cleanup(func() { _ = listener.Close() })
 	box.Run(probe...).Exits(0)
 }
 

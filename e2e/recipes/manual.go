@@ -68,7 +68,12 @@ func (s suite) testMerge(t *testing.T) {
 			container + "/env/OWN/value": "1", container + "/volumeMounts/own/mountPath": "/own", "initContainers/own/image": "x", "volumes/own/name": "own",
 		})
 	}
-	for _, own := range []string{"repoServer: " + lists, "\ufeff# Saved on Windows.\r\nrepoServer: " + lists + "\r\n"} {
+	for _, own := range []string{
+		"repoServer: " + lists,
+		"\ufeff# Saved on Windows.\r\nrepoServer: " + lists + "\r\n",
+		"repoServer: &shared " + lists + "\nserver: *shared",
+		"server: &shared " + strings.Replace(lists, "{", "{replicas: 2, ", 1) + "\nrepoServer: *shared",
+	} {
 		pod := s.admit(t, "default", repoServer(t, s.argoChart(t, "--values="+merged(t, own, "images/argocd/values.yaml"))))
 		checkArgoServer(t, pod, "containers/repo-server")
 		keepsOwn(pod, "containers/repo-server")
@@ -87,6 +92,8 @@ func (s suite) testMerge(t *testing.T) {
 	checkOverTini(t, pod, "containers/controller", "/sbin/tini")
 	keepsOwn(pod, "containers/controller")
 	engine.Expect(t, pod, object{"containers/controller/securityContext/runAsNonRoot": nil})
+
+	merged(t, "global: {securityContext: {}}\ncontroller: {securityContext: {runAsUser: 0, runAsNonRoot: false}}", "images/kargo/values.yaml")
 
 	resource := engine.Document(t, lab.Read(t, merged(t, "kind: ArgoCD\nspec: {repo: "+lists+"}", "images/argocd/operator.yaml")), "")
 	checkOnlyAdds(t, engine.Document(t, lab.Read(t, lab.Source("images/argocd/operator.yaml")), ""), resource)

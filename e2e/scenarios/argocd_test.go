@@ -9,7 +9,6 @@ import (
 	"os"
 	"strings"
 	"testing"
-	"time"
 
 	"initbox/e2e/lab"
 	"initbox/e2e/wire"
@@ -86,8 +85,8 @@ type application struct {
 }
 
 // render returns the number of an Application's manifests, as the application controller would ask for them.
-func (a *argoCD) render(app application, patience time.Duration) (manifests int, err error) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+func (a *argoCD) render(app application) (manifests int, err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), lab.Deadline)
 	defer cancel()
 	all, err := wire.Render(ctx, "127.0.0.1:"+a.port, wire.Application{Name: app.name, URL: app.url, Commit: app.commit, Path: ".", Plugin: app.plugin})
 	return len(all), err
@@ -96,7 +95,7 @@ func (a *argoCD) render(app application, patience time.Duration) (manifests int,
 // expect checks that a render succeeds with so many manifests.
 func (a *argoCD) expect(app application, want int) {
 	a.t.Helper()
-	if got, err := a.render(app, lab.Deadline); got != want || err != nil {
+	if got, err := a.render(app); got != want || err != nil {
 		a.t.Errorf("%s has %d manifests, want %d; error: %v", app.name, got, want, err)
 	}
 }
@@ -104,6 +103,6 @@ func (a *argoCD) expect(app application, want int) {
 // expectFailure checks that a render fails, for this reason.
 func (a *argoCD) expectFailure(app application, reason string) {
 	a.t.Helper()
-	_, err := a.render(app, lab.Deadline)
+	_, err := a.render(app)
 	lab.Contains(a.t, fmt.Sprint(err), reason)
 }

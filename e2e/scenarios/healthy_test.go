@@ -43,7 +43,7 @@ func plainManifest() map[string]string { return map[string]string{"app.yaml": on
 
 // outliveGit renders with a git that Argo CD kills, and returns when git's orphan has gone.
 func (a *argoCD) outliveGit(app application) {
-	_, err := a.render(app, lab.Deadline)
+	_, err := a.render(app)
 	a.t.Logf("the render whose git was killed: %v", err)
 	a.server.Until("git's orphan has gone", func() bool { return a.server.Count(lab.Alive("git")) == 0 })
 }
@@ -81,7 +81,7 @@ func TestSlowFetch(t *testing.T) {
 		app := application{name: "app", remote: newRemote(t, files)}
 		app.isSlow.Store(true)
 		argo.outliveGit(app)
-		manifests, err := argo.render(app, lab.Deadline)
+		manifests, err := argo.render(app)
 		return manifests == 1 && err == nil, argo.server.Stderr()
 	})
 }
@@ -97,7 +97,7 @@ func TestSSHMasterInMidSession(t *testing.T) {
 		argo.expect(app, 1)
 		app.push(ballast())
 		app.isSlow.Store(true)
-		manifests, err := argo.render(app, lab.Deadline)
+		manifests, err := argo.render(app)
 		time.Sleep(2 * shortLimit) // The master is idle now.
 		return manifests == 1 && err == nil && connections.Load() == 1 && argo.server.Count(lab.Alive("ssh")) == 1, argo.server.Stderr()
 	})

@@ -86,7 +86,7 @@ func renderMany(argo *argoCD, remote *remote) (failures []error) {
 		callers.Go(func() {
 			for n := next.Add(1) - 1; n < renders; n = next.Add(1) - 1 {
 				var manifests int
-				manifests, results[n] = argo.render(application{fmt.Sprint("app", n), pluginName, remote}, lab.Deadline)
+				manifests, results[n] = argo.render(application{fmt.Sprint("app", n), pluginName, remote})
 				if results[n] == nil && manifests != 1 {
 					argo.t.Errorf("a render succeeded with %d manifests", manifests)
 				}

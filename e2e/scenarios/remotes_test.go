@@ -116,8 +116,8 @@ func serve(t *testing.T, handle func(net.Conn)) (address string) {
 	go func() {
 		for connection, err := listener.Accept(); err == nil; connection, err = listener.Accept() {
 			go func() {
-				defer connection.Close()
 				handle(connection)
+				_ = connection.Close()
 			}()
 		}
 	}()

@@ -32,7 +32,7 @@ func (a *argoCD) isOrphanGit(p lab.Process) bool {
 func (a *argoCD) hangOneFetch() *remote {
 	remote := newRemote(a.t, oneManifest())
 	remote.holdsNext.Store(true)
-	go func() { _, _ = a.render(application{"first", pluginName, remote}, lab.Deadline) }() // The later ones count.
+	go func() { _, _ = a.render(application{"first", pluginName, remote}) }() // The later ones count.
 	a.server.Until("git has left an orphan", func() bool { return a.server.Count(a.isOrphanGit) == 1 })
 	return remote
 }

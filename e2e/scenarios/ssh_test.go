@@ -44,7 +44,7 @@ func (r *remote) uploadPack(session ssh.NewChannel) {
 	if err != nil {
 		return
 	}
-	defer channel.Close()
+	defer func() { _ = channel.Close() }()
 	for request := range requests {
 		_ = request.Reply(request.Type == "exec", nil)
 		if request.Type == "exec" {

@@ -50,7 +50,7 @@ func TestStopWhileThePluginRuns(t *testing.T) {
 		sidecar, _ = argo.startSidecar(c, slow, roomy)
 		done := make(chan struct{})
 		go func() {
-			manifests, err = argo.render(application{"app", pluginName, remote}, lab.Deadline)
+			manifests, err = argo.render(application{"app", pluginName, remote})
 			close(done)
 		}()
 		sidecar.Until("the render has begun", func() bool { return argo.has("tmp/began") })

@@ -126,6 +126,9 @@ func (s *repoServer) checkOut(remote, revision string) (dir string, err error) {
 	lock.(*sync.Mutex).Lock()
 	defer lock.(*sync.Mutex).Unlock()
 	dir = filepath.Join(os.TempDir(), url.PathEscape(remote))
+	if head, _ := os.ReadFile(dir + "/.git/HEAD"); string(head) == revision+"\n" { // Other renders may be reading the checkout.
+		return dir, nil
+	}
 	if s.git("-C", dir, "cat-file", "-t", revision) != nil {
 		if err := s.git("init", dir); err != nil {
 			return "", err

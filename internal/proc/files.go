@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"math"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -9,11 +10,7 @@ import (
 )
 
 // OpenFile is a descriptor of a process.
-type OpenFile struct {
-	procfs.File
-	FD          int
-	Read, Write bool
-}
+type OpenFile = procfs.OpenFile
 
 // OpenFiles are descriptors of one process, or of several.
 type OpenFiles []OpenFile
@@ -48,12 +45,13 @@ func (files OpenFiles) Meet(others OpenFiles) bool {
 	return slices.ContainsFunc(files, func(f OpenFile) bool { return others.Has(f.File) })
 }
 
-// Pipes returns the descriptors that p has on pipes, named or not, and how many descriptors it has looked at.
-// It looks only at about the first thousand, since a server may have one for each of its clients.
-func Pipes(fs *procfs.FS, p procfs.Process) (ends OpenFiles, lookedAt int) {
-	fds, _ := fs.FirstDescriptors(p.PID) // A process that may not be read shows no pipes.
-	ends, _ = openFiles(fs, p.PID, fds, func(f procfs.File) bool { return f.Type == unix.S_IFIFO })
-	return ends, len(fds)
+// A server may have a descriptor for each of its clients, so most looks stop after firstDescriptors.
+const firstDescriptors, allDescriptors = 1000, math.MaxInt
+
+// Pipes returns the descriptors that p has on pipes, named or not, among its first thousand.
+func Pipes(fs *procfs.FS, p procfs.Process) OpenFiles {
+	ends, _ := fs.OpenFiles(p.PID, firstDescriptors, func(f procfs.File) bool { return f.Type == unix.S_IFIFO })
+	return ends // A process that may not be read shows no pipes.
 }
 
 // Opened returns all the descriptors that p has on any of files, and whether p may have descriptors that
@@ -65,24 +63,11 @@ func Opened(fs *procfs.FS, p procfs.Process, files []procfs.File) (opened []Open
 	if p.Unseen() || p.State == 'Z' { // A process whose main thread has exited shows no descriptors.
 		return nil, true
 	}
-	fds, err := fs.Descriptors(p.PID)
-	opened, denied := openFiles(fs, p.PID, fds, func(f procfs.File) bool { return slices.Contains(files, f) })
-	if denied || err != nil && err != unix.ENOENT {
+	opened, err := fs.OpenFiles(p.PID, allDescriptors, func(f procfs.File) bool { return slices.Contains(files, f) })
+	if err != nil && err != unix.ENOENT {
 		// A process that is exiting denies access too, but holds nothing. Its command line is empty by then.
 		args, _ := fs.CommandLine(p.PID)
 		hidden = args != ""
 	}
 	return opened, hidden
-}
-
-func openFiles(fs *procfs.FS, pid int, fds []int, wanted func(procfs.File) bool) (files []OpenFile, denied bool) {
-	for _, fd := range fds {
-		file, err := fs.File(pid, fd)
-		denied = denied || err == unix.EACCES
-		if err == nil && wanted(file) {
-			read, write, _ := fs.Access(pid, fd)
-			files = append(files, OpenFile{file, fd, read, write})
-		}
-	}
-	return files, denied
 }

@@ -68,10 +68,8 @@ func streamsOf(fs *procfs.FS, pid int) (streams [3]procfs.File) {
 }
 
 // ownFiles returns the descriptors that p has on files of some types, but for the streams that it has inherited.
-func ownFiles(fs *procfs.FS, p procfs.Process, inherited [3]procfs.File, types ...uint32) (files OpenFiles, denied bool) {
-	fds, err := fs.FirstDescriptors(p.PID)
-	files, denied = openFiles(fs, p.PID, fds, func(f procfs.File) bool {
+func ownFiles(fs *procfs.FS, p procfs.Process, inherited [3]procfs.File, types ...uint32) (OpenFiles, error) {
+	return fs.OpenFiles(p.PID, allDescriptors, func(f procfs.File) bool {
 		return slices.Contains(types, f.Type) && !slices.Contains(inherited[:], f)
 	})
-	return files, denied || err == unix.EACCES
 }

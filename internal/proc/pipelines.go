@@ -36,10 +36,10 @@ func (j Jobs) AreAwaited(fs *procfs.FS) bool {
 // workload feeds too, such as "git cat-file --batch", is left out: it may be idle for lack of a request.
 func (j Jobs) awaitedPipelines(fs *procfs.FS) ([]pipeline, error) {
 	streams := streamsOf(fs, j.Workload.Parent)
-	own, denied := ownFiles(fs, *j.Workload, streams, unix.S_IFIFO)
+	own, err := ownFiles(fs, *j.Workload, streams, unix.S_IFIFO)
 	// A process that is exiting denies access too.
-	if denied && !j.Workload.Dying {
-		return nil, fmt.Errorf("cannot see the pipes of %v: %w", j.Workload, unix.EACCES)
+	if err == unix.EACCES && !isGoing(fs, *j.Workload) {
+		return nil, fmt.Errorf("cannot see the pipes of %v: %w", j.Workload, err)
 	}
 	reads, feeds, all := setOf(own.Inputs()), setOf(own.Outputs()), setOf(own)
 	if len(reads) == 0 {

@@ -17,14 +17,17 @@ const (
 	trickle = 0.5
 	// keepAlives is in bytes written by a job that has a socket. ssh sends 52 for each ServerAliveInterval.
 	keepAlives = 100
+	// newPages is pages of memory, about 2 kB. No other counter shows a download that is taken with recv and kept
+	// in memory, as git's HTTP helper does with a list of refs. A hung helm took 34 pages for its first collection.
+	newPages = 0.5
 	// polling is a share of one processor. git's HTTP helper wakes 20 times a second, and takes about 0.06%.
 	polling = 0.005
 )
 
 // counters are the sums of what some processes have done since their start.
 type counters struct {
-	read, written int
-	cpu           time.Duration
+	read, written, pages int
+	cpu                  time.Duration
 	// faults rise when a process has waited for the disk, or has reaped a child.
 	faults int
 }
@@ -37,6 +40,7 @@ func readCounters(fs *procfs.FS, processes []*procfs.Process) (sum counters, err
 		}
 		sum.read += read
 		sum.written += written
+		sum.pages += p.MemoryFaults
 		sum.cpu += time.Duration(p.CPU) * sys.Tick
 		sum.faults += p.DiskFaults + p.ChildFaults
 	}
@@ -51,6 +55,7 @@ func (c counters) showProgress(before counters, in time.Duration, hasSocket bool
 	}
 	return float64(c.read-before.read) > trickle*in.Seconds() ||
 		float64(c.written-before.written) > idleWrites*in.Seconds() ||
+		float64(c.pages-before.pages) > newPages*in.Seconds() ||
 		(c.cpu-before.cpu).Seconds() > polling*in.Seconds() ||
 		c.faults != before.faults
 }

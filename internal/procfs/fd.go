@@ -2,6 +2,7 @@ package procfs
 
 import (
 	"bytes"
+	"cmp"
 	"strconv"
 	"unsafe"
 
@@ -10,12 +11,6 @@ import (
 
 // Descriptors lists the open descriptors of a process.
 func (fs *FS) Descriptors(pid int) ([]int, error) { return fs.readNumbers(fs.pathOf(pid, "/fd"), nil) }
-
-// FirstDescriptors lists at least the lowest thousand descriptors of a process, and costs little however many it has.
-func (fs *FS) FirstDescriptors(pid int) ([]int, error) {
-	entries, err := fs.read(fs.pathOf(pid, "/fd"), asStartOfDirectory)
-	return appendNumbers(nil, entries), err
-}
 
 // File identifies the file that a descriptor is open on. It stays the same when the file is renamed or removed.
 type File struct {
@@ -59,17 +54,58 @@ func (fs *FS) stat(dir int, path string, flags uintptr) (stat unix.Stat_t, err e
 	return stat, err
 }
 
-// Access reports what a descriptor was opened for.
-func (fs *FS) Access(pid, fd int) (read, write bool, err error) {
-	info, err := fs.read(fs.pathOf(pid, "/fdinfo/"+strconv.Itoa(fd)), inPieces)
-	if err != nil {
-		return false, false, err
+// OpenFile is a descriptor of a process.
+type OpenFile struct {
+	File
+	FD          int
+	Read, Write bool
+}
+
+// OpenFiles returns the descriptors that a process has on wanted files. It stops once it has looked at the
+// lowest most descriptors. If some may not be seen, it returns the others with EACCES.
+func (fs *FS) OpenFiles(pid, most int, wanted func(File) bool) ([]OpenFile, error) {
+	return perform(fs, func() (files []OpenFile, err error) {
+		dir, err := fs.callAt(unix.SYS_OPENAT, unix.AT_FDCWD, fs.pathOf(pid, "/fd"), unix.O_RDONLY|unix.O_CLOEXEC, 0, 0)
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _, _ = fs.call(unix.SYS_CLOSE, dir, 0, 0, 0, 0) }()
+		var denied error
+		var entries [1024]byte
+		for seen := 0; seen < most; {
+			n, err := fs.call(unix.SYS_GETDENTS64, dir, uintptr(unsafe.Pointer(&entries)), uintptr(len(entries)), 0, 0)
+			if n == 0 {
+				return files, cmp.Or(err, denied)
+			}
+			for _, fd := range appendNumbers(nil, entries[:n]) {
+				seen++
+				file, err := fs.identify(int(dir), strconv.Itoa(fd), 0)
+				if err == unix.EACCES {
+					denied = err
+				} else if err == nil && wanted(file) {
+					read, write := fs.access(pid, int(dir), fd)
+					files = append(files, OpenFile{file, fd, read, write})
+				}
+			}
+		}
+		return files, denied
+	})
+}
+
+// access reports what a descriptor was opened for. Linux shows that in the mode of the descriptor's link, which is
+// far quicker to get than its fdinfo. gVisor gives each link all permissions.
+func (fs *FS) access(pid, dir, fd int) (read, write bool) {
+	link, err := fs.stat(dir, strconv.Itoa(fd), unix.AT_SYMLINK_NOFOLLOW)
+	if err == nil && link.Mode&unix.S_IRWXO == 0 {
+		return link.Mode&unix.S_IRUSR != 0, link.Mode&unix.S_IWUSR != 0
 	}
+	direct := FS{Root: fs.Root, KeepThread: fs.KeepThread} // This runs on the worker already.
+	info, _ := direct.read(fs.pathOf(pid, "/fdinfo/"+strconv.Itoa(fd)), inPieces)
 	_, info, _ = bytes.Cut(info, []byte("flags:"))
 	info, _, _ = bytes.Cut(info, []byte{'\n'})
 	flags, err := strconv.ParseUint(string(bytes.TrimSpace(info)), 8, 32)
 	mode := flags & unix.O_ACCMODE
-	return mode != unix.O_WRONLY, mode != unix.O_RDONLY, err
+	return err == nil && mode != unix.O_WRONLY, err == nil && mode != unix.O_RDONLY
 }
 
 // PollPipe returns what poll(2) tells a writer of the pipe behind a descriptor of a process: POLLOUT unless the

@@ -84,17 +84,12 @@ const (
 	inOnePiece
 	// asDirectory reads all entries of a directory.
 	asDirectory
-	// asStartOfDirectory stops once it has longestListing bytes of entries.
-	asStartOfDirectory
 )
-
-// longestListing holds over a thousand entries whose names are numbers.
-const longestListing = 32 << 10
 
 func (fs *FS) read(path string, mode readMode) ([]byte, error) {
 	const room = 2048
 	trap := uintptr(unix.SYS_READ)
-	if mode == asDirectory || mode == asStartOfDirectory {
+	if mode == asDirectory {
 		trap = unix.SYS_GETDENTS64
 	}
 	return fs.fill(func(content []byte) ([]byte, error) {
@@ -109,8 +104,7 @@ func (fs *FS) read(path string, mode readMode) ([]byte, error) {
 			n, err := fs.call(trap, fd, uintptr(unsafe.Pointer(&free[0])), uintptr(len(free)), 0, 0)
 			content = content[:len(content)+int(n)]
 			hasWholePiece := mode == inOnePiece && int(n) < len(free)
-			hasEnoughEntries := mode == asStartOfDirectory && len(content) >= longestListing
-			if n == 0 || hasWholePiece || hasEnoughEntries {
+			if n == 0 || hasWholePiece {
 				return content, err
 			}
 		}

@@ -15,9 +15,9 @@ import (
 
 func statLine(p Process) []byte {
 	flags := map[bool]int{false: 4194560, true: 4194368}[p.OnlyForked]
-	return fmt.Appendf(nil, "%d (%s) %s %d %d %d 0 -1 %d 0 %d %d 0 %d %d 0 0 20 -5 %d 0 %d 0 0 18446744073709551615 17\n",
+	return fmt.Appendf(nil, "%d (%s) %s %d %d %d 0 -1 %d %d %d %d 0 %d %d 0 0 20 -5 %d 0 %d 0 0 18446744073709551615 17\n",
 		p.PID, p.Name, []byte{p.State}, p.Parent, p.Group, p.Session, flags,
-		p.ChildFaults, p.DiskFaults, p.CPU/3, p.CPU-p.CPU/3, p.Threads, p.Started)
+		p.MemoryFaults, p.ChildFaults, p.DiskFaults, p.CPU/3, p.CPU-p.CPU/3, p.Threads, p.Started)
 }
 
 // awkward returns a short string of the bytes that trouble a parser.
@@ -36,7 +36,7 @@ func TestStatSurvivesAnyName(t *testing.T) {
 		want := Process{
 			PID: random.IntN(1 << 22), Parent: random.IntN(1 << 22), Group: random.IntN(9), Session: random.IntN(9), Name: awkward(random),
 			State: "RSDZT"[random.IntN(5)], Threads: random.IntN(999), Started: random.IntN(1 << 40),
-			CPU: random.IntN(1 << 30), DiskFaults: random.IntN(999), ChildFaults: random.IntN(999),
+			CPU: random.IntN(1 << 30), MemoryFaults: random.IntN(999), DiskFaults: random.IntN(999), ChildFaults: random.IntN(999),
 			OnlyForked: random.IntN(2) == 0,
 		}
 		if got, err := parseStat(statLine(want)); got != want || err != nil {
@@ -94,9 +94,10 @@ func TestRealProc(t *testing.T) {
 		p, err := fs.Process(pid)
 		pids, _ := fs.PIDs(nil)
 		target, _ := fs.File(pid, 0)
-		read, write, _ := fs.Access(pid, 0)
-		if err != nil || p.Parent != os.Getpid() || !slices.Contains(pids, pid) || target.Type != syscall.S_IFIFO || !read || write {
-			t.Errorf("%#v, %v; input %v, read %v, write %v", p, err, target, read, write)
+		pipes, _ := fs.OpenFiles(pid, 3, func(f File) bool { return f == target })
+		readsOnlyInput := target.Type == syscall.S_IFIFO && slices.Equal(pipes, []OpenFile{{File: target, Read: true}})
+		if err != nil || p.Parent != os.Getpid() || !slices.Contains(pids, pid) || !readsOnlyInput {
+			t.Errorf("%#v, %v; input %v; pipes %v", p, err, target, pipes)
 		}
 	}
 }

@@ -20,8 +20,10 @@ type Process struct {
 	Threads                     int
 	// Started, in clock ticks since boot, tells a process from a later one with its PID.
 	Started int
-	// CPU is the clock ticks that the process has run for, and DiskFaults the pages that it has waited for.
-	CPU, DiskFaults int
+	// CPU is the clock ticks that the process has run for.
+	CPU int
+	// MemoryFaults count the pages that the process has begun to use, and DiskFaults those that it has waited for.
+	MemoryFaults, DiskFaults int
 	// ChildFaults are the page faults of the children that the process has reaped, so each such child adds some.
 	ChildFaults int
 	// OnlyForked says that the process has made no exec since its fork.
@@ -73,7 +75,7 @@ func parseStat(line []byte) (Process, error) {
 	}
 	// The fields are numbered as in proc_pid_stat(5).
 	const pid, state, parent, group, session, flags, threads, started = 1, 3, 4, 5, 6, 9, 20, 22
-	const childFaults, diskFaults, userTime, systemTime = 11, 12, 14, 15
+	const memoryFaults, childFaults, diskFaults, userTime, systemTime = 10, 11, 12, 14, 15
 	const pending, blocked, ignored, caught = 31, 32, 33, 34
 	const exiting, forkedWithoutExec, killed = 0x4, 0x40, 0x400 // PF_EXITING, PF_FORKNOEXEC and PF_SIGNALED.
 	var fields [caught + 1][]byte
@@ -95,7 +97,8 @@ func parseStat(line []byte) (Process, error) {
 	p := Process{
 		PID: field(pid), Parent: field(parent), Group: field(group), Session: field(session),
 		Threads: field(threads), Started: field(started),
-		CPU: field(userTime) + field(systemTime), DiskFaults: field(diskFaults), ChildFaults: field(childFaults),
+		CPU:          field(userTime) + field(systemTime),
+		MemoryFaults: field(memoryFaults), DiskFaults: field(diskFaults), ChildFaults: field(childFaults),
 		OnlyForked:  field(flags)&forkedWithoutExec != 0,
 		IgnoresTerm: has(ignored, unix.SIGTERM),
 		TakesTerm:   has(caught, unix.SIGTERM) || has(blocked, unix.SIGTERM),

@@ -33,6 +33,12 @@ type Policy struct {
 	OnFirstSignal func(procfs.Process)
 }
 
+// Only returns the policy for the processes that chosen picks. It spares all others, their children too.
+func (p Policy) Only(chosen func(procfs.Process) bool) Policy {
+	p.Spares = func(process procfs.Process, _ bool) bool { return !chosen(process) }
+	return p
+}
+
 // End returns when nothing is left of the tree but what the policy spares, or when SIGKILL has failed.
 func End(tree *Tree, policy Policy) {
 	defer tree.pipes.release()

@@ -103,8 +103,7 @@ func (h *heldPipes) drain(root int) {
 		return
 	}
 	for _, p := range all {
-		ends, _ := proc.Pipes(h.loop.FS, p)
-		for _, end := range ends {
+		for _, end := range proc.Pipes(h.loop.FS, p) {
 			if end.Read {
 				delete(filling, end.File)
 			}

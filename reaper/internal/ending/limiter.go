@@ -23,7 +23,7 @@ type Limits struct {
 	MaxOrphanAge   time.Duration
 	MaxAge         map[string]time.Duration
 	StuckAfter     time.Duration
-	RestartIfStuck func(env []string) bool
+	RestartIfStuck func(workload string, env []string) bool
 	Grace          time.Duration
 	Origin         string
 }
@@ -112,7 +112,7 @@ func (l *Limiter) flag() string {
 
 // Start begins the looks, when the workload has started. Until Stop, nobody else may use the tree or the loop's FS.
 // If a stuck job calls for a restart, the Limiter calls restart, and looks no more.
-func (l *Limiter) Start(known proc.Known, restart func(reason string)) {
+func (l *Limiter) Start(known proc.Known, restart func(Restart)) {
 	if l == nil {
 		return
 	}
@@ -123,8 +123,8 @@ func (l *Limiter) Start(known proc.Known, restart func(reason string)) {
 	go func() {
 		defer close(l.done)
 		for l.pause() {
-			if reason := l.look(); reason != "" {
-				restart(reason)
+			if needed := l.look(); needed != nil {
+				restart(*needed)
 				return
 			}
 			self.DropPages()
@@ -153,7 +153,7 @@ func (l *Limiter) NoteStop() {
 
 // Stop cuts short the look that is going on, and gives the tree back to the loop.
 func (l *Limiter) Stop() {
-	if l != nil {
+	if l != nil && !l.isQuitting() {
 		close(l.quit)
 		<-l.done
 	}
@@ -168,13 +168,13 @@ func (l *Limiter) isQuitting() bool {
 	}
 }
 
-// look goes on with the endings that have begun, and begins those that are due. It returns the reason for a restart, or "".
-func (l *Limiter) look() (restartFor string) {
+// look goes on with the endings that have begun, and begins those that are due. It returns nil unless a restart is needed.
+func (l *Limiter) look() *Restart {
 	now, cpuBefore := time.Now(), sys.CPUTime()
 	l.homesInUse = nil
 	l.lookAt = now.Add(l.interval)
-	restartFor, err := l.checkJobs()
-	if restartFor == "" && err == nil && (len(l.ages.limits) > 0 || len(l.causes) > 0) {
+	restart, err := l.checkJobs()
+	if restart == nil && err == nil && (len(l.ages.limits) > 0 || len(l.causes) > 0) {
 		err = l.checkAgesAndStep(now)
 	}
 	l.noteFailure(err)
@@ -183,7 +183,7 @@ func (l *Limiter) look() (restartFor string) {
 	if l.lookAt.Before(rested) {
 		l.lookAt = rested
 	}
-	return restartFor
+	return restart
 }
 
 func (l *Limiter) checkAgesAndStep(now time.Time) error {

@@ -13,7 +13,7 @@ import (
 func (e *ending) pipesOf(p *progress) proc.OpenFiles {
 	if p.pipesIn != e.tree.steps && !p.Unseen() {
 		p.pipesIn = e.tree.steps
-		p.pipes, _ = proc.Pipes(e.tree.loop.FS, p.Process)
+		p.pipes = proc.Pipes(e.tree.loop.FS, p.Process)
 	}
 	return p.pipes
 }

@@ -16,7 +16,7 @@ import (
 type stuckJobs struct {
 	proc.Tracker
 	// restarts, if set, reports whether a stuck job is to be cured by a restart. It may block.
-	restarts func() bool
+	restarts func(workload string) bool
 	// program is Known.Program.
 	program string
 	// interval is the pause between looks at the jobs, and passed is how much of it has gone.
@@ -33,37 +33,44 @@ func newStuckJobs(limits Limits, env []string) stuckJobs {
 		s.interval = min(max(s.After/looksPerLimit, lookInterval), longestInterval)
 	}
 	if limits.RestartIfStuck != nil {
-		s.restarts = func() bool { return limits.RestartIfStuck(env) }
+		s.restarts = func(workload string) bool { return limits.RestartIfStuck(workload, env) }
 	}
 	return s
 }
 
-// checkJobs begins to end the jobs that are stuck, or else returns the reason for a restart.
-func (l *Limiter) checkJobs() (restartFor string, err error) {
+// Restart is the cure for a stuck job that must outlive the process which waits for it.
+type Restart struct {
+	Reason string
+	// Workload is that process. It is below our child if that is a shell or another init.
+	Workload procfs.Process
+}
+
+// checkJobs begins to end the jobs that are stuck, or else returns the restart that they call for.
+func (l *Limiter) checkJobs() (*Restart, error) {
 	if l.stuck.After == 0 {
-		return "", nil
+		return nil, nil
 	}
 	if l.stuck.passed < l.stuck.interval {
 		l.lookAt = time.Now().Add(min(l.interval, l.stuck.interval-l.stuck.passed))
-		return "", nil
+		return nil, nil
 	}
 	workload, stuck, err := l.findStuck()
 	if err != nil || len(stuck) == 0 {
-		return "", err
+		return nil, err
 	}
 	why := fmt.Sprintf("has made no progress for %v while %v waited for it (--stuck-after)", l.stuck.After, workload)
-	if !l.curesByRestart() {
+	if !l.curesByRestart(workload.Name) {
 		for _, job := range stuck {
 			l.end(*job.Job[0], l.reportOnStuck(job, why))
 		}
-		return "", nil
+		return nil, nil
 	}
 	if l.stopping.Load() { // The stop is the restart, and the job must outlive the workload all the same.
-		return "", nil
+		return nil, nil
 	}
 	top := stuck[0].Job[0]
 	from, _ := l.origins.Of(top.PID) // If the origin cannot be read, the log leaves it out.
-	return fmt.Sprintf("stopping the workload, since %s %s", origin.Label(top.String(), from), why), nil
+	return &Restart{fmt.Sprintf("stopping the workload, since %s %s", origin.Label(top.String(), from), why), *workload}, nil
 }
 
 // findStuck leaves out the jobs that are spared, or are being ended already.
@@ -105,11 +112,11 @@ func (l *Limiter) findJobs() (proc.Jobs, error) {
 }
 
 // curesByRestart is true when in doubt, since a restart is chosen where ending the job would do damage.
-func (l *Limiter) curesByRestart() bool {
+func (l *Limiter) curesByRestart(workload string) bool {
 	if l.stuck.restarts == nil {
 		return false
 	}
-	restarts, err := threads.Do(l.fs.Worker, func() (bool, error) { return l.stuck.restarts(), nil })
+	restarts, err := threads.Do(l.fs.Worker, func() (bool, error) { return l.stuck.restarts(workload), nil })
 	return restarts || err != nil
 }
 

@@ -14,10 +14,14 @@ import (
 
 	"initbox/internal/environ"
 	"initbox/internal/proc"
+	"initbox/internal/procfs"
 )
 
-// Auto and None are the two settings that name no preset.
-const Auto, None = "auto", "none"
+// These two values of --preset name no preset.
+const (
+	Auto = "auto"
+	None = "none"
+)
 
 // Preset is the defaults for one program.
 type Preset struct {
@@ -113,9 +117,20 @@ func Choose(setting string, args, env []string) (p Preset, found bool) {
 // programOf returns the base name of the program. Charts often put an init or an entrypoint in front of it.
 func programOf(args []string) string {
 	for _, arg := range args {
-		if name := path.Base(arg); !proc.RunsItsArguments(name) && !strings.HasPrefix(arg, "-") {
+		name := path.Base(arg)
+		// These are the forms that tini, dumb-init and env take: -s, -p SIGTERM, -e 143, -r 15:2 and NAME=VALUE.
+		isOption := strings.HasPrefix(arg, "-") || strings.HasPrefix(arg, "SIG") || strings.Trim(arg, "0123456789:") == "" || strings.Contains(arg, "=")
+		if !isOption && name != "env" && !proc.RunsItsArguments(name) {
 			return name
 		}
 	}
 	return ""
+}
+
+// RestartsByName is the default of --on-stuck where the command line has shown no known program. A shell may have
+// hidden one, and workload is the name of the process that waits for the stuck job.
+func RestartsByName(workload string, env []string) bool {
+	return slices.ContainsFunc(all(env), func(p Preset) bool {
+		return p.RestartsIf != nil && procfs.Process{Name: workload}.HasName(p.Name) && p.RestartsIf(env)
+	})
 }
