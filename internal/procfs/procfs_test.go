@@ -15,9 +15,11 @@ import (
 
 func statLine(p Process) []byte {
 	flags := map[bool]int{false: 4194560, true: 4194368}[p.OnlyForked]
-	return fmt.Appendf(nil, "%d (%s) %s %d %d %d 0 -1 %d %d %d %d 0 %d %d 0 0 20 -5 %d 0 %d 0 0 18446744073709551615 17\n",
+	mask := func(has bool, sig syscall.Signal) int { return map[bool]int{true: 1 << (sig - 1)}[has] }
+	return fmt.Appendf(nil, "%d (%s) %s %d %d %d 0 -1 %d %d %d %d 0 %d %d 0 0 20 -5 %d 0 %d 0 0 18446744073709551615 0 0 0 0 0 %d 0 %d %d 17\n",
 		p.PID, p.Name, []byte{p.State}, p.Parent, p.Group, p.Session, flags,
-		p.MemoryFaults, p.ChildFaults, p.DiskFaults, p.CPU/3, p.CPU-p.CPU/3, p.Threads, p.Started)
+		p.MemoryFaults, p.ChildFaults, p.DiskFaults, p.CPU/3, p.CPU-p.CPU/3, p.Threads, p.Started,
+		mask(p.Dying, syscall.SIGKILL), mask(p.IgnoresTerm, syscall.SIGTERM), mask(p.TakesTerm, syscall.SIGTERM))
 }
 
 // awkward returns a short string of the bytes that trouble a parser.
@@ -38,6 +40,7 @@ func TestStatSurvivesAnyName(t *testing.T) {
 			State: "RSDZT"[random.IntN(5)], Threads: random.IntN(999), Started: random.IntN(1 << 40),
 			CPU: random.IntN(1 << 30), MemoryFaults: random.IntN(999), DiskFaults: random.IntN(999), ChildFaults: random.IntN(999),
 			OnlyForked: random.IntN(2) == 0,
+			Dying:      random.IntN(2) == 0, IgnoresTerm: random.IntN(2) == 0, TakesTerm: random.IntN(2) == 0,
 		}
 		if got, err := parseStat(statLine(want)); got != want || err != nil {
 			t.Fatalf("%q: got %#v, %v", statLine(want), got, err)
