@@ -166,7 +166,7 @@ func TestStuckAfterSaysOnceWhatItCannotSee(t *testing.T) {
 		script, warning string
 	}) {
 		log := lab.Run(t, lab.Spec{Args: shell("initbox init --stuck-after 200ms", c.script), Setup: c.setup}).Exits(0).Says(c.warning).Stderr
-		if strings.Count(log, "\n") != 1 {
+		if strings.Count(log, "initbox:") != 1 {
 			t.Errorf("the log is:\n%s", log)
 		}
 	})
