@@ -31,6 +31,7 @@ func TestOnlyAnOrphanThatIsStuckIsBlocking(t *testing.T) {
 	const server = `exec 5< <(while sleep 0.01; do :; done &) 6< <(tail -f /dev/null &); echo ready; read; ` + probe + `
 		exec 7< <(APP=payments sleep 1000 &); read; ` + probe
 	box := start(t, argv("initbox init --watch 20ms --min-age 300ms --origin APP --keep tail --listen "+site.Address+" bash -c", server))
+	site.Await("/metrics", "initbox_healthy 1\n")
 	began := time.Now()
 	box.Until("a check has seen them for long enough", func() bool {
 		return site.Metrics()["initbox_check_timestamp_seconds"] > float64(began.Unix()+2)
