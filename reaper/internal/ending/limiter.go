@@ -173,11 +173,21 @@ func (l *Limiter) look() *Restart {
 	now, cpuBefore := time.Now(), sys.CPUTime()
 	l.homesInUse = nil
 	l.lookAt = now.Add(l.interval)
-	restart, err := l.checkJobs()
-	if restart == nil && err == nil && (len(l.ages.limits) > 0 || len(l.causes) > 0) {
+	var restart *Restart
+	var err error
+	checksJobs := l.stuck.After > 0 && l.stuck.passed >= l.stuck.interval
+	if checksJobs {
+		restart, err = l.checkJobs()
+	} else if l.stuck.After > 0 {
+		l.lookAt = deadline.Earliest(l.lookAt, now.Add(l.stuck.interval-l.stuck.passed))
+	}
+	checksAges := len(l.ages.limits) > 0 || len(l.causes) > 0
+	if checksAges && restart == nil && err == nil {
 		err = l.checkAgesAndStep(now)
 	}
-	l.noteFailure(err)
+	if checksJobs || checksAges { // A look that has read nothing does not show that /proc is back.
+		l.noteFailure(err)
+	}
 	// However large the tree is, the looks take at most a fifth of a processor.
 	rested := time.Now().Add(4 * (sys.CPUTime() - cpuBefore))
 	if l.lookAt.Before(rested) {

@@ -47,13 +47,6 @@ type Restart struct {
 
 // checkJobs begins to end the jobs that are stuck, or else returns the restart that they call for.
 func (l *Limiter) checkJobs() (*Restart, error) {
-	if l.stuck.After == 0 {
-		return nil, nil
-	}
-	if l.stuck.passed < l.stuck.interval {
-		l.lookAt = time.Now().Add(min(l.interval, l.stuck.interval-l.stuck.passed))
-		return nil, nil
-	}
 	workload, stuck, err := l.findStuck()
 	if err != nil || len(stuck) == 0 {
 		return nil, err
