@@ -155,8 +155,8 @@ func TestPrometheusScrapesRealLeaks(t *testing.T) {
 func testAlerts(t *testing.T, p prometheus) {
 	want := []string{
 		"controller keeps failing its check, and nothing restarts it",
-		"renderer/helm waits for an orphan that makes no progress",
 		"renderer/helm is under a PID limit that has refused forks, about 1 in 15 minutes",
+		"renderer/helm waits for an orphan that makes no progress",
 		"repo-server/plugin uses 90% of its PID limit",
 	}
 	p.await(t, fmt.Sprint(`count(ALERTS{namespace="argocd"}) >= `, len(want)))
