@@ -169,13 +169,10 @@ func (s *entrypointSettings) cannotExec(needy string) error {
 // needsInitAlone reports whether one option of init, with these values and no other option, needs an init.
 func needsInitAlone(name string, given []string) bool {
 	var alone initSettings
-	for _, o := range alone.options() {
-		if o.name == name {
-			o.typed = given
-			return o.resolve() == nil && (alone.needsInit() || alone.watch.listen != "" || alone.namesPreset())
-		}
-	}
-	return false
+	alone.options()
+	o := alone.option(name)
+	o.typed = given
+	return o.resolve() == nil && (alone.needsInit() || alone.watch.listen != "" || alone.namesPreset())
 }
 
 // needsInit counts --grace only if the user gave it, since it has a default.

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -127,7 +126,7 @@ func (s *initSettings) stopOptions() []*option {
 }
 
 func parseOnStuck(action string) (restarts func(workload string, env []string) bool, err error) {
-	switch strings.ToLower(strings.TrimSpace(action)) {
+	switch values.Normal(action) {
 	case "end":
 		return nil, nil
 	case "restart":

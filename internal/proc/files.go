@@ -9,40 +9,37 @@ import (
 	"initbox/internal/procfs"
 )
 
-// OpenFile is a descriptor of a process.
-type OpenFile = procfs.OpenFile
-
 // OpenFiles are descriptors of one process, or of several.
-type OpenFiles []OpenFile
+type OpenFiles []procfs.OpenFile
 
 // Inputs returns the descriptors of the files that are read and not written. Many a daemon has a pipe to
 // itself, for its signals.
 func (files OpenFiles) Inputs() OpenFiles {
-	return files.without(func(f OpenFile) bool { return f.Write })
+	return files.without(func(f procfs.OpenFile) bool { return f.Write })
 }
 
 // Outputs returns the descriptors of the files that are written and not read.
 func (files OpenFiles) Outputs() OpenFiles {
-	return files.without(func(f OpenFile) bool { return f.Read })
+	return files.without(func(f procfs.OpenFile) bool { return f.Read })
 }
 
 // without leaves out all the descriptors of each file that has an unwanted one.
-func (files OpenFiles) without(unwanted func(OpenFile) bool) OpenFiles {
+func (files OpenFiles) without(unwanted func(procfs.OpenFile) bool) OpenFiles {
 	leftOut := map[procfs.File]bool{}
 	for _, f := range files {
 		leftOut[f.File] = leftOut[f.File] || unwanted(f)
 	}
-	return slices.DeleteFunc(slices.Clone(files), func(f OpenFile) bool { return leftOut[f.File] })
+	return slices.DeleteFunc(slices.Clone(files), func(f procfs.OpenFile) bool { return leftOut[f.File] })
 }
 
 // Has reports whether one of the descriptors is open on file.
 func (files OpenFiles) Has(file procfs.File) bool {
-	return slices.ContainsFunc(files, func(f OpenFile) bool { return f.File == file })
+	return slices.ContainsFunc(files, func(f procfs.OpenFile) bool { return f.File == file })
 }
 
 // Meet reports whether the two lists have a file in common.
 func (files OpenFiles) Meet(others OpenFiles) bool {
-	return slices.ContainsFunc(files, func(f OpenFile) bool { return others.Has(f.File) })
+	return slices.ContainsFunc(files, func(f procfs.OpenFile) bool { return others.Has(f.File) })
 }
 
 // A server may have a descriptor for each of its clients, so most looks stop after firstDescriptors.
@@ -56,7 +53,7 @@ func Pipes(fs *procfs.FS, p procfs.Process) OpenFiles {
 
 // Opened returns all the descriptors that p has on any of files, and whether p may have descriptors that
 // we cannot see.
-func Opened(fs *procfs.FS, p procfs.Process, files []procfs.File) (opened []OpenFile, hidden bool) {
+func Opened(fs *procfs.FS, p procfs.Process, files []procfs.File) (opened []procfs.OpenFile, hidden bool) {
 	if p.Zombie() {
 		return nil, false
 	}

@@ -50,10 +50,12 @@ func (j Jobs) awaitedPipelines(fs *procfs.FS) ([]pipeline, error) {
 		jobs = append(jobs, readPipes(fs, job, streams, reads))
 	}
 	// Each job may inherit a pipe that the workload can write to itself, so such a pipe joins nothing.
-	joins := func(f OpenFile) bool { return f.Type == unix.S_IFIFO && f.Write && (reads[f.File] || !all[f.File]) }
+	joins := func(f procfs.OpenFile) bool {
+		return f.Type == unix.S_IFIFO && f.Write && (reads[f.File] || !all[f.File])
+	}
 	return slices.DeleteFunc(join(jobs, joins), func(p pipeline) bool {
 		isAwaited := slices.ContainsFunc(p, func(job pipedJob) bool { return len(job.awaited) > 0 })
-		return !isAwaited || p.has(func(f OpenFile) bool { return f.Read && feeds[f.File] })
+		return !isAwaited || p.has(func(f procfs.OpenFile) bool { return f.Read && feeds[f.File] })
 	}), nil
 }
 
@@ -83,7 +85,7 @@ func readPipes(fs *procfs.FS, job Job, streams [3]procfs.File, workloadReads map
 }
 
 // join groups the jobs that share a file, if joins picks any job's descriptor on that file.
-func join(jobs []pipedJob, joins func(OpenFile) bool) (pipelines []pipeline) {
+func join(jobs []pipedJob, joins func(procfs.OpenFile) bool) (pipelines []pipeline) {
 	sharers, joining := map[procfs.File][]int{}, map[procfs.File]bool{}
 	for i, job := range jobs {
 		for _, f := range job.files {
@@ -117,7 +119,7 @@ func join(jobs []pipedJob, joins func(OpenFile) bool) (pipelines []pipeline) {
 	return pipelines
 }
 
-func (p pipeline) has(matches func(OpenFile) bool) bool {
+func (p pipeline) has(matches func(procfs.OpenFile) bool) bool {
 	return slices.ContainsFunc(p, func(job pipedJob) bool { return slices.ContainsFunc(job.files, matches) })
 }
 

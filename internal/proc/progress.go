@@ -60,4 +60,4 @@ func (c counters) showProgress(before counters, in time.Duration, hasSocket bool
 		c.faults != before.faults
 }
 
-func isSocket(f OpenFile) bool { return f.Type == unix.S_IFSOCK }
+func isSocket(f procfs.OpenFile) bool { return f.Type == unix.S_IFSOCK }

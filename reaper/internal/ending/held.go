@@ -55,7 +55,7 @@ type heldPipes struct {
 }
 
 // watch records an output of p, and holds the pipe if nobody reads it.
-func (h *heldPipes) watch(p *progress, output proc.OpenFile) {
+func (h *heldPipes) watch(p *progress, output procfs.OpenFile) {
 	if h.written == nil {
 		h.written, h.fds = map[procfs.File]bool{}, map[procfs.File]int{}
 	}
@@ -70,7 +70,7 @@ func (h *heldPipes) watch(p *progress, output proc.OpenFile) {
 }
 
 // hold opens a pipe of p for reading.
-func (h *heldPipes) hold(p *progress, end proc.OpenFile) {
+func (h *heldPipes) hold(p *progress, end procfs.OpenFile) {
 	file, path := end.File, fmt.Sprintf("/proc/%d/fd/%d", p.PID, end.FD)
 	if _, isHeld := h.fds[file]; isHeld {
 		return

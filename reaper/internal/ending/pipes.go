@@ -29,7 +29,7 @@ func (e *ending) hasInput(p *progress) bool {
 	if (stdin.Type == unix.S_IFSOCK || stdin.Type == unix.S_IFIFO) && !t.isCallersFile(stdin) {
 		return true
 	}
-	return slices.ContainsFunc(e.pipesOf(p).Inputs(), func(end proc.OpenFile) bool { return !t.isCallersFile(end.File) })
+	return slices.ContainsFunc(e.pipesOf(p).Inputs(), func(end procfs.OpenFile) bool { return !t.isCallersFile(end.File) })
 }
 
 func (t *Tree) isCallersFile(file procfs.File) bool {

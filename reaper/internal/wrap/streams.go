@@ -38,5 +38,5 @@ func (s streams) areHeldBy(fs *procfs.FS, p procfs.Process, session int) bool {
 	if mayHoldUnseen || fs.Failure != nil {
 		return true
 	}
-	return slices.ContainsFunc(files, func(f proc.OpenFile) bool { return f.Write || slices.Contains(s.read, f.File) })
+	return slices.ContainsFunc(files, func(f procfs.OpenFile) bool { return f.Write || slices.Contains(s.read, f.File) })
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"initbox/cmd/initbox/internal/values"
 	"initbox/internal/environ"
 	"initbox/internal/proc"
 	"initbox/internal/procfs"
@@ -92,8 +93,8 @@ func Parse(s string) (string, error) {
 	for _, p := range all(nil) {
 		names = append(names, p.Name)
 	}
-	switch s = strings.ToLower(strings.TrimSpace(s)); {
-	case s == "off", s == "false", s == "no": // YAML turns an unquoted off into false.
+	switch s = values.Normal(s); {
+	case values.IsOff(s):
 		return None, nil
 	case slices.Contains(names, s):
 		return s, nil

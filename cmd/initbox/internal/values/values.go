@@ -18,17 +18,19 @@ import (
 // Off is the value of a threshold that is "off". Packages healthz and reaper use the same number.
 const Off = -1
 
-func normal(s string) string { return strings.ToLower(strings.TrimSpace(s)) }
+// Normal returns a word without its case, and without the space around it.
+func Normal(s string) string { return strings.ToLower(strings.TrimSpace(s)) }
 
-func isOff(s string) bool {
-	s = normal(s)
+// IsOff reports whether s is one of the ways to say off.
+func IsOff(s string) bool {
+	s = Normal(s)
 	// YAML turns an unquoted off into false.
 	return s == "off" || s == "none" || s == "false" || s == "no"
 }
 
 // Bool takes true, yes, on or 1, and their opposites.
 func Bool(s string) (bool, error) {
-	switch normal(s) {
+	switch Normal(s) {
 	case "true", "yes", "y", "on", "1":
 		return true, nil
 	case "false", "no", "n", "off", "0":
@@ -39,10 +41,10 @@ func Bool(s string) (bool, error) {
 
 // Duration takes 30s, 1m30s, or a number of seconds. Off is 0.
 func Duration(s string) (time.Duration, error) {
-	if isOff(s) {
+	if IsOff(s) {
 		return 0, nil
 	}
-	s = normal(s)
+	s = Normal(s)
 	if strings.Trim(s, "0123456789.") == "" {
 		s += "s"
 	}
@@ -56,7 +58,7 @@ func Duration(s string) (time.Duration, error) {
 // Between returns a parser of whole numbers from low to high.
 func Between(low, high int) func(string) (int, error) {
 	return func(s string) (int, error) {
-		n, err := strconv.Atoi(normal(s))
+		n, err := strconv.Atoi(Normal(s))
 		switch {
 		case err == nil && n >= low && n <= high:
 			return n, nil
@@ -72,7 +74,7 @@ func AtLeast(low int) func(string) (int, error) { return Between(low, math.MaxIn
 
 // Percent takes 80, 80% or 87.5.
 func Percent(s string) (float64, error) {
-	p, err := strconv.ParseFloat(normal(strings.TrimSuffix(normal(s), "%")), 64)
+	p, err := strconv.ParseFloat(Normal(strings.TrimSuffix(Normal(s), "%")), 64)
 	if err != nil || math.IsNaN(p) || p < 1 || p > 100 {
 		// Whoever writes 0.8 most likely means 80%, and does not want a check that fails at once.
 		return 0, errors.New("use a percentage from 1 to 100")
@@ -83,7 +85,7 @@ func Percent(s string) (float64, error) {
 // OrOff returns a parser that takes what parse does, and "off" as Off.
 func OrOff[T int | float64](parse func(string) (T, error)) func(string) (T, error) {
 	return func(s string) (T, error) {
-		if isOff(s) {
+		if IsOff(s) {
 			return Off, nil
 		}
 		value, err := parse(s)
@@ -104,7 +106,7 @@ func Rewrite(s string) (from, to syscall.Signal, err error) {
 	if err != nil {
 		return 0, 0, fmt.Errorf("%q is %w", left, err)
 	}
-	if normal(right) != "0" {
+	if Normal(right) != "0" {
 		to, err = signals.Parse(right)
 		if err != nil {
 			return 0, 0, fmt.Errorf("%q is %w", right, err)
@@ -115,7 +117,7 @@ func Rewrite(s string) (from, to syscall.Signal, err error) {
 
 // MaxAge takes NAME:D, where a program's path stands for its name. Off is an age of 0, with no name.
 func MaxAge(s string) (name string, age time.Duration, err error) {
-	if isOff(s) {
+	if IsOff(s) {
 		return "", 0, nil
 	}
 	colon := strings.LastIndex(s, ":") // A name may hold colons too.
