@@ -15,7 +15,7 @@ import (
 
 func TestHelpHasAnExampleOfEachCommand(t *testing.T) {
 	t.Parallel()
-	for _, command := range argv("init entrypoint health inspect wrap install") {
+	for _, command := range argv("init entrypoint exec health inspect wrap install") {
 		run(t, argv("initbox --help")).Exits(0).Quietly().Shows("  initbox " + command + " -")
 		for _, asked := range []string{command + " --help", command + " -h operand", command + " -h --help", command + " -h wrap", "help " + command} {
 			run(t, argv("initbox "+asked)).Exits(0).Quietly().Shows("Example:\n  initbox "+command, "--log-format")
@@ -81,7 +81,6 @@ func TestFlagsAndVariables(t *testing.T) {
 		"a flag wins":         {"--ok-exit 4", "INITBOX_OK_EXIT=3", 3},
 		"over a bad variable": {"--ok-exit=3", "INITBOX_OK_EXIT=three", 0},
 		"empty variable":      {"", "INITBOX_GRACE=", 3},
-		"empty flag":          {"--ok-exit=", "INITBOX_OK_EXIT=3", 0},
 		"as people type":      {"--group=YES --grace 1m30s --stop-timeout 30 --rewrite sigterm:15 --max-pid-percent 80%", "INITBOX_VERBOSE=no", 3},
 	}, func(t *testing.T, c setting) {
 		run(t, shell("initbox init "+c.flags+" --", "exit 3"), c.variable).Exits(c.status).Quietly()
@@ -187,10 +186,16 @@ func TestLostHelpOfDumbInitIsNoSuccess(t *testing.T) {
 	lab.Run(t, lab.Spec{Args: argv(lab.Link(t, "dumb-init") + " --help"), Stderr: fullDevice(t)}).Exits(1)
 }
 
+func TestHelpOfEntrypointListsTheStepsAndLeavesTheRestToInit(t *testing.T) {
+	t.Parallel()
+	run(t, argv("initbox entrypoint --help")).Exits(0).Shows("env files, secrets, variables, limits", `"initbox init --help"`).Never("--grace", "--watch")
+}
+
 func TestHelpGroupsTheFlags(t *testing.T) {
 	t.Parallel()
 	for command, groups := range map[string]map[string]string{
-		"entrypoint": {"The workload": "--program", "Set-up, in this order": "--dir", "Signals and stopping": "--grace", "The watchdog": "--watch", "Checks": "--max-pids"},
+		"entrypoint": {"The workload": "--program", "Set-up, in this order": "--dir", "The user": "--user"},
+		"exec":       {"Environment and limits": "--secret", "The user": "--user"},
 		"init":       {"Signals and stopping": "--grace", "The watchdog": "--watch", "Checks": "--max-pids"},
 		"health":     {"Checks": "--max-pids", "Flags": "--json"},
 		"inspect":    {"Flags": "--root", "Naming culprits": "--origin"},

@@ -45,15 +45,17 @@ func TestDirGivesWhatIsInItAndNothingElse(t *testing.T) {
 		})
 		lab.Must(t, unix.Mkfifo(dir+"/data/fifo", 0o600))
 		lab.Must(t, os.Link(dir+"/data/a/b/file", dir+"/data/twin"))
-		lab.Must(t, os.Link(dir+"/outside/linked", dir+"/data/stolen"))
 		lab.Must(t, os.Chown(dir+"/data/own", 1234, 5))
+		lab.Must(t, os.Chmod(dir+"/outside/dir", 0o777))
 		before := lstat(t, dir+"/data/own")
 		setup := protocol.Setup{DenyCalls: denied, Mounts: []protocol.Mount{{Source: "tmpfs", Target: dir + "/data/tmpfs", Type: "tmpfs"}}}
 		if denied == nil { // Only statx tells these.
 			setup.Mounts = append(setup.Mounts, bind(dir+"/outside/dir", dir+"/data/bound"), bind(dir+"/outside/file", dir+"/data/bound-file"))
 		}
-		lab.Run(t, lab.Spec{Setup: setup, Dir: dir, Args: argv("initbox entrypoint --dir data --user 1234 stat -c %u data/tmpfs")}).
-			Exits(0).Prints("0\n").Says("warning", "data/stolen", "hard link")
+		spec := lab.Spec{Setup: setup, Dir: dir, Args: argv("initbox entrypoint --dir data --user 1234 stat -c %u data/tmpfs")}
+		lab.Run(t, spec).Exits(0).Quietly().Prints("0\n")
+		lab.Must(t, os.Link(dir+"/outside/linked", dir+"/data/stolen"))
+		lab.Run(t, spec).Exits(125).Says("data/stolen", "hard link")
 		ownedBy(t, 1234, dir, "data data/a data/a/b data/a/b/file data/twin data/fifo data/to-file data/to-dir")
 		ownedBy(t, 0, dir, ". outside outside/file outside/linked outside/dir outside/dir/file")
 		if after := lstat(t, dir+"/data/own"); after.Gid != 5 || after.Ctim != before.Ctim {
@@ -90,9 +92,11 @@ func TestDirLeavesOwnersAloneWithoutAUser(t *testing.T) {
 func TestDirRefusesTheRootAndLinks(t *testing.T) {
 	t.Parallel()
 	lab.NeedRoot(t)
-	spec := scratchImage(t, map[string]string{"real/sub/.keep": "", "link": "-> real", "file": ""})
+	spec := scratchImage(t, map[string]string{"real/sub/.keep": "", "link": "-> real", "file": "", "to-top": "-> /", "open/link": "-> ../real"})
+	lab.Must(t, os.Lchown(spec.Root+"/link", 1234, 1234))
+	lab.Must(t, os.Chmod(spec.Root+"/open", 0o777))
 	for path, says := range map[string]string{
-		"/": "root of", "//.": "root of", ".": "root of", "real/..": "root of",
+		"/": "root of", "//.": "root of", ".": "root of", "real/..": "root of", "/to-top": "root of", "/open/link": "the workload could replace it",
 		"/link": "symbolic link", "/link/": "symbolic link", "/link/sub": "/link: it is a symbolic link", "/link/new": "symbolic link", "/file": "not a directory",
 	} {
 		spec.Args = argv("initbox entrypoint --user 1234 --dir "+path+" actor", "say ran")
@@ -124,6 +128,7 @@ func TestDirCannotBeRacedIntoFollowingALink(t *testing.T) {
 	dir := lab.Dir(t, map[string]string{
 		"data/dir/sub/file": "", "data/to-dir": "-> ../outside", "data/file": "", "data/to-file": "-> ../outside/sub/file", "outside/sub/file": "",
 	})
+	lab.Must(t, os.Chmod(dir+"/data", 0o777))
 	keepSwapping(t, dir+"/data", "dir", "file")
 	box := lab.Serve(t, lab.Spec{Dir: dir})
 	for uid := 1000; uid < 1100; uid++ {
@@ -146,18 +151,18 @@ func TestDirThatCannotBeGivenAway(t *testing.T) {
 	cases(t, map[string]volume{
 		"not root, usable":     {protocol.Setup{UID: 1234}, 0o777, ".", 0, ""},
 		"not root, new":        {protocol.Setup{UID: 1234}, 0o777, "a/b:700", 0, ""},
-		"not root, other mode": {protocol.Setup{UID: 1234}, 0o777, ".:700", 0, "going on"},
+		"not root, other mode": {protocol.Setup{UID: 1234}, 0o777, ".:700", 125, "cannot set the mode"},
 		"not root, unusable":   {protocol.Setup{UID: 1234}, 0o755, ".", 125, "as uid 1234: permission denied, since it belongs to 0:0 with mode 0755"},
 		"not root, no room":    {protocol.Setup{UID: 1234}, 0o755, "new", 125, "cannot create new: permission denied; let uid 1234 write"},
-		"refused, usable":      {noChown, 0o777, ".", 0, "going on"},
-		"refused, unusable":    {noChown, 0o755, ".", 125, "that cannot be changed (operation not permitted)"},
+		"refused, usable":      {noChown, 0o777, ".", 125, "cannot give . to the user: operation not permitted; grant CAP_CHOWN"},
+		"refused, optional":    {noChown, 0o777, "-${PWD}", 0, ""},
 		"out of reach":         {protocol.Setup{}, 0o700, "new", 125, "a directory above it"},
 		"read-only":            {protocol.Setup{ReadOnly: true}, 0o777, ".", 125, "read-only file system; mount a writable volume"},
 	}, func(t *testing.T, c volume) {
 		lab.NeedRoot(t)
 		dir := lab.Dir(t, nil)
 		lab.Must(t, os.Chmod(dir, c.mode))
-		result := lab.Run(t, lab.Spec{Setup: c.setup, Dir: dir, Args: argv("initbox entrypoint --user-if-root 1234 --dir " + c.path + " true")}).Exits(c.status).Says(c.says)
+		result := lab.Run(t, lab.Spec{Setup: c.setup, Dir: dir, Env: argv("PWD=" + dir), Args: argv("initbox entrypoint --user-if-root 1234 --dir " + c.path + " true")}).Exits(c.status).Says(c.says)
 		if c.says == "" {
 			result.Quietly()
 		}
@@ -174,4 +179,75 @@ func TestDirThatOnlyTheUserCanCreate(t *testing.T) {
 	setup := protocol.Setup{DropCapabilities: []int{unix.CAP_DAC_OVERRIDE, unix.CAP_DAC_READ_SEARCH}}
 	lab.Run(t, lab.Spec{Setup: setup, Args: argv("initbox entrypoint --user 1234 --dir " + dir + "/new true")}).Exits(0).Quietly()
 	ownedBy(t, 1234, dir, "new")
+}
+
+func TestRestartWithADirThatRootMayNotEnter(t *testing.T) {
+	t.Parallel()
+	lab.NeedRoot(t)
+	spec := lab.Spec{Dir: lab.Dir(t, nil)}
+	spec.DropCapabilities = []int{unix.CAP_DAC_OVERRIDE, unix.CAP_DAC_READ_SEARCH, unix.CAP_FOWNER}
+	for _, mode := range argv("700 700 750") {
+		spec.Args = argv("initbox entrypoint --user 1234 --dir data:" + mode + " stat -c %u:%a data")
+		lab.Run(t, spec).Exits(0).Quietly().Prints("1234:" + mode + "\n")
+	}
+}
+
+func TestEveryStepFollowsRootsOwnLinks(t *testing.T) {
+	t.Parallel()
+	lab.NeedRoot(t)
+	dir := lab.Dir(t, map[string]string{"run/app/stale": "", "var/run": "-> ../run", "in": "text"})
+	args := argv("initbox entrypoint --user 1234 --remove var/run/app/stale --dir var/run/app --template in:var/run/app/conf ls run/app")
+	lab.Run(t, lab.Spec{Dir: dir, Args: args}).Exits(0).Quietly().Prints("conf\n")
+	ownedBy(t, 1234, dir, "run/app run/app/conf")
+	ownedBy(t, 0, dir, "run var/run")
+}
+
+func TestChown(t *testing.T) {
+	type start struct {
+		scope      string
+		topsOwner  int
+		filesOwner int
+	}
+	cases(t, map[string]start{
+		"all":         {"all", 1234, 1234},
+		"a mismatch":  {"on-mismatch", 0, 1234},
+		"no mismatch": {"on-mismatch", 1234, 0},
+		"top":         {"top", 0, 0},
+	}, func(t *testing.T, c start) {
+		lab.NeedRoot(t)
+		dir := lab.Dir(t, map[string]string{"data/sub/file": ""})
+		lab.Must(t, os.Chown(dir+"/data", c.topsOwner, 0))
+		lab.Run(t, lab.Spec{Dir: dir, Env: argv("INITBOX_CHOWN=" + c.scope), Args: argv("initbox entrypoint --user 1234 --dir data true")}).Exits(0).Quietly()
+		ownedBy(t, 1234, dir, "data")
+		ownedBy(t, c.filesOwner, dir, "data/sub data/sub/file")
+	})
+}
+
+func TestWalkThatFailedIsRepeatedOnMismatch(t *testing.T) {
+	t.Parallel()
+	lab.NeedRoot(t)
+	dir := lab.Dir(t, map[string]string{"data/file": ""})
+	lab.Must(t, os.Link(dir+"/data/file", dir+"/outside"))
+	spec := lab.Spec{Dir: dir, Args: argv("initbox entrypoint --user 1234 --chown on-mismatch --dir data true")}
+	lab.Run(t, spec).Exits(125).Says("hard link")
+	lab.Must(t, os.Remove(dir+"/outside"))
+	lab.Run(t, spec).Exits(0).Quietly()
+	ownedBy(t, 1234, dir, "data data/file")
+}
+
+func TestVolumeBelowADirMustBeTheUsers(t *testing.T) {
+	t.Parallel()
+	lab.NeedRoot(t)
+	dir := lab.Dir(t, map[string]string{"app/data/.keep": "", "app/config/.keep": "", "app/file": "", "volume/.keep": "", "file": ""})
+	spec := lab.Spec{Dir: dir, Setup: protocol.Setup{Mounts: []protocol.Mount{
+		bind(dir+"/volume", dir+"/app/data"), bind(dir+"/file", dir+"/app/file"),
+		bind(dir+"/app/config", dir+"/app/config"), {Target: dir + "/app/config", Flags: unix.MS_BIND | unix.MS_REMOUNT | unix.MS_RDONLY},
+	}}}
+	for _, scope := range argv("all on-mismatch") {
+		spec.Args = argv("initbox entrypoint --user 1234 --chown " + scope + " --dir app echo ran")
+		lab.Run(t, spec).Exits(125).Prints("").Says("add --dir app/data").Never("config", "app/file")
+	}
+	spec.Args = argv("initbox entrypoint --user 1234 --dir app --dir app/data touch app/data/saved")
+	lab.Run(t, spec).Exits(0).Quietly()
+	ownedBy(t, 1234, dir, "volume/saved")
 }

@@ -23,7 +23,7 @@ func flagsIn(text, pattern string) (flags []string) {
 func TestReferenceListsEveryFlagAsTheBinaryHasIt(t *testing.T) {
 	t.Parallel()
 	var inBinary []string
-	for _, command := range argv("init entrypoint health wrap inspect install") {
+	for _, command := range argv("init entrypoint exec health wrap inspect install") {
 		help := run(t, argv("initbox "+command+" --help")).Exits(0).Stdout
 		inBinary = append(inBinary, flagsIn(help, `(?m)^  (--\S+(?: \S+)*?) +(INITBOX_\w+)\n.*?(?:\(default: (.*)\))?$`)...)
 	}

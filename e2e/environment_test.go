@@ -5,8 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"golang.org/x/sys/unix"
-
 	"initbox/e2e/lab"
 )
 
@@ -21,19 +19,30 @@ func TestEnvFiles(t *testing.T) {
 	run(t, shell("", `echo A=piped | initbox entrypoint --env-file /dev/stdin printenv A`)).Exits(0).Prints("piped\n")
 }
 
+func TestEnvFileIsReadAsComposeReadsIt(t *testing.T) {
+	t.Parallel()
+	dir := lab.Dir(t, map[string]string{"env": "PATH=/opt/bin:$PATH\nK=\"a\\nb\"\nPASSED\nABSENT\nD=${UNSET:-${K}}!\nY: yaml"})
+	run(t, shell("initbox entrypoint --env-file "+dir+"/env", `echo "${PATH%%:*}|$K|$PASSED|${ABSENT-unset}|$D|$Y"`), "PASSED=on").
+		Exits(0).Quietly().Prints("/opt/bin|a\nb|on|unset|a\nb!|yaml\n")
+}
+
+func TestEnvFileFromASlowCommand(t *testing.T) {
+	t.Parallel()
+	lab.Need(t, "bash")
+	run(t, argv("bash -c", "initbox entrypoint --env-file <(sleep 1.5; echo A=slow) printenv A")).Exits(0).Quietly().Prints("slow\n")
+}
+
 func TestBadEnvFilesAreRefused(t *testing.T) {
 	t.Parallel()
 	dir := lab.Dir(t, map[string]string{
-		"bad":   "A=1\nhunter2\nB='hunter2' x\n\n9=hunter2\nC=\"hunter2\n",
+		"bad":   "A=1\nhunter2 x\nB='hunter2' x\n\n9=hunter2\nC=\"hunter2\n",
 		"large": strings.Repeat("#\n", 1<<19) + "#",
 		"long":  "A=" + strings.Repeat("x", 128<<10),
 	})
-	lab.Must(t, unix.Mkfifo(dir+"/fifo", 0o600))
 	for file, says := range map[string][]string{
 		dir + "/bad":   argv("bad:2: bad:3: bad:5: bad:6:"),
 		dir + "/large": {"over 1 MiB"},
 		dir + "/long":  {"long:1:", "128 KiB"},
-		dir + "/fifo":  {"does not end"},
 		dir:            {"directory"},
 		"/dev/zero":    {"over 1 MiB"},
 		"/absent":      {"no such file"},
@@ -57,63 +66,57 @@ func TestSecrets(t *testing.T) {
 	run(t, argv("initbox entrypoint --secret S=hunter2 true")).Exits(125).Says("--secret").Never("hunter2")
 }
 
-func TestSecretsByPrefix(t *testing.T) {
-	t.Parallel()
-	secret := lab.Dir(t, map[string]string{"secret": "s\n"}) + "/secret"
-	env := argv("DB_A_FILE=" + secret + " DB_B__FILE=" + secret + " DB_C_FILE= DB_FILE=/kept SSL_CERT_FILE=/kept")
-	run(t, shell("initbox entrypoint --secret DB_* --secret NONE_*", "env | grep ^[DS][BS] | LC_ALL=C sort"), env...).
-		Exits(0).Quietly().Prints("DB_A=s\nDB_B=s\nDB_C_FILE=\nDB_FILE=/kept\nSSL_CERT_FILE=/kept\n")
-	run(t, argv("initbox entrypoint --secret DB_* true"), append(env, "DB_B=hunter2", "DB_D_FILE=/absent")...).
-		Exits(125).Says("both it and DB_B__FILE", "/absent").Never("hunter2")
-}
-
-func TestSecretsByEnding(t *testing.T) {
+func TestSecretsByPattern(t *testing.T) {
 	t.Parallel()
 	dir := lab.Dir(t, map[string]string{"s": "secret\n", "cert": "certificate"})
+	env := argv("GF_ADMIN__FILE=s GF_DB_PASSWORD_FILE=s GF_EMPTY__FILE= GF_SERVER_CERT_FILE=cert")
 	for pattern, want := range map[string]string{
-		"GF_*__FILE":      "GF_ADMIN=secret GF_DB_PASSWORD_FILE=s GF_SERVER_CERT_FILE=cert",
-		"*__FILE":         "GF_ADMIN=secret GF_DB_PASSWORD_FILE=s GF_SERVER_CERT_FILE=cert",
-		"GF_A*_FILE":      "GF_ADMIN__FILE=s GF_DB_PASSWORD_FILE=s GF_SERVER_CERT_FILE=cert",
-		"*_PASSWORD_FILE": "GF_ADMIN__FILE=s GF_DB_PASSWORD=secret GF_SERVER_CERT_FILE=cert",
+		"GF_*__FILE":                        "GF_ADMIN=secret GF_DB_PASSWORD_FILE=s",
+		"*__FILE":                           "GF_ADMIN=secret GF_DB_PASSWORD_FILE=s",
+		"*_PASSWORD_FILE":                   "GF_ADMIN__FILE=s GF_DB_PASSWORD=secret",
+		"NONE_*__FILE":                      "GF_ADMIN__FILE=s GF_DB_PASSWORD_FILE=s",
+		"GF_ADMIN --secret GF_ADMIN*__FILE": "GF_ADMIN=secret GF_DB_PASSWORD_FILE=s",
 	} {
-		spec := lab.Spec{Dir: dir, Env: argv("GF_ADMIN__FILE=s GF_DB_PASSWORD_FILE=s GF_SERVER_CERT_FILE=cert")}
-		spec.Args = shell("initbox entrypoint --secret "+pattern, "echo $(env | grep ^GF_ | LC_ALL=C sort)")
-		lab.Run(t, spec).Exits(0).Quietly().Prints(want + "\n")
+		args := shell("initbox entrypoint --secret "+pattern, "echo $(env | grep ^GF_ | LC_ALL=C sort)")
+		lab.Run(t, lab.Spec{Dir: dir, Env: env, Args: args}).Exits(0).Quietly().Prints(want + " GF_EMPTY__FILE= GF_SERVER_CERT_FILE=cert\n")
 	}
+	lab.Run(t, lab.Spec{Dir: dir, Env: append(env, "GF_ADMIN=hunter2", "GF_D__FILE=/absent"), Args: argv("initbox entrypoint --secret GF_*__FILE true")}).
+		Exits(125).Says("both it and GF_ADMIN__FILE", "/absent").Never("hunter2")
 }
 
-func TestPatternThatTakesASettingForASecretSaysSo(t *testing.T) {
-	t.Parallel()
-	spec := lab.Spec{Dir: lab.Dir(t, map[string]string{"s": "hunter2"}), Args: argv("initbox entrypoint printenv GF_SERVER_CERT")}
-	spec.Env = argv("INITBOX_SECRET=GF_* GF_SERVER_CERT_FILE=s GF_AUTH_JWT_KEY_FILE=s GF_LOG__FILE=s")
-	lab.Run(t, spec).Exits(0).Prints("hunter2\n").Says("warning: INITBOX_SECRET GF_* takes GF_SERVER_CERT_FILE", "JWT_KEY_FILE", "__FILE").Never("GF_LOG")
-	spec.Env = argv("INITBOX_SECRET=NGINX_* NGINX_LOG_FILE=/var/log/absent NGINX_TLS_PASSWORD_FILE=s")
-	lab.Run(t, spec).Exits(125).Says("takes NGINX_LOG_FILE", "name each secret", "no such file").Never("NGINX_TLS")
-}
-
-func TestSecretFileThatIsNotWhatWasMeant(t *testing.T) {
-	type file struct {
-		content, says string
-		status        int
-	}
-	cases(t, map[string]file{
-		"empty":           {"", "warning: S is set to nothing", 0},
-		"a line end":      {"\r\n", "warning: S is set to nothing", 0},
-		"byte-order mark": {"\ufeffhunter2", "warning: S begins with the byte-order mark", 0},
-		"UTF-16":          {"\xff\xfeh\x00", "save it as UTF-8", 125},
-	}, func(t *testing.T, c file) {
-		path := lab.Dir(t, map[string]string{"secret": c.content}) + "/secret"
-		run(t, argv("initbox entrypoint --secret S true"), "S_FILE="+path).Exits(c.status).Says(c.says, path).Never("hunter2")
+func TestSecretAsPeopleSaveIt(t *testing.T) {
+	cases(t, map[string]string{
+		"byte-order mark": "\ufeffpé\r\n", "UTF-16": "\xff\xfep\x00\xe9\x00\r\x00\n\x00", "no line end": "pé",
+	}, func(t *testing.T, content string) {
+		run(t, argv("initbox entrypoint --secret S printenv S"), "S_FILE="+lab.Dir(t, map[string]string{"s": content})+"/s").Exits(0).Quietly().Prints("pé\n")
 	})
 }
 
-func TestSettingThatComesTooLateIsNotIgnoredInSilence(t *testing.T) {
+func TestSetBuildsAValueFromASecret(t *testing.T) {
 	t.Parallel()
-	hooks := withHooks(t, map[string]string{
-		"1.env": "INITBOX_WATCH=1s\nINITBOX_GRACE=1s\nINITBOX_WRAP_TIMEOUT=1s", "2.envsh": "export INITBOX_UMASK=077; unset INITBOX_OK_EXIT",
+	args := argv("initbox entrypoint --verbose --secret PW --set URL=db://app:${PW}@db/${NAME:-app} --set BOTH=${URL}${TLS:+?ssl} printenv BOTH")
+	result := run(t, args, "PW_FILE="+lab.Dir(t, map[string]string{"pw": "hunter2${A}\n"})+"/pw").Exits(0).Prints("db://app:hunter2${A}@db/app\n").Says("set URL\n")
+	if strings.Contains(result.Stderr, "hunter2") {
+		t.Errorf("the log holds the secret: %s", result.Stderr)
+	}
+}
+
+func TestSettingFromAHookComesTooLate(t *testing.T) {
+	cases(t, map[string][2]string{
+		"loaded":   {"1.env", "INITBOX_WATCH=1s"},
+		"exported": {"1.envsh", "export INITBOX_UMASK=077"},
+		"unset":    {"1.envsh", "unset INITBOX_OK_EXIT"},
+		"written":  {"1.sh", `echo INITBOX_RUN=true >>"$INITBOX_ENV"`},
+	}, func(t *testing.T, hook [2]string) {
+		run(t, argv(withHooks(t, map[string]string{hook[0]: hook[1]})+"echo ran"), "INITBOX_OK_EXIT=1").Exits(125).Prints("").Says(hook[0], "comes too late")
 	})
-	run(t, argv(hooks+"--run", "sh -c 'echo INITBOX_USER=1 >>$INITBOX_ENV'", "true"), "INITBOX_GRACE=1s", "INITBOX_OK_EXIT=1").Exits(0).
-		Says("warning: INITBOX_WATCH from", "1.env comes too late", "INITBOX_UMASK", "INITBOX_OK_EXIT", "INITBOX_USER").Never("GRACE", "WRAP")
+}
+
+func TestVariableThatChangesNoSettingMayComeLate(t *testing.T) {
+	t.Parallel()
+	hooks := withHooks(t, map[string]string{"1.env": "INITBOX_GRACE=1s\nINITBOX_STOP_DELAY=1ms\nINITBOX_WRAP_TIMEOUT=1s\nINITBOX_VERSION=2"})
+	run(t, argv(hooks+"true"), "INITBOX_GRACE=1s", "INITBOX_STOP_DELAY=1ms").Exits(0).Quietly()
+	run(t, argv("initbox entrypoint --run", "sh -c 'echo INITBOX_USER=1 >>$INITBOX_ENV'", "true")).Exits(125).Says("INITBOX_USER comes too late")
 }
 
 // The benchmark shows how long these take.

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -47,13 +48,20 @@ func TestHooksRunFromANoexecMount(t *testing.T) {
 	ranInOrder(t, lab.Run(t, lab.Spec{Args: argv("initbox entrypoint --hooks " + dir + " true"), Setup: noexec(t, dir)}).Exits(0), "one two")
 }
 
-func TestUnrunnableHookIsNeverSkippedInSilence(t *testing.T) {
+func TestUnrunnableHookIsRefusedBeforeAnyRuns(t *testing.T) {
 	t.Parallel()
-	dir := lab.Dir(t, map[string]string{"notes.txt": "words", "link": "-> /nowhere"})
+	dir := lab.Dir(t, map[string]string{"1.sh": "echo early", "notes.txt": "words", "link": "-> /nowhere", "windows*": "#!/bin/sh\r\n"})
 	lab.Must(t, unix.Mkfifo(dir+"/fifo", 0o755))
-	run(t, argv("initbox entrypoint --hooks "+dir+" echo ran")).Exits(0).Prints("ran\n").
-		Says("warning: skipping a hook", "notes.txt: it is not executable", "link: it links to /nowhere", "fifo: it is not a regular file")
+	run(t, argv("initbox entrypoint --hooks "+dir+" echo early")).Exits(125).Never("early").
+		Says("notes.txt: it is not executable", "link: it links to /nowhere", "fifo: it is not a regular file", "CR LF", "*.disabled")
 	run(t, argv("initbox entrypoint --hooks "+dir+"/notes.txt echo ran")).Exits(126).Prints("")
+}
+
+func TestHookMayInstallTheInterpreterOfTheNext(t *testing.T) {
+	t.Parallel()
+	tools := lab.Dir(t, nil)
+	hooks := withHooks(t, map[string]string{"1.sh": "ln -s /bin/sh " + tools + "/sh", "2*": "#!" + tools + "/sh\necho second"})
+	ranInOrder(t, run(t, argv(hooks+"true")).Exits(0), "second")
 }
 
 func TestBrokenHookSaysWhy(t *testing.T) {
@@ -86,7 +94,7 @@ func TestExportsReachLaterHooksAndTheWorkload(t *testing.T) {
 		args := argv(withHooks(t, map[string]string{
 			"1.env":   "A=a",
 			"2*":      script + `echo "B=${A}b" >>"$INITBOX_ENV"; echo "PATH=` + tools + `:$PATH" >>"$INITBOX_ENV"`,
-			"3.envsh": "set -eu; export C=\"${B}c\n'\"; LOCAL=1; unset GONE; cd /usr; trap 'echo own trap' EXIT",
+			"3.envsh": "set -eu; export C=\"${B}c\n'\"; LOCAL=1; unset GONE; trap 'echo own trap' EXIT",
 			"4.envsh": `export D="${B}d"; exit 0`,
 		}) + "app")
 		lab.Run(t, lab.Spec{Args: args, Setup: setup, Env: argv("GONE=1"), Dir: tools}).Exits(0).Prints("a|ab|abc\n'|abd|unset|unset|unset|" + tools + "\n")
@@ -95,9 +103,9 @@ func TestExportsReachLaterHooksAndTheWorkload(t *testing.T) {
 
 func TestSourcingChangesOnlyWhatTheHookDid(t *testing.T) {
 	t.Parallel()
-	dir := lab.Dir(t, map[string]string{"1.envsh": "export NEW=1"})
+	dir := lab.Dir(t, map[string]string{"1.envsh": "set -a; NEW=1"})
 	result := run(t, argv("initbox entrypoint --hooks "+dir+" env"), "odd.name=1", "GOMAXPROCS=3").Exits(0)
-	result.Shows("\nodd.name=1\nGOMAXPROCS=3\n", "\nINITBOX_DONE="+dir+"\nNEW=1\n").Never("PWD", "SHLVL", "INTERNAL")
+	result.Shows("\nodd.name=1\nGOMAXPROCS=3\n", "\nNEW=1\n").Never("PWD", "SHLVL", "INTERNAL", "initbox_")
 }
 
 func TestExportsAreNeverLostInSilence(t *testing.T) {
@@ -105,6 +113,43 @@ func TestExportsAreNeverLostInSilence(t *testing.T) {
 	run(t, argv(withHooks(t, map[string]string{"1.envsh": "export A=1; exec true"})+"echo ran")).Exits(125).Prints("").Says("1.envsh", "use return")
 	run(t, argv(withHooks(t, map[string]string{"1.sh": `echo hunter2 >>"$INITBOX_ENV"`})+"echo ran")).
 		Exits(125).Prints("").Says("$INITBOX_ENV", "1.sh:1").Never("hunter2")
+}
+
+func TestExportIsPlainText(t *testing.T) {
+	t.Parallel()
+	hooks := withHooks(t, map[string]string{"1.sh": `printf 'COPY=%s\n' "$PW" >>"$INITBOX_ENV"`})
+	for _, text := range []string{"a #b", " $HOME \\n ${A} `id` it's ", "\ufeffa\r"} {
+		run(t, argv(hooks+"printenv COPY"), "PW="+text).Exits(0).Quietly().Prints(text + "\n")
+	}
+	for _, text := range []string{`"hunter2"`, "'hunter2", "a\n#hunter2"} {
+		run(t, argv(hooks+"echo ran"), "PW="+text).Exits(125).Prints("").Says("$INITBOX_ENV", ".envsh").Never("hunter2")
+	}
+}
+
+func TestSourcedHookKeepsItsUmaskLimitsAndDirectory(t *testing.T) {
+	bothRoles(t, func(t *testing.T, nested bool) {
+		const show = `echo $(umask) $(ulimit -Sn) $(ulimit -Hn) $(ulimit -c) $(pwd)`
+		dir := lab.Dir(t, map[string]string{"hooks/1.envsh": "umask 051; ulimit -n 88; ulimit -Sn 77; cd /usr; unset GONE; exit", "hooks/2.sh": show})
+		spec := lab.Spec{Dir: dir, Nested: nested, Env: argv("GONE=1"), Args: shell("initbox entrypoint --ulimit core=0 --hooks hooks", show)}
+		ranInOrder(t, lab.Run(t, spec).Exits(0).Prints("0051 77 88 0 /usr\n"), "0051 77 88 0 /usr")
+	})
+}
+
+func TestSourcedHookChangesNoLimitByItself(t *testing.T) {
+	t.Parallel()
+	const show = "ulimit -Sn 100; %s cat /proc/self/limits"
+	want := run(t, shell("", fmt.Sprintf(show, ""))).Exits(0).Stdout
+	run(t, shell("", fmt.Sprintf(show, withHooks(t, map[string]string{"1.envsh": ""})))).Exits(0).Quietly().Prints(want)
+}
+
+func TestSourcedHookStartsTheBinaryOnceEvenIfItWasReplaced(t *testing.T) {
+	t.Parallel()
+	lab.Need(t, "strace")
+	dir := lab.Dir(t, map[string]string{"initbox*": lab.Read(t, lab.Bin+"/initbox"), "hooks/1.sh": "rm initbox; echo broken >initbox", "hooks/2.envsh": "export A=kept"})
+	lab.Run(t, lab.Spec{Dir: dir, Args: argv("strace -f -v -e execve -o trace ./initbox entrypoint --hooks hooks printenv A")}).Exits(0).Prints("kept\n")
+	if starts := strings.Count(lab.Read(t, dir+"/trace"), `"INITBOX_INTERNAL_DUMP=1"`); starts != 1 {
+		t.Errorf("the hook has started the binary %d times", starts)
+	}
 }
 
 func TestFirstFailureStopsTheStart(t *testing.T) {
@@ -155,6 +200,7 @@ func TestEntrypointNamedTwice(t *testing.T) {
 	for _, args := range [][]string{
 		shell("initbox entrypoint -- initbox entrypoint --", "echo $A $S"),
 		shell(tini+" -- "+inner, "echo $A $S"),
+		shell("initbox entrypoint --env-file "+dir+"/env --hooks "+dir+"/hooks -- initbox entrypoint --env-file "+dir+"/env --hooks "+dir+"/hooks --", "echo $A $S"),
 		shell(inner, inner+` sh -c 'echo $A $S'`),
 	} {
 		ranInOrder(t, run(t, args, env...).Exits(0).Prints("later s\n"), "hook")
@@ -223,7 +269,8 @@ func TestDryRun(t *testing.T) {
 6. stay as the init, and start app x
 `, "DIR", dir))
 
-	hooks := withHooks(t, map[string]string{"1*": "#!/bin/sh\r\n", "2": "#!/no/python\n", "3.env": "oops"})
+	hooks := withHooks(t, map[string]string{"1*": "#!/bin/sh\r\n", "3.env": "oops!"})
 	run(t, argv(hooks+"--dry-run --hooks /absent --env-file /none --secret S --user nobody-here no-app"), "S_FILE=/gone").
-		Exits(125).Says("CR LF", "/no/python", "3.env:1", "/absent", "/none", "/gone", "nobody-here", "no-app")
+		Exits(125).Says("CR LF", "3.env:1", "/absent", "/none", "/gone")
+	run(t, argv("initbox entrypoint --dry-run --user nobody-here no-app")).Exits(125).Says("nobody-here", "no-app")
 }

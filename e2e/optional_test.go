@@ -53,6 +53,7 @@ func TestOptionalDirMayBeUnusable(t *testing.T) {
 	lab.Run(t, spec).Exits(0).Quietly().Prints("ran\n")
 	ownedBy(t, 1234, dir, "new")
 	// A link is the same wherever the image runs, so it is a mistake and not a circumstance.
+	lab.Must(t, os.Lchown(dir+"/link", 1234, 1234))
 	spec.Env = argv("INITBOX_DIR=-" + dir + "/link")
 	lab.Run(t, spec).Exits(0).Prints("ran\n").Says("warning", "symbolic link")
 	ownedBy(t, 0, dir, ". old old/file file")

@@ -31,6 +31,44 @@ func TestRemoveDeletesWhatMatchesAndNoDirectory(t *testing.T) {
 		Prints("kept run run/.X10-lock run/.hidden.lock run/dir.lock run/dir.lock/b.lock\n")
 }
 
+func TestRemoveHasWildcardsInAnyPart(t *testing.T) {
+	t.Parallel()
+	lab.NeedRoot(t)
+	dir := lab.Dir(t, map[string]string{
+		"cache/a/.git/index.lock": "", "cache/a/.git/index": "", "cache/b/.git/HEAD.lock": "", "cache/c/no.lock": "", "cache/.d/.git/x.lock": "", "cache/file": "",
+		"cache/roots": "-> ../own", "own/.git/x.lock": "", "cache/trap": "-> ../outside", "cache/e/.git": "-> ../../outside/.git", "outside/.git/x.lock": "",
+	})
+	lab.Must(t, os.Lchown(dir+"/cache/trap", 1234, 1234))
+	lab.Must(t, os.Lchown(dir+"/cache/e/.git", 1234, 1234))
+	lab.Run(t, lab.Spec{Dir: dir, Args: shell("initbox entrypoint --remove cache/*/.git/*.lock", "echo $(find . -type f | LC_ALL=C sort)")}).
+		Exits(0).Quietly().Prints("./cache/.d/.git/x.lock ./cache/a/.git/index ./cache/c/no.lock ./cache/file ./outside/.git/x.lock\n")
+}
+
+// The test stands for another container on the same volume.
+func TestRemoveLeavesWhatIsInUse(t *testing.T) {
+	t.Parallel()
+	dir := lab.Dir(t, map[string]string{"flock": "", "fcntl": "", "stale": ""})
+	open := func(name string) *os.File {
+		file, err := os.OpenFile(dir+"/"+name, os.O_RDWR, 0)
+		lab.Must(t, err)
+		t.Cleanup(func() { _ = file.Close() })
+		return file
+	}
+	open("stale")
+	lab.Must(t, unix.Flock(int(open("flock").Fd()), unix.LOCK_SH))
+	lab.Must(t, unix.FcntlFlock(open("fcntl").Fd(), unix.F_SETLK, &unix.Flock_t{Type: unix.F_WRLCK, Start: 5, Len: 1}))
+	stream, err := net.Listen("unix", dir+"/stream")
+	lab.Must(t, err)
+	t.Cleanup(func() { _ = stream.Close() })
+	datagrams, err := net.ListenPacket("unixgram", dir+"/datagrams")
+	lab.Must(t, err)
+	t.Cleanup(func() { _ = datagrams.Close() })
+	for _, setup := range []protocol.Setup{{}, {NoProc: true}} {
+		lab.Run(t, lab.Spec{Dir: dir, Setup: setup, Args: shell("initbox entrypoint --remove f* --remove * --remove stream", listAll)}).
+			Exits(0).Prints("datagrams fcntl flock stream\n").Says("holds a lock", "serves it")
+	}
+}
+
 func TestRemoveTakesAVariableAsText(t *testing.T) {
 	t.Parallel()
 	dir := lab.Dir(t, map[string]string{"[a]/*-1.pid": "", "[a]/other-1.pid": ""})
@@ -43,7 +81,7 @@ func TestEmptyVariableDoesNotWidenARemoval(t *testing.T) {
 	spec := lab.Spec{Dir: lab.Dir(t, map[string]string{"data/precious": ""}), Env: argv("EMPTY=")}
 	for _, pattern := range argv("data/${EMPTY}/* data/${EMPTY}* data/${UNSET:-}* data/${EMPTY} ${UNSET:-data/${EMPTY}}/*") {
 		spec.Args = argv("initbox entrypoint --expand --remove " + pattern + " ls data")
-		lab.Run(t, spec).Exits(0).Prints("precious\n").Says("warning", pattern, "is empty")
+		lab.Run(t, spec).Exits(125).Says(pattern, "empty")
 	}
 	spec.Args = argv("initbox entrypoint --expand --remove -${EMPTY} --remove -${EMPTY}/*.no-such-file ls data")
 	lab.Run(t, spec).Exits(0).Prints("precious\n").Quietly()
@@ -78,7 +116,7 @@ func TestRemoveRefusesTheRootAndTheWorkloadsLinks(t *testing.T) {
 	lab.Must(t, os.Lchown(spec.Root+"/data/trap", 1234, 1234))
 	spec.Env = argv("TOP=/")
 	for pattern, says := range map[string]string{
-		"/data/trap/pid": "/data/trap: it is a symbolic link, which is not followed, since uid 1234 owns it", "/data/trap/*": "symbolic link", "/data/*/pid": "only in the last part", "/run/": "names no file",
+		"/data/trap/pid": "/data/trap: it is a symbolic link, which is not followed, since uid 1234 owns it", "/data/trap/*": "symbolic link", "/*/pid": "wildcard in /", "/data/**/pid": "**", "/run/": "names no file",
 		"/*": "wildcard in /", "${TOP}*": "wildcard in /", "*": "wildcard in /", "/run/../t?p": "wildcard in /", "/to-top/*": "wildcard in /",
 	} {
 		spec.Args = argv("initbox entrypoint --expand --remove /run/pid --remove "+pattern+" actor", "say ran")

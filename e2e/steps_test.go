@@ -22,7 +22,8 @@ func everyStep(t *testing.T) (spec lab.Spec, plan []string) {
 	fill := strings.NewReplacer("DIR/", dir+"/", "URL", server.URL)
 	spec.Env = strings.Split(fill.Replace(`DB_S_FILE=DIR/secret
 INITBOX_ENV_FILE=DIR/env
-INITBOX_SECRET=DB_*
+INITBOX_SECRET=DB_S
+INITBOX_SET=B=${A}b
 INITBOX_PROGRAM=DIR/main
 INITBOX_PROGRAM_ARGS=DIR/data/out
 INITBOX_UMASK=027
@@ -39,6 +40,7 @@ INITBOX_RUN=mkdir DIR/data/${A}
 INITBOX_EXPAND=true`), "\n")
 	return spec, strings.Split(fill.Replace(`load DIR/env
 set DB_S from DIR/secret (DB_S_FILE)
+set B
 set the umask to 027
 set the limit nofile=99
 wait for URL
@@ -94,7 +96,7 @@ func TestStepsAreTakenOnceWhenTheEntrypointIsNamedTwice(t *testing.T) {
 	spec.Args = argv(lab.Link(t, "tini")+" -- "+lab.Link(t, "entrypoint.sh"), "--${LITERAL}")
 	lab.Run(t, spec).Exits(0).Quietly().Prints("999 0027 99 a hunter2 h old a kept out --${A}\n")
 
-	run(t, argv(lab.Link(t, "tini")+" -- "+lab.Link(t, "entrypoint.sh")+" -x"), "A=a b", "INITBOX_EXPAND=1", "INITBOX_PROGRAM=printf [%s] ${A}").Prints("[a b][-x]")
+	run(t, argv(lab.Link(t, "tini")+" -- "+lab.Link(t, "entrypoint.sh")+" -x"), "A=a b", "INITBOX_EXPAND=1", "INITBOX_PROGRAM=printf '[%s]' ${A}").Prints("[a b][-x]")
 	run(t, argv("initbox entrypoint true"), "INITBOX_RUN=initbox entrypoint echo once").Exits(0).Says("once")
 }
 
@@ -110,7 +112,7 @@ func TestProgramGoesInFrontOfWhatIsNoProgram(t *testing.T) {
 		"./bin":       {"app a b ./bin\n", "set up\n"},
 		"app x":       {"app x\n", "set up\n"},
 		"./bin/app x": {"app x\n", "set up\n"},
-		"echo other":  {"other\n", ""},
+		"echo other":  {"other\n", "initbox: warning: skipping the set-up, since echo is not the main program app\n"},
 	} {
 		spec := lab.Spec{Dir: dir, Env: argv("PATH=" + lab.Bin + ":/bin:" + dir + "/bin")}
 		spec.Args = append(argv("initbox entrypoint --hooks hook.sh --program", "app 'a b'", "--"), argv(args)...)
@@ -149,6 +151,16 @@ func TestProgramArgsFollowTheMainProgramHoweverItIsNamed(t *testing.T) {
 	}
 }
 
+func TestHelpOrVersionAloneGetsNoSetUp(t *testing.T) {
+	t.Parallel()
+	dir := lab.Dir(t, map[string]string{"app*": script + `echo "$*"`})
+	env := argv("PATH="+lab.Bin+":/bin:"+dir, "INITBOX_PROGRAM=app", "INITBOX_PROGRAM_ARGS=conf", "INITBOX_RUN=echo set up")
+	for _, args := range []string{"--version", "app --version", "--help", dir + "/app --help"} {
+		run(t, argv("initbox entrypoint -- "+args), env...).Exits(0).Quietly().Prints(args[strings.LastIndex(args, " ")+1:] + "\n")
+	}
+	run(t, argv("initbox entrypoint -- --version 2"), env...).Exits(0).Says("set up").Prints("conf --version 2\n")
+}
+
 func TestAnotherProgramKeepsWhatIsNotOurSyntax(t *testing.T) {
 	t.Parallel()
 	const shellScript = `x=a.b; echo ${x%.b} ${#x} ${1:-one} ${OURS} '${'`
@@ -164,7 +176,7 @@ func TestAnotherProgramSkipsTheSetUpButNotTheUser(t *testing.T) {
 	spec, _ := everyStep(t)
 	spec.Env = append(spec.Env, "INITBOX_WAIT_FOR=/absent.sock", "INITBOX_DIR=/proc/absent", "INITBOX_TEMPLATE=/absent:/proc/x", "INITBOX_RUN=false")
 	spec.Args = shell("initbox entrypoint --", `echo $(id -u) $(umask) $DB_S "[$H]" $INITBOX_RUN $# $(cat $INITBOX_REMOVE)`)
-	lab.Run(t, spec).Exits(0).Quietly().Prints("999 0027 hunter2 [] false 0 1\n")
+	lab.Run(t, spec).Exits(0).Says("skipping the set-up").Prints("999 0027 hunter2 [] false 0 1\n")
 }
 
 func TestExpand(t *testing.T) {
@@ -195,7 +207,7 @@ func TestCommands(t *testing.T) {
 	t.Parallel()
 	setup, _ := withAccounts(t)
 	spec := lab.Spec{Setup: setup, Args: argv("initbox entrypoint --user app printenv B")}
-	spec.Env = []string{`INITBOX_RUN=id -u, printf [%s] 'a, b' '$HOME' \| "*"` + "\n" + `sh -c 'echo B=b >>$INITBOX_ENV'`}
+	spec.Env = []string{`INITBOX_RUN=id -u && printf '[%s]' 'a, b' '$HOME' \| "*"` + "\n" + `sh -c 'echo B=b >>$INITBOX_ENV'`}
 	ranInOrder(t, lab.Run(t, spec).Exits(0).Prints("b\n"), "999 [a, b][$HOME][|][*]")
 
 	run(t, argv("initbox entrypoint --run", "sh -c 'exit 7'", "--run", "echo late", "echo", "late")).Exits(7).Says("command sh failed with status 7", "--run").Never("late")
@@ -230,13 +242,6 @@ func TestUlimitBindsTheChildrenAndNotTheInit(t *testing.T) {
 	lab.Run(t, lab.Spec{Setup: low, Args: argv("initbox entrypoint --ulimit nofile=101 echo ran")}).Exits(125).Prints("").Says("nofile=101", "hard limit is 100")
 }
 
-func TestSourcedLimitsAreNotLostInSilence(t *testing.T) {
-	t.Parallel()
-	run(t, argv(withHooks(t, map[string]string{"1.envsh": "umask 051"})+"true")).Exits(0).Says("1.envsh", "--umask 0051").Never("--ulimit")
-	run(t, argv(withHooks(t, map[string]string{"1.envsh": "ulimit -Sn 77; exit"})+"true")).Exits(0).Says("1.envsh", "--ulimit").Never("--umask")
-	run(t, argv(withHooks(t, map[string]string{"1.envsh": "(umask 051)"})+"--umask 7 --ulimit nofile=77:99 env")).Exits(0).Quietly().Never("initbox_")
-}
-
 func TestExec(t *testing.T) {
 	t.Parallel()
 	tini, dumbInit := lab.Link(t, "tini"), lab.Link(t, "dumb-init")
@@ -258,7 +263,7 @@ func TestBadValuesAreReportedTogether(t *testing.T) {
 	bad := []string{
 		"INITBOX_SECRET=*", "INITBOX_PROGRAM='app", "INITBOX_UMASK=999", "INITBOX_ULIMIT=files=1,nofile=2:1,core=some", "INITBOX_WAIT_FOR=https://db",
 		"INITBOX_DIR=/,/a:app", "INITBOX_TEMPLATE=/alone", "INITBOX_PASSWD_ENTRY=a:b", "INITBOX_USER_IF_ROOT=:1", `INITBOX_RUN=""`,
-		"INITBOX_PROGRAM_ARGS='a", "INITBOX_REMOVE=/run/*/pid", "INITBOX_TEMPLATE_IF_MISSING=/alone",
+		"INITBOX_PROGRAM_ARGS='a", "INITBOX_REMOVE=/run/", "INITBOX_TEMPLATE_IF_MISSING=/alone",
 	}
 	for _, flags := range []string{"", "--grace soon"} {
 		result := run(t, argv("initbox entrypoint "+flags+" echo ran"), bad...).Exits(125).Prints("").
@@ -274,14 +279,18 @@ func TestAllThatCanBeCheckedIsCheckedBeforeAnythingIsDone(t *testing.T) {
 	t.Parallel()
 	dir, server := lab.Dir(t, map[string]string{"in": "\n${UNSET}", "broken": "${1}", "file": "", "hook.sh": "echo early"}), lab.NewServer(t, 200)
 	command := "initbox entrypoint --termination-log log --wait-for " + server.URL + " --dir made --dir file/sub --template broken:out "
-	spec := lab.Spec{Dir: dir, Env: argv("INITBOX_TEMPLATE=unused INITBOX_USER=nobody-here"), Args: argv(command + "--template in:out --run no-helper no-app")}
-	problems := []string{"file/sub", "(--dir)", "in:2: UNSET is not set", "broken:1:", `no user "nobody-here"`, "(INITBOX_USER)", "no-helper"}
+	spec := lab.Spec{Dir: dir, Env: argv("INITBOX_TEMPLATE=unused INITBOX_USER=nobody-here"), Args: argv(command + "--template in:out no-app")}
+	problems := []string{"file/sub", "(--dir)", "in:2: UNSET is not set", "broken:1:", `no user "nobody-here"`, "(INITBOX_USER)"}
 	lab.Run(t, spec).Exits(125).Says(problems...)
 	lab.Contains(t, lab.Read(t, dir+"/log"), problems...)
 
-	// A hook may mend anything but syntax.
-	spec.Args = argv(command + "--template in:out --template absent:out --hooks hook.sh no-app")
-	lab.Run(t, spec).Exits(125).Says("broken:1:").Never("early", "UNSET", "absent", "nobody-here", "no-app")
+	spec.Args = argv("initbox entrypoint --user 0 --dir made --run no-helper true")
+	spec.Env = nil
+	lab.Run(t, spec).Exits(127).Says("no-helper")
+
+	// A hook may mend anything but the syntax of a setting.
+	spec.Args = argv(command + "--template in:out --template absent:out --hooks hook.sh --dir ~/x no-app")
+	lab.Run(t, spec).Exits(125).Says("~/x").Never("early", "UNSET", "absent", "nobody-here", "no-app")
 	if left := lab.Host(t, "ls", dir).Stdout; server.Requests() > 0 || strings.Contains(left, "made") || strings.Contains(left, "out") {
 		t.Errorf("%d requests were made, and there is:\n%s", server.Requests(), left)
 	}
@@ -297,7 +306,7 @@ func TestDryRunShowsNoValue(t *testing.T) {
 		"--watch 1 --http http://u:hunter2@localhost/ true":                       0,
 		"--umask ${S} --ulimit core=${S} --wait-for ${S} --dir ${S}/x:${S} true":  125,
 		"--dir ${S}/x --template ${S}:${S}/x --template x${S}:x --user ${S} true": 125,
-		"--run ${S} --program ./${S}":                                             125,
+		"--run ${S} --program ./${S}":                                             127,
 	} {
 		lab.Run(t, lab.Spec{Dir: dir, Env: argv("E= S_FILE=secret"), Args: argv(command + flags)}).Exits(status).Never("hunter2")
 	}

@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"encoding/json"
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -13,15 +15,17 @@ import (
 
 func TestTemplatesAsPeopleSaveThem(t *testing.T) {
 	cases(t, map[string][2]string{
-		"plain":           {"a ${A} $host $${B} ${C:-c}\n", "a é ${B} $host ${B} c\n"},
-		"byte-order mark": {"\ufeff${A}\n", "é ${B}\n"},
-		"CR LF":           {"${C:-c}\r\nd\r\n", "c\r\nd\r\n"},
-		"no line end":     {"${C:-c}", "c"},
-		"UTF-16":          {"\xff\xfe$\x00{\x00A\x00}\x00", "é ${B}"},
-		"Latin-1":         {"\xe9${C:-c}", "\xe9c"},
-		"empty":           {"", ""},
+		"plain":             {"a ${A|raw} $host $${B} ${C:-c}\n", "a é ${B} $host ${B} c\n"},
+		"byte-order mark":   {"\ufeff${A|raw}\n", "é ${B}\n"},
+		"CR LF":             {"${C:-c}\r\nd\r\n", "c\r\nd\r\n"},
+		"no line end":       {"${C:-c}", "c"},
+		"UTF-16":            {"\xff\xfe$\x00{\x00E\x00}\x00", "é"},
+		"Latin-1":           {"\xe9${C:-c}", "\xe9c"},
+		"binary":            {"\xff\xfe\x00\xd8$A\x01", "\xff\xfe\x00\xd8$A\x01"},
+		"nothing to expand": {"\ufeffa\r\n", "\ufeffa\r\n"},
+		"empty":             {"", ""},
 	}, func(t *testing.T, c [2]string) {
-		spec := lab.Spec{Dir: lab.Dir(t, map[string]string{"in": c[0]}), Env: []string{"A=é ${B}"}, Args: argv("initbox entrypoint --template in:out cat out")}
+		spec := lab.Spec{Dir: lab.Dir(t, map[string]string{"in": c[0]}), Env: []string{"A=é ${B}", "E=é"}, Args: argv("initbox entrypoint --template in:out cat out")}
 		lab.Run(t, spec).Exits(0).Quietly().Prints(c[1])
 	})
 }
@@ -31,8 +35,8 @@ func TestTemplateKeepsItsModeAndGoesToTheUser(t *testing.T) {
 	lab.NeedRoot(t)
 	dir := lab.Dir(t, map[string]string{"conf": "", "start*": script + "stat -c ${FORMAT} new new/conf bin/start", "bin/.keep": ""})
 	lab.Must(t, os.Chmod(dir+"/conf", 0o640))
-	args := argv("initbox entrypoint --umask 077 --user 1234:77 --template conf:new/ --template start:bin bin/start")
-	lab.Run(t, lab.Spec{Dir: dir, Env: argv("FORMAT=%u:%g:%a"), Args: args}).Exits(0).Quietly().Prints("1234:77:700\n1234:77:640\n1234:77:755\n")
+	args := argv("initbox entrypoint --umask 007 --user 1234:77 --template conf:new/ --template start:bin bin/start")
+	lab.Run(t, lab.Spec{Dir: dir, Env: argv("FORMAT=%u:%g:%a"), Args: args}).Exits(0).Quietly().Prints("1234:77:770\n1234:77:640\n1234:77:750\n")
 }
 
 func TestTemplatesFromAConfigMap(t *testing.T) {
@@ -50,7 +54,7 @@ func TestTemplatesFromAConfigMap(t *testing.T) {
 func TestFailedTemplateLeavesTheOldFiles(t *testing.T) {
 	t.Parallel()
 	dir := lab.Dir(t, map[string]string{
-		"in/1": "${S}", "in/2": "${S}\r\n${UNSET} ${S}\r\n${S:+x}\r\n${E:?say which}", "out/1": "old", "hook.sh": "",
+		"in/1": "${S}", "in/2": "${S}\r\n${UNSET} ${S}\r\n${S%x}\r\n${E:?say which}", "out/1": "old", "hook.sh": "",
 		"large": strings.Repeat("x", 1<<20+1), "fits": strings.Repeat("x", 1<<20), "small/.keep": "",
 	})
 	lab.Must(t, unix.Mkfifo(dir+"/fifo", 0o600))
@@ -79,7 +83,8 @@ func TestTemplateIsNotWrittenThroughTheWorkloadsLinks(t *testing.T) {
 	lab.NeedRoot(t)
 	dir := lab.Dir(t, map[string]string{"in": "new", "outside/conf": "kept", "data/conf": "-> ../outside/conf", "data/dir": "-> ../outside", "roots": "-> data"})
 	lab.Must(t, os.Lchown(dir+"/data/dir", 1234, 1234))
-	lab.Run(t, lab.Spec{Dir: dir, Args: argv("initbox entrypoint --user 1234 --template in:roots/conf cat data/conf")}).Exits(0).Prints("new").Says("roots/conf is a link")
+	lab.Must(t, os.Lchown(dir+"/data/conf", 1234, 1234))
+	lab.Run(t, lab.Spec{Dir: dir, Args: argv("initbox entrypoint --user 1234 --template in:roots/conf true")}).Exits(125).Says("data/conf: it is a symbolic link")
 	lab.Run(t, lab.Spec{Dir: dir, Args: argv("initbox entrypoint --user 1234 --template in:roots/dir/conf true")}).Exits(125).Says("data/dir: it is a symbolic link")
 	lab.Host(t, "grep", "-rh", "", dir+"/outside").Prints("kept\n")
 }
@@ -87,7 +92,7 @@ func TestTemplateIsNotWrittenThroughTheWorkloadsLinks(t *testing.T) {
 func TestTemplateIsWrittenIntoAMountedFile(t *testing.T) {
 	cases(t, map[string][]uint32{"statx": nil, "an old kernel": {unix.SYS_STATX}}, func(t *testing.T, denied []uint32) {
 		lab.NeedRoot(t)
-		dir := lab.Dir(t, map[string]string{"in": "${A}", "bad": "${A}${UNSET}", "host": "the old text", "etc/conf": ""})
+		dir := lab.Dir(t, map[string]string{"in": "${A|raw}", "bad": "${A}${UNSET}", "host": "the old text", "etc/conf": ""})
 		before := lstat(t, dir+"/host")
 		spec := lab.Spec{Dir: dir, Setup: protocol.Setup{DenyCalls: denied, Mounts: []protocol.Mount{bind(dir+"/host", dir+"/etc/conf")}}}
 		for _, value := range []string{"short", "a text that is longer than the old one", "${A}"} {
@@ -113,7 +118,7 @@ func TestMountedFileInAReadOnlyDirectoryOrOnAFullVolume(t *testing.T) {
 	const mount = "echo old >volume/conf; mount -o bind,ro etc etc; mount --bind volume/conf etc/conf; "
 	lab.Run(t, lab.Spec{Dir: dir, Setup: setup, Args: shell("", mount+"initbox entrypoint --template in:etc/conf cat etc/conf")}).Exits(0).Quietly().Prints("new")
 	lab.Run(t, lab.Spec{Dir: dir, Setup: setup, Args: shell("", mount+"initbox entrypoint --template large:etc/conf true; cat etc/conf")}).Prints("old\n").Says("no space")
-	lab.Run(t, lab.Spec{Dir: dir, Setup: setup, Args: shell("", mount+"initbox entrypoint --template etc/conf:etc/conf true")}).Exits(125).Says("at another path")
+	lab.Run(t, lab.Spec{Dir: dir, Setup: setup, Args: shell("", mount+"initbox entrypoint --template etc/conf:etc/conf true")}).Exits(125).Says("another path")
 }
 
 func TestTemplateIfMissingKeepsWhatTheApplicationWrote(t *testing.T) {
@@ -137,10 +142,90 @@ func TestReplicasAgreeOnATemplateThatWasMissing(t *testing.T) {
 	lab.Run(t, lab.Spec{Setup: setup, Dir: lab.Dir(t, map[string]string{"in": "${N}\n"}), Args: shell("", replicas)}).Quietly().Prints("1\nin\n")
 }
 
-func TestTemplateIfMissingFollowsNoLinkToNothing(t *testing.T) {
+func TestDestinationThatIsRootsLinkIsWrittenThrough(t *testing.T) {
+	cases(t, map[string]string{"always": "--template", "if missing": "--template-if-missing"}, func(t *testing.T, flag string) {
+		dir := lab.Dir(t, map[string]string{"in": "new", "out": "-> sub/target"})
+		lab.Run(t, lab.Spec{Dir: dir, Args: shell("initbox entrypoint "+flag+" in:out", "readlink out; cat sub/target")}).Exits(0).Quietly().Prints("sub/target\nnew")
+	})
+}
+
+func TestTemplateNeverReplacesItselfOrWhatIsNoFile(t *testing.T) {
 	t.Parallel()
-	dir := lab.Dir(t, map[string]string{"in": "new", "out": "-> target"})
-	lab.Run(t, lab.Spec{Dir: dir, Args: argv("initbox entrypoint --template-if-missing in:out ls -A")}).Exits(0).Prints("in\nout\n").Says("out is not written", "link")
+	dir := lab.Dir(t, map[string]string{"in/conf": "${A}", "link": "-> in/conf"})
+	lab.Must(t, unix.Mkfifo(dir+"/fifo", 0o600))
+	for template, says := range map[string]string{
+		"in/conf:in/conf": "its own DST", "in/conf:in": "its own DST", "in:in": "its own DST", "in/conf:link": "its own DST", "link:in/conf": "its own DST", "in/conf:fifo": "not a regular file",
+	} {
+		lab.Run(t, lab.Spec{Dir: dir, Env: argv("A=a"), Args: argv("initbox entrypoint --template " + template + " true")}).Exits(125).Says(says)
+	}
+	lab.Host(t, "cat", dir+"/link").Prints("${A}")
+}
+
+func TestResultDropsTheSuffixOfItsSource(t *testing.T) {
+	t.Parallel()
+	dir := lab.Dir(t, map[string]string{"in/a.conf.template": "", "b.template": "", "twins/a": "", "twins/a.template": ""})
+	lab.Run(t, lab.Spec{Dir: dir, Args: argv("initbox entrypoint --template in:out --template b.template:out ls out")}).Exits(0).Quietly().Prints("a.conf\nb\n")
+	lab.Run(t, lab.Spec{Dir: dir, Args: argv("initbox entrypoint --template twins:out true")}).Exits(125).Says("twins/a.template", "out/a is written from twins/a too")
+}
+
+func TestValueWithSpecialCharactersNeedsAFilter(t *testing.T) {
+	t.Parallel()
+	dir := lab.Dir(t, map[string]string{"plain": "${PW}", "json": `"${PW|json:?set it}"`, "raw": "${PW|raw}"})
+	var printable []byte
+	for c := byte(' '); c <= '~'; c++ {
+		printable = append(printable, c)
+	}
+	for _, password := range []string{`x7\Qp`, "Zk$9xQ", `a"b`, "it's", "a\nb\x01\x7f", string(printable) + "é"} {
+		render := func(name string) lab.Result {
+			return lab.Run(t, lab.Spec{Dir: dir, Env: []string{"PW=" + password}, Args: argv("initbox entrypoint --template " + name + ":out cat out")})
+		}
+		render("plain").Exits(125).Says("plain:1", "${PW|json}", "${PW|raw}").Never(password)
+		render("raw").Exits(0).Prints(password)
+		var decoded string
+		if err := json.Unmarshal([]byte(render("json").Exits(0).Stdout), &decoded); decoded != password {
+			t.Errorf("%q reads back as %q, %v", password, decoded, err)
+		}
+	}
+}
+
+func TestModeOfAResult(t *testing.T) {
+	type start struct{ flags, want string }
+	cases(t, map[string]start{
+		"the source's":          {"--template plain:out", "644"},
+		"under the umask":       {"--umask 027 --template plain:out", "640"},
+		"no wider than before":  {"--template plain:old", "640"},
+		"a secret":              {"--secret PW --template secret:out", "600"},
+		"a secret given itself": {"--secret GIVEN --set PW=${GIVEN} --template secret:out", "600"},
+		"made from a secret":    {"--secret PW --set URL=db://${PW|json} --template url:out", "600"},
+		"a secret, unused":      {"--secret PW --template plain:out", "644"},
+		"a secret, if missing":  {"--secret PW --template-if-missing secret:out", "600"},
+		"a secret, mounted":     {"--secret PW --template secret:mounted", "600"},
+		"given":                 {"--secret PW --umask 077 --template secret:old:644", "644"},
+	}, func(t *testing.T, c start) {
+		dir := lab.Dir(t, map[string]string{"plain": "${A:-a}", "secret": "${PW|json}", "url": "${URL|raw}", "pw": `hun"ter2`, "old": "", "mounted": ""})
+		lab.Must(t, os.Chmod(dir+"/old", 0o640))
+		spec := lab.Spec{Dir: dir, Env: argv("PW_FILE=pw GIVEN=hunter2"), Setup: protocol.Setup{Mounts: []protocol.Mount{bind(dir+"/mounted", dir+"/mounted")}}}
+		result := strings.Split(c.flags[strings.LastIndex(c.flags, " "):], ":")[1]
+		spec.Args = shell("", `umask 022; initbox entrypoint "$@" stat -c %a `+result)
+		spec.Args = append(append(spec.Args, "sh"), argv(c.flags)...)
+		lab.Run(t, spec).Exits(0).Quietly().Prints(c.want + "\n")
+	})
+}
+
+func TestWholeOfASourceHasALimit(t *testing.T) {
+	t.Parallel()
+	files := map[string]string{"large": strings.Repeat("x", 1<<20), "14/file": ""}
+	for i := range 300 {
+		files[fmt.Sprint("in/", i)] = "-> ../large"
+	}
+	for depth := range 14 { // Each level doubles the number of paths.
+		files[fmt.Sprint(depth, "/a")], files[fmt.Sprint(depth, "/b")] = fmt.Sprint("-> ../", depth+1), fmt.Sprint("-> ../", depth+1)
+	}
+	dir := lab.Dir(t, files)
+	for _, source := range argv("in 0") {
+		lab.Run(t, lab.Spec{Dir: dir, Args: argv("initbox entrypoint --template " + source + ":out true")}).Exits(125).Says("over 16 MiB or 10000 files")
+	}
+	lab.Host(t, "ls", dir).Never("out")
 }
 
 func TestTemplateIfMissingDoesNotTakeWhatItCannotSeeForPresent(t *testing.T) {
@@ -151,7 +236,7 @@ func TestTemplateIfMissingDoesNotTakeWhatItCannotSeeForPresent(t *testing.T) {
 	spec.Args = argv("initbox entrypoint --dir data:700 --user 1234 --template-if-missing in:data/conf true")
 	lab.Run(t, spec).Exits(125).Says("CAP_DAC_OVERRIDE")
 	spec.Args = argv("initbox entrypoint --template-if-missing in:loop true")
-	lab.Run(t, spec).Exits(0).Says("loop is not written")
+	lab.Run(t, spec).Exits(125).Says("cannot write loop", "too many levels")
 }
 
 func TestEveryDestinationIsCheckedBeforeAnyIsWritten(t *testing.T) {

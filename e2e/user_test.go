@@ -37,6 +37,20 @@ func TestUserIsAsUnderGosu(t *testing.T) {
 	}
 }
 
+func TestGroupsThatTheRuntimeAddedAreKept(t *testing.T) {
+	t.Parallel()
+	lab.NeedRoot(t)
+	lab.Need(t, "setpriv")
+	dir := lab.Dir(t, map[string]string{"passwd": "root:x:0:0::/root:\napp:x:999:998::/:", "group": "disk:x:6:root\nwheel:x:10:root\nextra:x:50:app", "volume/.keep": ""})
+	lab.Must(t, os.Chown(dir+"/volume", 0, 2000))
+	lab.Must(t, os.Chmod(dir+"/volume", 0o770))
+	spec := lab.Spec{Dir: dir, Setup: protocol.Setup{Mounts: []protocol.Mount{bind(dir+"/passwd", "/etc/passwd"), bind(dir+"/group", "/etc/group")}}}
+	for user, want := range map[string]string{"app": "998 50 2000", "app:77": "77 2000", "1234": "1234 2000"} {
+		spec.Args = shell("setpriv --groups 0,6,10,2000 initbox entrypoint --user "+user, "id -G; touch volume/$(id -g)")
+		lab.Run(t, spec).Exits(0).Quietly().Prints(want + "\n")
+	}
+}
+
 func TestUnknownUIDDoesNotKeepRootsGroup(t *testing.T) {
 	t.Parallel()
 	setup, _ := withAccounts(t)
@@ -166,6 +180,11 @@ func TestPasswdEntryThroughNSSWrapper(t *testing.T) {
 		for _, setup.ReadOnly = range []bool{false, true} {
 			sshAsArbitraryUser(t, setup, "env TMPDIR="+tmp+" "+command+" --passwd-entry argocd").Exits(0).Never("initbox").Shows("user argocd")
 		}
+		setup.ReadOnly = false
+		sshAsArbitraryUser(t, setup, "env TMPDIR="+tmp+" "+command+" --passwd-entry argocd").Exits(0)
+		if left, _ := os.ReadDir(tmp); len(left) != 1 {
+			t.Errorf("two starts have left %v", left)
+		}
 	})
 }
 
@@ -204,7 +223,7 @@ func TestUserThatComesLateTakesEffect(t *testing.T) {
 		spec.Args = argv(command + " --dir data stat -c %u data")
 		lab.Run(t, spec).Exits(0).Prints("999\n")
 		spec.Args = argv(command + " --user 7 id -u")
-		lab.Run(t, spec).Exits(0).Prints("7\n").Says("warning: INITBOX_USER", c[1], "too late")
+		lab.Run(t, spec).Exits(125).Prints("").Says("INITBOX_USER", c[1], "too late")
 	})
 }
 
@@ -222,21 +241,6 @@ func TestBadUserThatComesLateStartsNothing(t *testing.T) {
 	for _, user := range argv(":1 nobody-here") {
 		run(t, argv(withHooks(t, map[string]string{"1.env": "INITBOX_USER=" + user})+"echo ran")).Exits(125).Prints("").Says("INITBOX_USER")
 	}
-}
-
-func TestWhatAHookUnsetIsNotInTheInitsEnviron(t *testing.T) {
-	t.Parallel()
-	setup, _ := withAccounts(t)
-	hooks := withHooks(t, map[string]string{"1.envsh": "unset GONE; export REPLACED=x"})
-	const snoop = `tr '\0' '\n' </proc/1/environ; cat /proc/1/task/*/environ /proc/1/cmdline >/proc/1/fd/1`
-	spec := lab.Spec{Setup: setup, Env: argv("FIRST=1 GONE=hunter2 REPLACED=hunter2 LAST=2")}
-	for _, flags := range []string{"--user app", "", "--exec --user app -- initbox init"} {
-		spec.Args = shell(hooks+flags, snoop)
-		lab.Run(t, spec).Exits(0).Quietly().Shows("\nFIRST=1\n", "\nLAST=2\n", "initbox\x00").Never("hunter2")
-	}
-	// A command runs as the user too, even where the workload then takes our place.
-	spec.Args, spec.Nested = argv(hooks+"--user app --run", `sh -c 'cat /proc/$PPID/environ'`, "true"), true
-	lab.Run(t, spec).Exits(0).Says("LAST=2").Never("hunter2")
 }
 
 func TestPasswdFileThatIsCreatedIsReadable(t *testing.T) {

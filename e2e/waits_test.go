@@ -34,6 +34,17 @@ func TestWaitEndsWhenAllAnswer(t *testing.T) {
 	box.Wait().Exits(0).Prints("ran\n")
 }
 
+func TestWaitForTheURLOfAService(t *testing.T) {
+	t.Parallel()
+	open, closed := strings.TrimPrefix(lab.NewServer(t, 200).URL, "http://"), lab.NewSite(t).Address
+	for _, password := range []string{"hunter2", "hunter2/#?x", "12/hunter2@x"} {
+		const command = "initbox entrypoint --set URL=postgres://app:${PW}@${DB}/app?user=a@b --wait-for ${URL} "
+		run(t, argv(command+"echo ran"), "PW="+password, "DB="+open).Exits(0).Quietly().Prints("ran\n")
+		run(t, argv(command+"--hook-timeout 50ms true"), "PW="+password, "DB="+closed).Exits(124).Says("${URL} (" + closed + ")").Never("hunter2")
+	}
+	run(t, argv("initbox entrypoint --hook-timeout 50ms --wait-for redis://:hunter2=@"+closed+" true")).Exits(124).Says(closed).Never("hunter2")
+}
+
 func TestWaitForAFile(t *testing.T) {
 	t.Parallel()
 	file := lab.Dir(t, nil) + "/ready"
@@ -57,12 +68,12 @@ func TestStepsAfterTheWaitForAFileSeeWhatCameWithIt(t *testing.T) {
 	box.Wait().Exits(0).Prints("late").Says("1.sh with /bin/sh", "hook\n")
 
 	run(t, argv("initbox entrypoint --wait-for file:///proc --hooks /absent true")).Exits(125).Says("/absent", "(--hooks)")
-	run(t, argv("initbox entrypoint --dry-run --wait-for file:///shared/ready --env-file -/shared/app.env true")).Exits(0).Says("before the waits", "--hooks")
+	run(t, argv("initbox entrypoint --dry-run --wait-for file:///shared/ready --env-file -/shared/app.env true")).Exits(125).Says("before the waits", "--hooks")
 }
 
 func TestHooksAfterTheWaitForAFileAreAllFoundAtOnce(t *testing.T) {
 	t.Parallel()
-	dir := lab.Dir(t, map[string]string{"1.sh": "initbox entrypoint true", "2.sh": "echo once", "bad.env": "x"})
+	dir := lab.Dir(t, map[string]string{"1.sh": "initbox entrypoint true", "2.sh": "echo once", "bad.env": "x y"})
 	spec := lab.Spec{Dir: dir, Env: argv("INITBOX_WAIT_FOR=file:///proc INITBOX_HOOKS=1.sh,2.sh"), Args: argv("initbox entrypoint true")}
 	ranInOrder(t, lab.Run(t, spec).Exits(0), "once")
 	spec.Env = argv("INITBOX_WAIT_FOR=file:///proc INITBOX_HOOKS=2.sh,bad.env")

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"golang.org/x/sys/unix"
 
@@ -12,19 +13,26 @@ import (
 	"initbox/internal/text"
 )
 
+// shownPath is the name of a file, and what messages call it: the path as it was written.
+type shownPath struct{ name, shown string }
+
+func (p shownPath) join(name string) shownPath {
+	return shownPath{below(p.name, name), below(p.shown, name)}
+}
+
 // cannotChange words the error of a step that changes a volume: what could not be done, where, why, and the way out.
-func cannotChange(verb string, path term, err error) error {
+func cannotChange(verb string, p shownPath, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("cannot %s %s: %w%s", verb, path, locate(err, path), adviceOnWriting(err))
+	return fmt.Errorf("cannot %s %s: %w%s", verb, p.shown, locate(err, p), adviceOnWriting(err))
 }
 
-// locate returns the cause of err. If err is about a directory above path or a file below it, locate
-// puts that name in front, unless a part of path came from a variable and so may be a secret.
-func locate(err error, path term) error {
+// locate returns the cause of err. If err is about a directory above the path or a file below it, locate
+// puts that name in front, unless a part of the path came from a variable and so may be a secret.
+func locate(err error, p shownPath) error {
 	at, located := errors.AsType[*fs.PathError](err)
-	if !located || path.hidden() || at.Path == path.text {
+	if !located || p.shown != p.name || at.Path == filepath.Clean(p.name) {
 		return text.Cause(err)
 	}
 	return fmt.Errorf("%s: %w", at.Path, at.Err)
@@ -33,7 +41,7 @@ func locate(err error, path term) error {
 func adviceOnWriting(err error) string {
 	switch {
 	case errors.Is(err, volume.ErrLink):
-		return "; name the directory by its real path"
+		return "; name it by its real path"
 	case errors.Is(err, unix.EROFS):
 		return "; mount a writable volume there"
 	case errors.Is(err, fs.ErrPermission) && os.Geteuid() == 0:

@@ -1,140 +1,141 @@
 package entrypoint
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"initbox/entrypoint/internal/volume"
 	"initbox/internal/log"
+	"initbox/internal/syntax"
 )
 
-// directory is a value of --dir.
+// directory is a value of --dir. If its path is optional, the start goes on when it cannot be made or used.
 type directory struct {
-	path    term
-	mode    uint32
-	hasMode bool
-	// optional lets the start go on if the directory cannot be made or used.
-	optional bool
+	path path
+	mode optionalMode
+
+	// The step sets the next fields, for the trial after the change of user.
+
+	// made is the directory's name, or empty if the step was skipped or has failed.
+	made shownPath
+	// isGiven says that root has given the directory to the user.
+	isGiven bool
+	// isLeftToUser says that root was refused what the user may be allowed, as on NFS.
+	isLeftToUser bool
 }
 
-// madeDirectory is a directory whose step is done. Whether the final user can use it is checked later.
-type madeDirectory struct {
-	directory
-	// refusal is the first error in creating the directory, or in setting its mode or owner.
-	refusal error
+// optionalMode is the MODE after a path. Its read function is nil if there is none.
+type optionalMode struct{ value[uint32] }
+
+func (m optionalMode) isGiven() bool { return m.read != nil }
+
+func (m optionalMode) resolve(s *startup) (uint32, error) {
+	if !m.isGiven() {
+		return 0, nil
+	}
+	return m.forRoot(s)
 }
 
 var (
-	errNoMode    = errors.New("use PATH or PATH:MODE with an octal mode, such as /data:750")
-	errEmptyPath = errors.New("the path is empty; check its variables")
-	errRoot      = errors.New("it is the root of the file system; name the directory that the workload writes to")
+	errDirectoryForm = errors.New("use PATH or PATH:MODE with an octal mode, such as /data:750")
+	errRoot          = errors.New("it is the root of the file system; name the directory that the workload writes to")
 )
 
-func parseDirectory(x expander, value string) (d directory, err error) {
-	value, d.optional = x.cutOptional(value)
-	parts := x.fields(value)
-	if len(parts) > 2 || parts[0] == "" {
-		return d, errNoMode
-	}
-	if len(parts) == 2 {
-		mode, err := x.term(parts[1])
-		if err != nil {
-			return d, err
-		}
-		d.mode, d.hasMode = octal(mode.text)
-		if !d.hasMode {
-			return d, errNoMode
-		}
-	}
-	d.path, err = x.term(parts[0])
+func readDirectoryMode(text string) (uint32, error) {
+	const ownersBits = 0o700
+	mode, isOctal := octal(text)
+	isReadOnly := slices.Contains([]uint32{0o500, 0o550, 0o555}, mode)
 	switch {
-	case err != nil:
-	case d.path.text == "" && !d.optional:
-		err = errEmptyPath
-	case filepath.Clean(d.path.text) == "/":
+	case !isOctal:
+		return 0, errDirectoryForm
+	case mode&ownersBits != ownersBits && !isReadOnly:
+		return 0, errors.New("what follows the colon is a mode and not a uid, and this mode locks the owner out; use one such as 750, and name the owner with --user")
+	}
+	return mode, nil
+}
+
+func (s *startup) parseChown(written string) (step, error) {
+	scope, isKnown := map[string]volume.Scope{
+		"all": volume.All, "on-mismatch": volume.OnMismatch, "top": volume.Top,
+	}[strings.ToLower(strings.TrimSpace(written))]
+	if !isKnown {
+		return step{}, errors.New("use all, on-mismatch or top")
+	}
+	s.chown = scope
+	return step{}, nil
+}
+
+func parseDirectory(written string) (d *directory, err error) {
+	parts := syntax.Split(written, ":")
+	if len(parts) > 2 || parts[0] == "" {
+		return nil, errDirectoryForm
+	}
+	d = new(directory)
+	d.path, err = parsePath(parts[0], syntax.ParsePath)
+	if err == nil && d.path.IsConstant() && filepath.Clean(d.path.String()) == "/" {
 		err = errRoot
+	}
+	if err == nil && len(parts) == 2 {
+		d.mode.value, err = parseValue(parts[1], readDirectoryMode)
 	}
 	return d, err
 }
 
-func planDirectory(s *startup, value string) ([]action, error) {
-	return []action{{
-		describe: func() string { return s.describeDirectory(value) },
-		check:    withParsed(s, parseDirectory, value, s.checkDirectory),
-		do: withParsed(s, parseDirectory, value, func(d directory) error {
-			who, err := s.finalUser()
-			if err != nil {
-				return err
-			}
-			refusal, err := d.make(who.owner())
-			if err == nil {
-				s.directories[value] = madeDirectory{d, refusal}
-			}
-			return d.unlessOptional(err)
-		}),
-	}}, nil
+func (s *startup) directoryStep(written string) (step, error) {
+	d, err := parseDirectory(written)
+	if err != nil {
+		return step{}, err
+	}
+	s.directories = append(s.directories, d)
+	return step{
+		describe: func() { s.describeDirectory(d) },
+		check:    func() error { return s.checkDirectory(d) },
+		do:       func() error { return s.makeDirectory(d) },
+	}, nil
 }
 
-func (s *startup) describeDirectory(value string) string {
-	value, optional := s.expander().cutOptional(value)
-	line := "create " + value
-	if parts := s.expander().fields(value); len(parts) == 2 {
-		line = "create " + parts[0] + " with mode " + parts[1]
+func (s *startup) describeDirectory(d *directory) {
+	line := "create " + d.path.String()
+	if d.mode.isGiven() {
+		line += " with mode " + d.mode.String()
 	}
-	if who, _ := s.finalUser(); who.named() && os.Geteuid() == 0 {
-		line += ", and give it to " + who.spec.written
+	if who, _ := s.finalUser(); who.isNamed() && os.Geteuid() == 0 {
+		line += ", and give it to " + who.spec
+		line += map[volume.Scope]string{volume.OnMismatch: " unless that is its owner", volume.Top: " without its content"}[s.chown]
 	}
-	if optional {
+	if d.path.isOptional {
 		line += ", if possible"
 	}
-	return line
+	s.tell("%s", line)
 }
 
-// unlessOptional returns err. For an optional directory it logs err instead, and returns nil.
-func (d directory) unlessOptional(err error) error {
-	switch {
-	case err == nil, !d.optional:
+func (s *startup) checkDirectory(d *directory) error {
+	name, err := s.resolve(d.path)
+	if err == nil {
+		_, err = d.mode.resolve(s)
+	}
+	if err != nil || d.path.isOptional {
 		return err
-	case errors.Is(err, volume.ErrLink): // A link is a mistake in the setting, so it is worth a warning.
-		log.Warnf("%v; going on, since it is optional", err)
-	default:
-		log.Infof("go on without an optional directory: %v", err)
+	}
+	guard, _ := s.guard() // The user's step reports the error.
+	opened, err := openDirectory(guard, name, volume.Fail)
+	if err == nil {
+		opened.Close()
+	} else if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
+		return cannotChange("create", shownPath{name, d.path.String()}, err)
 	}
 	return nil
 }
 
-func (s *startup) checkDirectory(d directory) error {
-	if d.optional {
-		return nil
-	}
-	who, _ := s.finalUser() // The user's step reports the error.
-	opened, err := d.open(false)
-	switch {
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrPermission) && who.changes:
-		return nil
-	case err != nil:
-		return cannotChange("create", d.path, err)
-	}
-	opened.Close()
-	mayMend := os.Geteuid() == 0 || d.hasMode
-	err = madeDirectory{directory: d}.checkUsable()
-	if errors.Is(err, unix.EROFS) || !mayMend {
-		return err
-	}
-	return nil
-}
-
-func (d directory) open(create bool) (*volume.Dir, error) {
-	if d.path.text == "" { // Open would take an empty path for the working directory.
-		return nil, errEmptyPath
-	}
-	opened, err := volume.OpenOptions{Create: create, CheckCreate: true}.Open(d.path.text)
+func openDirectory(guard volume.Guard, name string, missing volume.Missing) (*volume.Dir, error) {
+	opened, err := guard.OpenDir(name, missing)
 	if err == nil && opened.IsRoot() {
 		opened.Close()
 		return nil, errRoot
@@ -142,71 +143,68 @@ func (d directory) open(create bool) (*volume.Dir, error) {
 	return opened, err
 }
 
-// make creates the directory, and sets its mode and owner. An error that need not stop the start is
-// returned as refusal: on NFS, for example, root may be refused what the user is allowed.
-func (d directory) make(owner *volume.Owner) (refusal, err error) {
-	opened, err := d.open(true)
-	if errors.Is(err, fs.ErrPermission) && owner != nil {
-		return err, nil
+func (s *startup) makeDirectory(d *directory) error {
+	name, err := s.resolve(d.path)
+	if name == "" {
+		return err
+	}
+	guard, err := s.guard()
+	if err != nil {
+		return err
+	}
+	d.made = shownPath{name, d.path.String()}
+	return d.unlessOptional(s.createAndGive(d, guard))
+}
+
+// createAndGive creates a directory, sets its mode, and gives it to the guard's user, if there is one.
+func (s *startup) createAndGive(d *directory, guard volume.Guard) error {
+	mode, err := d.mode.resolve(s)
+	if err != nil {
+		return err
+	}
+	leaveToUser := func(err error) bool {
+		d.isLeftToUser = errors.Is(err, fs.ErrPermission) && guard.User != nil
+		return d.isLeftToUser
+	}
+	opened, err := openDirectory(guard, d.made.name, volume.Create)
+	if leaveToUser(err) {
+		return nil
 	} else if err != nil {
-		return nil, cannotChange("create", d.path, err)
+		return cannotChange("create", d.made, err)
 	}
 	defer opened.Close()
-	if d.hasMode {
-		refusal = opened.SetMode(d.mode)
-	}
-	if owner != nil {
-		refusal = cmp.Or(refusal, opened.Give(*owner))
-	}
-	return refusal, nil
-}
-
-// planDirectoryAccess checks that the final user can use a directory. It comes after the change of
-// user, since only the kernel can say what modes, ACLs and a file server will allow.
-func planDirectoryAccess(s *startup, value string) ([]action, error) {
-	return []action{{do: func() error {
-		made, wasMade := s.directories[value]
-		if !wasMade { // The directory is optional, and its step has failed.
-			return nil
-		}
-		return made.unlessOptional(made.try())
-	}}}, nil
-}
-
-// try checks the directory as the final user, who first creates it if root could not.
-func (d madeDirectory) try() error {
-	if err := unix.Access(d.path.text, unix.F_OK); err == unix.ENOENT {
-		var failure error
-		d.refusal, failure = d.make(nil)
-		if failure != nil {
-			return failure
+	if d.mode.isGiven() {
+		if err := opened.SetMode(mode); err != nil && !leaveToUser(err) {
+			return fmt.Errorf("cannot set the mode of %s: %w; leave the mode out, or name a directory below it for uid %d to create",
+				d.made.shown, locate(err, d.made), os.Geteuid())
 		}
 	}
-	err := d.checkUsable()
-	if err == nil && d.refusal != nil {
-		log.Warnf("cannot change the owner or mode of %s: %v; going on, since uid %d can use it", d.path, locate(d.refusal, d.path), os.Geteuid())
-	}
-	return err
-}
-
-func (d madeDirectory) checkUsable() error {
-	needs := uint32(unix.R_OK | unix.W_OK | unix.X_OK)
-	if d.hasMode {
-		needs &= d.mode >> 6 // The owner's bits.
-	}
-	err := unix.Access(d.path.text, needs)
-	if err == nil {
+	if guard.User == nil {
 		return nil
 	}
-	why := ""
-	var stat unix.Stat_t
-	if unix.Stat(d.path.text, &stat) != nil {
-		why = ", at a directory above it"
-	} else if err != unix.EROFS {
-		why = fmt.Sprintf(", since it belongs to %d:%d with mode %04o", stat.Uid, stat.Gid, stat.Mode&^unix.S_IFMT)
-		if d.refusal != nil {
-			why += fmt.Sprintf(", and that cannot be changed (%v)", locate(d.refusal, d.path))
-		}
+	err = opened.Give(s.chown)
+	if errors.Is(err, fs.ErrPermission) {
+		err = fmt.Errorf("%w; grant CAP_CHOWN and CAP_DAC_OVERRIDE, or put a - before the path if the user can use it as it is", locate(err, d.made))
+	} else if errors.Is(err, unix.EROFS) {
+		return cannotChange("give away", d.made, err)
 	}
-	return fmt.Errorf("cannot use %s as uid %d: %w%s%s", d.path, os.Geteuid(), err, why, adviceOnWriting(err))
+	if err != nil {
+		return fmt.Errorf("cannot give %s to the user: %w", d.made.shown, locate(err, d.made))
+	}
+	d.isGiven = true
+	return nil
+}
+
+// unlessOptional returns err. For an optional directory it logs err instead, and returns nil.
+func (d *directory) unlessOptional(err error) error {
+	switch {
+	case err == nil, !d.path.isOptional:
+		return err
+	case errors.Is(err, volume.ErrLink): // A link is a mistake in the setting, so it is worth a warning.
+		log.Warnf("%v; going on, since it is optional", err)
+	default:
+		log.Infof("go on without an optional directory: %v", err)
+	}
+	d.made = shownPath{}
+	return nil
 }

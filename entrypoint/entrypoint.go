@@ -22,8 +22,10 @@ const DefaultHooks = "/etc/initbox/pre-start.d"
 type Options struct {
 	// EnvFiles are loaded in order.
 	EnvFiles []string
-	// Secrets are variables to set from the file that NAME_FILE names, or patterns such as DB_*.
+	// Secrets are variables to set from the file that NAME_FILE names, or patterns such as GF_*__FILE.
 	Secrets []string
+	// Sets are NAME=VALUE, and may use the secrets and each other.
+	Sets []string
 	// Program is the image's main program, with arguments. It goes in front of a workload that is
 	// empty or names no program. Any other program gets no waits, removals, hooks, directories, templates
 	// or commands.
@@ -36,15 +38,17 @@ type Options struct {
 	Ulimits []string
 	// Waits are URLs and addresses that have to answer, and file:// URLs that have to exist.
 	Waits []string
-	// Removals are files to delete. The last part of each may hold * and ?.
+	// Removals are files to delete. Each may hold * and ?.
 	Removals []string
 	// Hooks are directories or single files.
 	Hooks []string
-	// HookTimeout limits each wait, hook and command. 0 is no limit; the flag's default is 5 minutes.
-	HookTimeout time.Duration
+	// HookTimeout limits each wait, hook and command. If it is 0, WaitTimeout limits each wait. 0 is no limit.
+	HookTimeout, WaitTimeout time.Duration
 	// Dirs are PATH[:MODE], to create and to give to the user.
 	Dirs []string
-	// Templates are SRC:DST, to copy with ${} expanded. TemplatesIfMissing leave a file that exists as it is.
+	// Chown says what of each directory is given: all, which "" means too, on-mismatch or top.
+	Chown string
+	// Templates are SRC:DST[:MODE], to copy with ${} expanded. TemplatesIfMissing leave a file that exists as it is.
 	Templates, TemplatesIfMissing []string
 	// PasswdEntry is the name to give a uid that has no entry in /etc/passwd.
 	PasswdEntry string
@@ -52,8 +56,10 @@ type Options struct {
 	User, UserIfRoot string
 	// Commands are run after the change of user, without a shell.
 	Commands []string
-	// Expand replaces ${} in the workload's arguments, and in each field above but EnvFiles, Hooks and PasswdEntry.
+	// Expand replaces ${} in the workload's arguments. In the fields above it is always replaced.
 	Expand bool
+	// NoSetUp treats any workload as another program than the main one, as "initbox exec" does.
+	NoSetUp bool
 	// Stay makes this process the workload's init even when it is not PID 1.
 	Stay bool
 	// Exec has the workload take this process's place even when it is PID 1, whatever Stay says.
@@ -69,7 +75,8 @@ type Options struct {
 // withoutEmptyValues drops each "" from the lists of steps, as the command ignores a flag with an empty value.
 func (o Options) withoutEmptyValues() Options {
 	lists := []*[]string{
-		&o.EnvFiles, &o.Secrets, &o.Ulimits, &o.Waits, &o.Removals, &o.Hooks, &o.Dirs, &o.Templates, &o.TemplatesIfMissing, &o.Commands,
+		&o.EnvFiles, &o.Secrets, &o.Sets, &o.Ulimits, &o.Waits, &o.Removals, &o.Hooks,
+		&o.Dirs, &o.Templates, &o.TemplatesIfMissing, &o.Commands,
 	}
 	for _, list := range lists {
 		*list = slices.DeleteFunc(slices.Clone(*list), func(value string) bool { return value == "" })
@@ -81,9 +88,7 @@ func (o Options) withoutEmptyValues() Options {
 // Run and DryRun report these values too, along with the other problems.
 func (o Options) Validate() error {
 	s := newStartup(reaper.Command{}, o)
-	for _, step := range s.steps() {
-		s.validValues(step)
-	}
+	s.parse()
 	return onePerLine(s.problems.ErrorOrNil())
 }
 
@@ -97,21 +102,23 @@ func Run(r *reaper.Reaper, workload reaper.Command, options Options) (status int
 	defer log.Flush()
 	setUp := r.SetUp(options.Init)
 	s := newStartup(workload, options)
-	err = s.serve(setUp, s.run)
-	if err == nil {
-		status, err = s.startWorkload(setUp)
+	if resumed, isFresh := resume(setUp, workload.Env); isFresh {
+		status, err = setUp.Run(resumed)
+	} else {
+		status, err = s.start(setUp)
 	}
 	if err == nil {
 		return status, nil
 	}
-	log.WriteTermination(options.Init.Watchdog.TerminationLog, joinMessages(each(err), " | "))
+	if !s.isBesideWorkload.Load() { // The termination log is that workload's.
+		log.WriteTermination(options.Init.Watchdog.TerminationLog, joinMessages(each(err), " | "))
+	}
 	setUp.Drain()
 	return exit.For(err), onePerLine(err)
 }
 
 // DryRun writes the steps that Run would take to out, which may be nil. It runs nothing, and returns
-// every problem that it can find, or else the error of a failed write. It cannot know what a hook
-// would install or export.
+// the problems that Run would report before its first step, or else the error of a failed write.
 func DryRun(out io.Writer, workload reaper.Command, options Options) error {
 	defer log.Flush()
 	if out == nil {
@@ -126,6 +133,6 @@ func DryRun(out io.Writer, workload reaper.Command, options Options) error {
 		_, err := fmt.Fprintf(out, "%d. %s\n", lineNumber, text.Printable(fmt.Sprintf(format, args...)))
 		writeErr = cmp.Or(writeErr, err)
 	}
-	_, problems := s.plan()
+	_, problems := s.prepare()
 	return cmp.Or(onePerLine(problems), writeErr)
 }

@@ -7,19 +7,22 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/hashicorp/go-multierror"
 
 	"initbox/internal/log"
 	"initbox/internal/program"
+	"initbox/internal/syntax"
 	"initbox/internal/text"
 )
 
 // hook is a file, and what to do with it.
 type hook struct {
-	path string
-	kind hookKind
-	// interpreter goes before path on the command line of a script that cannot be executed itself.
+	// name is what messages call the hook. file is its absolute path, which holds after a hook's cd.
+	name, file string
+	kind       hookKind
+	// interpreter goes before file on the command line of a script that cannot be executed itself.
 	interpreter []string
 }
 
@@ -34,16 +37,9 @@ const (
 
 func (h hook) String() string {
 	if len(h.interpreter) > 0 {
-		return fmt.Sprintf("%s %s with %s", h.kind, h.path, strings.Join(h.interpreter, " "))
+		return fmt.Sprintf("%s %s with %s", h.kind, h.name, strings.Join(h.interpreter, " "))
 	}
-	return fmt.Sprintf("%s %s", h.kind, h.path)
-}
-
-func hookPaths(o Options) []string {
-	if len(o.Hooks) == 0 {
-		return []string{DefaultHooks}
-	}
-	return o.Hooks
+	return fmt.Sprintf("%s %s", h.kind, h.name)
 }
 
 func hasDefaultHooks() bool {
@@ -51,106 +47,145 @@ func hasDefaultHooks() bool {
 	return err == nil
 }
 
-// findsHooksLate says that hooks may arrive with an awaited file, and so are looked for after the waits.
-func (s *startup) findsHooksLate() bool { return s.awaitsFile && !s.dry }
-
-func planHooks(s *startup, value string) ([]action, error) {
-	if s.findsHooksLate() {
-		return nil, nil
-	}
-	return s.hookActions(value)
-}
-
-// planAwaitedHooks returns one action, which finds all the hooks before it runs the first.
-func planAwaitedHooks(s *startup, _ string) ([]action, error) {
-	if !s.findsHooksLate() {
-		return nil, nil
-	}
-	findAndRun := func() error {
-		var all []action
-		for _, value := range hookPaths(s.Options) {
-			actions, err := s.hookActions(value)
-			s.report("hooks", value, err)
-			all = append(all, actions...)
+// findHooksStep adds to s.hooks. All the hooks are found before the first runs: before any step, unless
+// they may arrive with an awaited file.
+func (s *startup) findHooksStep(written string) (step, error) {
+	p, err := parsePath(written, syntax.ParsePath)
+	find := sync.OnceValue(func() error {
+		name, err := s.find(p)
+		if name == "" || len(s.Hooks) == 0 && !hasDefaultHooks() {
+			return err
 		}
-		if s.problems != nil {
-			return s.problems
+		return s.findHooks(name, p.String())
+	})
+	describe := func() {
+		if s.dry && s.othersActFirst && len(s.Hooks) > 0 {
+			s.tell("take the hooks that are then at %s", p)
 		}
-		return s.perform(all)
 	}
-	return []action{{do: findAndRun, letsOthersAct: true}}, nil
+	return step{describe: describe, check: find, do: find}, err
 }
 
-// hookActions returns an action for each hook that is at a path now, and lists the path in INITBOX_DONE.
-func (s *startup) hookActions(value string) (actions []action, err error) {
-	if len(s.Hooks) == 0 && !hasDefaultHooks() {
-		return nil, nil
-	}
-	path, take := s.pathToTake(value)
-	if !take {
-		return nil, nil
-	}
-	hooks, err := findHooks(path)
-	for _, h := range hooks {
-		actions = append(actions, action{
-			describe:      h.String,
-			check:         func() error { return s.checkHook(h) },
-			do:            func() error { return s.runHook(h) },
-			letsOthersAct: true,
-			flag:          "hooks",
-			value:         value,
-		})
-	}
-	return actions, err
+func (s *startup) runHooksStep(string) (step, error) {
+	return step{
+		check: func() error {
+			s.othersActFirst = len(s.hooks) > 0
+			return nil
+		},
+		describe: func() {
+			for i := 0; i < len(s.hooks) && s.dry; i++ { // A real start tells of each hook as it comes.
+				s.tell("%s", s.hooks[i])
+			}
+		},
+		do: func() error {
+			for _, h := range s.hooks {
+				s.tell("%s", h)
+				if err := s.runHook(h); err != nil {
+					return err
+				}
+			}
+			return nil
+		},
+	}, nil
 }
 
-func (s *startup) checkHook(h hook) error {
-	switch {
-	case h.kind == load && s.dry:
-		_ = s.load(envFileAt(h.path)) // For the checks that follow. findHooks has reported its errors.
-	case h.kind == run && h.interpreter == nil && !s.dry:
-		// A real start tries a program without a check, since the kernel may know how to run it.
+// findHooks adds the hooks in a directory, in order. If name is a file, that is the only hook.
+func (s *startup) findHooks(name, shown string) error {
+	if here, err := os.Getwd(); err == nil && !filepath.IsAbs(name) {
+		name = here + "/" + name
+	}
+	if info, err := os.Stat(name); err == nil && !info.IsDir() {
+		return s.addHook(hook{name: shown, file: name})
+	}
+	entries, err := os.ReadDir(name)
+	if err != nil {
+		return fmt.Errorf("cannot read the hooks in %s: %w", shown, adviceOnReading(text.Cause(err)))
+	}
+	slices.SortFunc(entries, func(a, b os.DirEntry) int { return naturalOrder(a.Name(), b.Name()) })
+	var problems *multierror.Error
+	for _, entry := range entries {
+		h := hook{name: below(shown, entry.Name()), file: below(name, entry.Name())}
+		// Stat follows links, since every file of a ConfigMap is one.
+		if info, err := os.Stat(h.file); err == nil && info.IsDir() || isHiddenOrLeftover(entry.Name()) {
+			log.Infof("ignore %s", h.name)
+		} else {
+			problems = multierror.Append(problems, s.addHook(h))
+		}
+	}
+	return problems.ErrorOrNil()
+}
+
+// below is filepath.Join without its cleaning, which would change what a .. after a link means.
+func below(dir, name string) string { return strings.TrimSuffix(dir, "/") + "/" + name }
+
+// addHook decides what to do with a file, and refuses one that root must not or cannot run.
+func (s *startup) addHook(h hook) error {
+	if filepath.Ext(h.file) == ".env" {
+		h.kind = load
+		s.hooks = append(s.hooks, h)
+		_, err := s.readEnvFile(h.file, h.name) // An earlier hook may still change the file.
+		return err
+	}
+	interpreter, argument, isScript := program.Shebang(h.file)
+	place := s.exposure(h.file)
+	if place == "" && filepath.IsAbs(interpreter) {
+		place = s.exposure(interpreter)
+	}
+	h.kind = run
+	switch extension := filepath.Ext(h.file); {
+	case place != "":
+		return fmt.Errorf("cannot run %s as root: the workload's user can change it, at %s; "+
+			"move it where only root can write, mount it read-only, or have --run run it as that user", h.name, place)
+	case extension == ".envsh":
+		h.kind = source
+	case program.Executable(h.file):
+	case isScript:
+		h.interpreter = append([]string{interpreter}, ifSet(argument)...)
+	case extension == ".sh":
+		h.interpreter = []string{program.Shell}
 	default:
-		return h.check()
+		return fmt.Errorf("%w, or name it *.disabled", program.Check(h.file, nil))
+	}
+	isFirstProgram := !slices.ContainsFunc(s.hooks, func(earlier hook) bool { return earlier.kind != load })
+	s.hooks = append(s.hooks, h)
+	// A hook may install the interpreter of the next.
+	if !isFirstProgram && isScript && h.kind == run && !strings.HasSuffix(interpreter, "\r") && !program.Executable(interpreter) {
+		return nil
+	}
+	return h.check(s.dry || isScript)
+}
+
+// check reports what would keep a hook from running now. An executable is checked only if isStrict, since
+// the kernel may know how to run a binary after all.
+func (h hook) check(isStrict bool) error {
+	switch {
+	case h.kind == source:
+		return program.CheckShellScript(h.file)
+	case h.interpreter != nil:
+		return program.CheckScript(h.file)
+	case isStrict:
+		return program.Check(h.file, nil)
 	}
 	return nil
 }
 
-// findHooks returns the hooks in the directory at path, in order. If path is a file, that is the only hook.
-func findHooks(path string) ([]hook, error) {
-	info, err := os.Stat(path)
-	if err == nil && !info.IsDir() {
-		if !strings.Contains(path, "/") {
-			path = "./" + path // A bare name would be looked for on PATH.
+func (s *startup) runHook(h hook) error {
+	if h.kind == load {
+		file, err := s.readEnvFile(h.file, h.name)
+		if err != nil {
+			return err
 		}
-		single, _ := classify(path)
-		return []hook{single}, single.checkEarly()
+		return s.load(file)
 	}
-	entries, err := os.ReadDir(path)
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the hooks in %s: %w; check the path and its mount", path, text.Cause(err))
+	if err := h.check(false); err != nil {
+		return err
 	}
-	slices.SortFunc(entries, func(a, b os.DirEntry) int { return naturalOrder(a.Name(), b.Name()) })
-	var hooks []hook
-	var problems *multierror.Error
-	for _, entry := range entries {
-		file := strings.TrimSuffix(path, "/") + "/" + entry.Name()
-		// Stat follows links, since every file of a ConfigMap is one.
-		info, err := os.Stat(file)
-		isDir := err == nil && info.IsDir()
-		if isDir || isHiddenOrLeftover(entry.Name()) {
-			log.Infof("ignore %s", file)
-			continue
+	return s.withExports(origin{name: h.name, isHook: true}, s.rootsEnv(), func(env []string) error {
+		if h.kind == source {
+			return s.source(h, env)
 		}
-		found, runnable := classify(file)
-		if !runnable {
-			log.Warnf("skipping a hook: %v; or name it *.disabled", found.check())
-			continue
-		}
-		hooks = append(hooks, found)
-		problems = multierror.Append(problems, found.checkEarly())
-	}
-	return hooks, problems.ErrorOrNil()
+		return s.execute("hook "+h.name, slices.Concat(h.interpreter, []string{h.file}, s.words.Strings()), env)
+	})
 }
 
 // isHiddenOrLeftover reports whether name is a leftover or a dotfile, such as a ConfigMap's ..data.
@@ -163,51 +198,6 @@ func isLeftover(name string) bool {
 		".dpkg-old", ".dpkg-new", ".dpkg-dist", ".rpmnew", ".rpmsave", ".apk-new",
 	}
 	return name[0] == '#' || strings.HasSuffix(name, "~") || slices.Contains(leftovers, filepath.Ext(name))
-}
-
-// classify decides what to do with a file. If the file is not runnable, h.check says why.
-func classify(path string) (h hook, runnable bool) {
-	h = hook{path: path, kind: run}
-	interpreter, argument, isScript := program.Shebang(path)
-	switch extension := filepath.Ext(path); {
-	case extension == ".env":
-		h.kind = load
-	case extension == ".envsh":
-		h.kind = source
-	case program.Executable(path):
-	case isScript && argument != "":
-		h.interpreter = []string{interpreter, argument}
-	case isScript:
-		h.interpreter = []string{interpreter}
-	case extension == ".sh":
-		h.interpreter = []string{program.Shell}
-	default:
-		return h, false
-	}
-	return h, true
-}
-
-// checkEarly reports a malformed *.env hook before any hook runs. Other faults have to wait, since one
-// hook may install the interpreter of the next.
-func (h hook) checkEarly() error {
-	if h.kind != load {
-		return nil
-	}
-	_, err := envFileAt(h.path).assignments()
-	return err
-}
-
-// check reports what would keep a hook from running now.
-func (h hook) check() error {
-	switch {
-	case h.kind == load:
-		return nil
-	case h.kind == source:
-		return program.CheckShellScript(h.path)
-	case h.interpreter != nil:
-		return program.CheckScript(h.path)
-	}
-	return program.Check(h.path, nil)
 }
 
 // naturalOrder compares runs of digits by their value, so that 2-x comes before 10-x.

@@ -4,17 +4,13 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-
-	"initbox/internal/environ"
 )
 
-var expanding = expander{on: true, lookup: environ.Env{"DIR=/a:b", "MODE=750", "EMPTY=", "STAR=*", "OPTIONS=-a -b", "KEY_FILE=/k", "GF_KEY__FILE=/k"}.Lookup}
-
-// checkParser takes a table of values, each with what show makes of it, or with "error: " and a part of its error.
-func checkParser[T any](t *testing.T, parse parser[T], show func(T) string, table map[string]string) {
+// checkReader takes a table of values, each with what show makes of it, or with "error: " and a part of its error.
+func checkReader[T any](t *testing.T, read func(string) (T, error), show func(T) string, table map[string]string) {
 	t.Helper()
 	for value, want := range table {
-		parsed, err := parse(expanding, value)
+		parsed, err := read(value)
 		cause, isBad := strings.CutPrefix(want, "error: ")
 		switch {
 		case isBad && (err == nil || !strings.Contains(err.Error(), cause)):
@@ -28,51 +24,35 @@ func checkParser[T any](t *testing.T, parse parser[T], show func(T) string, tabl
 }
 
 func TestParseDirectory(t *testing.T) {
-	checkParser(t, parseDirectory, func(d directory) string { return fmt.Sprintf("%s %o %t", d.path.text, d.mode, d.optional) }, map[string]string{
-		"/data": "/data 0 false", "/data:0o2750": "/data 2750 false", "${DIR}:${MODE}": "/a:b 750 false", "${UNSET:-/x}": "/x 0 false",
-		"-/data:700": "/data 700 true", "-${DIR}": "/a:b 0 true", "-${EMPTY}": " 0 true", "-data": "-data 0 false",
+	checkReader(t, parseDirectory, func(d *directory) string { return fmt.Sprint(d.path, "|", d.mode, "|", d.path.isOptional) }, map[string]string{
+		"/data": "/data||false", "/data:0o2750": "/data|0o2750|false", "${A:-/x}:${MODE}": "${A:-/x}|${MODE}|false", "-/data:555": "/data|555|true", "-${A}": "${A}||true",
 
 		"/data:999": "error: octal", "/data:1:1": "error: octal", ":700": "error: octal", "/a/..": "error: root", "-/": "error: root",
-		"${EMPTY}": "error: empty", "-${UNSET}": "error: not set",
+		"/a:1000": "error: not a uid", "/a:101": "error: not a uid", "/a:33": "error: not a uid", "/a:644": "error: locks the owner out",
 	})
 }
 
 func TestParseTemplate(t *testing.T) {
-	checkParser(t, parseTemplate, func(t template) string { return fmt.Sprintln(t.source.text, t.destination.text, t.optional) }, map[string]string{
-		"a:b": "a b false\n", "${DIR}:${UNSET:-c}": "/a:b c false\n", "-/a:b": "/a b true\n", "-${EMPTY}:b": " b true\n",
+	checkReader(t, parseTemplate, template.String, map[string]string{
+		"a:b": "write b from a", "${A:-a}:${B:-b}:640": "write ${B:-b} with mode 640 from ${A:-a}", "-/a:b": "write b from /a, if that exists",
 
-		"a": "error: SRC:DST", "a:": "error: SRC:DST", "a:b:ro": "error: SRC:DST", "${EMPTY}:b": "error: empty", "-/a:${EMPTY}": "error: empty",
+		"a": "error: SRC:DST", "a:": "error: SRC:DST", "a:b:ro": "error: octal", "a:b:1000": "error: octal", "a:b:33": "error: octal", "/a:-/b": "error: optional", "/a/*:/b": "error: --remove",
 	})
 }
 
-func TestParseRemoval(t *testing.T) {
-	matching := func(r removal) string {
-		found := r.dir + ":"
-		for _, name := range []string{"a.pid", ".a.pid", "é.pid", "*.pid", "[a].pid", `\.pid`} {
-			if name == r.name || r.pattern != "" && r.matches(name) {
-				found += " " + name
-			}
-		}
-		return found
-	}
-	checkParser(t, parseRemoval, matching, map[string]string{
-		"/a.pid": "/: a.pid", "-/run/a.pid": "/run/: a.pid", "/run/*.pid": `/run/: a.pid é.pid *.pid [a].pid \.pid`, "?.pid": `: a.pid é.pid *.pid \.pid`,
-		".*": ": .a.pid", "[a].*": ": [a].pid", `\*`: `: \.pid`, "${STAR}/${STAR}.pid": "*/: *.pid", "${STAR}.p?d": ": *.pid", "${UNSET:-/run/a*}": "/run/: a.pid",
+func TestReadWait(t *testing.T) {
+	checkReader(t, readWait, func(w wait) string { return w.file + "|" + w.target.Name }, map[string]string{
+		"db:5432": "|db:5432", "file:5432": "|file:5432", "/run/a.sock": "|/run/a.sock", "http://db/ready": "|http://db/ready", "tcp://[::1]:1": "|[::1]:1",
+		"file:///a%20b": "/a%20b|", "file:/a": "/a|", "": "|", "unix:///a": "|/a",
+		"postgres://u:pw@db:6432/x?sslmode=require": "|db:6432", "postgresql+asyncpg://db/x": "|db:5432", "jdbc:mysql://db?user=a@b": "|db:3306",
+		"redis://:p/w?d#@[::1]/0": "|[::1]:6379", "kafka://k:9092": "|k:9092",
 
-		"/run/": "error: no file", "/run/..": "error: no file", "/r?n/a": "error: last part", "/a/../*": "error: wildcard in /",
+		"file://ready": "error: absolute", "db": "error: not an address", " ": "error: not an address",
+		"kafka://k": "error: no port", "mongodb+srv://c/x": "error: no port", "postgres:///x?host=/run": "error: no host", "mongodb://a:1,b:2": "error: several hosts",
 	})
 }
 
-func TestParseWait(t *testing.T) {
-	checkParser(t, parseWait, func(w wait) string { return w.file + "|" + w.target.Name }, map[string]string{
-		"db:5432": "|db:5432", "file:5432": "|file:5432", "/run/a.sock": "|/run/a.sock", "http://db/ready": "|http://db/ready",
-		"file:///a%20b": "/a%20b|", "file://${DIR}": "/a:b|", "file:/a": "/a|", "${EMPTY}": "|", "${UNSET:-}": "|",
-
-		"file://ready": "error: absolute", "file://${EMPTY}": "error: absolute", "db": "error: not an address", " ": "error: not an address", "${UNSET}": "error: not set",
-	})
-}
-
-func TestParseSecret(t *testing.T) {
+func TestReadSecretPattern(t *testing.T) {
 	matching := func(p secretPattern) string {
 		var names []string
 		for _, pointer := range []string{"GF_A_FILE", "GF_B__FILE", "GF_KEY_FILE", "GF_FILE", "GF_C", "DB_KEY_FILE", "DB__FILE", "__FILE", "INITBOX_ENV_FILE"} {
@@ -82,63 +62,40 @@ func TestParseSecret(t *testing.T) {
 		}
 		return strings.Join(names, " ")
 	}
-	checkParser(t, parseSecret, matching, map[string]string{
-		"GF_*": "GF_A GF_B GF_KEY", "GF_*_FILE": "GF_A GF_KEY", "GF_*__FILE": "GF_B", "*__FILE": "GF_B DB", "*_KEY_FILE": "GF_KEY DB_KEY", "INITBOX_*": "",
+	checkReader(t, readSecretPattern, matching, map[string]string{
+		"GF": "GF", "GF_*__FILE": "GF_B", "*__FILE": "GF_B DB", "*_KEY_FILE": "GF_KEY DB_KEY", "GF_B*__FILE": "GF_B",
 
-		"*": "error: SSL_CERT_FILE", "*_FILE": "error: SSL_CERT_FILE", "*_KEY": "error: pattern", "A*B*_FILE": "error: pattern", "A=b": "error: name",
+		"*": "error: ending", "GF_*": "error: ending", "GF_*_FILE": "error: ending", "*_KEY": "error: ending", "A*B*_KEY_FILE": "error: pattern", "A=b": "error: name", "A_FILE": "error: without",
 	})
 }
 
-func TestParseCommand(t *testing.T) {
-	checkParser(t, parseCommand, func(words []term) string { return strings.Join(texts(words), "|") }, map[string]string{
-		`app 'a b' "" c\ d`: "app|a b||c d", "app ${UNSET:-a b} '${DIR}' $DIR": "app|a b|/a:b|$DIR",
+func TestReadUmask(t *testing.T) {
+	checkReader(t, readUmask, func(change umaskChange) string { return fmt.Sprintf("%03o", change(0o022)) }, map[string]string{
+		"27": "027", "177": "177", "u=rwx,g=rx,o=": "027", "g+w": "002", "o-rx": "027",
 
-		" ": "error: no program", "'' a": "error: no program", "app 'a": "error: never closed",
+		"1000": "error: octal", "8": "error: octal", "u=s": "error: octal", "644": "error: withhold", "u-r": "error: withhold",
 	})
 }
 
-func TestParseUmask(t *testing.T) {
-	checkParser(t, parseUmask, func(change umaskChange) string { return fmt.Sprintf("%03o", change(0o022)) }, map[string]string{
-		"27": "027", "${MODE}": "750", "u=rwx,g=rx,o=": "027", "g+w": "002", "o-rx": "027",
+func TestReadUlimit(t *testing.T) {
+	checkReader(t, readUlimit, func(l ulimit) string { return fmt.Sprintln(resources[l.resource], int64(l.Cur), int64(l.Max)) }, map[string]string{
+		"nofile=10": "nofile 10 10\n", "RLIMIT_CORE=0:unlimited": "core 0 -1\n", "memlock=0:-1": "memlock 0 -1\n", "stack=8388608": "stack 8388608 8388608\n",
 
-		"1000": "error: octal", "8": "error: octal", "u=s": "error: octal",
+		"nofile": "error: NAME=SOFT", "nofile=1k": "error: NAME=SOFT", "nofile=2:1": "error: above", "files=1": "error: no limit has", "memlock=64": "error: 1024",
 	})
 }
 
-func TestParseUlimit(t *testing.T) {
-	checkParser(t, parseUlimit, func(l ulimit) string { return fmt.Sprintln(l.name, int64(l.Cur), int64(l.Max)) }, map[string]string{
-		"nofile=10": "nofile 10 10\n", "RLIMIT_CORE=0:unlimited": "core 0 -1\n", "nproc=${MODE}:-1": "nproc 750 -1\n",
-
-		"nofile": "error: NAME=SOFT", "nofile=1k": "error: NAME=SOFT", "nofile=2:1": "error: above", "files=1": "error: no limit has",
-	})
-}
-
-func TestDoubtsOfTheSteps(t *testing.T) {
-	for _, c := range []struct {
-		doubt func(expander, string) string
-		// sound and doubtful are lists of values.
-		sound, doubtful string
-	}{
-		{doubtDirectory, "/a -/a:700 /a:1777 /a:2770 /a:555 ${DIR}:${MODE} /a:999", "/a:1000 /a:1001 /a:101 /a:33 /a:501 /a:644 -$DIR"},
-		{doubtUmask, "0 027 077 177 go-rwx bad", "644 755 ${MODE} u-r"},
-		{doubtUlimit, "stack=8388608 nofile=64 memlock=65536 memlock=0 as=-1 bad", "stack=8192 memlock=64 as=4194304"},
-		{doubtSecret, "KEY UNSET GF_* GF_*__FILE", "KEY_FILE key GF_KEY"},
-		{doubtFile, "/a.env -/a.env", "-/etc/${DIR}.env -/etc/*.env -.env"},
-		{doubtTemplate, "a:b -/a:${UNSET:-/b}", "/a:-/b /a/*:/b /a:~/b"},
-		{doubtRemoval, "/a/* -/a/b", "/a/*,/b/* $DIR/pid /run/${STAR}"},
-		{doubtWords, `${DIR} ${EMPTY} "${OPTIONS}" x${OPTIONS}`, "${OPTIONS}"},
-		{doubtWait, "db:1 ${DIR} /a.sock unix:///a file:///a file:/a http://u:pa$SWORD@h/?a=$B tcp://[::1]:1", "$DB:1 file:///a/* -/a.sock"},
-		{doubtUser, "app 1:1 ${A}:${B}", "$(id) $PUID"},
+func TestLaunchedBy(t *testing.T) {
+	for line, want := range map[string]string{
+		"sh|-c|exec app":                        "app",
+		"/bin/bash|-eo|pipefail|-c|a && b; 'c'": "a b c",
+		"env|A=1|nice|-n|5|/bin/app|x":          "app",
+		"sh|-c|if a; then exec app; fi":         "a app fi",
+		"sh|-c|psql -U postgres":                "psql",
+		"which|app":                             "",
 	} {
-		for _, value := range strings.Fields(c.sound) {
-			if reason := c.doubt(expanding, value); reason != "" {
-				t.Errorf("%q: %s", value, reason)
-			}
-		}
-		for _, value := range strings.Fields(c.doubtful) {
-			if c.doubt(expanding, value) == "" {
-				t.Errorf("%q passes", value)
-			}
+		if got := strings.Join(launchedBy(strings.Split(line, "|")), " "); got != want {
+			t.Errorf("%s starts %q, want %q", line, got, want)
 		}
 	}
 }

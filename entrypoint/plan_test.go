@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"testing"
 
@@ -25,11 +24,11 @@ func inImage(t *testing.T) {
 func TestPlan(t *testing.T) {
 	inImage(t)
 	everything := Options{
-		EnvFiles: []string{"env", "-/absent"}, Program: "app serve", ProgramArgs: "-v", Umask: "27", Waits: []string{"file:///ready", "${DB:-}"}, Removals: []string{"*.pid"},
+		EnvFiles: []string{"env", "-/absent"}, Sets: []string{"B=${A}"}, Program: "app serve", ProgramArgs: "-v", Umask: "27", Waits: []string{"${DB:-}", "file:///run/ready"}, Removals: []string{"*.pid"},
 		Hooks: []string{"hook"}, Dirs: []string{"-/proc/data:700"}, Templates: []string{"-/absent:out"}, TemplatesIfMissing: []string{"in:out"}, Commands: []string{"tool x"}, Expand: true,
 	}
 	const environment = "load env|skip /absent, which is optional and missing|"
-	const setUp = environment + "set the umask to 27|wait for file:///ready|skip the wait for ${DB:-}, which is empty|remove *.pid|run ./hook|" +
+	const setUp = environment + "set B|set the umask to 27|skip the wait for ${DB:-}, which is empty|wait for file:///run/ready|remove *.pid|take the hooks that are then at hook|" +
 		"create /proc/data with mode 700, if possible|write out from /absent, if that exists|write out, if it is missing, from in|run tool x|"
 	for _, c := range []struct {
 		options    Options
@@ -40,38 +39,20 @@ func TestPlan(t *testing.T) {
 		{Options{Stay: true, Exec: true}, "tool", "exec tool"},
 		{Options{ProgramArgs: "-v"}, "tool -x", "exec tool -v -x"},
 		{Options{EnvFiles: []string{"env"}, ProgramArgs: "${A}", Expand: true}, "tool 1", "load env|exec tool 1"},
-		{Options{EnvFiles: []string{"env", "./env"}}, "app", "load env|skip DIR/env, which INITBOX_DONE lists as done|exec app"},
+		{Options{Hooks: []string{"hook"}, Commands: []string{"tool a && tool b"}}, "app", "run hook|run tool a|run tool b|exec app"},
+		{Options{Hooks: []string{"hook"}, Commands: []string{"tool"}, Umask: "27", NoSetUp: true}, "app", "set the umask to 27|exec app"},
 		{everything, "", setUp + "exec app -v serve"},
 		{everything, "-x", setUp + "exec app -v serve -x"},
 		{everything, "./app -x", setUp + "exec ./app -v -x"},
 		{everything, "app -v -x", setUp + "exec app -v -x"},
-		{everything, "tool ${1}", environment + "skip the waits, removals, hooks, directories, templates and commands, since tool is not the main program|set the umask to 27|exec tool ${1}"},
+		{everything, "tool ${1}", environment + "set B|skip the set-up, since tool is not the main program|set the umask to 27|exec tool ${1}"},
 	} {
 		var got, want strings.Builder
-		dir, _ := os.Getwd()
-		for i, line := range strings.Split(strings.ReplaceAll(c.want, "DIR/", dir+"/"), "|") {
+		for i, line := range strings.Split(c.want, "|") {
 			fmt.Fprintf(&want, "%d. %s\n", i+1, line)
 		}
 		if err := DryRun(&got, reaper.Command{Args: strings.Fields(c.args), Env: []string{"PATH=."}}, c.options); err != nil || got.String() != want.String() {
 			t.Errorf("%q: %v; the plan is\n%swant\n%s", c.args, err, &got, &want)
-		}
-	}
-}
-
-func TestPlanPassesOnOnlyWhatMayBeObeyedTwice(t *testing.T) {
-	inImage(t)
-	kept := strings.Fields("INITBOX_ENV_FILE INITBOX_SECRET INITBOX_PROGRAM INITBOX_UMASK INITBOX_HOOKS INITBOX_USER")
-	once := strings.Fields("INITBOX_PROGRAM_ARGS INITBOX_WAIT_FOR INITBOX_REMOVE INITBOX_DIR INITBOX_TEMPLATE INITBOX_TEMPLATE_IF_MISSING INITBOX_RUN INITBOX_EXPAND")
-	for program, want := range map[string][]string{"app": kept, "tool": slices.Concat(kept, once)} {
-		workload := reaper.Command{Args: []string{program}, Env: []string{"PATH=."}}
-		options := Options{Program: "app", Variables: slices.Concat(kept, once)}
-		for _, name := range options.Variables {
-			workload.Env = append(workload.Env, name+"=x")
-		}
-		s := newStartup(workload, options)
-		_, err := s.plan()
-		if got := slices.DeleteFunc(options.Variables, func(name string) bool { return s.env.Get(name) == "" }); err != nil || !slices.Equal(got, want) {
-			t.Errorf("%s gets %v, %v; want %v", program, got, err, want)
 		}
 	}
 }

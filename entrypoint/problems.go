@@ -77,15 +77,18 @@ func (o Options) setting(flag string) string {
 	return "--" + flag
 }
 
+const variablePrefix = "INITBOX_"
+
 func variableOf(flag string) string {
-	return "INITBOX_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+	return variablePrefix + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
 // report records the problems in err, each once, so that all can be told together.
 func (s *startup) report(flag, value string, err error) {
+	const mostProblems = 100 // Each is compared with those before it.
 	for _, found := range each(s.blame(flag, value, err)) {
 		isSame := func(known error) bool { return known.Error() == found.Error() }
-		if !slices.ContainsFunc(s.problems.WrappedErrors(), isSame) {
+		if known := s.problems.WrappedErrors(); len(known) < mostProblems && !slices.ContainsFunc(known, isSame) {
 			s.problems = multierror.Append(s.problems, found)
 		}
 	}

@@ -1,196 +1,188 @@
 package entrypoint
 
 import (
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"initbox/internal/exit"
-	"initbox/internal/expand"
+	"github.com/hashicorp/go-multierror"
+
 	"initbox/internal/log"
+	"initbox/internal/proc"
 	"initbox/internal/program"
 	"initbox/internal/self"
+	"initbox/internal/syntax"
+	"initbox/internal/text"
 )
 
-// planProgram settles what the workload is, and whether the set-up is for it. It comes after the
-// env files, which may set PATH.
-func planProgram(s *startup, value string) ([]action, error) {
-	if value != "" {
-		main, err := expand.Words(value, s.Expand)
-		if err != nil {
-			return nil, asBadValue(err)
-		}
-		s.chooseProgram(main)
+func (s *startup) parseProgram(written string) (step, error) {
+	words, err := syntax.ParseCommand(written)
+	if err == nil {
+		s.program = words
 	}
-	if s.otherProgram {
-		s.tell("skip the waits, removals, hooks, directories, templates and commands, since %s is not the main program", s.args[0])
-	} else {
-		s.unsetStepVariables()
-	}
-	return nil, nil
+	return step{}, err
 }
 
-// chooseProgram compares the workload's arguments with the main program. It puts the main program in front
-// of arguments that name no program, and otherwise records which kind of program they name.
-func (s *startup) chooseProgram(main []string) {
-	if len(s.args) == 0 {
-		s.args = main
+func (s *startup) parseProgramArgs(written string) (none step, err error) {
+	s.programArgs, err = syntax.ParseWords(written)
+	return none, err
+}
+
+// chooseProgram settles the workload's command line, and reports whether that program gets the set-up.
+// It comes after the env files, which may set PATH.
+func (s *startup) chooseProgram(hasSetUp bool) (getsSetUp bool) {
+	// The arguments of another program may be a script with a ${name%.txt} of its own.
+	words, malformed := s.parseArguments()
+	s.words = words
+	s.withdraw("expand")
+	if s.NoSetUp {
+		return false
+	}
+	innerLength, isKnown := s.innerInitboxLength(words)
+	if !isKnown {
+		return true // The inner entrypoint adds the main program and its words.
+	}
+	main, args, isMain := s.splitAtMainProgram(words[innerLength:])
+	if !isMain {
+		s.skipSetUp(words[innerLength:], hasSetUp)
+		return false
+	}
+	s.report("", "", cannotExpand(malformed))
+	asksForText := len(args) == 1 && (args[0].String() == "--help" || args[0].String() == "--version")
+	line := slices.Concat(main, args)
+	if !asksForText && len(line) > 0 {
+		line = s.withProgramArgs(line)
+	}
+	s.words = slices.Concat(words[:innerLength], line)
+	return !asksForText
+}
+
+func (s *startup) parseArguments() (words syntax.Words, malformed error) {
+	var problems *multierror.Error
+	for _, arg := range s.args {
+		word := syntax.Literal(arg)
+		if s.Expand {
+			word, malformed = syntax.ParseArgument(arg)
+			problems = multierror.Append(problems, malformed)
+		}
+		words = append(words, word)
+	}
+	return words, problems.ErrorOrNil()
+}
+
+// innerInitboxLength counts the words with which the workload calls initbox again, as when a chart's args
+// repeat the image's ENTRYPOINT. The program is chosen from the words after them. Without a "--" after
+// that initbox's flags, the length is not known.
+func (s *startup) innerInitboxLength(words syntax.Words) (length int, isKnown bool) {
+	written := words.Strings()
+	runsRest := func(name string) bool { return name == "init" || name == "entrypoint" }
+	if len(words) == 0 {
+		return 0, true
+	}
+	name := filepath.Base(written[0])
+	if proc.RunsItsArguments(name) || runsRest(strings.TrimPrefix(name, "initbox-")) {
+		length = 1
+	} else if len(words) > 1 && runsRest(written[1]) {
+		length = 2
+	}
+	if length == 0 || !self.IsCommandAt(written[0], s.env.Env()) {
+		return 0, true
+	}
+	rest := written[length:]
+	isScript := strings.HasSuffix(name, ".sh") // All the arguments of such a name are the workload's.
+	if len(rest) == 0 || !strings.HasPrefix(rest[0], "-") || isScript && rest[0] != "--" {
+		return length, true
+	}
+	end := slices.Index(rest, "--")
+	return length + end + 1, end >= 0
+}
+
+// splitAtMainProgram returns the words that start the main program, and the arguments that the user has
+// given it. Without --program, any workload is the main program.
+func (s *startup) splitAtMainProgram(given syntax.Words) (main, args syntax.Words, isMain bool) {
+	if len(given) == 0 {
+		return s.program, nil, true
+	}
+	if s.program == nil {
+		return given[:1], given[1:], true
+	}
+	first, name := s.likelyText(given[0]), s.likelyText(s.program[0])
+	if first != name && (strings.HasPrefix(first, "-") || !s.isProgram(first)) {
+		return s.program, given, true
+	}
+	return given[:1], given[1:], filepath.Base(first) == filepath.Base(name)
+}
+
+// withProgramArgs puts the words of --program-args after the program's name, unless the user has typed
+// them there: a program such as redis refuses a second config file.
+func (s *startup) withProgramArgs(line syntax.Words) syntax.Words {
+	s.withdraw("program-args")
+	given := line[1:]
+	isSame := func(a, b syntax.Text) bool { return s.likelyText(a) == s.likelyText(b) }
+	if len(given) >= len(s.programArgs) && slices.EqualFunc(given[:len(s.programArgs)], s.programArgs, isSame) {
+		return line
+	}
+	return slices.Concat(line[:1], s.programArgs, given)
+}
+
+// skipSetUp lets another program than the main one run, unless the user has most likely meant the main one.
+func (s *startup) skipSetUp(given syntax.Words, hasSetUp bool) {
+	if !hasSetUp && len(s.programArgs) == 0 {
 		return
 	}
-	first := s.expandIfPossible(s.args[0])
-	name := s.expandIfPossible(main[0])
+	other, main := text.WithoutSecret(given[0].String()), s.likelyText(s.program[0])
+	var line []string
+	for _, word := range given {
+		line = append(line, s.likelyText(word))
+	}
 	switch {
-	case first == name: // This is the main program, even if a hook has yet to install it.
-	case strings.HasPrefix(first, "-") || !s.namesProgram(first):
-		s.args = slices.Concat(main, s.args)
-	case filepath.Base(first) == filepath.Base(name): // This is the main program by another path.
-	case s.workloadIsEntrypoint():
-		s.innerEntrypoint = true
-	default:
-		s.otherProgram = true
-		if s.ProgramArgs != "" && s.isNamedInArguments(name) {
-			log.Warnf("if %s starts %s, that gets neither the set-up nor %s; start %[2]s directly, or give it those words yourself",
-				s.args[0], main[0], s.setting("program-args"))
+	case !s.isProgram(main):
+		s.report("program", s.Program, fmt.Errorf("cannot tell whether %s is the main program, since %s is not found; "+
+			`correct that name, or use "initbox exec" to run a program without the set-up`, other, s.program[0]))
+	case slices.Contains(launchedBy(line), filepath.Base(main)):
+		s.report("program", s.Program, fmt.Errorf("cannot start %s through %s, since it would get neither its set-up nor its arguments; "+
+			"start it directly, and move the rest to --set, --run or a hook", s.program[0], other))
+	case hasSetUp && s.dry:
+		s.tell("skip the set-up, since %s is not the main program", other)
+	case hasSetUp && !s.record.isInner:
+		log.Warnf("skipping the set-up, since %s is not the main program %s", other, s.program[0])
+	}
+}
+
+// launchers are the usual programs and words of the shell that run what follows them.
+var launchers = strings.Fields(`sh ash bash dash zsh env nice nohup setsid stdbuf ionice taskset timeout tini dumb-init
+	exec command time if then else do {`)
+
+// launchedBy returns the base names of the programs that a launcher's command line starts, as in sh -c 'exec app'.
+// It is a guess, which must not take the postgres in sh -c 'psql -U postgres' for a program.
+func launchedBy(line []string) (names []string) {
+	if !slices.Contains(launchers, filepath.Base(line[0])) {
+		return nil
+	}
+	script := strings.NewReplacer(`"`, "", "'", "").Replace(strings.Join(line, " "))
+	for command := range strings.FieldsFuncSeq(script, func(r rune) bool { return strings.ContainsRune(";&|()`\n", r) }) {
+		for word := range strings.FieldsSeq(command) {
+			isOption := strings.ContainsAny(word[:1], "-0123456789") || strings.Contains(word, "=") || word == "pipefail"
+			if !isOption && !slices.Contains(launchers, filepath.Base(word)) {
+				names = append(names, filepath.Base(word))
+				break
+			}
 		}
 	}
+	return names
 }
 
-// isNamedInArguments reports whether the workload's arguments mention the program name, as in sh -c 'exec app'.
-// A name after the word "entrypoint" does not count, since that entrypoint will deal with the program.
-func (s *startup) isNamedInArguments(name string) bool {
-	isSeparator := func(r rune) bool { return strings.ContainsRune(" \t\n;&|()\"'", r) }
-	for word := range strings.FieldsFuncSeq(strings.Join(s.args[1:], " "), isSeparator) {
-		if word == "entrypoint" {
-			return false
-		}
-		if filepath.Base(word) == filepath.Base(name) && s.namesProgram(word) {
-			return true
-		}
+// likelyText returns the first argument that a word gives. It returns the word as it was written if
+// that fails, as when a hook has yet to set a variable.
+func (s *startup) likelyText(word syntax.Text) string {
+	if args, _ := (syntax.Words{word}).Expand(s.env.Lookup); len(args) > 0 {
+		return args[0]
 	}
-	return false
+	return word.String()
 }
 
-// workloadIsEntrypoint reports whether the workload is initbox's entrypoint again, as when a chart's args
-// repeat the image's ENTRYPOINT.
-func (s *startup) workloadIsEntrypoint() bool {
-	first := s.expandIfPossible(s.args[0])
-	hasOtherName := filepath.Base(first) != "initbox" // Such as docker-entrypoint.sh.
-	return s.isInitbox(first) && (hasOtherName || slices.Index(s.args, "entrypoint") == 1)
-}
-
-// planProgramArgs puts the words of --program-args after the name of the main program. Without
-// --program, any workload is the main program.
-func planProgramArgs(s *startup, value string) ([]action, error) {
-	words, err := expand.Words(value, s.Expand)
-	if err != nil || len(s.args) == 0 {
-		return nil, asBadValue(err)
-	}
-	if s.Program == "" {
-		s.innerEntrypoint = s.workloadIsEntrypoint()
-	}
-	// A user may have typed the very same words, and a program such as redis refuses a second config file.
-	given := s.args[1:]
-	typedAlready := len(given) >= len(words) && slices.EqualFunc(given[:len(words)], words, func(a, b string) bool {
-		return s.expandIfPossible(a) == s.expandIfPossible(b)
-	})
-	if !s.innerEntrypoint && !typedAlready {
-		s.args = slices.Concat(s.args[:1], words, given)
-	}
-	return nil, nil
-}
-
-// leaveProgramToInner gives an inner entrypoint the main program and its words, with each ${} expanded.
-func (s *startup) leaveProgramToInner() error {
-	if s.ProgramArgs != "" {
-		if err := s.passOnWords("program-args", s.ProgramArgs); err != nil {
-			return err
-		}
-	}
-	// INITBOX_PROGRAM is always passed on. The flag --program is passed on only beside --program-args,
-	// whose words the inner entrypoint would otherwise give to any program.
-	hasBoth := s.ProgramArgs != "" && s.Program != ""
-	if hasBoth || slices.Contains(s.Variables, variableOf("program")) {
-		_ = s.passOnWords("program", s.Program) // The inner entrypoint may not need a main program.
-	}
-	return nil
-}
-
-// passOnWords sets the variable of a flag to value, with each ${} expanded.
-func (s *startup) passOnWords(flag, value string) error {
-	words, err := parseWords(s.expander(), value)
-	if err != nil {
-		return s.blame(flag, value, asBadValue(err))
-	}
-	if s.expander().applies(value) {
-		var quoted []string
-		for _, word := range words {
-			quoted = append(quoted, expand.Quote(word.text))
-		}
-		value = strings.Join(quoted, " ")
-	}
-	s.env.Set(variableOf(flag), value)
-	return nil
-}
-
-// expandIfPossible expands a word. It returns the word unchanged if that fails, as when a hook has yet to set a variable.
-func (s *startup) expandIfPossible(word string) string {
-	if t, err := s.expander().term(word); err == nil {
-		return t.text
-	}
-	return word
-}
-
-func (s *startup) namesProgram(name string) bool {
-	path, err := program.Find(name, s.env.Env())
-	return err == nil && program.Executable(path)
-}
-
-// isInitbox reports whether name is our own binary, and that is the initbox command. The binary of
-// a program that imports this package is a workload like any other.
-func (s *startup) isInitbox(name string) bool {
-	path, err := program.Find(name, s.env.Env())
-	return err == nil && program.Same(path, self.Executable) && self.IsCommand()
-}
-
-// checkProgram reports a program that is missing. Only a dry run also reports a program that looks
-// unable to run, since the kernel may know how to run it after all.
-func (s *startup) checkProgram(name term) (err error) {
-	switch {
-	case slices.Contains(s.planned.files, filepath.Base(name.text)): // A template may write the program.
-	case s.dry:
-		err = program.Check(name.text, s.env.Env())
-	default:
-		_, err = program.Find(name.text, s.env.Env())
-	}
-	if err != nil && name.hidden() {
-		err = exit.With(exit.For(err), fmt.Errorf("cannot run %s: what it expands to is not found, or is no program; check its variables", name))
-	}
-	return err
-}
-
-// parseCommand reads 'PROGRAM ARGUMENT...'.
-func parseCommand(x expander, value string) ([]term, error) {
-	words, err := parseWords(x, value)
-	if err == nil && (len(words) == 0 || words[0].written == "") {
-		return nil, errors.New("it names no program; write one with its arguments, such as 'app migrate'")
-	}
-	return words, err
-}
-
-// parseWords reads 'ARGUMENT...'.
-func parseWords(x expander, value string) ([]term, error) {
-	words, err := expand.Words(value, x.on)
-	if err != nil {
-		return nil, err
-	}
-	return x.terms(words...)
-}
-
-func texts(terms []term) (texts []string) {
-	for _, t := range terms {
-		texts = append(texts, t.text)
-	}
-	return texts
+func (s *startup) isProgram(name string) bool {
+	file, err := program.Find(name, s.env.Env())
+	return err == nil && program.Executable(file)
 }

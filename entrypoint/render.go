@@ -1,8 +1,10 @@
 package entrypoint
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -11,123 +13,181 @@ import (
 
 	"github.com/hashicorp/go-multierror"
 
-	"initbox/entrypoint/internal/doubt"
 	"initbox/entrypoint/internal/textfile"
-	"initbox/internal/expand"
-	"initbox/internal/log"
+	"initbox/internal/syntax"
 	"initbox/internal/text"
 )
 
-// rendered is the template of one file, ready to be written.
-type rendered struct {
-	template
-	sourceInfo fs.FileInfo
-	// sourceText is the content before its expansion.
-	sourceText, content string
+// result is the template of one file, ready to be written.
+type result struct {
+	destination shownPath
+	content     string
+	sourceMode  fs.FileMode
+	holdsSecret bool
 }
 
-// warnOfDoubts warns where the template would be treated otherwise by envsubst or by nginx's image.
-func (r rendered) warnOfDoubts(lookup expand.Lookup) {
-	if bare := doubt.Template(r.sourceText, lookup); bare.Name != "" {
-		log.Warnf("%s:%d: $%s stays as it is, though that variable is set; to have it replaced, write ${%[3]s}", r.source, bare.Line, bare.Name)
-	}
-	if info, err := os.Lstat(r.destination.text); err == nil && info.Mode().Type() == fs.ModeSymlink && !r.ifMissing {
-		log.Warnf("%s is a link, and is replaced by a file; to write to its target, give that as DST", r.destination)
-	}
-	const suffix = ".template"
-	if name := filepath.Base(r.source.text); strings.HasSuffix(name, suffix) && name == filepath.Base(r.destination.text) {
-		log.Warnf("%s keeps the %s of its source; rename the source, or give the result's name as DST", r.destination, suffix)
-	}
-}
+// These bound the whole of one SRC, all of which is in memory before the first file is written.
+const (
+	mostTemplateBytes = syntax.LargestResult
+	mostTemplateFiles = 10_000
+)
+
+// templateSuffix is dropped from a name that a result takes from its source, as in nginx's image.
+const templateSuffix = ".template"
 
 // rendering is the state of one render.
 type rendering struct {
-	lookup expand.Lookup
+	*startup
+	ifMissing bool
 	// avoid lists the directories not to enter: the destination, and each directory that is being read,
 	// since a link may lead back to it.
-	avoid    []fs.FileInfo
-	files    []rendered
-	problems *multierror.Error
+	avoid   []fs.FileInfo
+	results []result
+	// sources maps the name of each result to what it is made from.
+	sources      map[string]string
+	files, bytes int
+	problems     *multierror.Error
 }
 
-// render returns the files that are to be written, and changes nothing. With a nil lookup it checks only the syntax.
-func (t template) render(lookup expand.Lookup) ([]rendered, error) {
-	if t.optional && isMissing(t.source.text) {
-		return nil, nil
+// render returns the files that are to be written, and changes nothing.
+func (s *startup) render(t template) ([]result, error) {
+	sourceName, err := s.resolve(t.source)
+	if err != nil || t.source.isOptional && isMissing(sourceName) {
+		return nil, err
 	}
-	r := rendering{lookup: lookup}
-	source, _ := os.Stat(t.source.text) // r.add reports the error.
-	destination, err := os.Stat(t.destination.text)
+	destinationName, err := s.resolve(t.destination)
+	if err != nil {
+		return nil, err
+	}
+	source, destination := shownPath{sourceName, t.source.String()}, shownPath{destinationName, t.destination.String()}
+	r := rendering{startup: s, ifMissing: t.ifMissing}
+	from, _ := os.Stat(source.name) // r.add reports the error.
+	to, err := os.Stat(destination.name)
 	switch {
-	case source != nil && source.IsDir():
-		if err == nil && !os.SameFile(source, destination) {
-			r.avoid = append(r.avoid, destination)
-		}
-	case err == nil && destination.IsDir() || strings.HasSuffix(t.destination.text, "/"): // As cp does.
-		t.destination = t.destination.join(term{filepath.Base(t.source.written), filepath.Base(t.source.text)})
+	case from != nil && from.IsDir() && err == nil && !os.SameFile(from, to):
+		r.avoid = append(r.avoid, to)
+	case from != nil && from.IsDir():
+	case err == nil && to.IsDir() || strings.HasSuffix(destination.name, "/"): // As cp does.
+		destination = shownPath{below(destination.name, resultName(source.name)), below(destination.shown, resultName(source.shown))}
 	}
-	r.add(t)
-	return r.files, r.problems.ErrorOrNil()
+	r.add(source, destination)
+	if r.isTooLarge() {
+		return nil, fmt.Errorf("cannot read the template %s: with its results it is over 16 MiB or %d files; name only the files that hold a ${}", source.shown, mostTemplateFiles)
+	}
+	return r.results, r.problems.ErrorOrNil()
+}
+
+func resultName(source string) string {
+	name := filepath.Base(source)
+	return cmp.Or(strings.TrimSuffix(name, templateSuffix), name)
+}
+
+func (r *rendering) isTooLarge() bool {
+	return r.files > mostTemplateFiles || r.bytes > mostTemplateBytes
 }
 
 // add renders a file, or the files below a directory. It follows links, since every file of a ConfigMap is a link.
-func (r *rendering) add(t template) {
-	info, err := os.Stat(t.source.text)
+func (r *rendering) add(source, destination shownPath) {
+	r.files++
+	info, err := os.Stat(source.name)
 	isDir := err == nil && info.IsDir()
+	old, oldErr := os.Stat(destination.name)
 	switch {
-	case !isDir && t.ifMissing && isPresent(t.destination.text):
+	case err == nil && oldErr == nil && os.SameFile(info, old):
+		err = errors.New("it is its own DST, and would be lost; write the result to another path")
+	case !isDir && r.ifMissing && oldErr == nil:
 		return // A restart needs neither this source nor its variables.
 	case err != nil:
-		err = textfile.Advise(text.Cause(err))
+		err = adviceOnReading(text.Cause(err))
+	case info.Mode().IsRegular():
+		err = r.addFile(source, destination, info.Mode().Perm())
 	case !isDir:
-		err = r.addFile(t, info)
+		err = errors.New("it is not a regular file; name a file or a directory")
 	case !slices.ContainsFunc(r.avoid, func(other fs.FileInfo) bool { return os.SameFile(info, other) }):
 		r.avoid = append(r.avoid, info)
-		err = r.addDirectory(t)
+		err = r.addDirectory(source, destination, oldErr == nil)
 		r.avoid = r.avoid[:len(r.avoid)-1]
 	}
 	if err != nil {
-		r.problems = multierror.Append(r.problems, unreadable{fmt.Errorf("cannot read the template %s: %w", t.source, err)})
+		r.problems = multierror.Append(r.problems, fmt.Errorf("cannot use the template %s: %w", source.shown, err))
 	}
 }
 
-func (r *rendering) addDirectory(t template) error {
-	entries, err := os.ReadDir(t.source.text)
-	for _, entry := range entries {
-		// A ConfigMap keeps its versions under names that begin with two dots.
-		name := term{entry.Name(), entry.Name()}
-		if !strings.HasPrefix(name.text, "..") && !isLeftover(name.text) {
-			r.add(template{source: t.source.join(name), destination: t.destination.join(name), ifMissing: t.ifMissing})
-		}
-	}
-	return textfile.Advise(text.Cause(err))
-}
-
-func (r *rendering) addFile(t template, info fs.FileInfo) error {
-	if !info.Mode().IsRegular() {
-		return errors.New("it is not a regular file; name a file or a directory")
-	}
-	raw, err := textfile.Read(t.source.text)
+func (r *rendering) addDirectory(source, destination shownPath, destinationExists bool) error {
+	dir, isUsers, err := r.open(source.name, false)
 	if err != nil {
 		return err
 	}
-	source := textfile.Decode(raw)
-	content, problems := expand.Text(source, r.lookup)
-	for _, problem := range problems {
-		r.problems = multierror.Append(r.problems, fmt.Errorf("cannot expand %s:%d: %w", t.source, problem.Line, problem.Cause))
+	entries, err := dir.ReadDir(mostTemplateFiles + 1)
+	_ = dir.Close()
+	if isUsers && destinationExists && !r.readingGuard().MayWrite(destination.name) {
+		return fmt.Errorf("the workload's user can add files to it, which root would then write into %s; "+
+			"mount it read-only, name each file, or give DST to the user with --dir", destination.shown)
 	}
-	r.files = append(r.files, rendered{template: t, sourceInfo: info, sourceText: source, content: content})
+	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
+	for _, entry := range entries {
+		// A ConfigMap keeps its versions under names that begin with two dots.
+		if name := entry.Name(); strings.HasPrefix(name, "..") || isLeftover(name) || r.isTooLarge() {
+			r.files++
+		} else {
+			r.add(source.join(name), destination.join(resultName(name)))
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return adviceOnReading(text.Cause(err))
+}
+
+func (r *rendering) addFile(source, destination shownPath, mode fs.FileMode) error {
+	if other, isTaken := r.sources[destination.name]; isTaken {
+		return fmt.Errorf("%s is written from %s too; remove one of them", destination.shown, other)
+	}
+	put(&r.sources, destination.name, source.shown)
+	content, _, err := r.read(source.name, false)
+	if err != nil {
+		return err
+	}
+	r.bytes += len(content)
+	decoded := textfile.Decode(content)
+	problems := multierror.Append(nil, r.findBareName(decoded))
+	holdsSecret := false
+	if strings.Contains(decoded, "${") { // Any other file, a binary one too, is copied byte for byte.
+		parsed, syntaxErr := syntax.ParseTemplate(decoded)
+		expanded, err := parsed.Expand(r.env.Lookup)
+		problems = multierror.Append(problems, syntaxErr, err)
+		r.bytes += max(len(expanded)-len(content), 0)
+		content, holdsSecret = expanded, r.refersToSecret(parsed)
+	}
+	for _, err := range problems.WrappedErrors() {
+		problem, _ := errors.AsType[syntax.Problem](err)
+		r.problems = multierror.Append(r.problems, fmt.Errorf("cannot expand %s:%d: %w", source.shown, max(problem.Line, 1), err))
+	}
+	r.results = append(r.results, result{destination, content, mode, holdsSecret})
 	return nil
 }
 
-// unreadable marks the error of a template that could not be read, as opposed to an error in its text.
-type unreadable struct{ error }
-
-func isUnreadable(err error) bool {
-	_, is := errors.AsType[unreadable](err)
-	return is
-}
-
-func (t term) join(name term) term {
-	return term{strings.TrimSuffix(t.written, "/") + "/" + name.written, strings.TrimSuffix(t.text, "/") + "/" + name.text}
+// findBareName refuses the first $NAME that envsubst would have replaced. It passes over names that the file's own
+// reader is likely to expand: any name in a script or a comment, and $HOME and its like anywhere.
+func (s *startup) findBareName(source string) error {
+	if strings.HasPrefix(source, "#!") || strings.Contains(source, "\x00") {
+		return nil
+	}
+	usual := []string{"", "HOME", "PATH", "PWD", "TERM", "_"}
+	number := 0
+	for line := range strings.Lines(source) {
+		number++
+		_, rest, found := strings.Cut(line, "$")
+		if !found || strings.HasPrefix(strings.TrimSpace(line), "#") {
+			continue
+		}
+		for afterDollar := range strings.SplitSeq(rest, "$") {
+			name := syntax.LeadingName(afterDollar)
+			if _, isSet := s.env.Lookup(name); isSet && !slices.Contains(usual, name) {
+				return syntax.Problem{Line: number, Cause: fmt.Errorf(
+					"$%s is ambiguous, since that variable is set; write ${%[1]s} to have it replaced, or $${%[1]s} to leave it to the file's reader", name)}
+			}
+		}
+	}
+	return nil
 }

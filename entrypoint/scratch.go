@@ -13,60 +13,57 @@ import (
 
 // scratchFile is a file of ours that other processes open by its path.
 type scratchFile struct {
-	// fd is a bare descriptor so that no finalizer closes it while the path is in use.
-	fd   int
-	path string
+	*os.File
+	path     string
+	isOnDisk bool
 }
 
-// newScratchFile tries each way to make a scratch file, and returns the first result.
-func newScratchFile(ways ...func() *scratchFile) (*scratchFile, error) {
-	for _, way := range ways {
-		if file := way(); file != nil {
-			return file, nil
+// temporaryDirectories are tried in this order.
+func temporaryDirectories() []string { return []string{os.TempDir(), "/dev/shm"} }
+
+// newScratchFile makes a file in memory, which needs no writable directory, or else one on disk.
+func newScratchFile() (scratchFile, error) {
+	if fd, path := inMemory(); path != "" {
+		return scratchFile{os.NewFile(uintptr(fd), path), path, false}, nil
+	}
+	for _, dir := range temporaryDirectories() {
+		if file, err := os.CreateTemp(dir, "initbox-"); err == nil {
+			return scratchFile{file, file.Name(), true}, nil
 		}
 	}
-	return nil, errors.New("there is neither /proc nor a writable /tmp or /dev/shm; mount one of them")
+	return scratchFile{}, errors.New("there is neither /proc nor a writable /tmp or /dev/shm; mount one of them")
 }
 
-// inMemory makes a scratch file that needs no writable directory, or returns nil. The path leads through
-// our own descriptor in /proc, so it works even in a process that has closed its inherited descriptors.
-func inMemory() *scratchFile {
-	pid, err := new(procfs.FS).OwnPID()
-	if err != nil {
-		return nil
-	}
+// inMemory returns a new file and its path, or "" for the path if it can make none.
+func inMemory() (fd int, path string) {
 	fd, err := unix.MemfdCreate("initbox", unix.MFD_CLOEXEC)
 	if err != nil {
-		return nil
+		return -1, ""
 	}
-	return &scratchFile{fd, fmt.Sprintf("/proc/%d/fd/%d", pid, fd)}
+	path = pathForOthers(fd)
+	if path == "" {
+		_ = unix.Close(fd)
+	}
+	return fd, path
 }
 
-// noDescriptor is the fd of a scratch file on disk.
-const noDescriptor = -1
-
-// onDisk makes a scratch file in a temporary directory, or returns nil.
-func onDisk() *scratchFile {
-	for _, dir := range []string{os.TempDir(), "/dev/shm"} {
-		if file, err := os.CreateTemp(dir, "initbox-"); err == nil && file.Close() == nil {
-			return &scratchFile{noDescriptor, file.Name()}
-		}
+// pathForOthers returns the path in /proc of one of our descriptors, or "" if our children cannot open it.
+// Such a path works even in a process that has closed its inherited descriptors.
+func pathForOthers(fd int) string {
+	pid, err := new(procfs.FS).OwnPID()
+	isOpen, _ := unix.PrctlRetInt(unix.PR_GET_DUMPABLE, 0, 0, 0, 0)
+	if err != nil || isOpen != 1 {
+		return ""
 	}
-	return nil
+	return fmt.Sprintf("/proc/%d/fd/%d", pid, fd)
 }
 
 // read returns what other processes have written. They opened the file anew, so our offset is still 0.
-func (f *scratchFile) read() ([]byte, error) {
-	if f.fd == noDescriptor {
-		return textfile.Read(f.path)
-	}
-	return textfile.ReadFrom(f.fd)
-}
+func (f scratchFile) read() (string, error) { return textfile.Read(f) }
 
-func (f *scratchFile) remove() {
-	if f.fd == noDescriptor {
+func (f scratchFile) remove() {
+	_ = f.Close()
+	if f.isOnDisk {
 		_ = os.Remove(f.path) // A hook may have removed it.
-	} else {
-		_ = unix.Close(f.fd)
 	}
 }

@@ -2,82 +2,109 @@ package entrypoint
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"initbox/entrypoint/internal/envdump"
-	"initbox/entrypoint/internal/envfile"
 	"initbox/internal/environ"
-	"initbox/internal/expand"
-	"initbox/internal/log"
+	"initbox/internal/proc"
 	"initbox/internal/program"
 	"initbox/internal/self"
+	"initbox/internal/syntax"
+	"initbox/internal/text"
 )
 
-// limitsVariable adds the shell's umask and limits to a dump. The umask is its first line.
-const limitsVariable = "initbox_limits"
-
-// sourceScript sources $0, and has our own binary write out the environment before and after.
-// The trap is for a hook that calls exit, and the last dump for a hook that sets a trap of its own.
-const sourceScript = `initbox_dump() { ` + limitsVariable + `=$(umask; ulimit -Sa; ulimit -Ha) ` + envdump.Variable + `=1 %s >>%s; }
-initbox_dump || exit
+// sourceScript sources $0, and then has our own binary write out the shell's state, once. The trap is for
+// a hook that calls exit, and the last call for a hook that sets a trap of its own.
+const sourceScript = `initbox_dump() { [ "${initbox_dumped-}" ] || ` + envdump.Variable + `=1 %s >|%s; initbox_dumped=1; }
 trap 'initbox_status=$?; initbox_dump; exit $initbox_status' EXIT
 . "$0"
 initbox_status=$?
 initbox_dump
 exit $initbox_status`
 
-// source runs an .envsh hook, and applies the changes that it made to the environment. The shell's whole
-// environment would not do, since a shell adds variables of its own and drops names with dots in them.
+// source runs an .envsh hook, and takes over what it has changed, as if this process were its shell.
 func (s *startup) source(h hook, env []string) error {
-	dumps, err := newScratchFile(inMemory, onDisk)
+	dump, err := newScratchFile()
 	if err != nil {
-		return fmt.Errorf("cannot source %s: %w", h.path, err)
+		return fmt.Errorf("cannot source %s: %w", h.name, err)
 	}
-	defer dumps.remove()
-	script := fmt.Sprintf(sourceScript, expand.Quote(self.Path()), expand.Quote(dumps.path))
-	if err := s.execute("hook "+h.path, append([]string{program.Shell, "-c", script, h.path}, s.args...), env); err != nil {
+	defer dump.remove()
+	// A descriptor still leads to this binary when a hook has replaced its file.
+	binary := self.Path()
+	if fd, err := unix.Open(self.Executable, unix.O_RDONLY|unix.O_CLOEXEC, 0); err == nil {
+		defer unix.Close(fd)
+		if held := pathForOthers(fd); held != "" {
+			binary = held
+		}
+	}
+	script := fmt.Sprintf(sourceScript, syntax.Quote(binary), syntax.Quote(dump.path))
+	if err := s.execute("hook "+h.name, append([]string{program.Shell, "-c", script, h.file}, s.words.Strings()...), env); err != nil {
 		return err
 	}
-	content, err := os.ReadFile(dumps.path)
+	content, _ := io.ReadAll(dump) // What cannot be read is not whole.
+	state, isWhole := envdump.Parse(content)
+	if !isWhole {
+		return fmt.Errorf("cannot read the exports of %s: it replaced or left the shell, or set a limit too low for initbox; use return, not exec or exit, and --ulimit", h.name)
+	}
+	err = s.adoptVariables(h, environ.NewTable(env), environ.NewTable(state.Env))
+	if err == nil {
+		err = s.adoptProcessState(state)
+	}
 	if err != nil {
-		return fmt.Errorf("cannot read the exports of %s: %w", h.path, err)
+		return fmt.Errorf("cannot keep what %s has changed: %w", h.name, err)
 	}
-	states := envdump.Parse(content)
-	if len(states) < 2 {
-		return fmt.Errorf("cannot read the exports of %s: it replaced or left the shell; use return, not exec or exit", h.path)
-	}
-	before, after := environ.NewTable(states[0]), environ.NewTable(states[len(states)-1])
-	warnOfLostLimits(h, before.Get(limitsVariable), after.Get(limitsVariable))
-	s.applyChanges(h, before, after)
 	return nil
 }
 
-func warnOfLostLimits(h hook, before, after string) {
-	oldMask, oldLimits, _ := strings.Cut(before, "\n")
-	newMask, newLimits, _ := strings.Cut(after, "\n")
-	if newMask != oldMask {
-		log.Warnf("the umask that %s sets ends with its shell; use --umask %s or INITBOX_UMASK", h.path, newMask)
-	}
-	if newLimits != oldLimits {
-		log.Warnf("the ulimit that %s sets ends with its shell; use --ulimit NAME=SOFT[:HARD] or INITBOX_ULIMIT", h.path)
-	}
-}
+// shellsOwn are the variables that a shell sets by itself, and those of sourceScript.
+var shellsOwn = strings.Fields("PWD OLDPWD SHLVL _ IFS OPTIND PPID LINENO SHELLOPTS BASHOPTS initbox_status initbox_dumped " + environ.ExportsVariable)
 
-func (s *startup) applyChanges(h hook, before, after *environ.Table) {
-	ignored := []string{"PWD", "OLDPWD", "SHLVL", "_", environ.ExportsVariable, limitsVariable}
-	for _, entry := range slices.Concat(before.Env(), after.Env()) {
-		name, _, _ := strings.Cut(entry, "=")
+func (s *startup) adoptVariables(h hook, before, after *environ.Table) error {
+	from := origin{name: h.name, isHook: true}
+	for _, entry := range after.Env() {
+		name, value, _ := strings.Cut(entry, "=")
 		old, wasSet := before.Lookup(name)
-		value, isSet := after.Lookup(name)
-		unchanged := wasSet == isSet && value == old
-		if unchanged || slices.Contains(ignored, name) {
+		if wasSet && value == old || slices.Contains(shellsOwn, name) {
 			continue
 		}
-		s.export(envfile.Variable{Name: name, Value: value}, h.path)
-		if !isSet {
-			s.env.Unset(name)
+		if err := s.set(name, value, from); err != nil {
+			return err
 		}
 	}
+	for _, entry := range before.Env() {
+		name, _, _ := strings.Cut(entry, "=")
+		_, isSet := after.Lookup(name)
+		// dash drops a name with a dot in it, and bash its prompts.
+		shellDrops := syntax.LeadingName(name) != name || name == "PS1" || name == "PS2" || slices.Contains(shellsOwn, name)
+		if isSet || shellDrops {
+			continue
+		}
+		if err := s.unset(name, from); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// adoptProcessState takes over the shell's umask, limits and directory.
+func (s *startup) adoptProcessState(state envdump.State) error {
+	unix.Umask(state.Umask)
+	for resource, limit := range state.Limits {
+		if limit.Cur == proc.HookMark(os.Getpid()) { // Only hooks are to have the mark.
+			continue
+		}
+		if err := s.setLimit(ulimit{resource, limit}); err != nil {
+			return err
+		}
+	}
+	if here, _ := unix.Getwd(); here == state.Directory || state.Directory == "" {
+		return nil
+	}
+	s.env.Set("PWD", state.Directory)
+	return text.Cause(os.Chdir(state.Directory))
 }

@@ -1,166 +1,132 @@
 package entrypoint
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 
-	"github.com/hashicorp/go-multierror"
 	"golang.org/x/sys/unix"
 
 	"initbox/entrypoint/internal/volume"
-	"initbox/internal/log"
+	"initbox/internal/syntax"
 )
 
-// template is a file or a directory, and where its copy goes.
+// template is a file or a directory, and where its copy goes. If the source is optional, it may be missing.
 type template struct {
-	source, destination term
-	// optional lets the source be missing.
-	optional bool
+	source, destination path
+	mode                optionalMode
 	// ifMissing leaves each file that exists as it is.
 	ifMissing bool
 }
 
-func parseTemplate(x expander, value string) (t template, err error) {
-	value, t.optional = x.cutOptional(value)
-	parts := x.fields(value)
-	if len(parts) != 2 || slices.Contains(parts, "") {
-		return t, errors.New("use SRC:DST, such as /etc/app/app.conf.in:/run/app/app.conf")
+var errTemplateForm = errors.New("use SRC:DST or SRC:DST:MODE with an octal mode, such as /etc/app/app.conf.in:/run/app/app.conf:640")
+
+func readFileMode(text string) (uint32, error) {
+	const ownerReads = 0o400
+	mode, isOctal := octal(text)
+	if !isOctal || mode > uint32(fs.ModePerm) || mode&ownerReads == 0 {
+		return 0, errTemplateForm
 	}
-	paths, err := x.terms(parts...)
-	t.source, t.destination = paths[0], paths[1]
-	lacksSource := t.source.text == "" && !t.optional
-	if err == nil && (lacksSource || t.destination.text == "") {
-		err = errors.New("a path is empty; check its variables")
-	}
-	return t, err
+	return mode, nil
 }
 
-func parseTemplateIfMissing(x expander, value string) (template, error) {
-	t, err := parseTemplate(x, value)
+func parseTemplate(written string) (t template, err error) {
+	parts := syntax.Split(written, ":")
+	if len(parts) < 2 || len(parts) > 3 || slices.Contains(parts, "") {
+		return t, errTemplateForm
+	}
+	var destinationErr, modeErr error
+	t.source, err = parsePath(parts[0], syntax.ParsePath)
+	t.destination.Path, destinationErr = syntax.ParsePath(parts[1])
+	if len(parts) == 3 {
+		t.mode.value, modeErr = parseValue(parts[2], readFileMode)
+	}
+	return t, cmp.Or(err, destinationErr, modeErr)
+}
+
+func (s *startup) templateStep(written string) (step, error) {
+	t, err := parseTemplate(written)
+	return s.stepFor(t), err
+}
+
+func (s *startup) templateIfMissingStep(written string) (step, error) {
+	t, err := parseTemplate(written)
 	t.ifMissing = true
-	return t, err
+	return s.stepFor(t), err
 }
 
-func planTemplate(s *startup, value string) ([]action, error) {
-	return s.planTemplateBy(parseTemplate, value)
-}
-
-func planTemplateIfMissing(s *startup, value string) ([]action, error) {
-	return s.planTemplateBy(parseTemplateIfMissing, value)
-}
-
-func (s *startup) planTemplateBy(parse parser[template], value string) ([]action, error) {
-	t, err := parse(s.expander(), value) // Even beside an error, t has the paths as they were written.
-	actions := []action{{
-		describe: fixedLine(t.String()),
-		check:    withParsed(s, parse, value, s.checkTemplate),
-		do:       withParsed(s, parse, value, s.writeTemplate),
-	}}
-	// After a hook the check is skipped, since the hook may provide the template or its variables. The
-	// syntax of a template that exists can still be checked.
-	if s.othersActFirst && !s.dry && err == nil {
-		_, err = t.render(nil)
-		return actions, multierror.Append(nil, slices.DeleteFunc(each(err), isUnreadable)...).ErrorOrNil()
+func (s *startup) stepFor(t template) step {
+	return step{
+		describe: s.says("%s", t),
+		check:    errorOf(func() ([]result, error) { return s.render(t) }),
+		do:       func() error { return s.writeTemplate(t) },
 	}
-	return actions, nil
 }
 
 // String is the template's line of the plan.
 func (t template) String() string {
-	line := "write " + t.destination.written
+	line := "write " + t.destination.String()
+	if t.mode.isGiven() {
+		line += " with mode " + t.mode.String()
+	}
 	if t.ifMissing {
 		line += ", if it is missing,"
 	}
-	line += " from " + t.source.written
-	if t.optional {
+	line += " from " + t.source.String()
+	if t.source.isOptional {
 		line += ", if that exists"
 	}
 	return line
 }
 
-func (s *startup) checkTemplate(t template) error {
-	files, err := t.render(s.lookup)
-	for _, file := range files {
-		s.planned.files = append(s.planned.files, filepath.Base(file.destination.text))
-		if s.dry { // A real start warns as it writes the file.
-			file.warnOfDoubts(s.lookup)
-		}
-	}
-	for _, file := range files {
-		if refusal := file.checkDestination(len(s.Dirs) > 0); refusal != nil {
-			return multierror.Append(err, refusal) // The other files most likely have the same trouble.
-		}
-	}
-	return err
-}
-
-// writeTemplate writes nothing unless all the files have been rendered.
+// writeTemplate replaces no file unless all have been rendered, and each can be written.
 func (s *startup) writeTemplate(t template) error {
-	who, err := s.finalUser()
-	if err != nil {
+	guard, userErr := s.guard()
+	mode, modeErr := t.mode.resolve(s)
+	results, err := s.render(t)
+	if err := cmp.Or(userErr, modeErr, err); err != nil {
 		return err
 	}
-	files, err := t.render(s.lookup)
-	for i := 0; i < len(files) && err == nil; i++ {
-		files[i].warnOfDoubts(s.lookup)
-		err = cannotChange("write", files[i].destination, files[i].write(who.owner()))
-	}
-	return err
-}
-
-func (r rendered) write(owner *volume.Owner) error {
-	path, name := filepath.Split(r.destination.text)
-	dir, err := volume.OpenOptions{Create: true, Owner: owner, TrustedLinks: true}.Open(path)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	file := volume.File{Name: name, Content: r.content, Mode: r.sourceInfo.Mode(), Owner: owner}
-	switch {
-	case r.ifMissing:
-		err = dir.Add(file)
-		if err == nil && !isPresent(r.destination.text) {
-			log.Warnf("%s is not written, since it is a link to nothing; give the link's target as DST", r.destination)
+	inPlaceOf := func(r result, act func(*volume.Dir, string) error) error {
+		dir, name, err := guard.OpenParent(r.destination.name, volume.CreateForUser)
+		if err == nil {
+			defer dir.Close()
+			err = act(dir, name)
 		}
-		return err
-	case !r.isOwnSource():
-		return dir.ReplaceOrOverwrite(file)
-	case dir.IsMounted(name):
-		return errMountedSource
+		return cannotChange("write", r.destination, err)
 	}
-	return dir.Replace(file)
-}
-
-var errMountedSource = errors.New("it is the mounted template itself, which would be lost; mount the template at another path")
-
-// isOwnSource reports whether the result is to take the place of its template.
-func (r rendered) isOwnSource() bool {
-	destination, err := os.Lstat(r.destination.text)
-	return err == nil && os.SameFile(r.sourceInfo, destination)
-}
-
-// checkDestination reports why the file could not be written. modeMayChange says that a --dir comes
-// first, and may grant a permission that is lacking now.
-func (r rendered) checkDestination(modeMayChange bool) error {
-	path := filepath.Dir(r.destination.text)
-	name := filepath.Base(r.destination.text)
-	dir, err := volume.OpenOptions{CheckCreate: true, TrustedLinks: true}.Open(path)
-	if err == nil {
-		defer dir.Close()
-		switch {
-		case !dir.IsMounted(name):
-			err = unix.Access(path, unix.W_OK)
-		case r.isOwnSource():
-			err = errMountedSource
-		default:
-			err = unix.Access(r.destination.text, unix.W_OK)
+	for _, r := range results {
+		if err := inPlaceOf(r, (*volume.Dir).CheckWritable); err != nil {
+			return err
 		}
 	}
-	if errors.Is(err, fs.ErrNotExist) || (errors.Is(err, fs.ErrPermission) && modeMayChange) {
-		return nil
+	umask := unix.Umask(0o777)
+	unix.Umask(umask)
+	for _, r := range results {
+		file := volume.File{Content: r.content, Mode: r.mode(fs.FileMode(umask)), IsPrivate: r.holdsSecret}
+		if t.mode.isGiven() {
+			file.Mode, file.IsExact = fs.FileMode(mode), true
+		}
+		err := inPlaceOf(r, func(dir *volume.Dir, name string) error {
+			file.Name = name
+			if t.ifMissing {
+				return dir.Add(file)
+			}
+			return dir.Replace(file)
+		})
+		if err != nil {
+			return err
+		}
 	}
-	return cannotChange("write", r.destination, err)
+	return nil
+}
+
+// mode returns the mode of a result for which none was given.
+func (r result) mode(umask fs.FileMode) fs.FileMode {
+	const ownersBits = 0o700
+	if r.holdsSecret {
+		return r.sourceMode &^ umask & ownersBits
+	}
+	return r.sourceMode &^ umask
 }

@@ -8,15 +8,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func planUmask(s *startup, value string) ([]action, error) {
-	return []action{{
-		describe: fixedLine("set the umask to " + value),
-		check:    withParsed(s, parseUmask, value, parseOnly),
-		do: withParsed(s, parseUmask, value, func(change umaskChange) error {
+func (s *startup) umaskStep(written string) (step, error) {
+	parsed, err := parseValue(written, readUmask)
+	get := func() (umaskChange, error) { return parsed.forRoot(s) }
+	return step{describe: s.says("set the umask to %s", written), check: errorOf(get), do: func() error {
+		change, err := get()
+		if err == nil {
 			unix.Umask(change(unix.Umask(0o777)))
-			return nil
-		}),
-	}}, nil
+		}
+		return err
+	}}, err
 }
 
 // umaskChange returns the new umask. A symbolic value such as g+w depends on the old one.
@@ -24,16 +25,21 @@ type umaskChange func(old int) int
 
 var errNoUmask = errors.New("use an octal mask such as 027, or what to allow, such as u=rwx,g=rx,o=")
 
-func parseUmask(x expander, value string) (umaskChange, error) {
-	mode, err := x.term(value)
-	if err != nil {
-		return nil, err
+func readUmask(text string) (umaskChange, error) {
+	const ownerReads = 0o400
+	change, err := readUmaskForm(text)
+	if err == nil && change(0)&ownerReads != 0 {
+		err = errors.New("a umask lists the rights to withhold, and with this one the user cannot read its own new files; for files of mode 600, use 077")
 	}
-	if mask, ok := octal(mode.text); ok && mask <= 0o777 {
+	return change, err
+}
+
+func readUmaskForm(text string) (umaskChange, error) {
+	if mask, ok := octal(text); ok && mask <= 0o777 {
 		return func(int) int { return int(mask) }, nil
 	}
 	allowed, forbidden := 0, 0
-	for clause := range strings.SplitSeq(strings.TrimSpace(mode.text), ",") {
+	for clause := range strings.SplitSeq(strings.TrimSpace(text), ",") {
 		at := strings.IndexAny(clause, "=+-")
 		if at < 0 || strings.Trim(clause[:at], "ugoa") != "" || strings.Trim(clause[at+1:], "rwx") != "" {
 			return nil, errNoUmask

@@ -6,98 +6,114 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"initbox/entrypoint/internal/accounts"
-	"initbox/entrypoint/internal/volume"
+	"initbox/internal/syntax"
 	"initbox/internal/threads"
 )
+
+// userChoice is what a start knows of the user that the workload will run as.
+type userChoice struct {
+	// late and lateIfRoot are what an env file or a hook has named.
+	late, lateIfRoot string
+	// found caches finalUser. It is nil when the user has to be looked up again.
+	found *identity
+	// isFinal says that the user's step has been taken.
+	isFinal bool
+}
 
 // identity is the user that the workload will run as.
 type identity struct {
 	accounts.User
-	// spec is the USER[:GROUP] that was asked for. It is empty if no user was named.
-	spec term
+	// spec is the USER[:GROUP] that was asked for, as it was written. It is empty if no user was named.
+	spec string
+	// isHidden says that a variable holds a part of spec, so that no message may show the ids.
+	isHidden bool
 	// flag is the setting that spec comes from.
 	flag string
 	// changes says that this process has another uid or gid now, and so has to change user.
 	changes bool
 }
 
-func (i identity) named() bool { return i.spec.written != "" }
+func (i identity) isNamed() bool { return i.spec != "" }
 
 func (i identity) name() string {
-	if i.spec.hidden() {
-		return i.spec.written
+	if i.isHidden {
+		return i.spec
 	}
 	return fmt.Sprint("uid ", i.UID)
 }
 
-// owner returns the owner for directories and templates, or nil to leave owners alone. Only root changes
-// owners, and only for a user that was named.
-func (i identity) owner() *volume.Owner {
-	if !i.named() || os.Geteuid() != 0 {
-		return nil
-	}
-	return &volume.Owner{UID: i.UID, GID: i.GID}
+func parseUser(written string) (value[string], error) {
+	return parseValue(written, func(spec string) (string, error) { return spec, accounts.CheckSpec(spec) })
 }
 
-func parseUser(x expander, value string) (term, error) {
-	spec, err := x.term(value)
-	if err == nil {
-		err = accounts.CheckSpec(spec.text)
-	}
-	return spec, err
+// validateUser makes no step, since userStep comes whether or not a user is named yet.
+func validateUser(written string) (step, error) {
+	_, err := parseUser(written)
+	return step{}, err
 }
 
-// planUser returns its action even when no user is set, since an env file or a hook may still name one.
-func planUser(s *startup, _ string) ([]action, error) {
-	return []action{{describe: s.describeUser, check: s.checkUser, do: s.changeUser}}, nil
+func (s *startup) userStep(string) (step, error) {
+	return step{describe: s.describeUser, check: s.checkUser, do: s.changeUser}, nil
 }
 
-func (s *startup) describeUser() string {
-	who, _ := s.finalUser()
+// nameUserLate takes INITBOX_USER or INITBOX_USER_IF_ROOT from an env file or a hook, if the start has no user yet.
+func (s *startup) nameUserLate(variable, value string) (isTaken bool) {
 	switch {
-	case !who.changes:
-		return ""
-	case who.spec.hidden():
-		return "become " + who.spec.written
+	case s.User != "" || s.UserIfRoot != "" || s.user.isFinal:
+		return false
+	case variable == variableOf("user"):
+		s.user.late = strings.TrimSpace(value)
+	case variable == variableOf("user-if-root"):
+		s.user.lateIfRoot = strings.TrimSpace(value)
 	default:
-		return fmt.Sprintf("become %s: uid %d, gid %d, groups %v, HOME %s", who.spec, who.UID, who.GID, who.Groups, s.homeOf(who))
+		return false
+	}
+	s.Variables = append(slices.Clip(s.Variables), variable) // Messages are to name it. Clip keeps the caller's slice as it is.
+	return true
+}
+
+func (s *startup) describeUser() {
+	switch who, err := s.finalUser(); {
+	case err != nil, who.isHidden && (who.changes || s.dry && s.othersActFirst):
+		s.tell("become %s", who.spec)
+	case who.changes:
+		s.tell("become %s: uid %d, gid %d, groups %v, HOME %s", who.spec, who.UID, who.GID, who.Groups, s.homeOf(who))
 	}
 }
 
 func (s *startup) checkUser() error {
 	who, err := s.finalUser()
-	if !who.changes {
+	switch {
+	case err != nil || !who.changes:
 		return err
-	}
-	s.planned.home = s.homeOf(who)
-	if os.Geteuid() != 0 && !capable(unix.CAP_SETGID) {
+	case os.Geteuid() != 0 && !capable(unix.CAP_SETGID):
 		return s.cannotBecome(who, fmt.Errorf("this is uid %d", os.Geteuid()))
 	}
-	return nil
+	return s.blame(who.flag, who.spec, s.checkTrustedFiles(who))
 }
 
 func (s *startup) changeUser() error {
-	who, err := s.finalUser()
-	s.lateUser.tooLate = true
-	if !who.changes {
+	if err := s.checkUser(); err != nil {
 		return err
 	}
-	s.env.Set("HOME", s.homeOf(who))
-	nothingToHide := s.eraseWithheld()
-	shareStreams(who.User)
-	err = threads.OnEveryThread(func() error { return become(who.User) })
-	if err == nil && nothingToHide {
-		// A change of user gives our /proc directory to root. Take it back, since scripts write to /proc/1/fd/1.
-		err = unix.Prctl(unix.PR_SET_DUMPABLE, 1, 0, 0, 0)
+	who, _ := s.finalUser() // checkUser has seen the error.
+	s.user.isFinal = true
+	if !who.changes {
+		return s.setOpenness(false)
 	}
-	if err != nil {
+	s.env.Set("HOME", s.homeOf(who))
+	shareStreams(who.User)
+	if err := threads.OnEveryThread(func() error { return become(who.User) }); err != nil {
 		return s.cannotBecome(who, err)
 	}
-	return nil
+	s.user.found.changes = false
+	s.cachedGuard, s.setByUser = nil, nil // Nothing runs as root from here on.
+	return s.setOpenness(true)
 }
 
 // homeOf returns the workload's HOME. A new user gets the home in its passwd entry. Without an entry,
@@ -115,6 +131,27 @@ func (s *startup) homeOf(who identity) string {
 	return home
 }
 
+// lookUpAsUser returns a variable as the commands and the workload get it, even before the change of user.
+func (s *startup) lookUpAsUser(name string) (string, bool) {
+	if name == "HOME" {
+		if who, err := s.finalUser(); err == nil && who.changes {
+			return s.homeOf(who), true
+		}
+	}
+	return s.env.Lookup(name)
+}
+
+// checkHome refuses a ${HOME} that is meant to be the new user's, and is still the old user's.
+func (s *startup) checkHome(t syntax.Text) error {
+	if !slices.Contains(t.Names(), "HOME") {
+		return nil
+	}
+	if home, _ := s.lookUpAsUser("HOME"); home != s.env.Get("HOME") {
+		return badValue{errors.New("this step comes before the change of user, so ${HOME} is not yet the workload's; write the path out")}
+	}
+	return nil
+}
+
 func (s *startup) cannotBecome(who identity, err error) error {
 	if errors.Is(err, threads.ErrSignalQueueFull) {
 		return s.blame(who.flag, "", fmt.Errorf("cannot become %s: %w", who.spec, err))
@@ -127,45 +164,55 @@ func (s *startup) cannotBecome(who identity, err error) error {
 	return problem{cause: fmt.Errorf("cannot become %s: %w; start as root with CAP_SETUID and CAP_SETGID and with those ids mapped, or %s", who.spec, err, wayOut)}
 }
 
-// finalUser returns the user that the workload will run as. The result is cached until something may
-// have created or named that user.
+// forgetUser is called when something may have created or named the user.
+func (s *startup) forgetUser() {
+	if !s.user.isFinal {
+		s.user.found, s.cachedGuard = nil, nil
+	}
+}
+
+// finalUser returns the user that the workload will run as. Beside an error, the identity has only its spec.
 func (s *startup) finalUser() (identity, error) {
-	if s.identity != nil {
-		return *s.identity, nil
+	if s.user.found != nil {
+		return *s.user.found, nil
 	}
-	who := identity{User: accounts.User{UID: os.Geteuid(), GID: os.Getegid()}, flag: "user"}
-	late := s.lateUser.user
-	value := cmp.Or(s.User, late)
-	if value == "" && who.UID == 0 {
-		who.flag = "user-if-root"
-		late = s.lateUser.ifRoot
-		value = cmp.Or(s.UserIfRoot, late)
+	who := identity{User: accounts.User{UID: os.Geteuid(), GID: os.Getegid()}, flag: "user", spec: cmp.Or(s.User, s.user.late)}
+	if !who.isNamed() && who.UID == 0 {
+		who.flag, who.spec = "user-if-root", cmp.Or(s.UserIfRoot, s.user.lateIfRoot)
 	}
-	if late != "" { // Messages are to name the variable. Clip keeps the caller's slice as it is.
-		s.Variables = append(slices.Clip(s.Variables), variableOf(who.flag))
-	}
-	if value != "" {
-		if err := withParsed(s, parseUser, value, who.resolve)(); err != nil {
-			return identity{spec: term{written: value}}, s.blame(who.flag, value, err)
+	if who.isNamed() {
+		if err := s.resolveUser(&who); err != nil {
+			return identity{spec: who.spec}, s.blame(who.flag, who.spec, err)
 		}
 	}
-	s.identity = &who
+	s.user.found = &who
 	return who, nil
 }
 
-// resolve changes i from the present user to the user that spec names.
-func (i *identity) resolve(spec term) error {
-	user, err := accounts.Resolve(spec.text)
-	if err != nil && spec.hidden() {
+// resolveUser changes who from the present user to the user that its spec names.
+func (s *startup) resolveUser(who *identity) error {
+	parsed, err := parseUser(who.spec)
+	if err != nil {
+		return asBadValue(err)
+	}
+	spec, err := parsed.forRoot(s)
+	if err != nil {
+		return err
+	}
+	who.isHidden = !parsed.IsConstant()
+	user, err := accounts.Resolve(spec)
+	if err != nil && who.isHidden {
 		err = fmt.Errorf("what it expands to is not in %s and %s; add it to the image, or give ids", accounts.PasswdFile, accounts.GroupFile)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot become %s: %w", spec, err)
+		return fmt.Errorf("cannot become %s: %w", who.spec, err)
 	}
-	i.spec = spec
-	i.changes = user.UID != i.UID || (user.GroupGiven && user.GID != i.GID)
-	if i.changes {
-		i.User = user
+	who.changes = user.UID != who.UID || (user.GroupGiven && user.GID != who.GID)
+	if who.changes {
+		user.Groups = append(user.Groups, accounts.AddedGroups()...)
+		slices.Sort(user.Groups)
+		user.Groups = slices.Compact(user.Groups)
+		who.User = user
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package entrypoint
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -17,6 +19,7 @@ import (
 	"initbox/internal/endpoint"
 	"initbox/internal/exit"
 	"initbox/internal/log"
+	"initbox/internal/syntax"
 	"initbox/internal/text"
 )
 
@@ -29,67 +32,125 @@ const (
 
 // A wait is a value of --wait-for. It has a file or a target, or neither if the value expands to nothing.
 type wait struct {
-	term
-	file   string
-	target endpoint.Target
+	file    string
+	target  endpoint.Target
+	isEmpty bool
+	// name is what messages call the wait. isHidden says that a variable holds a part of it.
+	name     string
+	isHidden bool
 }
 
-// String returns the value as it was written, without any password.
-func (w wait) String() string { return text.WithoutSecret(w.written) }
-
-func (w wait) isEmpty() bool { return w.hidden() && strings.TrimSpace(w.text) == "" }
-
-func parseWait(x expander, value string) (w wait, err error) {
-	w.term, err = x.term(value)
-	if err != nil || w.isEmpty() {
-		return w, err
-	}
-	path, isFile := cutFileScheme(w.text)
+func readWait(text string) (w wait, err error) {
+	file, isFile := cutFileScheme(text)
 	switch {
+	case text == "":
+		w.isEmpty = true
 	case !isFile:
-		w.target, err = endpoint.Parse(w.text)
-	case !filepath.IsAbs(path):
+		text, err = addressOfService(text)
+		if err == nil {
+			w.target, err = endpoint.Parse(text)
+		}
+	case !filepath.IsAbs(file):
 		err = errors.New("use file:// and an absolute path, as in file:///shared/ready")
 	default:
-		w.file = path
+		w.file = file
 	}
 	return w, err
 }
 
 // cutFileScheme takes the path from file:///PATH or file:/PATH. A host may be named file too, as in file:80.
-func cutFileScheme(target string) (path string, isFile bool) {
+func cutFileScheme(target string) (file string, isFile bool) {
 	target = strings.TrimSpace(target)
 	return strings.TrimPrefix(strings.TrimPrefix(target, "file:"), "//"), strings.HasPrefix(target, "file:/")
 }
 
-func planWait(s *startup, value string) ([]action, error) {
-	w, err := parseWait(s.expander(), value) // No action before the waits sets a variable.
-	if err != nil {
-		return nil, asBadValue(err)
+// addressOfService returns the HOST:PORT of a URL such as postgres://user:password@db/name, and any other
+// target as it is. It does not use package url, since people leave a / or a # in a password unescaped.
+func addressOfService(target string) (string, error) {
+	scheme, rest, isURL := strings.Cut(strings.TrimSpace(target), "://")
+	scheme, _, _ = strings.Cut(strings.TrimPrefix(strings.ToLower(scheme), "jdbc:"), "+")
+	if !isURL || slices.Contains([]string{"http", "https", "unix"}, scheme) {
+		return target, nil
 	}
-	if w.isEmpty() {
-		s.tell("skip the wait for %v, which is empty", w)
-		return nil, nil
-	}
-	if w.file != "" {
-		s.awaitsFile = true
-		s.warnOfEnvFilesBeside(w.file)
-	}
-	return []action{{
-		describe:      fixedLine("wait for " + w.String()),
-		do:            func() error { return s.await(w) },
-		letsOthersAct: w.file != "",
-	}}, nil
-}
-
-// warnOfEnvFilesBeside warns of a missing env file in the directory of an awaited file. The user likely
-// expects both to arrive together.
-func (s *startup) warnOfEnvFilesBeside(awaited string) {
-	for _, value := range s.EnvFiles {
-		if path, _ := (expander{}).cutOptional(value); filepath.Dir(path) == filepath.Dir(awaited) && isMissing(path) {
-			log.Warnf("%s is missing, and env files are read before the waits; to load it after them, name it *.env and give it to --hooks", path)
+	// A query may hold an @ too. It begins at a ? that a name and an = follow.
+	for at := strings.LastIndex(rest, "?"); at >= 0; at = strings.LastIndex(rest[:at], "?") {
+		if name := syntax.LeadingName(rest[at+1:]); name != "" && strings.HasPrefix(rest[at+1+len(name):], "=") {
+			rest = rest[:at]
+			break
 		}
 	}
+	address := rest[strings.LastIndex(rest, "@")+1:]
+	if end := strings.IndexAny(address, "/?#;"); end >= 0 {
+		address = address[:end]
+	}
+	usualPort := map[string]string{
+		"postgres": "5432", "postgresql": "5432", "mysql": "3306", "mariadb": "3306", "redis": "6379", "rediss": "6379",
+		"amqp": "5672", "amqps": "5671", "mongodb": "27017", "nats": "4222", "mqtt": "1883",
+	}[scheme]
+	switch hasPort := strings.LastIndex(address, ":") > strings.LastIndex(address, "]"); {
+	case address == "":
+		return "", errors.New("the URL names no host; use one such as postgres://db:5432/app")
+	case strings.Contains(address, ","):
+		return "", errors.New("the URL names several hosts; wait for one of them, as HOST:PORT")
+	case hasPort:
+		return address, nil
+	case usualPort == "" || strings.Contains(target, "+srv://"):
+		return "", errors.New("the URL names no port; add one, as in postgres://db:5432/app")
+	}
+	return address + ":" + usualPort, nil
+}
+
+func (s *startup) waitStep(written string) (step, error) {
+	parsed, err := parseValue(written, readWait)
+	if file, isFile := cutFileScheme(written); err == nil && (isFile || strings.HasPrefix(file, "/")) {
+		_, err = syntax.ParsePath(file)
+	}
+	name := text.WithoutSecret(written)
+	get := func() (wait, error) {
+		w, err := parsed.get(s.env.Lookup)
+		w.name, w.isHidden = name, !parsed.IsConstant()
+		if address := w.target.Address(); !strings.Contains(name, address) {
+			w.name += " (" + address + ")"
+		}
+		return w, err
+	}
+	var w wait
+	return step{
+		describe: func() {
+			if w.isEmpty {
+				s.tell("skip the wait for %s, which is empty", name)
+			} else {
+				s.tell("wait for %s", name)
+			}
+		},
+		check: func() (err error) {
+			w, err = get()
+			if w.file == "" {
+				return err
+			}
+			s.othersActFirst = true
+			return s.checkEnvFilesBeside(w.file)
+		},
+		do: func() error {
+			w, err := get()
+			if err != nil || w.isEmpty {
+				return err
+			}
+			defer s.forgetUser() // The user may have arrived with a file.
+			return s.await(w)
+		},
+	}, err
+}
+
+// checkEnvFilesBeside refuses a missing env file in the directory of an awaited file. The user expects
+// both to arrive together.
+func (s *startup) checkEnvFilesBeside(awaited string) error {
+	for _, written := range s.EnvFiles {
+		if file := strings.TrimPrefix(written, "-"); filepath.Dir(file) == filepath.Dir(awaited) && isMissing(file) {
+			return fmt.Errorf("cannot load %s after this wait, since env files are read before the waits; name it *.env, and give it to --hooks", file)
+		}
+	}
+	return nil
 }
 
 // await returns when w has passed or its time is up. Another goroutine makes the tries, so that a name
@@ -103,8 +164,9 @@ func (s *startup) await(w wait) error {
 	go w.keepTrying(ctx, &failure, passed)
 
 	var limit <-chan time.Time
-	if s.HookTimeout > 0 {
-		limit = time.After(s.HookTimeout)
+	timeout := cmp.Or(s.HookTimeout, s.WaitTimeout)
+	if timeout > 0 {
+		limit = time.After(timeout)
 	}
 	for notice := time.NewTimer(firstNotice); ; notice.Reset(laterNotice) {
 		select {
@@ -112,10 +174,10 @@ func (s *startup) await(w wait) error {
 			notice.Stop()
 			return nil
 		case <-notice.C:
-			log.Warnf("still waiting for %v: %v", w, *failure.Load())
+			log.Warnf("still waiting for %s: %v", w.name, *failure.Load())
 		case <-limit:
-			return exit.With(exit.Timeout, fmt.Errorf("gave up waiting for %v after %v: %w; check %s, or raise %s",
-				w, s.HookTimeout, *failure.Load(), w.whatToCheck(), s.setting("hook-timeout")))
+			return exit.With(exit.Timeout, fmt.Errorf("gave up waiting for %s after %v: %w; check %s, or raise %s",
+				w.name, timeout, *failure.Load(), w.whatToCheck(), s.setting("hook-timeout")))
 		}
 	}
 }
@@ -135,8 +197,8 @@ func (w wait) keepTrying(ctx context.Context, failure *atomic.Pointer[error], pa
 			close(passed)
 			return
 		}
-		if w.hidden() {
-			err = innermost(err) // The errors that wrap it may name the host, or the URL of a redirect.
+		if w.isHidden {
+			err = innermost(err) // The errors that wrap it may name the URL of a redirect.
 		}
 		failure.Store(&err)
 		time.Sleep(pause)
@@ -157,8 +219,8 @@ func (w wait) try(ctx context.Context) error {
 	}
 	err := endpoint.Try(w.target, func(name string) ([]netip.Addr, error) { return lookUp(ctx, name) }, tryLimit)
 	// The kernel refuses a connection to a plain file as if that were a socket with no server.
-	if path := w.target.SocketPath(); errors.Is(err, syscall.ECONNREFUSED) && path != "" {
-		if info, statErr := os.Stat(path); statErr == nil && info.Mode().Type() != fs.ModeSocket {
+	if socket := w.target.SocketPath(); errors.Is(err, syscall.ECONNREFUSED) && socket != "" {
+		if info, statErr := os.Stat(socket); statErr == nil && info.Mode().Type() != fs.ModeSocket {
 			return errors.New("it exists, but is no socket (to wait for a file, write file:///PATH)")
 		}
 	}
@@ -166,7 +228,6 @@ func (w wait) try(ctx context.Context) error {
 }
 
 // lookUp resolves a host name. It caches nothing, since a name often appears only when its server does.
-// Its errors leave out the name, which may come from a secret.
 func lookUp(ctx context.Context, name string) ([]netip.Addr, error) {
 	addresses, err := (&net.Resolver{PreferGo: true}).LookupNetIP(ctx, "ip", name)
 	if failure, ok := errors.AsType[*net.DNSError](err); ok {

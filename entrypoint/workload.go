@@ -5,94 +5,117 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
-	"slices"
 	"strings"
 
 	"github.com/hashicorp/go-multierror"
 
-	"initbox/internal/expand"
+	"initbox/internal/exit"
+	"initbox/internal/program"
+	"initbox/internal/self"
+	"initbox/internal/syntax"
 	"initbox/reaper"
 )
 
 // stays reports whether this process remains as the workload's init, or else execs the workload.
 func (o Options) stays() bool { return !o.Exec && (o.Stay || os.Getpid() == 1) }
 
-func planWorkload(s *startup, _ string) ([]action, error) {
-	if len(s.args) == 0 && s.Program != "" {
-		return nil, nil // Program is malformed, which its own step has reported.
-	}
-	if len(s.args) == 0 {
-		return nil, errors.New("no program to run")
-	}
-	if _, err := s.expandArguments(nil); err != nil && err != errNotYet {
-		return nil, cannotExpand(err)
-	}
-	start := action{describe: s.describeWorkload, do: s.prepareWorkload}
-	// With no set-up to spare and no other problem to report, trying to start the workload is check enough.
-	if s.dry || s.hasSetUpAction || s.problems != nil {
-		start.check = s.checkWorkload
-	}
-	return []action{start}, nil
+func (s *startup) workloadStep(string) (step, error) {
+	return step{describe: s.describeWorkload, check: s.checkWorkload, do: s.prepareWorkload}, nil
 }
 
 func (s *startup) checkWorkload() error {
-	args, err := s.expandArguments(s.lookup)
-	if err != nil {
-		err = cannotExpand(err)
-	} else {
-		err = s.checkProgram(args[0])
+	// With no set-up to spare and no other problem to report, trying to start the workload is check enough.
+	if len(s.words) == 0 || !s.dry && !s.record.hasSetUp() && s.problems == nil {
+		return nil
 	}
-	// The watchdog looks its hosts up in /etc/hosts, so it cannot be checked if a hook or a template may add to that file.
-	hostsMayChange := s.othersActFirst || slices.Contains(s.planned.files, "hosts")
-	if prepare := s.Init.Watchdog.Prepare; prepare != nil && !hostsMayChange {
+	err := s.checkCommand(s.words)
+	if _, malformed := errors.AsType[syntax.Problem](err); malformed {
+		err = cannotExpand(err)
+	}
+	// The watchdog looks its hosts up in /etc/hosts, which a template may write.
+	if prepare := s.Init.Watchdog.Prepare; prepare != nil && s.stays() && !s.hasTemplates() {
 		return multierror.Append(err, prepare()).ErrorOrNil()
 	}
 	return err
 }
 
-// expandArguments returns the workload's command line. Unless the workload is known to be the main
-// program, an argument may be a script with a ${} of its own, such as ${name%.txt}.
-func (s *startup) expandArguments(lookup expand.Lookup) ([]term, error) {
-	return expander{on: s.Expand, lookup: lookup, lenient: s.otherProgram || s.innerEntrypoint}.terms(s.args...)
+func (s *startup) hasTemplates() bool { return len(s.Templates)+len(s.TemplatesIfMissing) > 0 }
+
+// checkCommand reports a variable that is not set, and a program that is missing. Only a dry run also reports
+// a program that looks unable to run, since the kernel may know how to run it after all.
+func (s *startup) checkCommand(words syntax.Words) error {
+	args, err := s.expandCommand(words)
+	switch {
+	case err != nil, s.hasTemplates(): // A template may write the program.
+		return err
+	case s.dry:
+		err = program.Check(args[0], s.env.Env())
+	default:
+		_, err = program.Find(args[0], s.env.Env())
+	}
+	if err != nil && !words[0].IsConstant() {
+		err = exit.With(exit.For(err), fmt.Errorf("cannot run %s: what it expands to is not found, or is no program; check its variables", words[0]))
+	}
+	return err
+}
+
+var errNoProgram = errors.New("no program to run")
+
+// expandCommand returns the arguments of a command that runs as the final user.
+func (s *startup) expandCommand(words syntax.Words) ([]string, error) {
+	args, err := words.Expand(s.lookUpAsUser)
+	if err == nil && len(args) == 0 {
+		err = errNoProgram
+	}
+	return args, err
 }
 
 func cannotExpand(err error) error {
+	if err == errNoProgram {
+		return err
+	}
 	return wrapEach(err, func(cause error) error { return fmt.Errorf("cannot expand the workload's arguments: %w", cause) })
 }
 
-func (s *startup) describeWorkload() string {
-	shown := s.args
+func (s *startup) describeWorkload() {
+	shown := s.words.Strings()
 	if !s.dry && len(shown) > 1 {
 		shown = []string{shown[0], "..."} // Logs are kept, and an argument may be a password.
 	}
 	if s.stays() {
-		return "stay as the init, and start " + strings.Join(shown, " ")
+		s.tell("stay as the init, and start %s", strings.Join(shown, " "))
+	} else {
+		s.tell("exec %s", strings.Join(shown, " "))
 	}
-	return "exec " + strings.Join(shown, " ")
 }
 
-// prepareWorkload is the last step. It settles the command that startWorkload runs.
+// prepareWorkload is the last step. It settles the command that start runs.
 func (s *startup) prepareWorkload() error {
-	args, err := s.expandArguments(s.lookup)
+	args, err := s.expandCommand(s.words)
 	if err != nil {
 		return cannotExpand(err)
 	}
-	if s.innerEntrypoint {
-		if err := s.leaveProgramToInner(); err != nil {
-			return err
-		}
-	}
+	s.workload = reaper.Command{Args: args, Env: s.env.Env()}
 	if s.stays() {
-		s.hideWithheld()
 		returnGarbage()
 	}
-	s.workload = reaper.Command{Args: texts(args), Env: s.env.Env()}
-	return nil
+	return s.setOpenness(false) // A command may have replaced a variable.
 }
 
-func (s *startup) startWorkload(setUp *reaper.SetUp) (status int, err error) {
+// start takes the steps, and then starts the workload.
+func (s *startup) start(setUp *reaper.SetUp) (status int, err error) {
+	if err := s.serve(setUp, s.run); err != nil {
+		return 0, err
+	}
 	if !s.stays() {
+		s.passOnHeld()
 		return 0, setUp.Exec(s.workload)
+	}
+	// A program that imports this package would run its main again, so it stays closed instead.
+	if s.withholds && self.IsCommand() {
+		if err := setUp.Renew(s.freshEnv(), s.held); err != nil {
+			return 0, err
+		}
 	}
 	return setUp.Run(s.workload)
 }

@@ -2,11 +2,15 @@ package reaper
 
 import (
 	"errors"
+	"os"
+	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
 	"initbox/internal/log"
+	"initbox/internal/self"
+	"initbox/internal/sys"
 	"initbox/reaper/internal/ending"
 	"initbox/reaper/internal/loop"
 	"initbox/reaper/internal/spawn"
@@ -35,6 +39,7 @@ func (r *Reaper) SetUp(options Options) *SetUp {
 // Limit sets a resource limit for each command from now on, and not for this process. A limit
 // above the present hard limit has no effect.
 func (s *SetUp) Limit(resource int, limit syscall.Rlimit) {
+	s.limits = slices.DeleteFunc(s.limits, func(earlier spawn.Limit) bool { return earlier.Resource == resource })
 	s.limits = append(s.limits, spawn.Limit{Resource: resource, Rlimit: unix.Rlimit(limit)})
 }
 
@@ -76,8 +81,31 @@ func (s *SetUp) Exec(cmd Command) error {
 	if err := s.reaper.loop.Find(&p, s.stop.IsRequest, 0); err != nil {
 		return s.noteStop(err)
 	}
-	s.reaper.restoreSubreaper() // The setting outlives the exec, and cmd may not reap.
 	log.Infof("becoming %s", cmd.Args[0])
+	return s.replaceBy(p)
+}
+
+// Renew replaces this process with a fresh copy of its binary, which gets the same arguments, env, and the
+// descriptors in keep. If the exec fails, Renew returns nil, and the SetUp still works. It returns an
+// error for a request to stop.
+func (s *SetUp) Renew(env []string, keep []int) error {
+	setFlags := func(flags int) {
+		for _, fd := range keep {
+			_, _ = sys.Fcntl(fd, unix.F_SETFD, flags) // It fails only for a descriptor that is not open.
+		}
+	}
+	setFlags(0)
+	err := s.replaceBy(spawn.Program{Path: self.Executable, Args: os.Args, Env: env})
+	setFlags(unix.FD_CLOEXEC)
+	if s.wasStopped {
+		return err
+	}
+	log.Infof("cannot start a fresh init: %v", err)
+	return nil
+}
+
+func (s *SetUp) replaceBy(p spawn.Program) error {
+	s.reaper.restoreSubreaper() // The setting outlives the exec, and p may not reap.
 	log.Flush()
 	if err := s.CheckInterrupted(); err != nil {
 		return err

@@ -14,7 +14,8 @@ import (
 // newCommands returns every command, in the order of the help.
 func newCommands() []*command {
 	return []*command{
-		initCommand(), new(entrypointSettings).command(), healthCommand(), inspectCommand(), wrapCommand(), installCommand(), completionCommand(),
+		initCommand(), new(entrypointSettings).command(), execCommand(),
+		healthCommand(), inspectCommand(), wrapCommand(), installCommand(), completionCommand(),
 	}
 }
 

@@ -33,6 +33,9 @@ type command struct {
 	hasDefaultProgram func() bool
 	// check, if it is set, looks at the options together, and adds to the problems that were found so far.
 	check func(problems error) error
+	// isStart says that the command may start a container, and so refuses a variable that no command reads.
+	// A probe or a plugin only warns, since its failure would harm a container that is running well.
+	isStart bool
 	// failureStatus, unless it is 0, is the status for every error.
 	failureStatus int
 
@@ -122,7 +125,7 @@ func (c *command) settle(operands []string) error {
 		problems = multierror.Append(problems, c.checkOperands(operands))
 	}
 	log.Configure(c.logging)
-	c.warnOfMisspeltVariables()
+	problems = multierror.Append(problems, c.checkVariables())
 	if c.check != nil {
 		return c.check(problems.ErrorOrNil())
 	}

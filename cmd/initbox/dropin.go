@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"github.com/hashicorp/go-multierror"
+
 	"initbox/internal/log"
 	"initbox/reaper"
 )
@@ -43,7 +45,6 @@ func runDropIn(args []string, configure configurer) (int, error) {
 		operands, err = configure(d, append([]string{"--"}, args...))
 	}
 	log.Configure(d.entrypoint.logging)
-	d.entrypoint.warnOfMisspeltVariables()
 	if d.answer != nil {
 		return d.answer.print()
 	}
@@ -68,7 +69,7 @@ func newDropIn() (*dropIn, error) {
 	d.Stay = true
 	d.entrypoint = d.command()
 	d.entrypoint.defineOptions()
-	return d, d.check(resolveAll(d.entrypoint.options))
+	return d, d.check(multierror.Append(resolveAll(d.entrypoint.options), d.entrypoint.checkVariables()).ErrorOrNil())
 }
 
 func (a *answer) print() (int, error) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/go-multierror"
 
@@ -24,17 +25,22 @@ type entrypointSettings struct {
 	own []*option
 }
 
+const entrypointDescription = `Do what an entrypoint script does. The steps are, in order: env files, secrets, variables, limits,
+waits, removals, hooks, directories, templates, passwd entry, user, commands, workload.
+The flags of init work here too; see "initbox init --help".`
+
 func (s *entrypointSettings) command() *command {
 	return &command{
 		name:              "entrypoint",
 		usage:             "run pre-start hooks, then the workload",
-		description:       "Do what an entrypoint script does: load the environment, set up, change user, and start the workload.",
+		description:       entrypointDescription,
 		example:           "initbox entrypoint --secret DB_PASSWORD --dir /data --user app -- kargo controller",
 		operands:          workloadOperands,
 		ownOptions:        s.options,
 		supervise:         s.supervise,
 		hasDefaultProgram: func() bool { return s.Program != "" },
 		check:             s.check,
+		isStart:           true,
 	}
 }
 
@@ -43,8 +49,15 @@ func (s *entrypointSettings) options() []*option {
 		under("The workload", s.workloadOptions()...),
 		under("Environment and limits", s.environmentOptions()...),
 		under("Set-up, in this order", s.setUpOptions()...),
+		under("The user", s.userOptions()...),
+		under("Commands", s.commandOptions()...),
 	)
-	return slices.Concat(s.own, s.init.options())
+	s.WaitTimeout = 5 * time.Minute
+	ofInit := s.init.options()
+	for _, o := range ofInit {
+		o.isExplainedElsewhere = true
+	}
+	return slices.Concat(s.own, ofInit)
 }
 
 func (s *entrypointSettings) workloadOptions() []*option {
@@ -57,21 +70,33 @@ func (s *entrypointSettings) workloadOptions() []*option {
 			name: "program-args", placeholder: "'ARG...'", set: into(&s.ProgramArgs, anyText),
 			help: "words that go right after the main program's name, even when the arguments name it",
 		},
-		{name: "expand", help: "expand ${NAME} in the workload's arguments and in the values of the steps", set: into(&s.Expand, values.Bool)},
+		s.expandOption(),
 		{name: "exec", help: "let the workload take initbox's place even as PID 1", set: into(&s.Exec, values.Bool)},
-		{name: "dry-run", help: "print the plan, check all that can be checked, and run nothing", set: into(&s.dryRun, values.Bool)},
+		s.dryRunOption(),
 	}
+}
+
+func (s *entrypointSettings) expandOption() *option {
+	return &option{name: "expand", help: "expand ${NAME} in the program's arguments, as it always is in a setting", set: into(&s.Expand, values.Bool)}
+}
+
+func (s *entrypointSettings) dryRunOption() *option {
+	return &option{name: "dry-run", help: "print the steps, report what is wrong already, and run nothing", set: into(&s.dryRun, values.Bool)}
 }
 
 func (s *entrypointSettings) environmentOptions() []*option {
 	return []*option{
 		{
-			name: "env-file", placeholder: "FILE", split: values.Paths, set: onto(&s.EnvFiles, anyText),
+			name: "env-file", placeholder: "FILE", split: values.PathTerms, set: onto(&s.EnvFiles, anyText),
 			help: "load variables from FILE; -/FILE may be missing",
 		},
 		{
 			name: "secret", placeholder: "NAME", split: values.Terms, set: onto(&s.Secrets, anyText),
-			help: "set NAME from the file that NAME_FILE names; 'PREFIX*' is every such name, and 'PREFIX*__FILE' those with that ending",
+			help: "set NAME from the file that NAME_FILE names; a pattern needs an ending, as in 'GF_*__FILE'",
+		},
+		{
+			name: "set", placeholder: "NAME=VALUE", split: values.Assignments, set: onto(&s.Sets, anyText),
+			help: "set a variable; the value may use secrets and earlier variables",
 		},
 		{name: "umask", placeholder: "MODE", set: into(&s.Umask, anyText), help: "set the umask, such as 027"},
 		{
@@ -85,14 +110,14 @@ func (s *entrypointSettings) setUpOptions() []*option {
 	return []*option{
 		{
 			name: "wait-for", placeholder: "TARGET", split: values.Targets, set: onto(&s.Waits, anyText),
-			help: "wait until an http:// URL, HOST:PORT or a socket's path answers, or a file:///PATH exists",
+			help: "wait until a URL, HOST:PORT or a socket's path answers, or a file:///PATH exists",
 		},
 		{
 			name: "remove", placeholder: "PATTERN", split: values.PathTerms, set: onto(&s.Removals, anyText),
-			help: "delete stale PID files, locks and sockets; * and ? work in the last part of the path",
+			help: "delete stale PID files, locks and sockets; * and ? are wildcards",
 		},
 		{
-			name: "hooks", placeholder: "PATH", split: values.Paths, set: onto(&s.Hooks, anyText),
+			name: "hooks", placeholder: "PATH", split: values.PathTerms, set: onto(&s.Hooks, anyText),
 			help: "a directory of hooks, or one, in place of " + entrypoint.DefaultHooks + "; -/PATH may be missing",
 		},
 		{
@@ -100,13 +125,22 @@ func (s *entrypointSettings) setUpOptions() []*option {
 			help: "create a directory, and give it and its contents to the user; -/PATH may be unusable",
 		},
 		{
-			name: "template", placeholder: "SRC:DST", split: values.PathTerms, set: onto(&s.Templates, anyText),
+			name: "chown", placeholder: "SCOPE", byDefault: "all", set: into(&s.Chown, anyText),
+			help: "what --dir gives to the user: all, on-mismatch (all, if the top has another owner) or top",
+		},
+		{
+			name: "template", placeholder: "SRC:DST[:MODE]", split: values.PathTerms, set: onto(&s.Templates, anyText),
 			help: "copy a file, or a directory's files, with ${NAME} expanded; -/SRC may be missing",
 		},
 		{
-			name: "template-if-missing", placeholder: "SRC:DST", split: values.PathTerms, set: onto(&s.TemplatesIfMissing, anyText),
+			name: "template-if-missing", placeholder: "SRC:DST[:MODE]", split: values.PathTerms, set: onto(&s.TemplatesIfMissing, anyText),
 			help: "the same, but leave a file that exists as it is",
 		},
+	}
+}
+
+func (s *entrypointSettings) userOptions() []*option {
+	return []*option{
 		{
 			name: "passwd-entry", placeholder: "NAME", set: into(&s.PasswdEntry, anyText),
 			help: "give a uid without a passwd entry one of this name, as ssh demands",
@@ -116,19 +150,30 @@ func (s *entrypointSettings) setUpOptions() []*option {
 			name: "user-if-root", placeholder: "USER[:GROUP]", set: into(&s.UserIfRoot, anyText),
 			help: "the same when started as root, and nothing otherwise",
 		},
+	}
+}
+
+func (s *entrypointSettings) commandOptions() []*option {
+	return []*option{
 		{
-			name: "run", placeholder: "'PROGRAM ARG...'", split: values.Commands, set: onto(&s.Commands, anyText),
-			help: "run a command as that user, without a shell",
+			name: "run", placeholder: "'PROGRAM ARG...'", split: values.Whole, set: onto(&s.Commands, anyText),
+			help: "run a command as that user, without a shell; && and line ends separate commands",
 		},
 		{
-			name: "hook-timeout", placeholder: "D", byDefault: "5m", set: into(&s.HookTimeout, values.Duration),
-			help: "time limit for each wait, hook and command; 0 is none",
+			name: "hook-timeout", placeholder: "D", set: s.setTimeout,
+			help: "time limit for each wait, hook and command; 0 is none; without it, only a wait has one, of 5m",
 		},
 	}
 }
 
+func (s *entrypointSettings) setTimeout(value string) (err error) {
+	s.HookTimeout, err = values.Duration(value)
+	s.WaitTimeout = 0
+	return err
+}
+
 // check adds the problems of the steps to those of the flags, so that all are reported together.
-// When the flags have no problem, the steps report their own as they are planned.
+// When the flags have no problem, the steps report their own as they are parsed.
 func (s *entrypointSettings) check(problems error) error {
 	for _, o := range s.own {
 		if given, source := o.given(); len(given) > 0 && source == o.variable {
@@ -143,7 +188,7 @@ func (s *entrypointSettings) check(problems error) error {
 
 // checkExec names the options that --exec would make void, since it leaves no init to obey them.
 func (s *entrypointSettings) checkExec() error {
-	if !s.Exec {
+	if !s.Exec || s.NoSetUp {
 		return nil
 	}
 	var needy []string
@@ -188,13 +233,18 @@ func (s *entrypointSettings) supervise(r *reaper.Reaper, workload reaper.Command
 	}
 	s.Init = s.init.Options
 	s.Stay = s.Stay || s.init.needsInit()
+	return s.start(r, workload, indented(presetLine)+indented(inEffect("stop", s.init.stopping))+indented(inEffect("watch", s.init.watching)))
+}
+
+// start takes the steps. A dry run prints them, and then the footer.
+func (s *entrypointSettings) start(r *reaper.Reaper, workload reaper.Command, footer string) (int, error) {
 	if !s.dryRun {
 		return entrypoint.Run(r, workload, s.Options)
 	}
 	return 0, r.SetUp(reaper.Options{}).Await(func() error { // The plan reads files, which may be on a hung mount.
 		out := standardOutput()
 		problems := entrypoint.DryRun(out, workload, s.Options)
-		lost := out.print(indented(presetLine) + indented(inEffect("stop", s.init.stopping)) + indented(inEffect("watch", s.init.watching)))
+		lost := out.print(footer)
 		return cmp.Or(problems, lost)
 	})
 }

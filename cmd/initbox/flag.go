@@ -10,9 +10,9 @@ import (
 // optionFlag is the flag through which cli parses and documents an option.
 type optionFlag struct {
 	cli.GenericFlag
-	// The help's template reads these two.
-	Placeholder string
-	Repeatable  bool
+	// The help's template reads these three.
+	Placeholder           string
+	Repeatable, Elsewhere bool
 
 	option *option
 	names  []string
@@ -23,7 +23,7 @@ func (o *option) cliFlag() cli.Flag {
 		GenericFlag: cli.GenericFlag{
 			Name: o.name, Category: cmp.Or(o.category, "Flags"), Usage: o.help, DefaultText: o.byDefault, EnvVars: []string{o.variable},
 		},
-		Placeholder: o.placeholder, Repeatable: o.split != nil, option: o, names: []string{o.name},
+		Placeholder: o.placeholder, Repeatable: o.split != nil, Elsewhere: o.isExplainedElsewhere, option: o, names: []string{o.name},
 	}
 }
 
@@ -35,9 +35,7 @@ func (f *optionFlag) Apply(set *flag.FlagSet) error {
 		define = set.Func
 	}
 	define(f.Name, f.Usage, func(value string) error {
-		if value != "" { // Empty means unset.
-			f.option.typed = append(f.option.typed, value)
-		}
+		f.option.typed = append(f.option.typed, value)
 		return nil
 	})
 	return nil

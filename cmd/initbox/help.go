@@ -33,14 +33,14 @@ Example:
 
 Each flag also has the variable shown; a flag wins.
 {{- $category := ""}}
-{{- range .VisibleFlags}}
+{{- range .VisibleFlags}}{{if not .Elsewhere}}
 {{- if ne .Category $category}}{{$category = .Category}}
 
 {{.Category}}:
 {{- end}}
-  {{printf "--%s %s" .Name .Placeholder | printf "%-30s"}} {{index .EnvVars 0}}
+  {{printf "--%s %s" .Name .Placeholder | printf "%-36s"}} {{index .EnvVars 0}}
       {{.Usage}}{{if .Repeatable}}; repeatable{{end}}{{with .DefaultText}} (default: {{.}}){{end}}
-{{- end}}
+{{- end}}{{end}}
 `
 
 // helpFlags returns the flags with which any command prints a text in place of its work.

@@ -23,6 +23,7 @@ func initCommand() *command {
 		operands:    workloadOperands,
 		ownOptions:  s.options,
 		supervise:   s.supervise,
+		isStart:     true,
 	}
 }
 
@@ -41,6 +42,9 @@ func (s *initSettings) option(name string) *option {
 }
 
 func (s *initSettings) supervise(r *reaper.Reaper, workload reaper.Command) (int, error) {
+	if err := checkEntrypointVariables(r, workload); err != nil {
+		return 0, err
+	}
 	s.applyPreset(workload.Args, &workload)
 	if err := s.complete(r, &workload); err != nil {
 		return 0, err

@@ -59,7 +59,7 @@ func dispatch(argv []string) (status int, err error) {
 		return runApp(append([]string{"entrypoint", "--"}, args...))
 	}
 	switch command := strings.TrimPrefix(name, "initbox-"); command {
-	case "init", "entrypoint", "health", "inspect", "wrap":
+	case "init", "entrypoint", "exec", "health", "inspect", "wrap":
 		return runApp(append([]string{command}, args...))
 	}
 	return runApp(args)

@@ -25,6 +25,8 @@ type option struct {
 	byDefault string
 	// split makes the option repeatable, and divides its variable into several values.
 	split func(string) []string
+	// isExplainedElsewhere leaves the option out of the command's help.
+	isExplainedElsewhere bool
 	// set parses one value, and stores the result.
 	set func(string) error
 
@@ -112,6 +114,8 @@ func (o *option) resolve() (problems []error) {
 		err := o.set(value)
 		if value == "--" {
 			err = errors.New("the value is missing")
+		} else if strings.TrimSpace(value) == "" { // A script's variable was not set, and to go on would leave root, say.
+			err = errors.New("the value is empty; give one, or leave the flag out")
 		}
 		if err != nil {
 			problems = append(problems, fmt.Errorf("bad value %q for %s: %w", text.WithoutSecret(value), source, err))

@@ -82,10 +82,8 @@ func snippet(t *testing.T, page, comment string) string {
 // accepts its value.
 func settings(t *testing.T, container any) (env []string) {
 	t.Helper()
-	help := lab.Run(t, lab.Spec{Args: []string{"initbox", "entrypoint", "--help"}}).Exits(0)
 	for _, variable := range engine.Items(container, "env") {
 		if name := text(variable, "name"); strings.HasPrefix(name, "INITBOX_") {
-			help.Shows(" " + name + "\n")
 			env = append(env, name+"="+text(variable, "value"))
 		}
 	}

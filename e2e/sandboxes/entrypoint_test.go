@@ -4,7 +4,6 @@ package sandboxes
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 )
 
@@ -44,37 +43,25 @@ func TestStepsDoNotWaitForTheEmulatorsThread(t *testing.T) {
 	})
 }
 
-func TestWithheldVariableIsHiddenOrWarnedOf(t *testing.T) {
+func TestWithheldVariableIsHidden(t *testing.T) {
 	each(t, all, func(t *testing.T, s sandbox) {
-		snoop := func(flags string) command {
-			return command{
+		for _, flags := range []string{"--", "--user 1234 --"} {
+			s.run(t, command{
 				files: map[string]string{"hooks/1.envsh": "unset GONE; export REPLACED=x"},
 				env:   argv("KEPT=1 GONE=hunter2 REPLACED=hunter2"),
-				args:  shell("initbox entrypoint --hooks hooks "+flags, "cat /proc/1/environ 2>/dev/null; true"),
-			}
+				args:  shell("initbox entrypoint --hooks hooks "+flags, "cat /proc/1/environ"),
+			}).Exits(0).Quietly().Shows("KEPT=1").Never("hunter2")
 		}
-		for _, flags := range []string{"--", "--user 1234 --"} {
-			result := s.run(t, snoop(flags)).Exits(0)
-			if !strings.Contains(result.Stdout, "hunter2") {
-				result.Quietly()
-				continue
-			}
-			result.Says("warning", "GONE, REPLACED", "/proc/1/environ", "--exec")
-			if strings.Count(result.Stderr, "\n") != 1 || strings.Contains(result.Stderr, "hunter2") {
-				t.Errorf("with %q, want one line that holds no value: %s", flags, result.Stderr)
-			}
-		}
-		// This is the way out that the warning names.
-		s.run(t, snoop("--exec --user 1234 -- initbox init --")).Exits(0).Quietly().Shows("KEPT=1").Never("hunter2")
 	})
 }
 
-func TestWhatIsNoSecretEarnsNoWarning(t *testing.T) {
-	each(t, all, func(t *testing.T, s sandbox) {
+// Without INITBOX_DONE, the second call is like one from "docker exec". The older gVisor has no such locks.
+func TestSetUpIsNotRepeatedBesideItsWorkload(t *testing.T) {
+	each(t, all[1:], func(t *testing.T, s sandbox) {
 		s.run(t, command{
-			files: map[string]string{"hooks/1.envsh": "export PATH=/opt/tools:$PATH", "password": "hunter2"},
-			env:   argv("HOME=/root INITBOX_RUN=true PASSWORD_FILE=password"),
-			args:  argv("initbox entrypoint --hooks hooks --secret PASSWORD --user 1234 true"),
-		}).Exits(0).Quietly()
+			files: map[string]string{"hook.sh": "echo hook >>log"},
+			env:   argv("INITBOX_HOOKS=hook.sh"),
+			args:  shell("initbox entrypoint --", "env -u INITBOX_DONE initbox entrypoint cat log"),
+		}).Exits(0).Prints("hook\n")
 	})
 }

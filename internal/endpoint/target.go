@@ -14,11 +14,13 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"initbox/internal/text"
 )
 
 // Target is a URL to get, or an address to connect to.
 type Target struct {
-	// Name is for messages, and holds no password.
+	// Name is for messages, and holds no password or token.
 	Name string
 	// A TCP server has host and port, and a Unix socket has path.
 	host, path string
@@ -30,6 +32,17 @@ type Target struct {
 
 // SocketPath returns the path of a Unix socket, and "" for a TCP server.
 func (t Target) SocketPath() string { return t.path }
+
+// Address returns the HOST:PORT of a TCP server, and "" for a Unix socket.
+func (t Target) Address() string {
+	switch {
+	case t.host == "":
+		return ""
+	case strings.Contains(t.host, ":"):
+		return "[" + t.host + "]:" + strconv.Itoa(t.port)
+	}
+	return t.host + ":" + strconv.Itoa(t.port)
+}
 
 // Parse reads s as a URL if it begins with "http://" or "https://", and otherwise as an address.
 func Parse(s string) (Target, error) {
@@ -62,7 +75,13 @@ func targetAt(u *url.URL) (Target, error) {
 	case u.Scheme != "http" || u.Host == "" || strings.Contains(u.RequestURI(), " "):
 		return Target{}, errNoURL
 	}
-	name := u.Redacted()
+	// A query may hold a token, and so may a user name that has no password.
+	shown := *u
+	shown.RawQuery = text.WithoutSecret(u.RawQuery)
+	if _, hasPassword := u.User.Password(); u.User != nil && !hasPassword {
+		shown.User = url.User("xxxxx")
+	}
+	name := shown.Redacted()
 	if u.Hostname() == "" {
 		u.Host = "localhost" + u.Host
 	}

@@ -9,8 +9,14 @@ import (
 // ExportsVariable names the file that a running hook appends NAME=VALUE lines to.
 const ExportsVariable = "INITBOX_ENV"
 
-// DoneVariable lists the env files and hooks that an entrypoint further up has dealt with.
+// DoneVariable lists the settings that an entrypoint further up has obeyed.
 const DoneVariable = "INITBOX_DONE"
+
+// IsNoSetting recognizes the INITBOX_ variables that others set. Dockerfiles name initbox's version and image.
+// Kubernetes sets NAME_SERVICE_HOST, NAME_SERVICE_PORT, NAME_PORT, NAME_PORT_80_TCP and the like for each Service.
+func IsNoSetting(name string) bool {
+	return name == "INITBOX_VERSION" || name == "INITBOX_IMAGE" || strings.HasSuffix(name, "_SERVICE_HOST") || strings.Contains(name+"_", "_PORT_")
+}
 
 // Env is a list of NAME=VALUE entries.
 type Env []string

@@ -24,7 +24,7 @@ func TestBinaryHasOnlyTheAgreedDependencies(t *testing.T) {
 		modules = append(modules, heading[1])
 	}
 	// errwrap is go-multierror's own.
-	if !slices.Equal(modules, []string{"github.com/hashicorp/errwrap", "github.com/hashicorp/go-multierror", "github.com/urfave/cli/v2", "golang.org/x/sys"}) {
+	if !slices.Equal(modules, []string{"github.com/hashicorp/errwrap", "github.com/hashicorp/go-multierror", "github.com/urfave/cli/v2", "golang.org/x/sys", "golang.org/x/text"}) {
 		t.Errorf("modules: %v", modules)
 	}
 }

@@ -18,13 +18,21 @@ type Mount struct {
 // CgroupMounts lists the caller's mounts of either version of cgroups, oldest first.
 func (fs *FS) CgroupMounts() ([]Mount, error) {
 	lines, err := fs.read(fs.pathOf(Self, "/mountinfo"), inPieces)
-	return parseCgroupMounts(string(lines)), err
+	return parseMounts(string(lines), "cgroup"), err
 }
 
-func parseCgroupMounts(lines string) []Mount {
+// Mounts lists all the caller's mounts, oldest first.
+func (fs *FS) Mounts() ([]Mount, error) {
+	lines, err := fs.read(fs.pathOf(Self, "/mountinfo"), inPieces)
+	return parseMounts(string(lines), ""), err
+}
+
+// parseMounts returns the mounts whose type begins with typePrefix.
+func parseMounts(lines, typePrefix string) []Mount {
+	wanted := " - " + typePrefix
 	var mounts []Mount
 	for line := range strings.Lines(lines) {
-		if !strings.Contains(line, " - cgroup") {
+		if !strings.Contains(line, wanted) {
 			continue
 		}
 		// ID PARENT DEVICE ROOT POINT OPTIONS [TAG...] - TYPE SOURCE OPTIONS

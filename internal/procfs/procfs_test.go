@@ -69,7 +69,7 @@ func TestMountsSurviveAnyPath(t *testing.T) {
 	for range 10_000 {
 		want := Mount{"/" + awkward(random), "/" + awkward(random), "cgroup", "rw,pids"}
 		lines := mountLine(Mount{"/", "/a - cgroup", "ext4", "rw"}) + mountLine(want) + "cut short - cgroup"
-		if got := parseCgroupMounts(lines); !slices.Equal(got, []Mount{want}) {
+		if got := parseMounts(lines, "cgroup"); !slices.Equal(got, []Mount{want}) {
 			t.Fatalf("%q: got %q", lines, got)
 		}
 	}
@@ -79,7 +79,7 @@ func FuzzMountinfo(f *testing.F) {
 	f.Add(mountLine(Mount{"/a b", `/c\`, "cgroup2", "rw"}), "/path")
 	f.Fuzz(func(t *testing.T, noise, path string) {
 		want := Mount{"/" + path, "/" + path, "cgroup2", "rw"}
-		if got := parseCgroupMounts(noise + "\n" + mountLine(want)); len(got) == 0 || got[len(got)-1] != want {
+		if got := parseMounts(noise+"\n"+mountLine(want), "cgroup"); len(got) == 0 || got[len(got)-1] != want {
 			t.Errorf("got %q, want %q last", got, want)
 		}
 	})

@@ -11,6 +11,7 @@ import (
 
 	"initbox/internal/environ"
 	"initbox/internal/exit"
+	"initbox/internal/text"
 )
 
 // Shell runs the scripts that name no interpreter.
@@ -109,6 +110,9 @@ func cannotRun(path, why string) error {
 }
 
 func notFound(name, why string) error {
+	if strings.Contains(name, "=") || strings.Contains(name, "://") { // Such as PGPASSWORD=... in the program's place.
+		name = text.WithoutSecret(name)
+	}
 	return exit.With(exit.NotFound, startError{name, why, unix.ENOENT})
 }
 

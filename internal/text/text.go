@@ -49,7 +49,11 @@ func Count(n int, noun string) string {
 
 // WithoutSecret hides the password of a URL, and the value in NAME=VALUE.
 func WithoutSecret(s string) string {
-	if at := strings.LastIndex(s, "@"); at > 0 {
+	at, equals := strings.LastIndex(s, "@"), strings.Index(s, "=")
+	switch {
+	case 0 <= equals && equals < at && strings.Contains(s[:equals], ":"):
+		return "..." // Either the = is in a password, or the @ is in a query.
+	case at > 0 && (equals < 0 || at < equals):
 		s = "..." + s[at:]
 	}
 	if name, _, found := strings.Cut(s, "="); found {

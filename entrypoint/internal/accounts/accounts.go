@@ -75,6 +75,18 @@ func HomeOf(uid int) string {
 	return user.Home
 }
 
+// AddedGroups returns the groups of this process that the runtime has added, such as a pod's fsGroup. It leaves
+// out root's group, and the groups that the image's own files give to the present user.
+func AddedGroups() []int {
+	groups, _ := os.Getgroups() // It fails only for a bad buffer.
+	groups = slices.DeleteFunc(groups, func(gid int) bool { return gid == 0 })
+	if len(groups) == 0 {
+		return nil
+	}
+	present, _ := Resolve(strconv.Itoa(os.Geteuid())) // A number always resolves.
+	return slices.DeleteFunc(groups, func(gid int) bool { return gid == present.GID || slices.Contains(present.Groups, gid) })
+}
+
 // HasUID reports whether the passwd file at path has an entry for uid.
 func HasUID(path string, uid int) bool {
 	_, entry, _ := find(path, strconv.Itoa(uid))

@@ -1,5 +1,5 @@
-// Package envdump lets a shell write out its environment by starting our own binary, whichever
-// program that is. The image may lack env(1), and no two shells print their exports alike.
+// Package envdump lets a shell write out its environment, umask, directory and limits by starting our own
+// binary, whichever program that is. The image may lack env(1), and no two shells print such things alike.
 //
 // The initializer writes the dump and exits, so the program's main knows nothing of it and never runs.
 // Go initializes packages in the order of their paths, each when its imports have been. This package
@@ -7,10 +7,30 @@
 // an importer's that uses os, however indirectly.
 package envdump
 
-import "syscall"
+import (
+	"syscall"
+	"unsafe"
+)
 
-// Variable makes this binary write a dump to standard output and exit, whatever its value is.
+// Variable makes this binary write a dump to standard output and exit, if its value is 1.
 const Variable = "INITBOX_INTERNAL_DUMP"
+
+// State is what a program inherits from its shell.
+type State struct {
+	Numbers
+	Directory string
+	Env       []string
+}
+
+// Numbers begin a dump, as they lie in memory: the same binary writes and reads them. The Directory and
+// the Env follow, each entry ended by a NUL.
+type Numbers struct {
+	Umask int
+	// Limits has an entry for each resource, at the resource's number.
+	Limits [16]syscall.Rlimit
+}
+
+func (n *Numbers) bytes() []byte { return unsafe.Slice((*byte)(unsafe.Pointer(n)), unsafe.Sizeof(*n)) }
 
 func init() {
 	if value, _ := syscall.Getenv(Variable); value != "1" {
@@ -24,12 +44,16 @@ func init() {
 	syscall.Exit(0)
 }
 
-// dump ends each NAME=VALUE with a NUL, and the whole with one more.
 func dump() error {
-	if err := syscall.Unsetenv(Variable); err != nil {
-		return err
+	directory, _ := syscall.Getwd() // A directory that was removed has no name, and nobody can change to it.
+	_ = syscall.Unsetenv(Variable)  // It cannot fail on Linux.
+	// The runtime has raised the limit on open files. It restores the limit for an exec, even one that fails.
+	_ = syscall.Exec("", nil, nil)
+	numbers := Numbers{Umask: syscall.Umask(0)}
+	for resource := range numbers.Limits {
+		_ = syscall.Getrlimit(resource, &numbers.Limits[resource]) // Every kernel has these resources.
 	}
-	var content []byte
+	content := append(numbers.bytes(), directory+"\x00"...)
 	for _, entry := range syscall.Environ() {
 		content = append(content, entry+"\x00"...)
 	}
@@ -48,22 +72,20 @@ func writeAll(fd int, content []byte) error {
 	return nil
 }
 
-// Parse returns the environments that were dumped one after the other into content. It leaves out
-// a dump that was cut short.
-func Parse(content []byte) (dumps [][]string) {
+// Parse reads a dump, and reports whether it is whole.
+func Parse(content []byte) (state State, isWhole bool) {
+	content = content[copy(state.bytes(), content):]
 	var entries []string
 	start := 0
 	for i, c := range content {
-		if c != 0 {
-			continue
-		}
-		if i > start {
+		if c == 0 {
 			entries = append(entries, string(content[start:i]))
-		} else {
-			dumps = append(dumps, entries)
-			entries = nil
+			start = i + 1
 		}
-		start = i + 1
 	}
-	return dumps
+	if len(entries) < 2 || entries[len(entries)-1] != "" {
+		return state, false
+	}
+	state.Directory, state.Env = entries[0], entries[1:len(entries)-1]
+	return state, true
 }

@@ -1,5 +1,4 @@
-// Package envfile parses files of NAME=VALUE lines as people save them. Nothing in them is
-// executed or expanded, and no error repeats any part of a line, which may be a secret.
+// Package envfile parses files of NAME=VALUE lines. No error repeats any part of a line, which may be a secret.
 package envfile
 
 import (
@@ -11,38 +10,43 @@ import (
 	"github.com/hashicorp/go-multierror"
 
 	"initbox/entrypoint/internal/textfile"
+	"initbox/internal/syntax"
 )
-
-// Variable is a name with its value.
-type Variable struct{ Name, Value string }
 
 // Assignment is a variable as a file sets it.
 type Assignment struct {
-	Variable
+	Name  string
+	Value syntax.Text
 	// Line is the number of the line on which the assignment begins.
 	Line int
-	// Written is the value with its quotes and backslashes still in it.
-	Written string
 }
 
-// Parse returns the assignments in order, or an error for each bad line. name is what the errors call the file.
-func Parse(name string, content []byte) ([]Assignment, error) {
+// Parse reads an env file as Docker Compose does, and refuses what Compose would read with a loss.
+// It returns the assignments in order, or an error for each bad line. name is what the errors call the file.
+func Parse(name, content string) ([]Assignment, error) {
+	return parseAll(name, strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n").Replace(textfile.Decode(content)), parseEntry)
+}
+
+// ParseExports is Parse for what a hook has written to $INITBOX_ENV: on each line NAME= and then plain text.
+func ParseExports(name, content string) ([]Assignment, error) {
+	return parseAll(name, content, parseExport)
+}
+
+// parseAll calls parse until the content has ended. An Assignment without a name sets nothing.
+func parseAll(name, content string, parse func(string) (a Assignment, rest string, err error)) ([]Assignment, error) {
 	const mostErrors = 10
 	var assignments []Assignment
 	var problems *multierror.Error
-	rest := strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n").Replace(textfile.Decode(content))
-	for line := 1; rest != "" && len(problems.WrappedErrors()) < mostErrors; {
-		a, after, err := parseEntry(rest)
-		if err == nil && a.Name != "" {
-			a.Line = line
-			assignments = append(assignments, a)
-			err = a.Check()
-		}
+	for line := 1; content != "" && len(problems.WrappedErrors()) < mostErrors; {
+		a, rest, err := parse(content)
+		a.Line = line
 		if err != nil {
-			problems = multierror.Append(problems, fmt.Errorf("cannot load %s:%d: %w", name, line, err))
+			problems = multierror.Append(problems, a.Fault(name, err))
+		} else if a.Name != "" {
+			assignments = append(assignments, a)
 		}
-		line += strings.Count(rest[:len(rest)-len(after)], "\n")
-		rest = after
+		line += strings.Count(content[:len(content)-len(rest)], "\n")
+		content = rest
 	}
 	if problems != nil {
 		return nil, problems
@@ -50,16 +54,19 @@ func Parse(name string, content []byte) ([]Assignment, error) {
 	return assignments, nil
 }
 
-// Check reports what would keep the kernel from passing v to a program.
-func (v Variable) Check() error {
-	const kernelLimit = 128 << 10 // MAX_ARG_STRLEN
-	if strings.Contains(v.Value, "\x00") {
-		return errors.New("the value holds a NUL byte, which no variable can; encode it, with base64 for example")
+// Fault words an error in this assignment of the file name. Of several errors it keeps the first.
+func (a Assignment) Fault(name string, err error) error {
+	if unset, found := errors.AsType[syntax.NotSet](err); found {
+		// A $NAME may be the end of a password, so it is shown only if it is in capitals, as names usually are.
+		shown := "a variable that " + a.Name + " refers to"
+		if unset.Name == strings.ToUpper(unset.Name) {
+			shown = unset.Name
+		}
+		err = fmt.Errorf("%s is not set; set it, give a default as in ${NAME:-value}, or put the value in single quotes to keep the $", shown)
+	} else if first, found := errors.AsType[syntax.Problem](err); found {
+		err = first
 	}
-	if len(v.Name+"=\x00")+len(v.Value) > kernelLimit {
-		return errors.New("the value is over 128 KiB, which Linux cannot pass in a variable; have the program read it from a file")
-	}
-	return nil
+	return fmt.Errorf("cannot load %s:%d: %w", name, a.Line, err)
 }
 
 // ValidName reports whether name is fit for a variable. Kubernetes allows dots and dashes too.
@@ -74,53 +81,69 @@ func ValidName(name string) bool {
 	return name != ""
 }
 
-// parseEntry takes one assignment from the start of s. A blank line or a comment gives no name.
+func parseExport(s string) (a Assignment, rest string, err error) {
+	line, rest, _ := strings.Cut(s, "\n")
+	name, value, assigns := strings.Cut(line, "=")
+	switch {
+	case line == "":
+	case !assigns || !ValidName(name):
+		err = errors.New("the line is not NAME=VALUE; for a value of several lines, export it from an .envsh hook")
+	case strings.HasPrefix(value, `"`), strings.HasPrefix(value, "'"):
+		err = errors.New("a value is plain text here, so a quote at its start is ambiguous; leave the quotes out, or export it from an .envsh hook")
+	}
+	return Assignment{Name: name, Value: syntax.Literal(value)}, rest, err
+}
+
+// parseEntry takes one assignment from the start of s.
 func parseEntry(s string) (a Assignment, rest string, err error) {
 	line, rest, _ := strings.Cut(s, "\n")
 	if isBlankOrComment(line) {
 		return a, rest, nil
 	}
-	name, value, found := strings.Cut(line, "=")
-	if !found {
-		return a, rest, errors.New("the line has no =; write NAME=VALUE, and put quotes round a value of several lines")
+	separator := strings.IndexAny(line, "=:") // Compose takes YAML's colon too.
+	if separator < 0 {
+		separator = len(line)
 	}
-	name = strings.TrimFunc(name, isBlank)
+	name := strings.TrimFunc(line[:separator], isBlank)
 	if words := strings.FieldsFunc(name, isBlank); len(words) == 2 && words[0] == "export" {
 		name = words[1]
 	}
 	if !ValidName(name) {
-		return a, rest, errors.New("what stands before = is not a name; use letters, digits and _, and no digit first")
+		return a, rest, errors.New("the line does not begin with a name; write NAME=VALUE with letters, digits and _, and put quotes round a value of several lines")
 	}
+	if separator == len(line) { // A bare name passes a variable on, as the workload's environment does anyway.
+		return a, rest, nil
+	}
+	a.Name = name
+	value := line[separator+1:]
 	start := strings.TrimLeftFunc(value, isBlank)
 	if !strings.HasPrefix(start, `"`) && !strings.HasPrefix(start, "'") {
-		value = strings.TrimFunc(cutComment(value), isBlank)
-		return Assignment{Variable: Variable{name, value}, Written: value}, rest, nil
+		a.Value, err = syntax.ParseEnvValue(strings.TrimFunc(cutComment(value), isBlank), false)
+		return a, rest, err
 	}
-	quoted := s[len(line)-len(start):]
-	value, after, err := unquote(quoted)
-	tail, rest, _ := strings.Cut(after, "\n")
+	a.Value, rest, err = parseQuoted(s[len(line)-len(start):])
+	tail, rest, _ := strings.Cut(rest, "\n")
 	if !isBlankOrComment(tail) {
 		err = errors.New(`text follows the closing quote; give each variable a line, quote the whole value, and write a " inside it as \"`)
 	}
-	return Assignment{Variable: Variable{name, value}, Written: quoted[:len(quoted)-len(after)]}, rest, err
+	return a, rest, err
 }
 
-// unquote takes the quoted value from the start of s.
-// In double quotes a backslash escapes ", \, $ and `. Any other backslash is kept, even before
-// a line end, where a shell would drop it.
-func unquote(s string) (value, rest string, err error) {
+// parseQuoted takes a value from the start of s. In single quotes, only \' is an escape.
+func parseQuoted(s string) (value syntax.Text, rest string, err error) {
 	quote := s[0]
-	var out []byte
 	for i := 1; i < len(s); i++ {
-		if s[i] == quote {
-			return string(out), s[i+1:], nil
-		}
-		if quote == '"' && s[i] == '\\' && i+1 < len(s) && strings.IndexByte("\"\\$`", s[i+1]) >= 0 {
+		switch {
+		case s[i] == '\\':
 			i++
+		case s[i] == quote && quote == '\'':
+			return syntax.Literal(strings.ReplaceAll(s[1:i], `\'`, "'")), s[i+1:], nil
+		case s[i] == quote:
+			value, err = syntax.ParseEnvValue(s[1:i], true)
+			return value, s[i+1:], err
 		}
-		out = append(out, s[i])
 	}
-	return "", "", fmt.Errorf("the quote is never closed; end the value with %c", quote)
+	return value, "", fmt.Errorf(`the quote is never closed; end the value with %c, and not with \%[1]c`, quote)
 }
 
 // cutComment drops a # that follows white space, and all after it. A # within a word stays.

@@ -1,75 +1,39 @@
-// Package textfile reads a file that a user named, which may be in UTF-16, or turn out to be
-// /dev/zero or a FIFO.
+// Package textfile reads a file that a user named, which may be in UTF-16, or turn out to be /dev/zero.
 package textfile
 
 import (
 	"errors"
-	"fmt"
-	"os"
-	"time"
+	"io"
 
 	"golang.org/x/sys/unix"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"initbox/internal/text"
 )
 
-const (
-	sizeLimit = 1 << 20
-	// pipeTimeout is how long a pipe, such as a shell's <(command), may take to end.
-	pipeTimeout = time.Second
-)
+const sizeLimit = 1 << 20
 
 var (
 	errTooLarge = errors.New("it is over 1 MiB; check that it is the right file")
-	errEndless  = errors.New("it does not end; use a regular file")
 	errFolder   = errors.New("it is a directory; name a file (Docker makes a directory when the source of a mount is missing)")
 )
 
-// Advise adds advice to the error from opening a file.
-func Advise(err error) error {
+// Read returns the content of a file. Its errors do not repeat the path.
+func Read(file io.Reader) (string, error) {
+	content, err := io.ReadAll(io.LimitReader(file, sizeLimit+1))
 	switch {
-	case errors.Is(err, unix.ENOENT), errors.Is(err, unix.ENOTDIR):
-		return fmt.Errorf("%w; check the path and its mount", err)
-	case errors.Is(err, unix.EACCES):
-		return fmt.Errorf("%w; make it readable by uid %d", err, os.Geteuid())
+	case errors.Is(err, unix.EISDIR):
+		return "", errFolder
+	case len(content) > sizeLimit:
+		return "", errTooLarge
 	}
-	return err
+	return string(content), text.Cause(err)
 }
 
-// Read returns the content of the file at path. Its errors do not repeat the path.
-func Read(path string) ([]byte, error) {
-	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, Advise(err)
-	}
-	defer unix.Close(fd)
-	return ReadFrom(fd)
-}
-
-// ReadFrom is Read for an open descriptor, whose reads must not block.
-func ReadFrom(fd int) ([]byte, error) {
-	var content []byte
-	chunk := make([]byte, 4096)
-	for deadline := time.Now().Add(pipeTimeout); len(content) <= sizeLimit; {
-		// A FIFO that nobody has opened for writing reads as empty, but does not poll as ready.
-		remaining := time.Until(deadline).Milliseconds()
-		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, int(max(remaining, 0)))
-		if ready == 0 && err == nil {
-			return nil, errEndless
-		}
-		n := 0
-		if err == nil {
-			n, err = unix.Read(fd, chunk)
-		}
-		switch {
-		case err == unix.EINTR, err == unix.EAGAIN && remaining > 0:
-		case err == unix.EISDIR:
-			return nil, errFolder
-		case err != nil:
-			return nil, err
-		case n == 0:
-			return content, nil
-		default:
-			content = append(content, chunk[:n]...)
-		}
-	}
-	return nil, errTooLarge
+// Decode returns content without its byte-order mark, and in UTF-8 if it was the UTF-16 that
+// Windows PowerShell writes. Other bytes pass unchanged, since they need not be UTF-8.
+func Decode(content string) string {
+	decoded, _, _ := transform.String(unicode.BOMOverride(transform.Nop), content) // It replaces what is malformed.
+	return decoded
 }

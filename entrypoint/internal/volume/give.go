@@ -8,20 +8,45 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-var errShared = errors.New("it has a hard link outside the directory; replace it by a copy")
+var errShared = errors.New("it has a hard link outside the directory; replace it by a copy, or use --chown top")
 
-// Give changes the owner of the directory and of all in it, except for what is mounted there. It skips
-// each file that has the owner's uid already. It goes on after an error, and returns the first error.
-func (d *Dir) Give(owner Owner) error {
-	top, err := inspect(d.fd, "")
-	if err != nil {
-		return d.errorAt(".", err)
+// Scope says how much of a directory is given to the user.
+type Scope int
+
+const (
+	// All is the directory and all in it.
+	All Scope = iota
+	// OnMismatch is All if the directory itself has another owner, and otherwise nothing.
+	OnMismatch
+	// Top is the directory alone.
+	Top
+)
+
+func (s Scope) includesContent(d *Dir, user User) bool {
+	return s == All || s == OnMismatch && d.uid != user.UID
+}
+
+// Give makes the Guard's user the owner of the directory and of what scope includes, except for what is mounted
+// there. It skips each file that has the user's uid already. It goes on after an error, and returns the first error.
+func (d *Dir) Give(scope Scope) error {
+	owner := *d.guard.User
+	if scope.includesContent(d, owner) {
+		if err := d.giveContent(owner); err != nil {
+			return err
+		}
 	}
+	if d.uid == owner.UID {
+		return nil
+	}
+	// The top comes last, so that OnMismatch repeats a walk that has failed or was cut short.
+	return d.errorAt(".", unix.Fchownat(d.fd, ".", owner.UID, owner.GID, 0))
+}
+
+func (d *Dir) giveContent(owner User) error {
 	var mount unix.Statfs_t
 	w := walk{
 		top:     d,
 		owner:   owner,
-		device:  top.device,
 		layered: unix.Fstatfs(d.fd, &mount) == nil && mount.Type == unix.OVERLAYFS_SUPER_MAGIC,
 		buffer:  make([]byte, batchSize),
 		linked:  map[fileID]linkedFile{},
@@ -36,10 +61,9 @@ func (d *Dir) Give(owner Owner) error {
 // walk is the state of one Give.
 type walk struct {
 	top   *Dir
-	owner Owner
-	// device is the top directory's. A file on another device is a mount, unless layered is set.
-	device uint64
-	// layered says that each file reports the device of its layer, as on overlayfs.
+	owner User
+	// layered says that each file reports the device of its layer, as on overlayfs. Elsewhere, a file on
+	// another device than the top's is a mount.
 	layered bool
 	// buffer takes a batch of any directory's entries.
 	buffer []byte
@@ -98,7 +122,9 @@ func (w *walk) run() {
 func (w *walk) enter(parentFD int, at place) *openDirectory {
 	fd, err := unix.Openat(parentFD, at.name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err != nil {
-		w.noteError(at, err)
+		if !w.isClosedByOwner(parentFD, at, err) {
+			w.noteError(at, err)
+		}
 		return at.dir
 	}
 	// The name may have been swapped since it was listed, so only the descriptor tells what it is.
@@ -112,10 +138,20 @@ func (w *walk) enter(parentFD int, at place) *openDirectory {
 	return &openDirectory{parent: at.dir, name: at.name, fd: fd, isOwners: opened.uid == w.owner.UID}
 }
 
-// leave changes the owner of the directory itself, and returns its parent. A directory comes after its content,
+// isClosedByOwner reports whether a directory is the user's, and keeps root out, as on NFS or without
+// CAP_DAC_OVERRIDE. Root has then put nothing in it, and the user can start as before.
+func (w *walk) isClosedByOwner(parentFD int, at place, refusal error) bool {
+	dir := w.top.inode
+	if at.dir != nil {
+		dir, _ = inspect(parentFD, at.name)
+	}
+	return refusal == unix.EACCES && dir.links > 0 && dir.uid == w.owner.UID
+}
+
+// leave changes the owner of a directory below the top, and returns its parent. A directory comes after its content,
 // because root may no longer be able to enter one that it has given away.
 func (w *walk) leave(dir *openDirectory) *openDirectory {
-	if !dir.isOwners {
+	if !dir.isOwners && dir.parent != nil {
 		w.noteError(place{dir.parent, dir.name}, unix.Fchown(dir.fd, w.owner.UID, w.owner.GID))
 	}
 	_ = unix.Close(dir.fd)
@@ -140,7 +176,7 @@ func (w *walk) giveEntry(at place) error {
 	if err != nil || w.isMounted(file) {
 		return err
 	}
-	if file.isDir {
+	if file.is(unix.S_IFDIR) {
 		at.dir.subdirectories = append(at.dir.subdirectories, at.name)
 		return nil
 	}
@@ -154,8 +190,8 @@ func (w *walk) giveEntry(at place) error {
 }
 
 func (w *walk) isMounted(file inode) bool {
-	deviceTellsMount := file.isDir || !w.layered
-	return file.mountRoot || (deviceTellsMount && file.device != w.device)
+	deviceTellsMount := file.is(unix.S_IFDIR) || !w.layered
+	return file.mountRoot || (deviceTellsMount && file.device != w.top.device)
 }
 
 // meetLink counts one hard link of a file, and reports whether the walk has now met them all. The
@@ -170,10 +206,10 @@ func (w *walk) meetLink(file inode, at place) (isLast bool) {
 	return true
 }
 
-// noteError records err if it is the walk's first. A file that has gone meanwhile, as on a volume
-// that others are using, is no error.
+// noteError records err if it is the walk's first. A file that has gone or was replaced meanwhile, as on
+// a volume that others are using, is no error.
 func (w *walk) noteError(at place, err error) {
-	if w.refusal == nil && err != nil && err != unix.ENOENT {
+	if w.refusal == nil && err != nil && err != unix.ENOENT && err != unix.ENOTDIR {
 		w.refusal = w.top.errorAt(at.path(), err)
 	}
 }

@@ -17,48 +17,108 @@ import (
 // ErrLink is the cause for a path that leads through a link which may not be followed.
 var ErrLink = errors.New("it is a symbolic link, which is not followed")
 
-// Owner is the user and the group that a file belongs to.
-type Owner struct{ UID, GID int }
-
 // Dir is an open directory. Errors of this package are *fs.PathError.
 type Dir struct {
-	fd   int
-	path string
+	file
+	path  string
+	guard Guard
+	// exposedAt is the first name on the way here that the user could have replaced, or "".
+	exposedAt string
+	// isBarred says that the user may not search some directory on the way here.
+	isBarred bool
 }
 
-// OpenOptions says how to open a directory.
-type OpenOptions struct {
-	// Create makes the missing directories. Without Create, a missing directory gives fs.ErrNotExist.
-	Create bool
-	// CheckCreate, without Create, replaces fs.ErrNotExist by the error that Create would meet, if any.
-	CheckCreate bool
-	// Owner, if set, is given the directories that are made.
-	Owner *Owner
-	// TrustedLinks follows the links that belong to root or to us, such as /var/run.
-	TrustedLinks bool
+// file is a descriptor from O_PATH, and what it is open on.
+type file struct {
+	fd int
+	inode
+	// given says how much of the file --dir is about to give to the user.
+	given gift
 }
 
-// Open returns the directory at path.
-func (o OpenOptions) Open(path string) (*Dir, error) {
+// Missing says what to do about a directory that does not exist.
+type Missing int
+
+const (
+	// Fail gives fs.ErrNotExist.
+	Fail Missing = iota
+	// Create makes the directory, for this process's user.
+	Create
+	// CreateForUser makes the directory, and gives it to the Guard's user.
+	CreateForUser
+)
+
+// route says how to follow a path.
+type route struct {
+	missing Missing
+	// endsInFile leaves the last name unentered. It need not exist, nor be a directory.
+	endsInFile bool
+	// followsAnyLink is for a caller that judges the result by Dir.exposedAt and Dir.isBarred.
+	followsAnyLink bool
+}
+
+// OpenDir returns the directory at path. It follows a link only if root or this process's user owns the
+// link, and the Guard's user could not have put it there.
+func (g Guard) OpenDir(path string, missing Missing) (*Dir, error) {
+	d, _, err := g.walk(path, route{missing: missing})
+	return d, err
+}
+
+// OpenParent returns the directory of the file at path, and the file's name there. It follows links as
+// OpenDir does, the file's own too.
+func (g Guard) OpenParent(path string, missing Missing) (d *Dir, name string, err error) {
+	return g.walk(path, route{missing: missing, endsInFile: true})
+}
+
+func (g Guard) newWalk() *Dir { return &Dir{file: file{fd: unix.AT_FDCWD}, guard: g} }
+
+func (g Guard) walk(path string, r route) (d *Dir, last string, err error) {
+	d = g.newWalk()
+	last, err = d.descend(path, r)
+	if err != nil {
+		d.Close()
+		return nil, "", err
+	}
+	return d, last, nil
+}
+
+// descend moves d along path. If the route ends in a file, it returns that file's name.
+func (d *Dir) descend(path string, r route) (last string, err error) {
 	const mostLinks = 40 // As in the kernel.
-	d := &Dir{fd: unix.AT_FDCWD}
 	for links, rest := 0, components(path); len(rest) > 0; {
 		name := rest[0]
 		rest = rest[1:]
-		target, err := o.enter(d, name, len(rest) == 0)
-		if target != "" {
+		isFile := r.endsInFile && len(rest) == 0
+		entry, err := d.lookUp(name)
+		if err == unix.ENOENT && !isFile && r.missing != Fail {
+			entry, err = d.makeDir(name, r.missing, len(rest) == 0)
+		}
+		switch {
+		case err == unix.ENOENT && isFile:
+			return name, nil
+		case err != nil:
+		case entry.is(unix.S_IFLNK):
+			var target string
+			target, err = d.follow(entry, r)
 			rest = append(components(target), rest...)
 			links++
 			if links > mostLinks {
 				err = unix.ELOOP
 			}
+		case isFile:
+			last = name
+		case entry.is(unix.S_IFDIR):
+			d.path = d.pathOf(name)
+			d.file, entry = entry, d.file // Now entry is the parent, which is closed below.
+		default:
+			err = unix.ENOTDIR
 		}
+		entry.close()
 		if err != nil {
-			d.Close()
-			return nil, d.errorAt(name, err)
+			return "", d.errorAt(name, err)
 		}
 	}
-	return d, nil
+	return last, nil
 }
 
 // components returns "/" or ".", and then the names in path.
@@ -70,85 +130,67 @@ func components(path string) []string {
 	return append([]string{start}, strings.FieldsFunc(path, func(r rune) bool { return r == '/' })...)
 }
 
-// enter moves d to its subdirectory name. If name is a link that may be followed, enter returns the
-// link's target instead.
-func (o OpenOptions) enter(d *Dir, name string, last bool) (target string, err error) {
-	const flags = unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC
-	fd, err := unix.Openat(d.fd, name, flags, 0)
-	made := false
-	if err == unix.ENOENT && o.Create {
-		// Another replica may be making it on the same volume.
-		err = d.makeDir(name, last)
-		if err == nil || err == unix.EEXIST {
-			made = err == nil
-			fd, err = unix.Openat(d.fd, name, flags, 0)
-		}
-	} else if err == unix.ENOENT && o.CheckCreate {
-		if refusal := unix.Faccessat(d.fd, ".", unix.W_OK, 0); refusal != nil {
-			err = refusal
-		}
+// lookUp opens a name in d without following it, and notes what the user could do to that name.
+func (d *Dir) lookUp(name string) (entry file, err error) {
+	entry.fd, err = unix.Openat(d.fd, name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err == nil {
+		entry.inode, err = inspect(entry.fd, "")
 	}
-	if err != nil {
-		return "", err
-	}
-	var stat unix.Stat_t
-	err = unix.Fstat(fd, &stat)
+	d.judge(name, &entry)
+	return entry, err
+}
+
+// follow returns the target of a link, if the link may be followed.
+func (d *Dir) follow(link file, r route) (string, error) {
 	switch {
-	case err != nil:
-	case stat.Mode&unix.S_IFMT == unix.S_IFDIR:
-		if made && o.Owner != nil {
-			_ = unix.Fchownat(fd, "", o.Owner.UID, o.Owner.GID, unix.AT_EMPTY_PATH) // If this fails, the user can still read the directory.
-		}
-		d.path = d.pathOf(name)
-		d.fd, fd = fd, d.fd // Now fd is the parent, which is closed below.
-	case stat.Mode&unix.S_IFMT != unix.S_IFLNK:
-		err = unix.ENOTDIR
-	case !o.TrustedLinks:
-		err = ErrLink
-	case stat.Uid == 0 || int(stat.Uid) == os.Geteuid():
-		target, err = readLink(fd)
-	default:
-		err = fmt.Errorf("%w, since uid %d owns it", ErrLink, stat.Uid)
+	case r.followsAnyLink:
+	case link.uid != 0 && link.uid != os.Geteuid():
+		return "", fmt.Errorf("%w, since uid %d owns it", ErrLink, link.uid)
+	case d.exposedAt != "":
+		return "", fmt.Errorf("%w, since the workload could replace it", ErrLink)
 	}
-	_ = unix.Close(fd)
-	return target, err
+	target := make([]byte, unix.PathMax)
+	length, err := unix.Readlinkat(link.fd, "", target)
+	return string(target[:max(length, 0)]), err
 }
 
 // makeDir creates a directory. Unless it is the last in the path, anyone may read and enter it, whatever the umask.
-func (d *Dir) makeDir(name string, last bool) error {
-	if !last {
+func (d *Dir) makeDir(name string, missing Missing, isLast bool) (file, error) {
+	if !isLast && missing != CreateForUser {
 		mask := unix.Umask(0)
 		defer unix.Umask(mask)
 		unix.Umask(mask &^ 0o555)
 	}
-	return unix.Mkdirat(d.fd, name, 0o777)
+	refusal := unix.Mkdirat(d.fd, name, 0o777)
+	if refusal != nil && refusal != unix.EEXIST { // Another replica may be making it on the same volume.
+		return file{fd: -1}, refusal
+	}
+	made, err := d.lookUp(name)
+	if user := d.guard.User; refusal == nil && err == nil && missing == CreateForUser && user != nil && made.is(unix.S_IFDIR) {
+		_ = unix.Fchownat(made.fd, ".", user.UID, user.GID, 0) // Writing a file for the user will meet the same error.
+	}
+	return made, err
 }
 
-func readLink(fd int) (string, error) {
-	target := make([]byte, unix.PathMax)
-	n, err := unix.Readlinkat(fd, "", target)
-	return string(target[:max(n, 0)]), err
-}
+func (f file) close() { _ = unix.Close(f.fd) }
 
 // Close releases the directory.
-func (d *Dir) Close() { _ = unix.Close(d.fd) }
+func (d *Dir) Close() { d.close() }
 
 // IsRoot reports whether the directory is /, by whatever name it was reached.
 func (d *Dir) IsRoot() bool {
-	var own, root unix.Stat_t
-	return unix.Fstat(d.fd, &own) == nil && unix.Stat("/", &root) == nil && own.Dev == root.Dev && own.Ino == root.Ino
+	root, err := inspect(unix.AT_FDCWD, "/")
+	return err == nil && root.fileID == d.fileID
 }
 
 // SetMode changes the directory's mode if it differs. Like chmod(1), it keeps the set-group-ID bit, which is
 // how a pod's fsGroup reaches new files.
 func (d *Dir) SetMode(mode uint32) error {
-	var stat unix.Stat_t
-	err := unix.Fstat(d.fd, &stat)
-	mode |= stat.Mode & unix.S_ISGID
-	if err == nil && stat.Mode&^unix.S_IFMT != mode {
-		err = unix.Fchmodat(d.fd, ".", mode, 0)
+	mode |= d.mode & unix.S_ISGID
+	if d.mode&^unix.S_IFMT == mode {
+		return nil
 	}
-	return d.errorAt(".", err)
+	return d.errorAt(".", unix.Fchmodat(d.fd, ".", mode, 0))
 }
 
 func (d *Dir) pathOf(name string) string {

@@ -13,35 +13,47 @@ import (
 	"initbox/internal/text"
 )
 
-// File is a file to be written.
+// File is a file to be written. It goes to the Guard's user, if there is one.
 type File struct {
 	Name, Content string
 	Mode          fs.FileMode
-	// Owner may be nil.
-	Owner *Owner
+	// IsExact says that Mode was asked for. Otherwise the file is no wider than the one that it replaces.
+	IsExact bool
+	// IsPrivate says that Mode must hold even for a mounted file, which otherwise keeps its mode and its owner.
+	IsPrivate bool
 }
 
-// Replace puts the file in place in one step, or leaves all as it was. A link of that name is
-// replaced, and not followed.
+// CheckWritable reports why no file of this name could be written.
+func (d *Dir) CheckWritable(name string) error {
+	old, err := inspect(d.fd, name)
+	switch {
+	case err == nil && !old.is(unix.S_IFREG):
+		return d.errorAt(name, errNotRegular)
+	case old.mountRoot:
+		return d.errorAt(name, unix.Faccessat(d.fd, name, unix.W_OK, 0))
+	}
+	return d.errorAt(".", unix.Faccessat(d.fd, ".", unix.W_OK, 0))
+}
+
+// Replace puts the file in place in one step, or leaves all as it was. A file that is mounted by itself
+// cannot be replaced, and is overwritten.
 func (d *Dir) Replace(f File) error {
-	return d.install(f, func(temporary *os.File) error {
-		if err := temporary.Close(); err != nil { // NFS tells of a failed write only now.
-			return err
-		}
-		return unix.Renameat(d.fd, temporary.Name(), d.fd, f.Name)
-	})
-}
-
-// ReplaceOrOverwrite is Replace, except for a file that is mounted by itself and so cannot be
-// replaced. Such a file is overwritten in place, and keeps its mode and its owner.
-func (d *Dir) ReplaceOrOverwrite(f File) error {
-	old, _ := inspect(d.fd, f.Name) // There need be none.
+	old, err := inspect(d.fd, f.Name)
+	if err == nil && !f.IsExact {
+		f.Mode &= fs.FileMode(old.mode)
+	}
 	if !old.mountRoot {
-		if err := d.Replace(f); !errors.Is(err, unix.EBUSY) { // That is how Linux before 5.8 tells of a mount.
+		err := d.install(f, func(temporary *os.File) error {
+			if err := temporary.Close(); err != nil { // NFS tells of a failed write only now.
+				return err
+			}
+			return unix.Renameat(d.fd, temporary.Name(), d.fd, f.Name)
+		})
+		if !errors.Is(err, unix.EBUSY) { // That is how Linux before 5.8 tells of a mount.
 			return err
 		}
 	}
-	return d.overwrite(f, old.fileID)
+	return d.errorAt(f.Name, text.Cause(d.overwrite(f, old)))
 }
 
 // Add puts the file in place in one step, unless the name exists. Another replica may just have written it.
@@ -61,12 +73,6 @@ func (d *Dir) Add(f File) error {
 	})
 }
 
-// IsMounted reports whether a file is mounted on name, as far as the kernel tells.
-func (d *Dir) IsMounted(name string) bool {
-	file, err := inspect(d.fd, name)
-	return err == nil && file.mountRoot
-}
-
 // install writes f to a temporary file, and calls finish to close and rename that file.
 func (d *Dir) install(f File, finish func(temporary *os.File) error) error {
 	name := fmt.Sprintf(".initbox-%x", rand.Uint64())
@@ -76,7 +82,10 @@ func (d *Dir) install(f File, finish func(temporary *os.File) error) error {
 	}
 	temporary := os.NewFile(uintptr(fd), name)
 	defer temporary.Close()
-	err = fill(temporary, f)
+	_, err = temporary.WriteString(f.Content)
+	if err == nil {
+		err = d.setRights(temporary, f.Mode)
+	}
 	if err == nil {
 		err = finish(temporary)
 	}
@@ -86,36 +95,37 @@ func (d *Dir) install(f File, finish func(temporary *os.File) error) error {
 	return d.errorAt(f.Name, text.Cause(err))
 }
 
-func fill(file *os.File, f File) error {
-	if _, err := file.WriteString(f.Content); err != nil {
-		return err
-	}
-	// The mode is set before the owner, since changing the mode of another user's file needs CAP_FOWNER.
-	if err := file.Chmod(f.Mode.Perm()); err != nil || f.Owner == nil {
+// setRights sets the mode before the owner, since changing the mode of another user's file needs CAP_FOWNER.
+func (d *Dir) setRights(file *os.File, mode fs.FileMode) error {
+	user := d.guard.User
+	if err := file.Chmod(mode.Perm()); err != nil || user == nil {
 		return err
 	}
 	const readableByAll = 0o004
-	if err := file.Chown(f.Owner.UID, f.Owner.GID); err != nil && f.Mode&readableByAll == 0 {
-		return fmt.Errorf("it cannot be given to uid %d (%w), who could not read it; grant CAP_CHOWN", f.Owner.UID, text.Cause(err))
+	if err := file.Chown(user.UID, user.GID); err != nil && mode&readableByAll == 0 {
+		return fmt.Errorf("it cannot be given to uid %d (%w), who could not read it; grant CAP_CHOWN", user.UID, text.Cause(err))
 	}
 	return nil
 }
 
 // overwrite writes into the file that was found mounted, and into no other. Another container on
 // the volume could put a hard link to a file of root's in its place.
-func (d *Dir) overwrite(f File, mounted fileID) error {
-	fd, err := unix.Openat(d.fd, f.Name, unix.O_WRONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+func (d *Dir) overwrite(f File, mounted inode) error {
+	if !mounted.is(unix.S_IFREG) {
+		return errNotRegular
+	}
+	fd, err := d.reopen(f.Name, mounted.fileID, unix.O_WRONLY)
 	if err != nil {
-		return d.errorAt(f.Name, err)
+		return err
 	}
 	file := os.NewFile(uintptr(fd), f.Name)
 	defer file.Close()
-	opened, err := inspect(fd, "")
-	isTheMountedFile := opened.mountRoot || opened.fileID == mounted
-	if err != nil || !isTheMountedFile {
-		return d.errorAt(f.Name, cmp.Or(err, errors.New("it was replaced a moment ago; start again")))
+	if (f.IsExact || f.IsPrivate) && fs.FileMode(mounted.mode).Perm() != f.Mode.Perm() {
+		if err := d.setRights(file, f.Mode); err != nil {
+			return fmt.Errorf("it is mounted, and cannot get the mode %04o (%w); give it that mode outside, or name its present mode after DST", f.Mode.Perm(), text.Cause(err))
+		}
 	}
-	return d.errorAt(f.Name, text.Cause(cmp.Or(refill(file, f.Content), file.Close())))
+	return cmp.Or(refill(file, f.Content), file.Close())
 }
 
 // refill replaces the content of file. It first writes the part that makes the file longer, so a full
@@ -124,9 +134,6 @@ func refill(file *os.File, content string) error {
 	info, err := file.Stat()
 	if err != nil {
 		return err
-	}
-	if !info.Mode().IsRegular() {
-		return errors.New("what is mounted there is not a regular file; check the mount")
 	}
 	overlap := min(info.Size(), int64(len(content)))
 	if _, err := file.WriteAt([]byte(content[overlap:]), overlap); err != nil {

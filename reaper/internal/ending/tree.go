@@ -146,7 +146,8 @@ func FindCallers(l *loop.Loop) Callers {
 		return nil
 	}
 	found, _ := proc.Descendants(l.FS, proc.Search{Root: os.Getpid()}) // Without /proc, only a command's group is ended.
-	return found
+	// An entrypoint may have exec'd this initbox, and its hooks' daemons are ours.
+	return slices.DeleteFunc(found, func(p procfs.Process) bool { return uint64(l.FS.LockLimit(p.PID)) == proc.HookMark(os.Getpid()) })
 }
 
 // isCallers also counts an orphan that one of the callers has left in our own process group.

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"unicode"
 
-	"initbox/internal/expand"
+	"initbox/internal/syntax"
 )
 
 // Words splits a variable that stands for a repeated flag, at commas and white space.
@@ -33,20 +33,40 @@ func URLs(s string) []string {
 }
 
 // Terms splits as Words does, but never within a ${}.
-func Terms(s string) []string { return trimmed(expand.Split(s, ", \t\r\n")) }
+func Terms(s string) []string { return trimmed(syntax.Split(s, ", \t\r\n")) }
 
 // PathTerms splits as Paths does, but never within a ${}.
-func PathTerms(s string) []string { return trimmed(expand.Split(s, ",\n")) }
+func PathTerms(s string) []string { return trimmed(syntax.Split(s, ",\n")) }
 
-// Commands splits command lines at commas and line ends, but never within a ${} or within quotes.
-func Commands(s string) []string { return trimmed(expand.SplitCommands(s, ",\n")) }
+// Whole is for a repeatable flag whose variable holds one value.
+func Whole(s string) []string { return []string{s} }
+
+// Assignments splits NAME=VALUE pairs at line ends, and at each comma that NAME= follows. Any other comma is a
+// part of a value, and so is the one in OPTIONS=a=1,b=2, where a name in lower case follows a value with an =.
+func Assignments(s string) (pairs []string) {
+	for _, line := range trimmed(syntax.Split(s, "\n")) {
+		start, offset, hasEquals := 0, 0, false
+		for _, part := range syntax.Split(line, ",") {
+			name, value, assigns := strings.Cut(strings.TrimSpace(part), "=")
+			beginsPair := assigns && name != "" && syntax.LeadingName(name) == name && (!hasEquals || name == strings.ToUpper(name))
+			if beginsPair && offset > 0 {
+				pairs = append(pairs, line[start:offset-1])
+				start = offset
+			}
+			hasEquals = strings.Contains(value, "=") || !beginsPair && (hasEquals || assigns)
+			offset += len(part) + len(",")
+		}
+		pairs = append(pairs, line[start:])
+	}
+	return trimmed(pairs)
+}
 
 // Targets splits a mix of URLs and addresses as Terms does. A comma after a URL splits only where
 // the text that follows could be another target.
 func Targets(s string) (targets []string) {
-	for _, word := range trimmed(expand.Split(s, " \t\r\n")) {
+	for _, word := range trimmed(syntax.Split(s, " \t\r\n")) {
 		inURL := false
-		for _, part := range trimmed(expand.Split(word, ",")) {
+		for _, part := range trimmed(syntax.Split(word, ",")) {
 			couldBeTarget := strings.Contains(part, ":") || strings.ContainsAny(part[:1], "/@$")
 			if inURL && !couldBeTarget {
 				targets[len(targets)-1] += "," + part

@@ -46,10 +46,6 @@ func main() {
 		exit(entrypoint.Run(r, workload, options))
 	case "dry-run":
 		must(entrypoint.DryRun(os.Stdout, workload, options))
-	case "dry-run-with-slow-log":
-		newReaper()
-		options.Init.Watchdog.Prepare = stallStandardError()
-		must(entrypoint.DryRun(os.Stdout, workload, options))
 	case "dry-run-zero-command":
 		must(entrypoint.DryRun(os.Stdout, reaper.Command{}, options))
 	case "dry-run-nil-writer":
