@@ -40,6 +40,7 @@ func Setup(t *testing.T) {
 	})
 	t.Setenv("CONTAINERS_CONF", dir+"/containers.conf")
 	t.Setenv("CONTAINERS_STORAGE_CONF", dir+"/storage.conf")
+	t.Setenv("DISABLE_HC_SYSTEMD", "true") // The tests run each HEALTHCHECK themselves.
 	t.Cleanup(func() {
 		Podman(t, "rm", "--all", "--force", "--time=0")
 		_ = syscall.Unmount(store+"/vfs", syscall.MNT_DETACH) // podman may have made it a mount.

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -54,7 +55,11 @@ type deployment struct {
 	volume string
 }
 
-const secret = "hunter2"
+// secret holds every printable character.
+const secret = "hunter2 !\"#$%&'()*+,-./0123456789:;<=>?@ABCDEFGHIJKLMNOPQRSTUVWXYZ[\\]^_`abcdefghijklmnopqrstuvwxyz{|}~ x7\\Qp Zk$9xQ ${A} \\n"
+
+// authenticate is redis's command for the secret.
+var authenticate = "AUTH " + strconv.Quote(secret)
 
 // asRootAndAsAnyUID gives root a volume that only root can use, and the other one of group 0, as OpenShift does.
 func asRootAndAsAnyUID(t *testing.T, imageUID string, test func(*testing.T, deployment)) {
@@ -136,7 +141,7 @@ func (c container) stop(meanwhile func()) {
 	lab.Must(c.t, stop.Start())
 	meanwhile()
 	lab.Must(c.t, stop.Wait())
-	if status, logs := c.state("ExitCode"), c.logs(); status != "0" || strings.Contains(logs, "initbox:") || strings.Contains(logs, secret) {
+	if status, logs := c.state("ExitCode"), c.logs(); status != "0" || strings.Contains(logs, "initbox:") || strings.Contains(logs, "hunter2") {
 		c.t.Errorf("status %s, and the log:\n%s", status, logs)
 	}
 }
@@ -149,6 +154,20 @@ func (c *container) killAndRestart() {
 	}
 	engine.Podman(c.t, "start", c.id)
 	c.pid = c.state("Pid")
+}
+
+func (c container) isHealthy() bool {
+	return lab.Host(c.t, "podman", "healthcheck", "run", c.id).Status == 0
+}
+
+func (c container) awaitHealth() {
+	c.t.Helper()
+	lab.Eventually(c.t, "its HEALTHCHECK passes", func() bool {
+		if c.state("Running") != "true" {
+			c.t.Fatalf("it has ended: %s", c.logs())
+		}
+		return c.isHealthy()
+	})
 }
 
 func (d deployment) owns(t *testing.T, name string) {
@@ -183,6 +202,10 @@ func TestNginxExample(t *testing.T) {
 		get("wrong", http.StatusUnauthorized)
 		c.killAndRestart()
 		get("wrong", http.StatusUnauthorized)
+		get(strings.ToUpper(secret), http.StatusUnauthorized)
+		c.awaitHealth()
+		engine.Podman(t, "exec", c.id, "initbox", "exec", "nginx", "-e", "stderr", "-c", "/tmp/nginx/nginx.conf", "-s", "reopen")
+		lab.Host(t, "stat", "-c", "%a", tmp+"/nginx/nginx.conf").Prints("600\n")
 		download := get(secret, http.StatusOK)
 		d.owns(t, "body")
 		c.stop(func() {
@@ -200,7 +223,7 @@ func TestNginxExample(t *testing.T) {
 // The manual says how to keep a builder from expanding what is meant for initbox.
 func TestReferenceInADockerfile(t *testing.T) {
 	engine.Setup(t)
-	engine.Base(t, "quoted", map[string]string{"/bin/initbox": lab.Bin + "/initbox"}, nil, "ENV INITBOX_EXPAND=true INITBOX_PROGRAM='echo ${WHO:-nobody}'")
+	engine.Base(t, "quoted", map[string]string{"/bin/initbox": lab.Bin + "/initbox"}, nil, "ENV INITBOX_PROGRAM='echo ${WHO:-nobody}'")
 	lab.Host(t, "podman", "run", "--rm", "--env=WHO=you", "quoted", "/bin/initbox", "entrypoint").Exits(0).Prints("you\n")
 }
 
@@ -211,7 +234,7 @@ func (c container) askRedis(commands string) string {
 		lab.Must(c.t, err)
 		return string(replies)
 	}
-	lab.Eventually(c.t, "it has loaded its data", func() bool { return !strings.Contains(ask("AUTH "+secret+"\nGET key"), "-LOADING") })
+	lab.Eventually(c.t, "it has loaded its data", func() bool { return !strings.Contains(ask(authenticate+"\nGET key"), "-LOADING") })
 	return ask(commands)
 }
 
@@ -219,10 +242,11 @@ func TestRedisExample(t *testing.T) {
 	buildExample(t, "redis", map[string]string{}, "/usr/bin/redis-server", "/usr/bin/redis-cli")
 	// Another program needs neither the password nor the template.
 	lab.Contains(t, engine.Podman(t, "run", "--rm", "redis", "redis-cli", "--version"), "redis-cli ")
+	lab.Host(t, "podman", "run", "--rm", "redis", "--version").Exits(0).Shows("Redis server v=").Quietly()
 
 	for _, args := range []string{"", "--appendonly yes", "redis-server", "redis-server --appendonly yes", "/usr/bin/redis-server --save 1 1", "redis-server /tmp/redis/redis.conf"} {
 		c := deployment{}.start(t, append([]string{"--env=REDIS_PASSWORD=" + secret, "redis"}, strings.Fields(args)...)...)
-		if replies := c.askRedis("SET key 1\nAUTH " + secret); !strings.HasPrefix(replies, "-NOAUTH") || strings.Contains(replies, "\n-") {
+		if replies := c.askRedis("SET key 1\n" + authenticate); !strings.HasPrefix(replies, "-NOAUTH") || strings.Contains(replies, "\n-") {
 			t.Errorf("with the arguments %q, the replies are %q", args, replies)
 		}
 		c.stop(func() {})
@@ -235,20 +259,25 @@ func TestRedisExample(t *testing.T) {
 		}
 		c := start()
 		// The signal ends the sleep, and the rest of the transaction comes after it.
-		c.send("6379", fmt.Sprintf("AUTH %s\nMULTI\nEVAL %q 0\nDEBUG SLEEP 3600\nSET key finished\nEXEC\n", secret, "redis.log(redis.LOG_WARNING, 'in mid-request')"))
+		c.send("6379", fmt.Sprintf("%s\nMULTI\nEVAL %q 0\nDEBUG SLEEP 3600\nSET key finished\nEXEC\n", authenticate, "redis.log(redis.LOG_WARNING, 'in mid-request')"))
 		lab.Eventually(t, "the request has begun", func() bool { return strings.Contains(c.logs(), "in mid-request") })
 		c.stop(func() {})
 		d.owns(t, "dump.rdb")
 
 		c = start()
-		lab.Contains(t, c.askRedis("GET key\nAUTH "+secret+"\nGET key\nCONFIG GET maxmemory\nSET key killed"), "-NOAUTH", "\nfinished\r", fmt.Sprint("\n", 64<<20, "\r"))
+		lab.Contains(t, c.askRedis("GET key\n"+authenticate+"\nGET key\nCONFIG GET maxmemory\nSET key killed"), "-NOAUTH", "\nfinished\r", fmt.Sprint("\n", 64<<20, "\r"))
 
 		c.killAndRestart()
-		lab.Contains(t, c.askRedis("GET key\nAUTH "+secret+"\nGET key"), "-NOAUTH", "\nkilled\r")
+		lab.Contains(t, c.askRedis("GET key\n"+authenticate+"\nGET key"), "-NOAUTH", "\nkilled\r")
 
 		// The manual says what an exec sees, and how it gets the workload's user and secrets.
 		lab.Contains(t, engine.Podman(t, "exec", c.id, "redis-cli", "ping"), "NOAUTH")
-		lab.Contains(t, engine.Podman(t, "exec", c.id, "initbox", "entrypoint", "--expand", "--", "redis-cli", "-a", "${REDIS_PASSWORD}", "ping"), "PONG")
+		lab.Contains(t, engine.Podman(t, "exec", c.id, "initbox", "exec", "--expand", "--", "redis-cli", "-a", "${REDIS_PASSWORD}", "ping"), "PONG")
+		c.awaitHealth()
+		lab.Contains(t, c.askRedis(authenticate+"\nCONFIG SET requirepass other"), "+OK\r\n+OK")
+		if c.isHealthy() {
+			t.Error("the HEALTHCHECK passes with a wrong password")
+		}
 		c.stop(func() {})
 	})
 }

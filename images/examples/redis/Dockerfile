@@ -35,4 +35,5 @@ ENV PATH=/usr/bin \
     INITBOX_USER_IF_ROOT=redis
 VOLUME /data
 EXPOSE 6379
+HEALTHCHECK CMD ["initbox", "exec", "--set", "REDISCLI_AUTH=${REDIS_PASSWORD}", "--", "redis-cli", "-e", "ping"]
 ENTRYPOINT ["/usr/bin/initbox", "entrypoint", "--"]
