@@ -35,7 +35,7 @@ func TestEnvFileFromASlowCommand(t *testing.T) {
 func TestBadEnvFilesAreRefused(t *testing.T) {
 	t.Parallel()
 	dir := lab.Dir(t, map[string]string{
-		"bad":   "A=1\nhunter2 x\nB='hunter2' x\n\n9=hunter2\nC=\"hunter2\n",
+		"bad":   "A=1\nhunter2 x\nB='hunter2' x\n\n%=hunter2\nC=\"hunter2\n",
 		"large": strings.Repeat("#\n", 1<<19) + "#",
 		"long":  "A=" + strings.Repeat("x", 128<<10),
 	})

@@ -108,7 +108,7 @@ func parseEntry(s string) (a Assignment, rest string, err error) {
 	if words := strings.FieldsFunc(name, isBlank); len(words) == 2 && words[0] == "export" {
 		name = words[1]
 	}
-	if !ValidName(name) {
+	if name == "" || strings.ContainsFunc(name, isNotInNames) {
 		return a, rest, errors.New("the line does not begin with a name; write NAME=VALUE with letters, digits and _, and put quotes round a value of several lines")
 	}
 	if separator == len(line) { // A bare name passes a variable on, as the workload's environment does anyway.
@@ -154,6 +154,11 @@ func cutComment(value string) string {
 		}
 	}
 	return value
+}
+
+// isNotInNames lets more pass than ValidName does, since Compose takes names such as 2FA and servers[0].port.
+func isNotInNames(r rune) bool {
+	return !unicode.IsLetter(r) && !unicode.IsNumber(r) && !strings.ContainsRune("_.-[]", r)
 }
 
 func isBlankOrComment(s string) bool {

@@ -59,7 +59,7 @@ func TestParse(t *testing.T) {
 
 func TestBadLineIsNamedAndNotEchoed(t *testing.T) {
 	for _, line := range []string{
-		"secret!", "=secret", "1A=secret", "A B=secret", `A="secret`, `A='secret'x`, `A='secret\'`,
+		"secret!", "=secret", "A B=secret", `A="secret`, `A='secret'x`, `A='secret\'`,
 		"A=x$secret", "A=secret$$", "A=$(secret)", "A=\"`secret`\"", "A=${secret", "A=${B|raw}secret",
 	} {
 		got, err := parse("OK='one\ntwo'\n" + line)
@@ -80,7 +80,7 @@ func TestAnyValueSurvivesAnyStyle(t *testing.T) {
 		var want []variable
 		content := pick("", "\ufeff")
 		for range 1 + random.IntN(4) {
-			v := variable{name: pick("A", "export", "_b.c-1")}
+			v := variable{name: pick("A", "export", "_b.c-1", "2é[0]")}
 			for range random.IntN(6) {
 				v.value += pick(" ", "#", "=", "\n", `"`, "'", `\`, "$", "é", "x")
 			}
