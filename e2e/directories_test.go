@@ -247,6 +247,9 @@ func TestVolumeBelowADirMustBeTheUsers(t *testing.T) {
 		spec.Args = argv("initbox entrypoint --user 1234 --chown " + scope + " --dir app echo ran")
 		lab.Run(t, spec).Exits(125).Prints("").Says("add --dir app/data").Never("config", "app/file")
 	}
+	asUser := spec
+	asUser.UID = 1234
+	lab.Run(t, asUser).Exits(125).Says("app/data")
 	spec.Args = argv("initbox entrypoint --user 1234 --dir app --dir app/data touch app/data/saved")
 	lab.Run(t, spec).Exits(0).Quietly()
 	ownedBy(t, 1234, dir, "volume/saved")

@@ -82,6 +82,8 @@ func TestEntrypointBesideItsWorkloadActsAsExec(t *testing.T) {
 		dir, _, enter := runningImage(t, c.nested, c.flags)
 		enter(shell("INITBOX_OK_EXIT=3 initbox entrypoint --", showWorkloadsState+"; exit 3")...).Exits(3).Prints("1234 0027 999 as 0\n").Says("initbox exec")
 		enter(argv("initbox entrypoint --program none -- true")...).Exits(0)
+		enter(argv("INITBOX_REMOVE=data/*.pid,other initbox entrypoint true")...).Exits(0)
+		enter(argv("initbox entrypoint --program echo --program-args conf -- -x")...).Exits(0).Prints("conf -x\n")
 		enter(argv("initbox entrypoint no-such-program")...).Exits(127)
 		isUntouched(t, dir)
 
@@ -109,15 +111,62 @@ func TestSetUpOfAnotherContainerOrOfAnEndedWorkloadDoesNotCount(t *testing.T) {
 
 	jobs := lab.Serve(t, lab.Spec{})
 	for range 2 {
-		jobs.Run(argv("initbox entrypoint --run", "echo again", "true")...).Exits(0).Says("again")
+		jobs.Run(argv("initbox entrypoint --run", "echo again", "sh", "-c", "sleep 1000 >&- 2>&- &")...).Exits(0).Says("again")
 	}
 }
 
-// Jobs that run side by side differ only in a variable.
-func TestSameFlagWithOtherValuesIsAnotherSetUp(t *testing.T) {
+func TestTwoJobsWithOneFlag(t *testing.T) {
+	type jobs struct {
+		first, second string
+		repeats       bool
+	}
+	cases(t, map[string]jobs{
+		"the same":            {"initbox entrypoint --run true", "initbox entrypoint --run true", false},
+		"another directory":   {"initbox entrypoint --run true", "env -C / initbox entrypoint --run true", false},
+		"first as a variable": {"env INITBOX_RUN=true initbox entrypoint", "initbox entrypoint --run true", false},
+		"another variable":    {"env N=1 initbox entrypoint --dir ${N}", "env N=2 initbox entrypoint --dir ${N}", true},
+		"another --set":       {"initbox entrypoint --set DB=1 --run true", "initbox entrypoint --set DB=2 --run true", true},
+		"another env file":    {"initbox entrypoint --env-file 1.env --run true", "initbox entrypoint --env-file 2.env --run true", true},
+		"a relative path":     {"initbox entrypoint --dir data", "env -C sub initbox entrypoint --dir data", true},
+	}, func(t *testing.T, c jobs) {
+		box := lab.Serve(t, lab.Spec{Dir: lab.Dir(t, map[string]string{"1.env": "", "2.env": "", "sub/.keep": "", "job*": script + ": >started; exec sleep 1000"})})
+		box.Do("start 1 " + c.first + " ./job")
+		box.Until("the first job runs", func() bool { return box.Run("ls", "started").Status == 0 })
+		// The second job keeps its own init either way.
+		said := box.Run(argv(c.second + " --ok-exit 1 false")...).Exits(0).Stderr
+		if strings.Contains(said, "not repeating") == c.repeats {
+			t.Errorf("the second job says %q", said)
+		}
+	})
+}
+
+func TestExecDoesNotStayRootWhenAHookHasNamedTheUser(t *testing.T) {
 	t.Parallel()
-	box := lab.Serve(t, lab.Spec{Dir: lab.Dir(t, nil)})
-	box.Do("start 1 env JOB=1 initbox entrypoint --dir job-${JOB} sleep 1000")
-	box.Until("the first job runs", func() bool { return box.Run("ls").Stdout != "" })
-	box.Run(argv("env JOB=2 initbox entrypoint --dir job-${JOB} ls")...).Exits(0).Quietly().Prints("job-1\njob-2\n")
+	lab.NeedRoot(t)
+	box := lab.Serve(t, lab.Spec{Dir: lab.Dir(t, map[string]string{"user.env": "INITBOX_USER=1234"}), Env: argv("INITBOX_HOOKS=user.env")})
+	box.Do("start 1 initbox entrypoint sleep 1000")
+	box.Until("the workload runs", func() bool { return box.Run("pgrep", "-x", "sleep").Status == 0 })
+	for _, command := range argv("exec entrypoint") {
+		box.Run("initbox", command, "id").Exits(125).Says("give --user")
+		box.Run("initbox", command, "--user", "1234", "id", "-u").Exits(0).Prints("1234\n")
+	}
+}
+
+func TestInnerEntrypointTellsARepeatedFlagFromAnotherValue(t *testing.T) {
+	t.Parallel()
+	spec := lab.Spec{Dir: lab.Dir(t, map[string]string{"late.env": "N=1"})}
+	entrypoint := []string{"initbox", "entrypoint", "--hooks", "late.env", "--run", "mkdir job-${N}", "--"}
+	spec.Args = slices.Concat(entrypoint, entrypoint, argv("env N=2"), entrypoint, argv("ls"))
+	lab.Run(t, spec).Exits(0).Prints("job-1\njob-2\nlate.env\n")
+}
+
+func TestJobsThatStartTogetherBothWait(t *testing.T) {
+	t.Parallel()
+	dir := lab.Dir(t, nil)
+	job := "initbox entrypoint --verbose --wait-for file://" + dir + "/ready cat " + dir + "/ready"
+	box := lab.Start(t, lab.Spec{Args: shell("", job+" & read _; "+job+"; wait")}).Await("wait for file")
+	box.Type("\n")
+	box.Until("both wait", func() bool { return strings.Count(box.Stderr(), "wait for file") == 2 })
+	lab.Must(t, os.Symlink("/proc/sys/kernel/ostype", dir+"/ready"))
+	box.Wait().Exits(0).Prints("Linux\nLinux\n")
 }

@@ -26,6 +26,7 @@ func TestWhatCannotBeObeyedIsRefusedBeforeAnythingIsDone(t *testing.T) {
 		"an open quote":           {"--run=true -p hunter2 'x", "", "never closed"},
 		"two programs":            {"--program=true && true", "", "--run"},
 		"a comma":                 {"INITBOX_RUN=load a,b", "", "&&"},
+		"a comma in INITBOX_SET":  {"INITBOX_SET=DN=CN=hunter2,DC=com", "", "ambiguous"},
 		"a uid for a mode":        {"--dir=d:1000", "", "--user"},
 		"a mode for a umask":      {"--umask=600", "", "077"},
 		"KiB for bytes":           {"--ulimit=stack=8192", "", "1024"},
@@ -90,7 +91,7 @@ func TestSettingMeansWhatItDoesInAShell(t *testing.T) {
 		"one piece of text":           {"INITBOX_RUN=touch ${X} ${STAR}", "ls -d a* ?", "*\na b"},
 		"words":                       {"INITBOX_RUN=touch ${X|words} ${UNSET|words}", "echo ?", "a b"},
 		"an option, if set":           {"INITBOX_RUN=touch ${X:+1 2} ${UNSET:+3}", "echo ?", "1 2"},
-		"--set":                       {"INITBOX_SET=L=1,2,B=${X}/${L},O=x=1,y=2", `echo "$L|$B|$O"`, "1,2|a b/1,2|x=1,y=2"},
+		"--set":                       {"INITBOX_SET=L=1,2,B=${X}/${L},O=x=1${COMMA:-,}y=2", `echo "$L|$B|$O"`, "1,2|a b/1,2|x=1,y=2"},
 	}, func(t *testing.T, c start) {
 		dir := lab.Dir(t, map[string]string{"my.env": "A=loaded", "cache/x": "", "data/precious": ""})
 		spec := lab.Spec{Dir: dir, Env: []string{c.setting, "X=a b", "NAME=my", "STAR=*", "LC_ALL=C"}, Args: shell("initbox entrypoint", c.shows)}
@@ -121,6 +122,7 @@ func TestMainProgramBehindAnotherIsRefused(t *testing.T) {
 	for _, args := range [][]string{shell("", "exec echo x"), shell("", `cd /;"echo" x`), argv("env A=1 /bin/echo x"), argv("timeout -s 9 5 echo x")} {
 		run(t, argv("initbox entrypoint --", args...), env...).Exits(125).Prints("").Says("cannot start echo through "+args[0], "INITBOX_PROGRAM")
 	}
+	run(t, argv("initbox entrypoint -- initbox init --group echo x"), env...).Exits(125).Prints("").Says("put -- before")
 	for _, args := range [][]string{shell("", "exec initbox entrypoint -- echo x"), argv("initbox init --group -- echo x")} {
 		run(t, argv("initbox entrypoint --", args...), env...).Exits(0).Quietly().Prints("conf x\n")
 	}
@@ -134,6 +136,7 @@ func TestAnotherProgramGetsOneLine(t *testing.T) {
 		if strings.Count(result.Stderr, "\n") != 1 {
 			t.Errorf("stderr: %s", result.Stderr)
 		}
+		run(t, argv("initbox entrypoint --program echo --program-args conf --", args...)).Exits(0).Says("skipping")
 		run(t, argv("initbox entrypoint --program echo --", args...)).Exits(0).Quietly()
 	}
 }
@@ -147,6 +150,9 @@ func TestNoPasswordOrTokenReachesAnError(t *testing.T) {
 		argv("initbox entrypoint --program", "PGPASSWORD=hunter2 psql"),
 		argv("initbox entrypoint --run", " true\rhunter2\r", "true"),
 		argv("initbox entrypoint --program-args", "hunter2 && x", "true"),
+		argv("env INITBOX_WAIT_FOR=postgres://user:hunter2,x:2@ initbox entrypoint true"),
+		argv("initbox entrypoint --set", "PW: hunter2", "true"),
+		argv("initbox entrypoint --run", `"mysql -phunter2"`, "true"),
 		argv("initbox entrypoint --set", "A=hunter2$B", "true"),
 		argv("initbox entrypoint --hook-timeout 20ms --wait-for http://" + closed + "/?token=a@hunter2 true"),
 		argv("initbox entrypoint --watch 1s --http http://no.such.host.test/?token=hunter2 true"),
@@ -162,7 +168,7 @@ func TestNoPasswordOrTokenReachesAnError(t *testing.T) {
 func TestEmptyFlagIsRefusedByEveryCommand(t *testing.T) {
 	t.Parallel()
 	for command, status := range map[string]int{
-		"init --grace= echo ran": 125, "exec --user= echo ran": 125, "wrap --timeout= echo ran": 125, "health --http=": 1, "inspect --root=": 125, "install --link= /absent": 125,
+		"init --grace= echo ran": 125, "exec --user= echo ran": 125, "wrap --timeout= echo ran": 125, "health --http=": 1, "inspect --root=": 125, "install --link= " + lab.Dir(t, nil): 125,
 	} {
 		run(t, argv("initbox "+command)).Exits(status).Prints("").Says("the value is empty")
 	}

@@ -22,6 +22,7 @@ func TestTemplatesAsPeopleSaveThem(t *testing.T) {
 		"UTF-16":            {"\xff\xfe$\x00{\x00E\x00}\x00", "é"},
 		"Latin-1":           {"\xe9${C:-c}", "\xe9c"},
 		"binary":            {"\xff\xfe\x00\xd8$A\x01", "\xff\xfe\x00\xd8$A\x01"},
+		"binary, with a ${": {"\x89PNG\x00${A}", "\x89PNG\x00${A}"},
 		"nothing to expand": {"\ufeffa\r\n", "\ufeffa\r\n"},
 		"empty":             {"", ""},
 	}, func(t *testing.T, c [2]string) {
@@ -191,25 +192,47 @@ func TestValueWithSpecialCharactersNeedsAFilter(t *testing.T) {
 func TestModeOfAResult(t *testing.T) {
 	type start struct{ flags, want string }
 	cases(t, map[string]start{
-		"the source's":          {"--template plain:out", "644"},
-		"under the umask":       {"--umask 027 --template plain:out", "640"},
-		"no wider than before":  {"--template plain:old", "640"},
-		"a secret":              {"--secret PW --template secret:out", "600"},
-		"a secret given itself": {"--secret GIVEN --set PW=${GIVEN} --template secret:out", "600"},
-		"made from a secret":    {"--secret PW --set URL=db://${PW|json} --template url:out", "600"},
-		"a secret, unused":      {"--secret PW --template plain:out", "644"},
-		"a secret, if missing":  {"--secret PW --template-if-missing secret:out", "600"},
-		"a secret, mounted":     {"--secret PW --template secret:mounted", "600"},
-		"given":                 {"--secret PW --umask 077 --template secret:old:644", "644"},
+		"the source's":             {"--template plain:out", "644"},
+		"under the umask":          {"--umask 027 --template plain:out", "640"},
+		"no wider than before":     {"--template plain:old", "640"},
+		"a secret":                 {"--secret PW --template secret:out", "600"},
+		"a secret given itself":    {"--secret GIVEN --set PW=${GIVEN} --template secret:out", "600"},
+		"made from a secret":       {"--secret PW --set URL=db://${PW|json} --template url:out", "600"},
+		"a secret, unused":         {"--secret PW --template plain:out", "644"},
+		"a secret, if missing":     {"--secret PW --template-if-missing secret:out", "600"},
+		"a secret, mounted":        {"--secret PW --template secret:mounted", "600"},
+		"a secret from a hook":     {"--secret LATE --hooks hook.env --template late:out", "600"},
+		"a secret from further up": {"--secret GF_*__FILE -- initbox entrypoint --secret GF_*__FILE --template gf:out", "600"},
+		"given":                    {"--secret PW --umask 077 --template secret:old:644", "644"},
 	}, func(t *testing.T, c start) {
-		dir := lab.Dir(t, map[string]string{"plain": "${A:-a}", "secret": "${PW|json}", "url": "${URL|raw}", "pw": `hun"ter2`, "old": "", "mounted": ""})
+		dir := lab.Dir(t, map[string]string{
+			"plain": "${A:-a}", "secret": "${PW|json}", "url": "${URL|raw}", "pw": `hun"ter2`, "old": "", "mounted": "",
+			"late": "${LATE}", "hook.env": "LATE=hunter2", "gf": "${GF_PW|raw}",
+		})
 		lab.Must(t, os.Chmod(dir+"/old", 0o640))
-		spec := lab.Spec{Dir: dir, Env: argv("PW_FILE=pw GIVEN=hunter2"), Setup: protocol.Setup{Mounts: []protocol.Mount{bind(dir+"/mounted", dir+"/mounted")}}}
+		spec := lab.Spec{Dir: dir, Env: argv("PW_FILE=pw GF_PW__FILE=pw GIVEN=hunter2"), Setup: protocol.Setup{Mounts: []protocol.Mount{bind(dir+"/mounted", dir+"/mounted")}}}
 		result := strings.Split(c.flags[strings.LastIndex(c.flags, " "):], ":")[1]
 		spec.Args = shell("", `umask 022; initbox entrypoint "$@" stat -c %a `+result)
 		spec.Args = append(append(spec.Args, "sh"), argv(c.flags)...)
 		lab.Run(t, spec).Exits(0).Quietly().Prints(c.want + "\n")
 	})
+}
+
+func TestPrivateMountedResultIsTheUsers(t *testing.T) {
+	t.Parallel()
+	lab.NeedRoot(t)
+	dir := lab.Dir(t, map[string]string{"in": "${PW}", "conf": ""})
+	lab.Must(t, os.Chmod(dir+"/conf", 0o600))
+	spec := lab.Spec{Dir: dir, Env: argv("PW=pw"), Args: argv("initbox entrypoint --secret PW --user 1234 --template in:conf cat conf")}
+	spec.Mounts = []protocol.Mount{bind(dir+"/conf", dir+"/conf")}
+	lab.Run(t, spec).Exits(0).Prints("pw")
+}
+
+// The link is the test's own, and leads where /dev/stdout does.
+func TestTemplateDoesNotReplaceTheLog(t *testing.T) {
+	t.Parallel()
+	dir := lab.Dir(t, map[string]string{"in": "new", "log": "earlier", "stdout": "-> /proc/self/fd/1"})
+	lab.Run(t, lab.Spec{Dir: dir, Args: shell("", "initbox entrypoint --template in:stdout true >>log; cat log")}).Prints("earlier").Says("in /proc")
 }
 
 func TestWholeOfASourceHasALimit(t *testing.T) {

@@ -44,13 +44,15 @@ func TestWorkloadCannotMakeRootRunOrRevealAnything(t *testing.T) {
 		"a path, through --set":  {"--env-file app/.env --set D=${E:-app} --dir ${D}", "echo E=private >app/.env", "D comes from app/.env"},
 		"the user":               {"--env-file app/.env --user ${PUID:-1234}", "echo PUID=0 >app/.env", "PUID comes from app/.env"},
 		"a setting":              {"--env-file app/.env", "echo INITBOX_USER=0 >app/.env", "too late"},
+		"a password in a wait":   {"--env-file app/.env --hook-timeout 1s --wait-for ${DB:-} --hooks unset.envsh", "echo 'DB=/$ROOT_PW' >app/.env", "puts ROOT_PW"},
+		"a link for the hooks":   {"--hooks -${PWD}/app/hooks", "ln -s ../private app/hooks", "may not read"},
 		"a copy of a password":   {"--env-file app/.env --hooks unset.envsh", "echo 'COPY=$ROOT_PW' >app/.env", "cannot keep ROOT_PW"},
 	}, func(t *testing.T, c trap) {
 		dir := appImage(t, map[string]string{
 			"app/.env": "A=1", "app/in": "", "app/dir/in": "", "app/key": "key", "hook.sh": "id -u >/dev/null", "unset.envsh": "unset ROOT_PW",
 		})
 		spec := lab.Spec{Dir: dir, Env: argv("ROOT_PW=x-pass KEY_FILE=app/key PWD=" + dir), Args: shell(asApp+c.flags, c.lays)}
-		lab.Run(t, spec).Exits(0).Quietly()
+		lab.Run(t, spec).Exits(0)
 		spec.Args = shell(asApp+c.flags, "env; grep -rs '' app/out; true")
 		result := lab.Run(t, spec).Never("hunter2", "COPY=").Says(c.says)
 		if (c.says == "") != (result.Status == 0) {
@@ -63,11 +65,26 @@ func TestWorkloadCannotMakeRootRunOrRevealAnything(t *testing.T) {
 // A start that works must not fail when the container restarts.
 func TestWhatARestartWouldRefuseIsRefusedAtTheFirstStart(t *testing.T) {
 	t.Parallel()
-	dir := appImage(t, map[string]string{"app/hooks/1.sh": "echo hook", "app/.env": "INITBOX_USER=1234", "app/templates/ld.so.preload": "", "etc/.keep": ""})
+	files := map[string]string{
+		"app/hooks/1.sh": "echo hook", "app/.env": "INITBOX_USER=1234", "app/templates/ld.so.preload": "", "etc/.keep": "",
+		"user.env": "INITBOX_USER=1234", "app/empty/.keep": "", "app/data.env": "DATA=app", "app/tmp": "-> ../etc",
+	}
+	dir := appImage(t, files)
 	lab.Run(t, lab.Spec{Dir: dir, Args: argv(asApp + "--hooks app/hooks true")}).Exits(125).Says("app/hooks/1.sh", "--run").Never("hook\n")
 	lab.Run(t, lab.Spec{Dir: dir, Args: argv(asApp + "--template app/templates:etc true")}).Exits(125).Says("can add files")
 	lab.Run(t, lab.Spec{Dir: dir, Args: argv("initbox entrypoint --dir app --env-file app/.env true")}).Exits(125).Says("root has relied on app/.env")
 	ownedBy(t, 0, dir, "app")
+	for flags, says := range map[string]string{
+		"--env-file -${PWD}/app/later.env --env-file user.env --dir app":             "root has relied on",
+		"--env-file user.env --set PATH=app/bin:${PATH} --hooks /bin/true --dir app": "can put a program in its PATH",
+		"--user 1234 --remove app/tmp/server.pid --dir app":                          "symbolic link",
+		"--user 1234 --dir app/tmp --dir app":                                        "symbolic link",
+		"--hooks app/empty --hooks user.env --dir app":                               "root has relied on",
+		"--user 1234 --env-file app/data.env --dir ${DATA}":                          "root has relied on",
+	} {
+		dir := appImage(t, files)
+		lab.Run(t, lab.Spec{Dir: dir, Env: argv("PWD=" + dir), Args: argv("initbox entrypoint " + flags + " echo ran")}).Exits(125).Prints("").Says(says)
+	}
 }
 
 func TestApplicationsOwnEnvFileLoadsAtEveryStart(t *testing.T) {
@@ -77,8 +94,26 @@ func TestApplicationsOwnEnvFileLoadsAtEveryStart(t *testing.T) {
 	spec := lab.Spec{Dir: dir, Env: argv("GIVEN=given")}
 	spec.Args = shell(asApp+"--env-file app/.env --env-file /dev/null --hooks hook.sh --template app/in:app/out", "cat app/out; echo $A")
 	for range 2 {
-		ranInOrder(t, lab.Run(t, spec).Exits(0).Prints("own-given own\n"), "unset")
+		lab.Run(t, spec).Exits(0).Prints("own-given own\n").Says("hooks do not get the variables of app/.env, such as A", "unset\n")
 	}
+}
+
+func TestHookAndTheUsersEnvFileDoNotUndoEachOtherInSilence(t *testing.T) {
+	t.Parallel()
+	dir := appImage(t, map[string]string{"app/.env": "PORT=9000", "default.envsh": `export PORT=${PORT:-8080}; echo "$KEY"`, "app/key": "key"})
+	spec := lab.Spec{Dir: dir, Env: argv("KEY_FILE=app/key"), Args: argv(asApp + "--env-file app/.env --hooks default.envsh printenv PORT")}
+	lab.Run(t, spec).Exits(125).Says("cannot change PORT", "--hooks last")
+	spec.Args = argv(asApp + "--secret KEY --hooks default.envsh --hooks app/.env printenv PORT")
+	ranInOrder(t, lab.Run(t, spec).Exits(0).Prints("9000\n"), "key")
+}
+
+func TestUserCannotBecomeRootThroughAWritablePasswdFile(t *testing.T) {
+	t.Parallel()
+	setup, passwd := withAccounts(t)
+	lab.Must(t, os.Chmod(passwd, 0o664))
+	spec := lab.Spec{Setup: setup, Args: shell("initbox entrypoint --user app:0", "id -u; echo app:x:0:0::/: >/etc/passwd")}
+	lab.Run(t, spec).Exits(0).Prints("999\n")
+	lab.Run(t, spec).Exits(125).Prints("").Says("the uid 0")
 }
 
 func TestHookIsRefusedHoweverTheUserCanChangeIt(t *testing.T) {
@@ -138,14 +173,21 @@ func TestCommandCannotReadWhatAHookUnset(t *testing.T) {
 	})
 }
 
+func TestOrdinaryValueThatAnEnvFileReplacesClosesNothing(t *testing.T) {
+	t.Parallel()
+	lab.NeedRoot(t)
+	args := argv("initbox entrypoint --user 1234 --env-file "+lab.Dir(t, map[string]string{"env": "LANG=C"})+"/env --run", "sh -c 'echo logged >/proc/1/fd/1'", "true")
+	run(t, args, "LANG=en").Exits(0).Quietly().Prints("logged\n")
+}
+
 func TestFreshInitIsTheSameInit(t *testing.T) {
 	bothRoles(t, func(t *testing.T, nested bool) {
-		hooks := lab.Dir(t, map[string]string{"1.envsh": "unset GONE; sleep 1000 &"})
+		hooks := lab.Dir(t, map[string]string{"1.envsh": "unset GONE; sleep 1000 &", "2.env": "GOMEMLIMIT=1G"})
 		env := argv("GONE=1 INITBOX_REWRITE=HUP:USR1 INITBOX_ULIMIT=nofile=77 INITBOX_RUN=true INITBOX_HOOKS=" + hooks)
-		const workload = `trap 'echo $(ulimit -n) $(ls /proc/self/fd) $(env | grep -o ^INITBOX_[A-Z_]* | sort); exit 7' USR1; echo ready; while :; do sleep 0.01; done`
+		const workload = `trap 'echo $GOMEMLIMIT $(ulimit -n) $(ls /proc/self/fd) $(env | grep -o ^INITBOX_[A-Z_]* | sort); exit 7' USR1; echo ready; while :; do sleep 0.01; done`
 		box := lab.Start(t, lab.Spec{Nested: nested, Env: env, Args: shell(lab.Link(t, "entrypoint.sh"), workload)}).Await("ready")
 		box.Signal(unix.SIGHUP)
-		box.Wait().Exits(7).Quietly().Prints("ready\n77 0 1 2 3 INITBOX_DONE INITBOX_HOOKS INITBOX_ULIMIT\n")
+		box.Wait().Exits(7).Quietly().Prints("ready\n1G 77 0 1 2 3 INITBOX_DONE INITBOX_HOOKS INITBOX_ULIMIT\n")
 	})
 }
 

@@ -25,8 +25,6 @@ type directory struct {
 
 	// made is the directory's name, or empty if the step was skipped or has failed.
 	made shownPath
-	// isGiven says that root has given the directory to the user.
-	isGiven bool
 	// isLeftToUser says that root was refused what the user may be allowed, as on NFS.
 	isLeftToUser bool
 }
@@ -124,8 +122,7 @@ func (s *startup) checkDirectory(d *directory) error {
 	if err != nil || d.path.isOptional {
 		return err
 	}
-	guard, _ := s.guard() // The user's step reports the error.
-	opened, err := openDirectory(guard, name, volume.Fail)
+	opened, err := openDirectory(s.foreseeingGuard(), name, volume.Fail)
 	if err == nil {
 		opened.Close()
 	} else if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
@@ -191,7 +188,6 @@ func (s *startup) createAndGive(d *directory, guard volume.Guard) error {
 	if err != nil {
 		return fmt.Errorf("cannot give %s to the user: %w", d.made.shown, locate(err, d.made))
 	}
-	d.isGiven = true
 	return nil
 }
 

@@ -14,7 +14,6 @@ import (
 	"initbox/internal/log"
 	"initbox/internal/program"
 	"initbox/internal/syntax"
-	"initbox/internal/text"
 )
 
 // hook is a file, and what to do with it.
@@ -97,9 +96,9 @@ func (s *startup) findHooks(name, shown string) error {
 	if info, err := os.Stat(name); err == nil && !info.IsDir() {
 		return s.addHook(hook{name: shown, file: name})
 	}
-	entries, err := os.ReadDir(name)
+	entries, _, err := s.list(name)
 	if err != nil {
-		return fmt.Errorf("cannot read the hooks in %s: %w", shown, adviceOnReading(text.Cause(err)))
+		return fmt.Errorf("cannot read the hooks in %s: %w", shown, err)
 	}
 	slices.SortFunc(entries, func(a, b os.DirEntry) int { return naturalOrder(a.Name(), b.Name()) })
 	var problems *multierror.Error
@@ -135,7 +134,7 @@ func (s *startup) addHook(h hook) error {
 	switch extension := filepath.Ext(h.file); {
 	case place != "":
 		return fmt.Errorf("cannot run %s as root: the workload's user can change it, at %s; "+
-			"move it where only root can write, mount it read-only, or have --run run it as that user", h.name, place)
+			"move or mount it where only root can change the path, or have --run run it as that user", h.name, place)
 	case extension == ".envsh":
 		h.kind = source
 	case program.Executable(h.file):
@@ -148,6 +147,11 @@ func (s *startup) addHook(h hook) error {
 	}
 	isFirstProgram := !slices.ContainsFunc(s.hooks, func(earlier hook) bool { return earlier.kind != load })
 	s.hooks = append(s.hooks, h)
+	if len(s.hooks) == 1 { // Any hook may change the environment of the next.
+		if err := s.checkHooksEnv(h); err != nil {
+			return err
+		}
+	}
 	// A hook may install the interpreter of the next.
 	if !isFirstProgram && isScript && h.kind == run && !strings.HasSuffix(interpreter, "\r") && !program.Executable(interpreter) {
 		return nil
@@ -177,7 +181,7 @@ func (s *startup) runHook(h hook) error {
 		}
 		return s.load(file)
 	}
-	if err := h.check(false); err != nil {
+	if err := cmp.Or(h.check(false), s.checkHooksEnv(h)); err != nil {
 		return err
 	}
 	return s.withExports(origin{name: h.name, isHook: true}, s.rootsEnv(), func(env []string) error {

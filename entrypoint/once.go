@@ -10,75 +10,40 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"initbox/entrypoint/internal/claim"
 	"initbox/internal/environ"
 	"initbox/internal/log"
 	"initbox/internal/syntax"
 	"initbox/reaper"
 )
 
-// This file keeps one rule: a step that the running workload has had is not taken again. Each setting is
-// known by a fingerprint of its values, which two kinds of callers find in two places:
-//
-//   - An entrypoint further down, as when a chart's args repeat the image's ENTRYPOINT, finds it in INITBOX_DONE.
-//   - A call from "docker exec" inherits nothing, and may not read the workload's environment. It finds a lock on
-//     the container's mount namespace, at the byte with that number. Such a lock needs no writable directory, and
-//     ends with the workload.
+// This file keeps one rule: a step that the running workload has had is not taken again. An entrypoint further
+// down, as when a chart's args repeat the image's ENTRYPOINT, finds the steps in INITBOX_DONE. A call from
+// "docker exec" inherits nothing, and may not read the workload's environment, so it looks for their claims.
 
-// record holds the fingerprints of this start's settings.
+// record is what this start knows of the steps that have been taken.
 type record struct {
-	// inherited is the value of INITBOX_DONE, and isInner says that an entrypoint further up has set it.
-	inherited string
-	isInner   bool
-	// prints has an entry for each flag that must not be obeyed twice, and taken for each that this start obeys.
-	prints, taken map[string]fingerprint
+	// isInner says that an entrypoint further up has set INITBOX_DONE.
+	isInner bool
+	// taken are the settings that this start obeys, and claims are the names of their steps.
+	taken  []setting
+	claims []string
 }
 
-type fingerprint struct {
-	// written stands for the values as they were written, and expanded also for their variables.
-	written  string
-	expanded int64
-	isSetUp  bool
-}
+// lateUserClaim says that a hook may have named the workload's user.
+const lateUserClaim = "late user"
 
-const mountNamespace = "/proc/self/ns/mnt"
-
-// withoutRepeats drops the steps that the running workload has had. If that leaves nothing of a set-up,
-// this start becomes an "initbox exec".
-func (s *startup) withoutRepeats(steps []step) []step {
-	s.record.inherited, s.record.isInner = s.env.Lookup(environ.DoneVariable)
-	var repeated []string
-	isBeside, hasNewSetUp := false, false
+// withoutDone drops the steps that an entrypoint further up has taken.
+func (s *startup) withoutDone(steps []step) []step {
+	done, isInner := s.env.Lookup(environ.DoneVariable)
+	s.record.isInner = isInner
 	for _, c := range s.settings() {
-		if !c.mustNotRepeat() {
-			continue
-		}
-		id := s.fingerprintOf(c)
-		put(&s.record.prints, c.flag, id)
-		switch {
-		case strings.Contains(s.record.inherited, id.written):
+		if isInner && c.mustNotRepeat() && slices.Contains(strings.Fields(done), s.doneEntry(c)) {
 			s.tell("skip %s, which an entrypoint further up has obeyed", cmp.Or(s.setting(c.flag), DefaultHooks))
-			repeated = append(repeated, c.flag)
-		case !id.isSetUp, c.flag == "template-if-missing": // Two calls at once must both find that file when they go on.
-		case isLocked(id):
-			isBeside = true
-			repeated = append(repeated, c.flag)
-		default:
-			hasNewSetUp = true
+			steps = slices.DeleteFunc(steps, func(next step) bool { return next.flag == c.flag && next.stage != always })
 		}
 	}
-	if isBeside {
-		log.Warnf("not repeating the set-up of the running workload; to run a command beside it, use \"initbox exec\"")
-	}
-	if isBeside && !hasNewSetUp {
-		s.actAsExec()
-	}
-	return slices.DeleteFunc(steps, func(next step) bool { return next.stage != always && slices.Contains(repeated, next.flag) })
-}
-
-func (s *startup) actAsExec() {
-	s.NoSetUp = true
-	s.Exec = s.Exec || s.Init.Mode.Like == reaper.Initbox
-	s.isBesideWorkload.Store(true)
+	return steps
 }
 
 func (c setting) mustNotRepeat() bool {
@@ -87,71 +52,131 @@ func (c setting) mustNotRepeat() bool {
 	return c.stage != always && c.flag != "secret" && len(c.values) > 0 && !slices.ContainsFunc(c.values, isPipe)
 }
 
-// fingerprintOf takes a variable for the container's one setting, wherever the caller stands. A flag is
-// its caller's own, so its meaning also depends on that caller's directory and variables.
-func (s *startup) fingerprintOf(c setting) fingerprint {
-	written := strings.Join(c.values, "\x00")
-	isFlag := strings.HasPrefix(s.setting(c.flag), "--")
+func (s *startup) doneEntry(c setting) string {
 	hash := fnv.New64a()
-	_, _ = fmt.Fprint(hash, c.flag, "=", written) // A hash takes any write.
-	if isFlag && slices.ContainsFunc(c.values, isRelative) {
-		directory, _ := unix.Getwd() // A directory that was removed has no name.
-		_, _ = fmt.Fprint(hash, directory)
+	for _, value := range c.values {
+		_, _ = fmt.Fprintln(hash, value) // A hash takes any write.
+		if s.isFlag(c.flag) {
+			_, _ = fmt.Fprintln(hash, s.meaningForCaller(c.flag, c.stage, value))
+		}
 	}
-	id := fingerprint{written: fmt.Sprintf("%s:%x", c.flag, hash.Sum64()), isSetUp: c.stage == setUp}
-	if isFlag {
-		_, _ = fmt.Fprint(hash, os.Expand(written, func(inside string) string { return s.env.Get(syntax.LeadingName(inside)) }))
-	}
-	id.expanded = int64(hash.Sum64() >> 2)
-	return id
+	return fmt.Sprintf("%s:%x", c.flag, hash.Sum64())
 }
 
-func isRelative(value string) bool { return !strings.HasPrefix(strings.TrimPrefix(value, "-"), "/") }
+// isFlag tells a caller's own flag from a variable, which is the container's one setting wherever the caller stands.
+func (s *startup) isFlag(flag string) bool { return strings.HasPrefix(s.setting(flag), "--") }
 
-// note records which settings this start is going to obey.
-func (r *record) note(steps []step) {
+// meaningForCaller returns what a flag's value depends on: its variables, and for a relative path the directory.
+func (s *startup) meaningForCaller(flag string, stage stage, value string) (meaning []string) {
+	if stage == setUp { // An env file or --set may change its own variables.
+		for _, reference := range strings.Split(value, "${")[1:] {
+			meaning = append(meaning, s.env.Get(syntax.LeadingName(reference)))
+		}
+	}
+	if flag != "run" && !strings.HasPrefix(strings.TrimPrefix(value, "-"), "/") {
+		directory, _ := unix.Getwd() // A directory that was removed has no name.
+		meaning = append(meaning, directory)
+	}
+	return meaning
+}
+
+// claimsOf returns the names by which a second call knows a step: if it has the step from a variable, and
+// if it has it from a flag. Two jobs with the same flag and other variables have different steps.
+func (s *startup) claimsOf(next step) (asVariable, asFlag string) {
+	asVariable = next.flag + "=" + next.value
+	return asVariable, fmt.Sprint(asVariable, s.meaningForCaller(next.flag, next.stage, next.value), s.EnvFiles, s.Sets)
+}
+
+// canDoDamage is false for a wait and for a template of a missing file. Two jobs that start together both need those.
+func (s *startup) canDoDamage(next step) bool {
+	isIdleDefault := next.flag == "hooks" && len(s.Hooks) == 0 && !hasDefaultHooks()
+	return next.stage == setUp && next.flag != "wait-for" && next.flag != "template-if-missing" && !isIdleDefault
+}
+
+// withoutClaimed drops the steps that a workload beside us has had. If that leaves nothing of the container's
+// set-up, this start becomes an "initbox exec".
+func (s *startup) withoutClaimed(steps []step) []step {
+	if s.NoSetUp || os.Getpid() == 1 { // Nothing in the container is older than PID 1.
+		return steps
+	}
+	isBeside, isContainers, hasNewStep := false, false, false
+	steps = slices.DeleteFunc(steps, func(next step) bool {
+		if !s.canDoDamage(next) {
+			return false
+		}
+		name, asFlag := s.claimsOf(next)
+		if s.isFlag(next.flag) {
+			name = asFlag
+		}
+		isClaimed := claim.IsHeld(name)
+		isBeside = isBeside || isClaimed
+		isContainers = isContainers || isClaimed && !s.isFlag(next.flag)
+		hasNewStep = hasNewStep || !isClaimed
+		return isClaimed
+	})
+	if !isBeside {
+		return steps
+	}
+	log.Warnf(`not repeating the set-up of the running workload; to run a command beside it, use "initbox exec"`)
+	s.isBesideWorkload.Store(true)
+	if !isContainers || hasNewStep {
+		return steps
+	}
+	s.Exec = s.Exec || s.Init.Mode.Like == reaper.Initbox
+	return without(setUp, steps)
+}
+
+// noteTaken records which steps this start is going to take.
+func (s *startup) noteTaken(steps []step) {
+	s.record.taken = slices.DeleteFunc(s.settings(), func(c setting) bool {
+		return !c.mustNotRepeat() || !slices.ContainsFunc(steps, func(next step) bool { return next.flag == c.flag && next.stage != always })
+	})
 	for _, next := range steps {
-		if id, found := r.prints[next.flag]; found && next.stage != always {
-			put(&r.taken, next.flag, id)
+		if s.canDoDamage(next) {
+			asVariable, asFlag := s.claimsOf(next)
+			s.record.claims = append(s.record.claims, asVariable, asFlag)
 		}
 	}
 }
 
 func (r *record) hasSetUp() bool {
-	for _, id := range r.taken {
-		if id.isSetUp {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(r.taken, func(c setting) bool { return c.stage == setUp })
 }
 
 // publishRecord comes before the first step, since a hook or a probe may call the entrypoint at any time.
 func (s *startup) publishRecord() {
-	done := strings.Fields(s.record.inherited)
-	var locks []fingerprint
-	for flag, id := range s.record.taken {
-		done = append(done, id.written)
-		if id.isSetUp {
-			locks = append(locks, id)
-		}
-		if id.isSetUp && flag != "hooks" {
-			s.withdraw(flag)
+	s.updateDone()
+	s.claim(s.record.claims...)
+	for _, c := range s.record.taken {
+		if c.stage == setUp && c.flag != "hooks" {
+			s.withdraw(c.flag)
 		}
 	}
-	if len(done) > 0 || len(s.Variables) > 0 {
-		slices.Sort(done)
-		s.env.Set(environ.DoneVariable, strings.Join(done, " "))
-	}
-	if len(locks) == 0 {
+}
+
+func (s *startup) claim(names ...string) {
+	if len(names) == 0 {
 		return
 	}
-	fd, err := lock(locks)
+	fd, err := claim.Take(names)
 	if err != nil {
 		log.Infof("cannot tell a second entrypoint of this set-up: %v", err)
 		return
 	}
 	s.held = append(s.held, fd)
+}
+
+// updateDone lists our settings in INITBOX_DONE, as a program that we start now would see them.
+func (s *startup) updateDone() {
+	if len(s.record.taken)+len(s.Secrets)+len(s.Variables) == 0 {
+		return
+	}
+	done := strings.Fields(s.env.Get(environ.DoneVariable))
+	for _, c := range s.record.taken {
+		done = append(done, s.doneEntry(c))
+	}
+	slices.Sort(done)
+	s.env.Set(environ.DoneVariable, strings.Join(slices.Compact(done), " "))
 }
 
 // withdraw keeps the variable of a flag that has been obeyed from the workload.
@@ -161,32 +186,7 @@ func (s *startup) withdraw(flag string) {
 	}
 }
 
-// lock returns a descriptor that holds the locks for as long as it is open in any process.
-func lock(ids []fingerprint) (fd int, err error) {
-	fd, err = unix.Open(mountNamespace, unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	for i := 0; i < len(ids) && err == nil; i++ {
-		err = unix.FcntlFlock(uintptr(fd), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_RDLCK, Start: ids[i].expanded, Len: 1})
-	}
-	if err != nil {
-		_ = unix.Close(fd)
-	}
-	return fd, err
-}
-
-func isLocked(id fingerprint) bool {
-	if os.Getpid() == 1 { // Nothing in the container is older.
-		return false
-	}
-	fd, err := unix.Open(mountNamespace, unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return false
-	}
-	defer unix.Close(fd)
-	wanted := unix.Flock_t{Type: unix.F_WRLCK, Start: id.expanded, Len: 1}
-	return unix.FcntlFlock(uintptr(fd), unix.F_OFD_GETLK, &wanted) == nil && wanted.Type != unix.F_UNLCK
-}
-
-// passOnHeld lets the workload that takes our place hold the locks. The descriptor's number is one that
+// passOnHeld lets the workload that takes our place hold the claims. The descriptor's number is one that
 // a shell script does not use.
 func (s *startup) passOnHeld() {
 	const outOfTheWay = 100

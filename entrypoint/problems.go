@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/go-multierror"
 
+	"initbox/internal/syntax"
 	"initbox/internal/text"
 )
 
@@ -54,6 +55,12 @@ func shownValue(flag, value string) string {
 	switch flag {
 	case "ulimit", "umask": // These hold no secret, though WithoutSecret would take their = for an assignment.
 		return value
+	case "wait-for": // A comma in a password may have cut the URL before its @.
+		if scheme, _, isURL := strings.Cut(value, "://"); isURL && scheme != "file" && !strings.Contains(value, "@") {
+			return text.WithoutSecret(scheme) + "://..."
+		}
+	case "set":
+		return syntax.LeadingName(value) + "..."
 	case "program-args":
 		return "..."
 	case "program", "run":

@@ -1,6 +1,7 @@
 package entrypoint
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -41,7 +42,10 @@ func (s *startup) chooseProgram(hasSetUp bool) (getsSetUp bool) {
 	}
 	innerLength, isKnown := s.innerInitboxLength(words)
 	if !isKnown {
-		return true // The inner entrypoint adds the main program and its words.
+		if len(s.programArgs) > 0 {
+			s.report("program-args", s.ProgramArgs, errors.New("cannot tell where the flags of the inner initbox end; put -- before the program"))
+		}
+		return true
 	}
 	main, args, isMain := s.splitAtMainProgram(words[innerLength:])
 	if !isMain {
@@ -49,13 +53,13 @@ func (s *startup) chooseProgram(hasSetUp bool) (getsSetUp bool) {
 		return false
 	}
 	s.report("", "", cannotExpand(malformed))
-	asksForText := len(args) == 1 && (args[0].String() == "--help" || args[0].String() == "--version")
+	getsSetUp = !asksForText(args.Strings())
 	line := slices.Concat(main, args)
-	if !asksForText && len(line) > 0 {
+	if getsSetUp && len(line) > 0 {
 		line = s.withProgramArgs(line)
 	}
 	s.words = slices.Concat(words[:innerLength], line)
-	return !asksForText
+	return getsSetUp
 }
 
 func (s *startup) parseArguments() (words syntax.Words, malformed error) {
@@ -128,7 +132,7 @@ func (s *startup) withProgramArgs(line syntax.Words) syntax.Words {
 
 // skipSetUp lets another program than the main one run, unless the user has most likely meant the main one.
 func (s *startup) skipSetUp(given syntax.Words, hasSetUp bool) {
-	if !hasSetUp && len(s.programArgs) == 0 {
+	if !hasSetUp && (len(s.programArgs) == 0 || s.isBesideWorkload.Load()) {
 		return
 	}
 	other, main := text.WithoutSecret(given[0].String()), s.likelyText(s.program[0])
@@ -145,14 +149,14 @@ func (s *startup) skipSetUp(given syntax.Words, hasSetUp bool) {
 			"start it directly, and move the rest to --set, --run or a hook", s.program[0], other))
 	case hasSetUp && s.dry:
 		s.tell("skip the set-up, since %s is not the main program", other)
-	case hasSetUp && !s.record.isInner:
+	case !s.record.isInner && (hasSetUp || mentions(line, main)):
 		log.Warnf("skipping the set-up, since %s is not the main program %s", other, s.program[0])
 	}
 }
 
 // launchers are the usual programs and words of the shell that run what follows them.
 var launchers = strings.Fields(`sh ash bash dash zsh env nice nohup setsid stdbuf ionice taskset timeout tini dumb-init
-	exec command time if then else do {`)
+	exec time if then else do {`)
 
 // launchedBy returns the base names of the programs that a launcher's command line starts, as in sh -c 'exec app'.
 // It is a guess, which must not take the postgres in sh -c 'psql -U postgres' for a program.
@@ -161,16 +165,35 @@ func launchedBy(line []string) (names []string) {
 		return nil
 	}
 	script := strings.NewReplacer(`"`, "", "'", "").Replace(strings.Join(line, " "))
-	for command := range strings.FieldsFuncSeq(script, func(r rune) bool { return strings.ContainsRune(";&|()`\n", r) }) {
-		for word := range strings.FieldsSeq(command) {
-			isOption := strings.ContainsAny(word[:1], "-0123456789") || strings.Contains(word, "=") || word == "pipefail"
-			if !isOption && !slices.Contains(launchers, filepath.Base(word)) {
-				names = append(names, filepath.Base(word))
-				break
+	for command := range strings.FieldsFuncSeq(script, func(r rune) bool { return strings.ContainsRune(";&|\n", r) }) {
+		words := strings.Fields(command)
+		for len(words) > 0 && isBeforeProgram(words[0]) {
+			takesValue := words[0] == "-u" || strings.HasPrefix(words[0], "-") && strings.HasSuffix(words[0], "o") // As in env -u NAME and bash -eo pipefail.
+			words = words[1:]
+			if takesValue && len(words) > 0 {
+				words = words[1:]
 			}
+		}
+		if len(words) > 0 && !asksForText(words[1:]) {
+			names = append(names, filepath.Base(words[0]))
 		}
 	}
 	return names
+}
+
+func isBeforeProgram(word string) bool {
+	return strings.ContainsAny(word[:1], "-0123456789") || strings.Contains(word, "=") || slices.Contains(launchers, filepath.Base(word))
+}
+
+func asksForText(args []string) bool {
+	return len(args) == 1 && (args[0] == "--help" || args[0] == "--version")
+}
+
+// mentions reports whether a line may start a program in a way that launchedBy does not know, as gosu does.
+// An entrypoint in the line will deal with that program itself.
+func mentions(line []string, name string) bool {
+	words := strings.Fields(strings.Join(line[1:], " "))
+	return !slices.Contains(words, "entrypoint") && slices.ContainsFunc(words, func(word string) bool { return filepath.Base(word) == filepath.Base(name) })
 }
 
 // likelyText returns the first argument that a word gives. It returns the word as it was written if

@@ -43,8 +43,7 @@ func (s *startup) remove(p path, onlyCheck bool) error {
 		return badValue{err}
 	}
 	shown := shownPath{pattern, p.String()}
-	guard, _ := s.guard() // A hook may yet create the user.
-	removal, err := guard.OpenRemoval(pattern)
+	removal, err := s.foreseeingGuard().OpenRemoval(pattern)
 	switch {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, unix.ENOTDIR):
 		return nil

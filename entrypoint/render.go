@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -26,11 +25,8 @@ type result struct {
 	holdsSecret bool
 }
 
-// These bound the whole of one SRC, all of which is in memory before the first file is written.
-const (
-	mostTemplateBytes = syntax.LargestResult
-	mostTemplateFiles = 10_000
-)
+// mostTemplateBytes bounds the whole of one SRC, all of which is in memory before the first file is written.
+const mostTemplateBytes = syntax.LargestResult
 
 // templateSuffix is dropped from a name that a result takes from its source, as in nginx's image.
 const templateSuffix = ".template"
@@ -72,7 +68,7 @@ func (s *startup) render(t template) ([]result, error) {
 	}
 	r.add(source, destination)
 	if r.isTooLarge() {
-		return nil, fmt.Errorf("cannot read the template %s: with its results it is over 16 MiB or %d files; name only the files that hold a ${}", source.shown, mostTemplateFiles)
+		return nil, fmt.Errorf("cannot read the template %s: with its results it is over 16 MiB or %d files; name only the files that hold a ${}", source.shown, mostFiles)
 	}
 	return r.results, r.problems.ErrorOrNil()
 }
@@ -83,7 +79,7 @@ func resultName(source string) string {
 }
 
 func (r *rendering) isTooLarge() bool {
-	return r.files > mostTemplateFiles || r.bytes > mostTemplateBytes
+	return r.files > mostFiles || r.bytes > mostTemplateBytes
 }
 
 // add renders a file, or the files below a directory. It follows links, since every file of a ConfigMap is a link.
@@ -114,13 +110,11 @@ func (r *rendering) add(source, destination shownPath) {
 }
 
 func (r *rendering) addDirectory(source, destination shownPath, destinationExists bool) error {
-	dir, isUsers, err := r.open(source.name, false)
+	entries, isUsers, err := r.list(source.name)
 	if err != nil {
 		return err
 	}
-	entries, err := dir.ReadDir(mostTemplateFiles + 1)
-	_ = dir.Close()
-	if isUsers && destinationExists && !r.readingGuard().MayWrite(destination.name) {
+	if isUsers && destinationExists && !r.foreseeingGuard().MayWrite(destination.name) {
 		return fmt.Errorf("the workload's user can add files to it, which root would then write into %s; "+
 			"mount it read-only, name each file, or give DST to the user with --dir", destination.shown)
 	}
@@ -133,10 +127,7 @@ func (r *rendering) addDirectory(source, destination shownPath, destinationExist
 			r.add(source.join(name), destination.join(resultName(name)))
 		}
 	}
-	if errors.Is(err, io.EOF) {
-		return nil
-	}
-	return adviceOnReading(text.Cause(err))
+	return nil
 }
 
 func (r *rendering) addFile(source, destination shownPath, mode fs.FileMode) error {
@@ -150,9 +141,12 @@ func (r *rendering) addFile(source, destination shownPath, mode fs.FileMode) err
 	}
 	r.bytes += len(content)
 	decoded := textfile.Decode(content)
+	if isBinary := strings.Contains(decoded, "\x00"); isBinary {
+		decoded = ""
+	}
 	problems := multierror.Append(nil, r.findBareName(decoded))
 	holdsSecret := false
-	if strings.Contains(decoded, "${") { // Any other file, a binary one too, is copied byte for byte.
+	if strings.Contains(decoded, "${") { // Any other file is copied byte for byte.
 		parsed, syntaxErr := syntax.ParseTemplate(decoded)
 		expanded, err := parsed.Expand(r.env.Lookup)
 		problems = multierror.Append(problems, syntaxErr, err)
@@ -170,7 +164,7 @@ func (r *rendering) addFile(source, destination shownPath, mode fs.FileMode) err
 // findBareName refuses the first $NAME that envsubst would have replaced. It passes over names that the file's own
 // reader is likely to expand: any name in a script or a comment, and $HOME and its like anywhere.
 func (s *startup) findBareName(source string) error {
-	if strings.HasPrefix(source, "#!") || strings.Contains(source, "\x00") {
+	if strings.HasPrefix(source, "#!") {
 		return nil
 	}
 	usual := []string{"", "HOME", "PATH", "PWD", "TERM", "_"}

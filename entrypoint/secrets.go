@@ -61,6 +61,7 @@ func (s *startup) secretStep(written string) (step, error) {
 			if err != nil {
 				return err
 			}
+			s.secretPatterns = append(s.secretPatterns, p)
 			return s.loadSecrets(p, written)
 		},
 		check: func() error { return s.checkNearMisses(p) },
@@ -116,14 +117,18 @@ func (s *startup) loadSecret(name, pointer string) error {
 		shown = file + " (" + pointer + ")"
 	}
 	s.tell("set %s from %s", name, shown)
-	_, isUsersChoice := s.setByUser[pointer]
-	content, isUsers, err := s.read(file, isUsersChoice)
+	before, isUsersChoice := s.setByUser[pointer]
+	if before.value != "" {
+		return fmt.Errorf("cannot set %s: %s replaces the container's %s, and the workload's user can write that file; remove one of the two", name, before.file, pointer)
+	}
+	// Whoever owns the file chooses only a value, which root's hooks may have. Whoever sets the pointer chooses the variable.
+	content, _, err := s.read(file, isUsersChoice)
 	secret := strings.TrimRight(textfile.Decode(content), "\r\n")
 	if err == nil && secret == "" {
 		err = fmt.Errorf("it is empty; put the secret in that file, or unset %s", pointer)
 	}
 	if err == nil {
-		err = s.set(name, secret, origin{name: shown, isUsers: isUsers})
+		err = s.set(name, secret, origin{name: shown, isUsers: isUsersChoice})
 	}
 	if err != nil {
 		return fmt.Errorf("cannot set %s from %s: %w", name, shown, err)

@@ -163,19 +163,20 @@ func (s *startup) prepare() ([]step, error) {
 	if len(s.Hooks) == 0 && !s.NoSetUp && (len(s.Waits) > 0 || hasDefaultHooks()) {
 		s.hookPaths = []string{DefaultHooks}
 	}
-	steps := s.withoutRepeats(s.parse())
+	steps := s.withoutDone(s.parse())
 	for _, next := range steps {
 		if next.stage == reading {
 			s.report(next.flag, next.value, next.do())
 		}
 	}
+	steps = s.withoutClaimed(steps)
 	if isMain := s.chooseProgram(hasSetUp(steps)); !isMain {
 		steps = without(setUp, steps)
 	}
 	if len(s.words) == 0 && (s.Program == "" || s.NoSetUp) { // Otherwise Program is malformed, which is reported.
 		s.report("", "", errNoProgram)
 	}
-	s.record.note(steps)
+	s.noteTaken(steps)
 	for _, next := range steps {
 		if next.check != nil && !s.othersActFirst {
 			s.report(next.flag, next.value, next.check())

@@ -3,13 +3,18 @@ package entrypoint
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
+	"maps"
 	"os"
+	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"initbox/entrypoint/internal/textfile"
 	"initbox/entrypoint/internal/volume"
+	"initbox/internal/log"
 	"initbox/internal/syntax"
 	"initbox/internal/text"
 )
@@ -19,13 +24,14 @@ import (
 // neither root's hooks nor root's paths.
 
 type trust struct {
-	// cachedGuard is nil when readingGuard has to make it again.
+	// cachedGuard is nil when foreseeingGuard has to make it again.
 	cachedGuard *volume.Guard
 	// trusted maps each file that root has relied on to the user who was expected at the time, or to nil.
-	trusted map[string]*volume.User
+	trusted            map[string]*volume.User
+	hasToldOfUsersFile bool
 }
 
-// guard returns the Guard for changing files. It has a user only if we are root, and a user was named.
+// guard returns the Guard for files as they are now. It has a user only if we are root, and a user was named.
 func (s *startup) guard() (volume.Guard, error) {
 	who, err := s.finalUser()
 	switch {
@@ -37,8 +43,8 @@ func (s *startup) guard() (volume.Guard, error) {
 	return volume.Guard{User: &volume.User{UID: who.UID, GID: who.GID, Groups: who.Groups}}, nil
 }
 
-// readingGuard returns the Guard for reading and running files. It also counts what --dir will give away.
-func (s *startup) readingGuard() volume.Guard {
+// foreseeingGuard is guard for a step that must judge the first start as it will a restart: it counts what --dir will give away.
+func (s *startup) foreseeingGuard() volume.Guard {
 	if s.cachedGuard != nil {
 		return *s.cachedGuard
 	}
@@ -54,7 +60,7 @@ func (s *startup) readingGuard() volume.Guard {
 
 // exposure returns the place at which the user can change a file, or "" if root may rely on the file.
 func (s *startup) exposure(name string) string {
-	guard := s.readingGuard()
+	guard := s.foreseeingGuard()
 	place := guard.Exposure(name)
 	if place == "" {
 		put(&s.trusted, name, guard.User)
@@ -62,16 +68,17 @@ func (s *startup) exposure(name string) string {
 	return place
 }
 
-// checkTrustedFiles is for a user whom an env file or a hook has chosen. It refuses one who can write
-// a file that root has relied on, since that user could choose root at the next start.
+// checkTrustedFiles is for a user or a --dir that an env file or a hook has chosen. It refuses a user who can
+// write a file that root has relied on, since that user could choose root at the next start.
 func (s *startup) checkTrustedFiles(who identity) error {
+	hasLateGift := slices.ContainsFunc(s.directories, func(d *directory) bool { return !d.path.IsConstant() })
 	for name, expected := range s.trusted {
-		if expected == volume.Anyone || expected != nil && expected.UID == who.UID {
+		if !hasLateGift && (expected == volume.Anyone || expected != nil && expected.UID == who.UID) {
 			continue
 		}
-		if place := s.readingGuard().Exposure(name); place != "" {
+		if place := s.foreseeingGuard().Exposure(name); place != "" {
 			return fmt.Errorf("cannot become %s: root has relied on %s, which that user can change at %s; "+
-				"name the user in the image or for the container, or mount the file read-only", who.spec, name, place)
+				"name the user and the directories for the container, or mount the file read-only", who.spec, name, place)
 		}
 	}
 	return nil
@@ -81,7 +88,7 @@ func (s *startup) checkTrustedFiles(who identity) error {
 // the user can choose the name. Its errors do not repeat the name.
 func (s *startup) open(name string, isUsersChoice bool) (file *os.File, isUsers bool, err error) {
 	isUsers = isUsersChoice || s.exposure(name) != ""
-	if guard := s.readingGuard(); isUsers && guard.User != nil {
+	if guard := s.foreseeingGuard(); isUsers && guard.User != nil {
 		file, err = guard.OpenAsUser(name)
 	} else {
 		file, err = os.OpenFile(name, os.O_RDONLY|unix.O_NOCTTY, 0)
@@ -98,6 +105,28 @@ func (s *startup) read(name string, isUsersChoice bool) (content string, isUsers
 	content, err = textfile.Read(file)
 	return content, isUsers, err
 }
+
+// list returns the entries of a directory, in no order.
+func (s *startup) list(name string) (entries []fs.DirEntry, isUsers bool, err error) {
+	dir, isUsers, err := s.open(name, false)
+	if err != nil {
+		return nil, isUsers, err
+	}
+	defer dir.Close()
+	entries, err = dir.ReadDir(mostFiles + 1)
+	switch {
+	case len(entries) > mostFiles:
+		return nil, isUsers, errTooManyFiles
+	case err == io.EOF:
+		return nil, isUsers, nil
+	}
+	return entries, isUsers, adviceOnReading(text.Cause(err))
+}
+
+// mostFiles bounds a directory of hooks, and the whole of a template's SRC.
+const mostFiles = 10_000
+
+var errTooManyFiles = fmt.Errorf("it has over %d files; check that it is the right directory", mostFiles)
 
 func adviceOnReading(err error) error {
 	switch {
@@ -128,4 +157,46 @@ func (s *startup) usersVariableIn(t syntax.Text) string {
 		}
 	}
 	return ""
+}
+
+const adviceOnUsersFile = "the workload's user can write that file, so mount it read-only, or load it after the hooks by giving it to --hooks last"
+
+// checkHooksEnv refuses to run a hook that would look for its programs or libraries where the user can
+// write, as in /app/node_modules/.bin. It says once which variables the hooks do not get.
+func (s *startup) checkHooksEnv(h hook) error {
+	env := s.rootsEnv()
+	for _, variable := range []string{"PATH", "LD_LIBRARY_PATH"} {
+		if env.Get(variable) == "" || s.foreseeingGuard().User == nil {
+			continue
+		}
+		for dir := range strings.SplitSeq(env.Get(variable), ":") {
+			if place := s.exposure(dir); place != "" {
+				return fmt.Errorf("cannot run %s as root: the workload's user can put a program in its %s, at %s; "+
+					"add that directory in a last hook, or have --run run the hook as that user", h.name, variable, place)
+			}
+		}
+	}
+	if len(s.setByUser) > 0 && !s.hasToldOfUsersFile {
+		s.hasToldOfUsersFile = true
+		first := slices.Min(slices.Collect(maps.Keys(s.setByUser)))
+		log.Warnf("hooks do not get the variables of %s, such as %s; %s", s.setByUser[first].file, first, adviceOnUsersFile)
+	}
+	return nil
+}
+
+// checkWaitReveals refuses a target into which the user's file has copied one of root's variables, while
+// a hook may yet withhold that variable.
+func (s *startup) checkWaitReveals(target syntax.Text) error {
+	users := s.usersVariableIn(target)
+	if users == "" || len(s.Hooks) == 0 && !hasDefaultHooks() {
+		return nil
+	}
+	expanded, _ := target.Expand(s.env.Lookup) // The caller reports the error.
+	roots := s.rootsEnv()
+	for name, file := range s.copiedByUser {
+		if value := roots.Get(name); value != "" && strings.Contains(expanded, value) {
+			return badValue{fmt.Errorf("%s puts %s into it, which a hook may mean to keep from the workload; mount that file read-only, or set %s for the container", file, name, users)}
+		}
+	}
+	return nil
 }

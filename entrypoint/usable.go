@@ -77,7 +77,7 @@ func checkMountsBelow(realNames map[string]*directory) error {
 			above = filepath.Dir(above)
 		}
 		d := realNames[above]
-		if d == nil || above == mount.Point || !d.isGiven || !isOthersVolume(mount.Point) {
+		if d == nil || above == mount.Point || !isOthersVolume(mount.Point) {
 			continue
 		}
 		shown := below(d.made.shown, strings.TrimPrefix(mount.Point, above+"/"))

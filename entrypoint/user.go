@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"initbox/entrypoint/internal/accounts"
+	"initbox/entrypoint/internal/claim"
 	"initbox/internal/syntax"
 	"initbox/internal/threads"
 )
@@ -89,6 +90,8 @@ func (s *startup) describeUser() {
 func (s *startup) checkUser() error {
 	who, err := s.finalUser()
 	switch {
+	case !who.isNamed() && who.UID == 0 && (s.NoSetUp || s.isBesideWorkload.Load()) && claim.IsHeld(lateUserClaim):
+		return problem{cause: errors.New("cannot tell the workload's user, which a hook has named; give --user")}
 	case err != nil || !who.changes:
 		return err
 	case os.Geteuid() != 0 && !capable(unix.CAP_SETGID):
@@ -105,6 +108,9 @@ func (s *startup) changeUser() error {
 	s.user.isFinal = true
 	if !who.changes {
 		return s.setOpenness(false)
+	}
+	if s.User == "" && s.UserIfRoot == "" && len(s.hooks) > 0 {
+		s.claim(lateUserClaim)
 	}
 	s.env.Set("HOME", s.homeOf(who))
 	shareStreams(who.User)

@@ -75,6 +75,7 @@ func (s *startup) resolveBy(p path, expand func(syntax.Lookup) (string, error)) 
 func (s *startup) find(p path) (string, error) {
 	name, err := s.resolve(p)
 	if err == nil && p.isOptional && isMissing(name) {
+		s.exposure(name) // Root relies on the file's absence too.
 		s.tell("skip %s, which is optional and missing", p)
 		return "", nil
 	}

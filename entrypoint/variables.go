@@ -22,7 +22,9 @@ type variables struct {
 	copiedByUser map[string]string
 	// secrets are the values that must not land in a file which others can read.
 	secrets []string
-	// withholds says that this process has held a value that the workload does not get.
+	// secretPatterns name more of them, since a hook or an entrypoint further up may give the value itself.
+	secretPatterns []secretPattern
+	// withholds says that this process has held a value that is to be kept from the workload.
 	withholds bool
 	// hasGrown says that a step has set a variable.
 	hasGrown bool
@@ -62,13 +64,15 @@ func (s *startup) assign(name string, t syntax.Text, from origin) error {
 	}
 	if from.isUsers {
 		for _, copied := range t.Names() {
-			put(&s.copiedByUser, copied, from.name)
+			if _, isUsers := s.setByUser[copied]; !isUsers {
+				put(&s.copiedByUser, copied, from.name)
+			}
 		}
 	} else if users := s.usersVariableIn(t); users != "" {
 		from = origin{name: s.setByUser[users].file, isUsers: true}
 	}
-	if s.refersToSecret(t) {
-		s.secrets = append(s.secrets, value) // A filter may have changed the secret's text.
+	if s.refersToSecret(t) && !s.holdsSecret(value) { // A filter has changed the secret's text.
+		s.secrets = append(s.secrets, value)
 	}
 	return s.set(name, value, from)
 }
@@ -81,13 +85,21 @@ func put[T any](table *map[string]T, key string, value T) {
 }
 
 // refersToSecret reports whether a variable in t holds a secret, as it is or within other text.
-func (v *variables) refersToSecret(t syntax.Text) bool {
-	if len(v.secrets) == 0 {
+func (s *startup) refersToSecret(t syntax.Text) bool {
+	if len(s.secretPatterns) == 0 {
 		return false
 	}
-	return slices.ContainsFunc(t.Names(), func(name string) bool {
-		return slices.ContainsFunc(v.secrets, func(secret string) bool { return secret != "" && strings.Contains(v.env.Get(name), secret) })
+	return slices.ContainsFunc(slices.Compact(slices.Sorted(slices.Values(t.Names()))), func(name string) bool {
+		isDeclared := slices.ContainsFunc(s.secretPatterns, func(p secretPattern) bool {
+			_, hadPointer := p.secretOf(name + doubleSuffix)
+			return p.standsFor(name) || hadPointer && s.record.isInner
+		})
+		return isDeclared && s.env.Get(name) != "" || s.holdsSecret(s.env.Get(name))
 	})
+}
+
+func (v *variables) holdsSecret(value string) bool {
+	return slices.ContainsFunc(v.secrets, func(secret string) bool { return secret != "" && strings.Contains(value, secret) })
 }
 
 // set gives the workload a variable.
@@ -127,7 +139,12 @@ func (s *startup) noteChange(name, value string, from origin) error {
 			return err
 		}
 	}
-	if isDropped := !strings.Contains(value, before.value); isDropped {
+	if isUsers && from.isHook && value != s.env.Get(name) {
+		return fmt.Errorf("cannot change %s, whose value from %s hooks do not get; %s", name, before.file, adviceOnUsersFile)
+	}
+	// An env file that replaces an ordinary value, such as LANG, does not mean to hide the old one.
+	mayHide := from.isHook || value == "" || s.holdsSecret(before.value)
+	if mayHide && !strings.Contains(value, before.value) {
 		if file := s.copiedByUser[name]; file != "" && from.isHook {
 			return fmt.Errorf("cannot keep %s from the workload: %s refers to it, and the workload's user can write that file; remove the reference", name, file)
 		}

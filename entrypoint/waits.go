@@ -72,12 +72,9 @@ func addressOfService(target string) (string, error) {
 	if !isURL || slices.Contains([]string{"http", "https", "unix"}, scheme) {
 		return target, nil
 	}
-	// A query may hold an @ too. It begins at a ? that a name and an = follow.
-	for at := strings.LastIndex(rest, "?"); at >= 0; at = strings.LastIndex(rest[:at], "?") {
-		if name := syntax.LeadingName(rest[at+1:]); name != "" && strings.HasPrefix(rest[at+1+len(name):], "=") {
-			rest = rest[:at]
-			break
-		}
+	rest, err := withoutParameters(rest, strings.HasPrefix(target, "jdbc:"))
+	if err != nil {
+		return "", err
 	}
 	address := rest[strings.LastIndex(rest, "@")+1:]
 	if end := strings.IndexAny(address, "/?#;"); end >= 0 {
@@ -100,6 +97,28 @@ func addressOfService(target string) (string, error) {
 	return address + ":" + usualPort, nil
 }
 
+// withoutParameters cuts off ?NAME=VALUE or ;NAME=VALUE, which may hold an @. Since a password may look like
+// such parameters, it refuses a URL that could be read both ways. JDBC has its password among the parameters.
+func withoutParameters(url string, isJDBC bool) (string, error) {
+	for i, c := range url {
+		if c != '?' && c != ';' {
+			continue
+		}
+		before, parameters := url[:i], url[i+1:]
+		first, _, hasAt := strings.Cut(parameters, "@")
+		switch {
+		case !strings.Contains(first, "="):
+		case hasAt && !isJDBC && strings.Contains(before, ":") && !strings.ContainsAny(before, "/@"):
+			return "", errors.New("the URL's host cannot be told from its password; write a ? in the password as %3F, and a ; as %3B")
+		case strings.Contains("&"+parameters, "&host="), strings.Contains("&"+parameters, "&port="):
+			return "", errors.New("the URL has its host or port in a parameter; wait for HOST:PORT or the socket's path")
+		default:
+			return before, nil
+		}
+	}
+	return url, nil
+}
+
 func (s *startup) waitStep(written string) (step, error) {
 	parsed, err := parseValue(written, readWait)
 	if file, isFile := cutFileScheme(written); err == nil && (isFile || strings.HasPrefix(file, "/")) {
@@ -107,6 +126,9 @@ func (s *startup) waitStep(written string) (step, error) {
 	}
 	name := text.WithoutSecret(written)
 	get := func() (wait, error) {
+		if err := s.checkWaitReveals(parsed.Text); err != nil {
+			return wait{}, err
+		}
 		w, err := parsed.get(s.env.Lookup)
 		w.name, w.isHidden = name, !parsed.IsConstant()
 		if address := w.target.Address(); !strings.Contains(name, address) {

@@ -35,11 +35,15 @@ func lacksStartingValue(env []string) bool {
 	given := environ.NewTable(env)
 	return slices.ContainsFunc(startingEnv, func(entry string) bool {
 		name, value, _ := strings.Cut(entry, "=")
-		return !isOurs(entry) && !strings.Contains(given.Get(name), value)
+		return !isReadByInit(entry) && !strings.Contains(given.Get(name), value)
 	})
 }
 
-func isOurs(entry string) bool { return strings.HasPrefix(entry, variablePrefix) }
+// isReadByInit recognizes our settings, and those of the Go runtime, which aborts on a value that it does not know.
+func isReadByInit(entry string) bool {
+	name, _, _ := strings.Cut(entry, "=")
+	return strings.HasPrefix(name, variablePrefix) || slices.Contains([]string{"GODEBUG", "GOGC", "GOMAXPROCS", "GOMEMLIMIT", "GOTRACEBACK"}, name)
+}
 
 // setOpenness comes before anything runs as the workload's user. A change of user has given our /proc
 // directory to root, and this takes it back unless a value is withheld.
@@ -53,20 +57,20 @@ func (s *startup) setOpenness(hasChangedUser bool) error {
 	return nil
 }
 
-// freshEnv returns the environment for a fresh init. It is the workload's, but with the INITBOX_ variables
-// of our own start, from which the init reads its settings again.
+// freshEnv returns the environment for a fresh init. It is the workload's, but with the settings of
+// our own start, which the init reads again.
 func (s *startup) freshEnv() []string {
 	handover := url.Values{"arg": s.workload.Args}
 	var env []string
 	for _, entry := range s.workload.Env {
-		if isOurs(entry) {
+		if isReadByInit(entry) {
 			handover.Add("variable", entry)
 		} else {
 			env = append(env, entry)
 		}
 	}
 	for _, entry := range startingEnv {
-		if isOurs(entry) {
+		if isReadByInit(entry) {
 			env = append(env, entry)
 		}
 	}
@@ -99,5 +103,5 @@ func resume(setUp *reaper.SetUp, env environ.Env) (workload reaper.Command, isFr
 		fd, _ := strconv.Atoi(number)
 		unix.CloseOnExec(fd)
 	}
-	return reaper.Command{Args: handover["arg"], Env: append(slices.DeleteFunc(env, isOurs), handover["variable"]...)}, true
+	return reaper.Command{Args: handover["arg"], Env: append(slices.DeleteFunc(env, isReadByInit), handover["variable"]...)}, true
 }

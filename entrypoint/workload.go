@@ -95,6 +95,7 @@ func (s *startup) prepareWorkload() error {
 	if err != nil {
 		return cannotExpand(err)
 	}
+	s.updateDone()
 	s.workload = reaper.Command{Args: args, Env: s.env.Env()}
 	if s.stays() {
 		returnGarbage()

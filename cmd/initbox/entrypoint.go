@@ -95,7 +95,7 @@ func (s *entrypointSettings) environmentOptions() []*option {
 			help: "set NAME from the file that NAME_FILE names; a pattern needs an ending, as in 'GF_*__FILE'",
 		},
 		{
-			name: "set", placeholder: "NAME=VALUE", split: values.Assignments, set: onto(&s.Sets, anyText),
+			name: "set", placeholder: "NAME=VALUE", split: values.Assignments, checkSplit: values.CheckOneAssignment, set: onto(&s.Sets, anyText),
 			help: "set a variable; the value may use secrets and earlier variables",
 		},
 		{name: "umask", placeholder: "MODE", set: into(&s.Umask, anyText), help: "set the umask, such as 027"},

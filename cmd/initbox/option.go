@@ -25,6 +25,8 @@ type option struct {
 	byDefault string
 	// split makes the option repeatable, and divides its variable into several values.
 	split func(string) []string
+	// checkSplit, if it is set, refuses a value that split could not be sure of.
+	checkSplit func(string) error
 	// isExplainedElsewhere leaves the option out of the command's help.
 	isExplainedElsewhere bool
 	// set parses one value, and stores the result.
@@ -112,6 +114,9 @@ func (o *option) resolve() (problems []error) {
 	given, source := o.effective()
 	for _, value := range given {
 		err := o.set(value)
+		if o.checkSplit != nil && source == o.variable && err == nil {
+			err = o.checkSplit(value)
+		}
 		if value == "--" {
 			err = errors.New("the value is missing")
 		} else if strings.TrimSpace(value) == "" { // A script's variable was not set, and to go on would leave root, say.

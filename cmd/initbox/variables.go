@@ -78,7 +78,7 @@ func namesEntrypoint(workload reaper.Command) bool {
 	words := strings.Fields(strings.Join(workload.Args, " "))
 	for i, word := range words {
 		name := strings.TrimPrefix(path.Base(word), "initbox-")
-		takesCommand := i+1 < len(words) && (words[i+1] == "entrypoint" || words[i+1] == "exec")
+		takesCommand := i+1 < len(words) && words[i+1] == "entrypoint"
 		if (takesCommand || name == "entrypoint" || proc.RunsItsArguments(name)) && self.IsCommandAt(word, workload.Env) {
 			return true
 		}

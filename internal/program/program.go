@@ -113,6 +113,9 @@ func notFound(name, why string) error {
 	if strings.Contains(name, "=") || strings.Contains(name, "://") { // Such as PGPASSWORD=... in the program's place.
 		name = text.WithoutSecret(name)
 	}
+	if program, _, hasOptions := strings.Cut(name, " -"); hasOptions { // Such as "mysql -pPASSWORD" as one word.
+		name = program + " ..."
+	}
 	return exit.With(exit.NotFound, startError{name, why, unix.ENOENT})
 }
 

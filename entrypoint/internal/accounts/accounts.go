@@ -51,6 +51,9 @@ func Resolve(spec string) (User, error) {
 	if !ok {
 		return user, fmt.Errorf("%s has no user %q; add it to the image, or give a uid", PasswdFile, name)
 	}
+	if info, err := os.Stat(PasswdFile); uid == 0 && name != "root" && name != "0" && err == nil && info.Mode()&0o022 != 0 {
+		return user, fmt.Errorf("%s gives %q the uid 0, and others than root can write that file; restore it, or give a uid", PasswdFile, name)
+	}
 	user.UID, user.GID = uid, uid
 	if len(entry) > homeColumn {
 		if gid, ok := parseID(entry[gidColumn]); ok {

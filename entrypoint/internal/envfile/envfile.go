@@ -57,9 +57,11 @@ func parseAll(name, content string, parse func(string) (a Assignment, rest strin
 // Fault words an error in this assignment of the file name. Of several errors it keeps the first.
 func (a Assignment) Fault(name string, err error) error {
 	if unset, found := errors.AsType[syntax.NotSet](err); found {
-		// A $NAME may be the end of a password, so it is shown only if it is in capitals, as names usually are.
+		// A $NAME may be the end of a password, so it is shown only if it is in capitals and begins a word.
 		shown := "a variable that " + a.Name + " refers to"
-		if unset.Name == strings.ToUpper(unset.Name) {
+		before, _, isBare := strings.Cut(a.Value.String(), "$"+unset.Name)
+		beginsWord := before == strings.TrimRightFunc(before, func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) })
+		if !isBare || beginsWord && unset.Name == strings.ToUpper(unset.Name) {
 			shown = unset.Name
 		}
 		err = fmt.Errorf("%s is not set; set it, give a default as in ${NAME:-value}, or put the value in single quotes to keep the $", shown)

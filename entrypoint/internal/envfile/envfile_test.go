@@ -60,10 +60,10 @@ func TestParse(t *testing.T) {
 func TestBadLineIsNamedAndNotEchoed(t *testing.T) {
 	for _, line := range []string{
 		"secret!", "=secret", "A B=secret", `A="secret`, `A='secret'x`, `A='secret\'`,
-		"A=x$secret", "A=secret$$", "A=$(secret)", "A=\"`secret`\"", "A=${secret", "A=${B|raw}secret",
+		"A=$secret", "A=x$SECRET", "A=secret$$", "A=$(secret)", "A=\"`secret`\"", "A=${secret", "A=${B|raw}secret",
 	} {
 		got, err := parse("OK='one\ntwo'\n" + line)
-		if got != nil || err == nil || !strings.Contains(err.Error(), "file:3: ") || strings.Contains(err.Error(), "secret") {
+		if got != nil || err == nil || !strings.Contains(err.Error(), "file:3: ") || strings.Contains(strings.ToLower(err.Error()), "secret") {
 			t.Errorf("%q: got %q, %v", line, got, err)
 		}
 	}

@@ -43,6 +43,9 @@ func (g *Guard) ExpectGift(path string, scope Scope) {
 		return // Nothing is in a directory that is missing, and one that cannot be opened is not given.
 	}
 	defer d.Close()
+	if d.IsRoot() { // --dir refuses it.
+		return
+	}
 	if g.gifts == nil {
 		g.gifts = map[fileID]gift{}
 	}

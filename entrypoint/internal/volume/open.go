@@ -142,8 +142,11 @@ func (d *Dir) lookUp(name string) (entry file, err error) {
 
 // follow returns the target of a link, if the link may be followed.
 func (d *Dir) follow(link file, r route) (string, error) {
+	var mount unix.Statfs_t
 	switch {
 	case r.followsAnyLink:
+	case unix.Fstatfs(d.fd, &mount) == nil && mount.Type == unix.PROC_SUPER_MAGIC: // Behind /dev/stdout may be the log.
+		return "", fmt.Errorf("%w, since it is in /proc", ErrLink)
 	case link.uid != 0 && link.uid != os.Geteuid():
 		return "", fmt.Errorf("%w, since uid %d owns it", ErrLink, link.uid)
 	case d.exposedAt != "":

@@ -120,7 +120,8 @@ func (d *Dir) overwrite(f File, mounted inode) error {
 	}
 	file := os.NewFile(uintptr(fd), f.Name)
 	defer file.Close()
-	if (f.IsExact || f.IsPrivate) && fs.FileMode(mounted.mode).Perm() != f.Mode.Perm() {
+	hasRights := fs.FileMode(mounted.mode).Perm() == f.Mode.Perm() && (d.guard.User == nil || mounted.uid == d.guard.User.UID)
+	if (f.IsExact || f.IsPrivate) && !hasRights {
 		if err := d.setRights(file, f.Mode); err != nil {
 			return fmt.Errorf("it is mounted, and cannot get the mode %04o (%w); give it that mode outside, or name its present mode after DST", f.Mode.Perm(), text.Cause(err))
 		}

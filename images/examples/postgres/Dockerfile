@@ -15,8 +15,8 @@ RUN apt-get update && apt-get install -y --no-install-recommends postgresql-15 l
 COPY --from=carrier /initbox /usr/bin/initbox
 COPY --from=carrier /NOTICES /usr/share/doc/initbox/NOTICES
 COPY first-run.sh /usr/local/bin/
-# The cluster is below the volume's top, since an arbitrary uid cannot set the top's mode. initdb needs
-# such a uid to have a passwd entry.
+# PGDATA must be below the volume's top: the first run renames it, and an arbitrary uid cannot set the top's
+# mode. initdb needs such a uid to have a passwd entry.
 ENV PATH=/usr/lib/postgresql/15/bin:/usr/local/bin:/usr/bin:/bin \
     PGDATA=/data/cluster \
     PGHOST=/tmp \

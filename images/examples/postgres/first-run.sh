@@ -3,6 +3,10 @@
 set -eu
 [ ! -e "$PGDATA/PG_VERSION" ] || exit 0
 : "${POSTGRES_PASSWORD:?set it, or POSTGRES_PASSWORD_FILE}"
+if [ "$(printf %s "$POSTGRES_PASSWORD" | wc -l)" -ne 0 ]; then
+	echo "POSTGRES_PASSWORD has several lines, and initdb would keep only the first" >&2
+	exit 1
+fi
 
 # The cluster gets its name only when it is whole, so a first run that was cut short begins again.
 unfinished=$PGDATA.unfinished

@@ -1,6 +1,8 @@
 package values
 
 import (
+	"errors"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -41,24 +43,36 @@ func PathTerms(s string) []string { return trimmed(syntax.Split(s, ",\n")) }
 // Whole is for a repeatable flag whose variable holds one value.
 func Whole(s string) []string { return []string{s} }
 
-// Assignments splits NAME=VALUE pairs at line ends, and at each comma that NAME= follows. Any other comma is a
-// part of a value, and so is the one in OPTIONS=a=1,b=2, where a name in lower case follows a value with an =.
+// Assignments splits NAME=VALUE pairs at line ends, and at a comma that NAME= follows. It does not split after
+// a value that has an = itself, as in DN=CN=a,DC=b: see CheckOneAssignment.
 func Assignments(s string) (pairs []string) {
 	for _, line := range trimmed(syntax.Split(s, "\n")) {
-		start, offset, hasEquals := 0, 0, false
+		var pair []string
+		equalsSigns := 0
 		for _, part := range syntax.Split(line, ",") {
-			name, value, assigns := strings.Cut(strings.TrimSpace(part), "=")
-			beginsPair := assigns && name != "" && syntax.LeadingName(name) == name && (!hasEquals || name == strings.ToUpper(name))
-			if beginsPair && offset > 0 {
-				pairs = append(pairs, line[start:offset-1])
-				start = offset
+			if beginsAssignment(part) && equalsSigns == 1 {
+				pairs = append(pairs, strings.Join(pair, ","))
+				pair, equalsSigns = nil, 0
 			}
-			hasEquals = strings.Contains(value, "=") || !beginsPair && (hasEquals || assigns)
-			offset += len(part) + len(",")
+			pair = append(pair, part)
+			equalsSigns += len(syntax.Split(part, "=")) - 1
 		}
-		pairs = append(pairs, line[start:])
+		pairs = append(pairs, strings.Join(pair, ","))
 	}
 	return trimmed(pairs)
+}
+
+// CheckOneAssignment refuses a pair from Assignments that could also be two.
+func CheckOneAssignment(pair string) error {
+	if slices.ContainsFunc(syntax.Split(pair, ",")[1:], beginsAssignment) {
+		return errors.New("a comma after a value with an = is ambiguous; put that value last or on a line of its own, or write ${COMMA:-,} for a comma in it")
+	}
+	return nil
+}
+
+func beginsAssignment(s string) bool {
+	name, _, assigns := strings.Cut(strings.TrimSpace(s), "=")
+	return assigns && name != "" && syntax.LeadingName(name) == name
 }
 
 // Targets splits a mix of URLs and addresses as Terms does. A comma after a URL splits only where
