@@ -152,8 +152,8 @@ func (s *startup) addHook(h hook) error {
 			return err
 		}
 	}
-	// A hook may install the interpreter of the next.
-	if !isFirstProgram && isScript && h.kind == run && !strings.HasSuffix(interpreter, "\r") && !program.Executable(interpreter) {
+	// A hook may install the interpreter of the next, but will not mend its line ends.
+	if !isFirstProgram && isScript && h.kind == run && !strings.HasSuffix(interpreter+argument, "\r") {
 		return nil
 	}
 	return h.check(s.dry || isScript)

@@ -96,7 +96,7 @@ func (s *startup) canDoDamage(next step) bool {
 // withoutClaimed drops the steps that a workload beside us has had. If that leaves nothing of the container's
 // set-up, this start becomes an "initbox exec".
 func (s *startup) withoutClaimed(steps []step) []step {
-	if s.NoSetUp || os.Getpid() == 1 { // Nothing in the container is older than PID 1.
+	if s.NoSetUp || !hasSetUp(steps) || os.Getpid() == 1 || !claim.IsAnyHeld() { // Nothing in the container is older than PID 1.
 		return steps
 	}
 	isBeside, isContainers, hasNewStep := false, false, false

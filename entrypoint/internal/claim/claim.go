@@ -7,6 +7,7 @@ package claim
 
 import (
 	"hash/fnv"
+	"math"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -39,13 +40,20 @@ func Take(names []string) (fd int, err error) {
 
 // IsHeld reports whether a living process has taken a claim. A daemon that has inherited the descriptor does not count.
 func IsHeld(name string) bool {
+	first := firstOffset(name)
+	return isHeldWithin(first, first+mostPIDs)
+}
+
+// IsAnyHeld is IsHeld for all names at once.
+func IsAnyHeld() bool { return isHeldWithin(0, math.MaxInt64) }
+
+func isHeldWithin(from, to int64) bool {
 	fd, err := unix.Open(mountNamespace, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return false
 	}
 	defer unix.Close(fd)
-	first := firstOffset(name)
-	return hasLivingHolder(fd, first, first+mostPIDs)
+	return hasLivingHolder(fd, from, to)
 }
 
 // hasLivingHolder searches the offsets in [from, to). The kernel tells of any one lock in a range.
