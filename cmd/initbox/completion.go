@@ -33,7 +33,7 @@ const fishCompletion = `complete -c initbox -l help
 complete -c initbox -l version
 complete -c initbox -n 'contains -- completion (commandline -opc)[2]' -f -a 'bash zsh fish'
 {{range .VisibleCommands}}{{$command := .Name -}}
-complete -c initbox -n __fish_use_subcommand -f -a {{.Name}} -d '{{.Usage}}'
+complete -c initbox -n __fish_use_subcommand -f -a {{.Name}} -d {{printf "%q" .Usage}}
 {{range .VisibleFlags -}}
 complete -c initbox -n 'contains -- {{$command}} (commandline -opc)[2]' -l {{.Name}}{{if .TakesValue}} -r{{end}}
 {{end}}{{end}}`
