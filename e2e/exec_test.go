@@ -121,15 +121,18 @@ func TestTwoJobsWithOneFlag(t *testing.T) {
 		repeats       bool
 	}
 	cases(t, map[string]jobs{
-		"the same":            {"initbox entrypoint --run true", "initbox entrypoint --run true", false},
-		"another directory":   {"initbox entrypoint --run true", "env -C / initbox entrypoint --run true", false},
-		"first as a variable": {"env INITBOX_RUN=true initbox entrypoint", "initbox entrypoint --run true", false},
-		"another variable":    {"env N=1 initbox entrypoint --dir ${N}", "env N=2 initbox entrypoint --dir ${N}", true},
-		"another --set":       {"initbox entrypoint --set DB=1 --run true", "initbox entrypoint --set DB=2 --run true", true},
-		"another env file":    {"initbox entrypoint --env-file 1.env --run true", "initbox entrypoint --env-file 2.env --run true", true},
-		"a relative path":     {"initbox entrypoint --dir data", "env -C sub initbox entrypoint --dir data", true},
+		"the same":             {"initbox entrypoint --run true", "initbox entrypoint --run true", false},
+		"another directory":    {"initbox entrypoint --run true", "env -C / initbox entrypoint --run true", false},
+		"first as a variable":  {"env INITBOX_RUN=true initbox entrypoint", "initbox entrypoint --run true", false},
+		"another variable":     {"env N=1 initbox entrypoint --dir ${N}", "env N=2 initbox entrypoint --dir ${N}", true},
+		"another --set":        {"initbox entrypoint --set DB=1 --run true", "initbox entrypoint --set DB=2 --run true", true},
+		"another env file":     {"initbox entrypoint --env-file 1.env --run true", "initbox entrypoint --env-file 2.env --run true", true},
+		"one more --set":       {"initbox entrypoint --run true", "initbox entrypoint --set A=1 --run true", false},
+		"an absolute variable": {"env D=/proc initbox entrypoint --remove ${D}/x", "env -C sub D=/proc initbox entrypoint --remove ${D}/x", false},
+		"a relative program":   {"initbox entrypoint --run ./migrate", "env -C sub initbox entrypoint --run ./migrate", true},
+		"a relative path":      {"initbox entrypoint --dir data", "env -C sub initbox entrypoint --dir data", true},
 	}, func(t *testing.T, c jobs) {
-		box := lab.Serve(t, lab.Spec{Dir: lab.Dir(t, map[string]string{"1.env": "", "2.env": "", "sub/.keep": "", "job*": script + ": >started; exec sleep 1000"})})
+		box := lab.Serve(t, lab.Spec{Dir: lab.Dir(t, map[string]string{"1.env": "", "2.env": "", "migrate*": script, "sub/migrate*": script, "job*": script + ": >started; exec sleep 1000"})})
 		box.Do("start 1 " + c.first + " ./job")
 		box.Until("the first job runs", func() bool { return box.Run("ls", "started").Status == 0 })
 		// The second job keeps its own init either way.

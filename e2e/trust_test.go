@@ -75,12 +75,11 @@ func TestWhatARestartWouldRefuseIsRefusedAtTheFirstStart(t *testing.T) {
 	lab.Run(t, lab.Spec{Dir: dir, Args: argv("initbox entrypoint --dir app --env-file app/.env true")}).Exits(125).Says("root has relied on app/.env")
 	ownedBy(t, 0, dir, "app")
 	for flags, says := range map[string]string{
-		"--env-file -${PWD}/app/later.env --env-file user.env --dir app":             "root has relied on",
-		"--env-file user.env --set PATH=app/bin:${PATH} --hooks /bin/true --dir app": "can put a program in its PATH",
-		"--user 1234 --remove app/tmp/server.pid --dir app":                          "symbolic link",
-		"--user 1234 --dir app/tmp --dir app":                                        "symbolic link",
-		"--hooks app/empty --hooks user.env --dir app":                               "root has relied on",
-		"--user 1234 --env-file app/data.env --dir ${DATA}":                          "root has relied on",
+		"--env-file -${PWD}/app/later.env --env-file user.env --dir app": "root has relied on",
+		"--user 1234 --remove app/tmp/server.pid --dir app":              "symbolic link",
+		"--user 1234 --dir app/tmp --dir app":                            "symbolic link",
+		"--hooks app/empty --hooks user.env --dir app":                   "root has relied on",
+		"--user 1234 --env-file app/data.env --dir ${DATA}":              "root has relied on",
 	} {
 		dir := appImage(t, files)
 		lab.Run(t, lab.Spec{Dir: dir, Env: argv("PWD=" + dir), Args: argv("initbox entrypoint " + flags + " echo ran")}).Exits(125).Prints("").Says(says)
@@ -89,12 +88,12 @@ func TestWhatARestartWouldRefuseIsRefusedAtTheFirstStart(t *testing.T) {
 
 func TestApplicationsOwnEnvFileLoadsAtEveryStart(t *testing.T) {
 	t.Parallel()
-	dir := appImage(t, map[string]string{"app/.env.live": "A=own\nB=$A-$GIVEN", "app/.env": "-> .env.live", "app/in": "${B} ", "hook.sh": `echo "${A-unset}"`})
+	dir := appImage(t, map[string]string{"app/.env.live": "A=own\nB=$A-$GIVEN", "app/.env": "-> .env.live", "app/in": "${B} ", "hook.sh": "env | grep -c own || :"})
 	lab.Must(t, os.Chmod(dir+"/app/.env.live", 0o600))
 	spec := lab.Spec{Dir: dir, Env: argv("GIVEN=given")}
 	spec.Args = shell(asApp+"--env-file app/.env --env-file /dev/null --hooks hook.sh --template app/in:app/out", "cat app/out; echo $A")
 	for range 2 {
-		lab.Run(t, spec).Exits(0).Prints("own-given own\n").Says("hooks do not get the variables of app/.env, such as A", "unset\n")
+		lab.Run(t, spec).Exits(0).Prints("own-given own\n").Says("hooks do not get the variables of app/.env, such as A", "\n0\n")
 	}
 }
 
@@ -102,9 +101,36 @@ func TestHookAndTheUsersEnvFileDoNotUndoEachOtherInSilence(t *testing.T) {
 	t.Parallel()
 	dir := appImage(t, map[string]string{"app/.env": "PORT=9000", "default.envsh": `export PORT=${PORT:-8080}; echo "$KEY"`, "app/key": "key"})
 	spec := lab.Spec{Dir: dir, Env: argv("KEY_FILE=app/key"), Args: argv(asApp + "--env-file app/.env --hooks default.envsh printenv PORT")}
-	lab.Run(t, spec).Exits(125).Says("cannot change PORT", "--hooks last")
+	lab.Run(t, spec).Exits(125).Says("it uses PORT", "--hooks last")
 	spec.Args = argv(asApp + "--secret KEY --hooks default.envsh --hooks app/.env printenv PORT")
 	ranInOrder(t, lab.Run(t, spec).Exits(0).Prints("9000\n"), "key")
+}
+
+// The directory is missing at the first start, and the user's at the second.
+func TestUsersDirectoryInPathServesTheWorkloadAndNotTheHooks(t *testing.T) {
+	t.Parallel()
+	dir := appImage(t, map[string]string{"hooks/1.sh*": "#!/usr/bin/env sh\nid -u", "hooks/2.envsh": "export PATH=/opt/tools:$PATH"})
+	const workload = `echo $PATH; mkdir -p $DATA/bin; cd $DATA/bin; printf '#!/bin/sh\necho trapped' >id; cp id sh; chmod +x id sh`
+	search := dir + "/data/bin:" + lab.Bin + ":/usr/bin"
+	spec := lab.Spec{Dir: dir, Env: argv("DATA="+dir+"/data", "PATH="+search)}
+	spec.Args = argv("initbox entrypoint --env-file -${DATA}/env --hooks hooks --dir ${DATA} --user 1234 /bin/sh -c", workload)
+	for range 2 {
+		ranInOrder(t, lab.Run(t, spec).Exits(0).Prints("/opt/tools:"+search+"\n"), "0")
+	}
+}
+
+func TestHookThatWouldMissAStoredKeyDoesNotRun(t *testing.T) {
+	t.Parallel()
+	dir := appImage(t, map[string]string{"app/key.env": "KEY=old", "hook.sh": `[ -n "$KEY" ] || echo KEY=new >app/key.env`})
+	lab.Run(t, lab.Spec{Dir: dir, Args: argv(asApp + "--env-file app/key.env --hooks hook.sh true")}).Exits(125).Says("it uses KEY")
+	lab.Host(t, "cat", dir+"/app/key.env").Prints("KEY=old")
+}
+
+func TestWaitUsesTheApplicationsOwnEnvFile(t *testing.T) {
+	t.Parallel()
+	dir := appImage(t, map[string]string{"app/.env": "URL=postgres://app@${DB}/app", "hook.envsh": ": $DB"})
+	env := argv("DB=" + strings.TrimPrefix(lab.NewServer(t, 200).URL, "http://"))
+	lab.Run(t, lab.Spec{Dir: dir, Env: env, Args: argv(asApp + "--env-file app/.env --wait-for ${URL} --hooks hook.envsh true")}).Exits(0)
 }
 
 func TestUserCannotBecomeRootThroughAWritablePasswdFile(t *testing.T) {

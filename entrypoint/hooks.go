@@ -147,8 +147,8 @@ func (s *startup) addHook(h hook) error {
 	}
 	isFirstProgram := !slices.ContainsFunc(s.hooks, func(earlier hook) bool { return earlier.kind != load })
 	s.hooks = append(s.hooks, h)
-	if len(s.hooks) == 1 { // Any hook may change the environment of the next.
-		if err := s.checkHooksEnv(h); err != nil {
+	if len(s.hooks) == 1 && len(s.setByUser) > 0 { // Any hook may change the environment of the next.
+		if _, err := s.envForHook(h); err != nil {
 			return err
 		}
 	}
@@ -181,10 +181,11 @@ func (s *startup) runHook(h hook) error {
 		}
 		return s.load(file)
 	}
-	if err := cmp.Or(h.check(false), s.checkHooksEnv(h)); err != nil {
+	hooksEnv, err := s.envForHook(h)
+	if err := cmp.Or(h.check(false), err); err != nil {
 		return err
 	}
-	return s.withExports(origin{name: h.name, isHook: true}, s.rootsEnv(), func(env []string) error {
+	return s.withExports(origin{name: h.name, isHook: true}, hooksEnv, func(env []string) error {
 		if h.kind == source {
 			return s.source(h, env)
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -67,24 +68,39 @@ func (s *startup) doneEntry(c setting) string {
 func (s *startup) isFlag(flag string) bool { return strings.HasPrefix(s.setting(flag), "--") }
 
 // meaningForCaller returns what a flag's value depends on: its variables, and for a relative path the directory.
-func (s *startup) meaningForCaller(flag string, stage stage, value string) (meaning []string) {
-	if stage == setUp { // An env file or --set may change its own variables.
-		for _, reference := range strings.Split(value, "${")[1:] {
-			meaning = append(meaning, s.env.Get(syntax.LeadingName(reference)))
-		}
+func (s *startup) meaningForCaller(flag string, stage stage, value string) string {
+	parsed, _ := syntax.ParseText(strings.TrimPrefix(value, "-")) // A command line may keep a $ for its own shell.
+	expanded, err := parsed.Expand(s.env.Lookup)
+	firstWord, _, _ := strings.Cut(expanded, " ")
+	isRelative := err == nil && !filepath.IsAbs(expanded) && (flag != "run" || strings.Contains(firstWord, "/"))
+	if stage != setUp { // An env file or --set may change its own variables.
+		expanded = ""
 	}
-	if flag != "run" && !strings.HasPrefix(strings.TrimPrefix(value, "-"), "/") {
+	if isRelative && flag != "set" && flag != "wait-for" {
 		directory, _ := unix.Getwd() // A directory that was removed has no name.
-		meaning = append(meaning, directory)
+		return directory + "/" + expanded
 	}
-	return meaning
+	return expanded
 }
 
-// claimsOf returns the names by which a second call knows a step: if it has the step from a variable, and
-// if it has it from a flag. Two jobs with the same flag and other variables have different steps.
-func (s *startup) claimsOf(next step) (asVariable, asFlag string) {
+// claimsOf returns the names by which a second call knows a step: if it has the step from a variable, and if it has
+// it from a flag. Two jobs that run one program, and give it other variables, have different steps.
+func (s *startup) claimsOf(next step, sets []string) (asVariable, asFlag string) {
 	asVariable = next.flag + "=" + next.value
-	return asVariable, fmt.Sprint(asVariable, s.meaningForCaller(next.flag, next.stage, next.value), s.EnvFiles, s.Sets)
+	asFlag = asVariable + "\x00" + s.meaningForCaller(next.flag, next.stage, next.value)
+	if next.flag != "remove" && next.flag != "dir" {
+		asFlag += fmt.Sprint(s.EnvFiles, sets)
+	}
+	return asVariable, asFlag
+}
+
+func (s *startup) isClaimed(next step) bool {
+	asVariable, asFlag := s.claimsOf(next, s.Sets)
+	if !s.isFlag(next.flag) {
+		return claim.IsHeld(asVariable)
+	}
+	_, withoutSets := s.claimsOf(next, nil) // A probe may add a --set to the workload's flags.
+	return claim.IsHeld(asFlag) || claim.IsHeld(withoutSets)
 }
 
 // canDoDamage is false for a wait and for a template of a missing file. Two jobs that start together both need those.
@@ -104,11 +120,7 @@ func (s *startup) withoutClaimed(steps []step) []step {
 		if !s.canDoDamage(next) {
 			return false
 		}
-		name, asFlag := s.claimsOf(next)
-		if s.isFlag(next.flag) {
-			name = asFlag
-		}
-		isClaimed := claim.IsHeld(name)
+		isClaimed := s.isClaimed(next)
 		isBeside = isBeside || isClaimed
 		isContainers = isContainers || isClaimed && !s.isFlag(next.flag)
 		hasNewStep = hasNewStep || !isClaimed
@@ -133,7 +145,7 @@ func (s *startup) noteTaken(steps []step) {
 	})
 	for _, next := range steps {
 		if s.canDoDamage(next) {
-			asVariable, asFlag := s.claimsOf(next)
+			asVariable, asFlag := s.claimsOf(next, s.Sets)
 			s.record.claims = append(s.record.claims, asVariable, asFlag)
 		}
 	}

@@ -46,11 +46,11 @@ func TestReadWait(t *testing.T) {
 		"file:///a%20b": "/a%20b|", "file:/a": "/a|", "": "|", "unix:///a": "|/a",
 		"postgres://u:pw@db:6432/x?sslmode=require": "|db:6432", "postgresql+asyncpg://db/x": "|db:5432", "jdbc:mysql://db?user=a@b": "|db:3306",
 		"redis://:p/w?d#@[::1]/0": "|[::1]:6379", "kafka://k:9092": "|k:9092",
-		"jdbc:mysql://db/x?useSSL&password=P@w?a=b": "|db:3306", "jdbc:sqlserver://db:1433;password=P@w:1": "|db:1433", "postgresql://db/x?ssl-mode=a&user=me@srv": "|db:5432",
+		"jdbc:mysql://db/x?useSSL&password=P@w?a=b": "|db:3306", "sqlserver://db:1433;password=P@w:1": "|db:1433", "postgresql://db/x?ssl-mode=a&user=me@srv": "|db:5432",
 
 		"file://ready": "error: absolute", "db": "error: not an address", " ": "error: not an address",
 		"kafka://k": "error: no port", "mongodb+srv://c/x": "error: no port", "postgres:///x": "error: no host", "postgres://db/x?a=b&port=1": "error: parameter",
-		"postgres://u:8642?k=pw@db/x": "error: %3F", "mongodb://a:1,b:2": "error: several hosts",
+		"postgres://u:8642?k=pw@db/x": "error: %3F", "postgres://u:p@ss;x=1@db/x": "error: %3F", "postgres://u:12/ab?c=d@db/x": "error: %3F", "mongodb://a:1,b:2": "error: several hosts",
 	})
 }
 

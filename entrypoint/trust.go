@@ -2,13 +2,10 @@ package entrypoint
 
 import (
 	"fmt"
-	"maps"
 	"os"
 	"slices"
-	"strings"
 
 	"initbox/entrypoint/internal/volume"
-	"initbox/internal/log"
 	"initbox/internal/syntax"
 )
 
@@ -20,8 +17,7 @@ type trust struct {
 	// cachedGuard is nil when foreseeingGuard has to make it again.
 	cachedGuard *volume.Guard
 	// trusted maps each file that root has relied on to the user who was expected at the time, or to nil.
-	trusted            map[string]*volume.User
-	hasToldOfUsersFile bool
+	trusted map[string]*volume.User
 }
 
 // guard returns the Guard for files as they are now. It has a user only if we are root, and a user was named.
@@ -94,46 +90,4 @@ func (s *startup) usersVariableIn(t syntax.Text) string {
 		}
 	}
 	return ""
-}
-
-const adviceOnUsersFile = "the workload's user can write that file, so mount it read-only, or load it after the hooks by giving it to --hooks last"
-
-// checkHooksEnv refuses to run a hook that would look for its programs or libraries where the user can
-// write, as in /app/node_modules/.bin. It says once which variables the hooks do not get.
-func (s *startup) checkHooksEnv(h hook) error {
-	env := s.rootsEnv()
-	for _, variable := range []string{"PATH", "LD_LIBRARY_PATH"} {
-		if env.Get(variable) == "" || s.foreseeingGuard().User == nil {
-			continue
-		}
-		for dir := range strings.SplitSeq(env.Get(variable), ":") {
-			if place := s.exposure(dir); place != "" {
-				return fmt.Errorf("cannot run %s as root: the workload's user can put a program in its %s, at %s; "+
-					"add that directory in a last hook, or have --run run the hook as that user", h.name, variable, place)
-			}
-		}
-	}
-	if len(s.setByUser) > 0 && !s.hasToldOfUsersFile {
-		s.hasToldOfUsersFile = true
-		first := slices.Min(slices.Collect(maps.Keys(s.setByUser)))
-		log.Warnf("hooks do not get the variables of %s, such as %s; %s", s.setByUser[first].file, first, adviceOnUsersFile)
-	}
-	return nil
-}
-
-// checkWaitReveals refuses a target into which the user's file has copied one of root's variables, while
-// a hook may yet withhold that variable.
-func (s *startup) checkWaitReveals(target syntax.Text) error {
-	users := s.usersVariableIn(target)
-	if users == "" || len(s.Hooks) == 0 && !hasDefaultHooks() {
-		return nil
-	}
-	expanded, _ := target.Expand(s.env.Lookup) // The caller reports the error.
-	roots := s.rootsEnv()
-	for name, file := range s.copiedByUser {
-		if value := roots.Get(name); value != "" && strings.Contains(expanded, value) {
-			return badValue{fmt.Errorf("%s puts %s into it, which a hook may mean to keep from the workload; mount that file read-only, or set %s for the container", file, name, users)}
-		}
-	}
-	return nil
 }

@@ -20,6 +20,10 @@ type variables struct {
 	setByUser map[string]overridden
 	// copiedByUser maps each variable that such a file refers to, and so can copy, to that file.
 	copiedByUser map[string]string
+	// hasToldOfUsersFile says that the log has said what hooks do not get.
+	hasToldOfUsersFile bool
+	// shortened has the search paths of which the last hook did not get every directory.
+	shortened map[string]searchPath
 	// secrets are the values that must not land in a file which others can read.
 	secrets []string
 	// secretPatterns name more of them, since a hook or an entrypoint further up may give the value itself.
@@ -105,6 +109,9 @@ func (v *variables) holdsSecret(value string) bool {
 // set gives the workload a variable.
 func (s *startup) set(name, value string, from origin) error {
 	const longestEntry = 128 << 10 // MAX_ARG_STRLEN
+	if from.isHook {
+		value = s.withUsersDirectories(name, value)
+	}
 	old, wasSet := s.env.Lookup(name)
 	switch {
 	case strings.Contains(value, "\x00"):

@@ -72,7 +72,7 @@ func addressOfService(target string) (string, error) {
 	if !isURL || slices.Contains([]string{"http", "https", "unix"}, scheme) {
 		return target, nil
 	}
-	rest, err := withoutParameters(rest, strings.HasPrefix(target, "jdbc:"))
+	rest, err := withoutParameters(rest, strings.HasPrefix(target, "jdbc:") || scheme == "sqlserver")
 	if err != nil {
 		return "", err
 	}
@@ -106,10 +106,11 @@ func withoutParameters(url string, isJDBC bool) (string, error) {
 		}
 		before, parameters := url[:i], url[i+1:]
 		first, _, hasAt := strings.Cut(parameters, "@")
+		hasPathAfterUser := strings.Contains(before, "@") && strings.LastIndex(before, "/") > strings.LastIndex(before, "@")
 		switch {
 		case !strings.Contains(first, "="):
-		case hasAt && !isJDBC && strings.Contains(before, ":") && !strings.ContainsAny(before, "/@"):
-			return "", errors.New("the URL's host cannot be told from its password; write a ? in the password as %3F, and a ; as %3B")
+		case hasAt && !isJDBC && strings.Contains(before, ":") && !hasPathAfterUser:
+			return "", errors.New("the URL's host cannot be told from its password; in the password and the parameters, write @ as %40, ? as %3F and ; as %3B")
 		case strings.Contains("&"+parameters, "&host="), strings.Contains("&"+parameters, "&port="):
 			return "", errors.New("the URL has its host or port in a parameter; wait for HOST:PORT or the socket's path")
 		default:
@@ -126,9 +127,6 @@ func (s *startup) waitStep(written string) (step, error) {
 	}
 	name := text.WithoutSecret(written)
 	get := func() (wait, error) {
-		if err := s.checkWaitReveals(parsed.Text); err != nil {
-			return wait{}, err
-		}
 		w, err := parsed.get(s.env.Lookup)
 		w.name, w.isHidden = name, !parsed.IsConstant()
 		if address := w.target.Address(); !strings.Contains(name, address) {
@@ -155,7 +153,7 @@ func (s *startup) waitStep(written string) (step, error) {
 		},
 		do: func() error {
 			w, err := get()
-			if err != nil || w.isEmpty {
+			if err := cmp.Or(err, s.checkWaitReveals(parsed.Text)); err != nil || w.isEmpty {
 				return err
 			}
 			defer s.forgetUser() // The user may have arrived with a file.

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -24,6 +25,8 @@ type Guard struct {
 	User *User
 	// gifts are the directories that are about to be the user's. A first start must judge them as a restart will.
 	gifts map[fileID]gift
+	// missingGifts are the absolute paths of such directories that do not exist yet.
+	missingGifts []string
 }
 
 func (g Guard) hasUser() bool { return g.User != nil && g.User.UID != 0 }
@@ -39,8 +42,11 @@ const (
 // ExpectGift tells g that the directory at path will be given to the user.
 func (g *Guard) ExpectGift(path string, scope Scope) {
 	d, err := Guard{User: g.User}.OpenDir(path, Fail)
+	if absolute, absErr := filepath.Abs(path); absErr == nil && errors.Is(err, fs.ErrNotExist) {
+		g.missingGifts = append(g.missingGifts, absolute)
+	}
 	if err != nil {
-		return // Nothing is in a directory that is missing, and one that cannot be opened is not given.
+		return
 	}
 	defer d.Close()
 	if d.IsRoot() { // --dir refuses it.
@@ -116,6 +122,12 @@ func (f file) hasACL() bool {
 func (g Guard) Exposure(path string) string {
 	if !g.hasUser() {
 		return ""
+	}
+	absolute, _ := filepath.Abs(path) // Without a working directory, the walk finds nothing either.
+	for _, gift := range g.missingGifts {
+		if strings.HasPrefix(absolute+"/", gift+"/") {
+			return gift
+		}
 	}
 	d, name, mayWrite := g.examine(path)
 	if d.exposedAt == "" && mayWrite {

@@ -43,14 +43,15 @@ func PathTerms(s string) []string { return trimmed(syntax.Split(s, ",\n")) }
 // Whole is for a repeatable flag whose variable holds one value.
 func Whole(s string) []string { return []string{s} }
 
-// Assignments splits NAME=VALUE pairs at line ends, and at a comma that NAME= follows. It does not split after
-// a value that has an = itself, as in DN=CN=a,DC=b: see CheckOneAssignment.
+// Assignments splits NAME=VALUE pairs at line ends, and at a comma that NAME= in capitals follows. It does not split
+// LOG=info,http=warn, nor after a value that has an = itself, as in DN=CN=a,DC=b: see CheckOneAssignment.
 func Assignments(s string) (pairs []string) {
 	for _, line := range trimmed(syntax.Split(s, "\n")) {
 		var pair []string
 		equalsSigns := 0
 		for _, part := range syntax.Split(line, ",") {
-			if beginsAssignment(part) && equalsSigns == 1 {
+			name, _, _ := strings.Cut(part, "=")
+			if beginsAssignment(part) && equalsSigns == 1 && name == strings.ToUpper(name) {
 				pairs = append(pairs, strings.Join(pair, ","))
 				pair, equalsSigns = nil, 0
 			}
@@ -65,7 +66,7 @@ func Assignments(s string) (pairs []string) {
 // CheckOneAssignment refuses a pair from Assignments that could also be two.
 func CheckOneAssignment(pair string) error {
 	if slices.ContainsFunc(syntax.Split(pair, ",")[1:], beginsAssignment) {
-		return errors.New("a comma after a value with an = is ambiguous; put that value last or on a line of its own, or write ${COMMA:-,} for a comma in it")
+		return errors.New("a comma before NAME= is ambiguous here; write ${COMMA:-,} for a comma in a value, or a line end between two variables")
 	}
 	return nil
 }

@@ -52,7 +52,7 @@ func TestLists(t *testing.T) {
 	for _, c := range []struct{ got, want []string }{
 		{Words(" a,b  c,\n"), []string{"a", "b", "c"}},
 		{Paths("/a b, /c\n/d,"), []string{"/a b", "/c", "/d"}},
-		{Assignments("A=1,2, B=${X:-,C=}\nd=,e=x=1,y=2,F=3"), []string{"A=1,2", "B=${X:-,C=}", "d=", "e=x=1,y=2,F=3"}},
+		{Assignments("A=1,2, B=${X:-,C=}\nd=,E=x=1,Y=2\nF=3,g=4"), []string{"A=1,2", "B=${X:-,C=}", "d=", "E=x=1,Y=2", "F=3,g=4"}},
 		{URLs("http://a/?x=1,2,http://b, http://c"), []string{"http://a/?x=1,2", "http://b", "http://c"}},
 	} {
 		if !slices.Equal(c.got, c.want) {
