@@ -21,21 +21,28 @@ const adviceOnUsersFile = "the workload's user can write that file, so mount it 
 // searchPath is a variable such as PATH, as the workload has it and as a hook gets it.
 type searchPath struct{ whole, roots string }
 
-// envForHook returns the environment without the user's variables, and without the user's directories in the
-// search paths, such as /app/node_modules/.bin. It refuses a hook that would miss one of those variables.
-func (s *startup) envForHook(h hook) (*environ.Table, error) {
-	if len(s.setByUser) > 0 {
-		for _, name := range namesIn(h) {
-			if before, isUsers := s.setByUser[name]; isUsers && before.value == "" {
-				return nil, fmt.Errorf("cannot run %s as root: it uses %s, whose value from %s hooks do not get; %s", h.name, name, before.file, adviceOnUsersFile)
-			}
+// checkMissedVariables refuses a hook that would miss one of the user's variables. For any other hook, it
+// says once that hooks do not get those variables.
+func (s *startup) checkMissedVariables(h hook) error {
+	if len(s.setByUser) == 0 {
+		return nil
+	}
+	for _, name := range namesIn(h) {
+		if before, isUsers := s.setByUser[name]; isUsers && before.value == "" {
+			return fmt.Errorf("cannot run %s as root: it uses %s, whose value from %s hooks do not get; %s", h.name, name, before.file, adviceOnUsersFile)
 		}
 	}
-	if len(s.setByUser) > 0 && !s.hasToldOfUsersFile {
+	if !s.hasToldOfUsersFile {
 		s.hasToldOfUsersFile = true
 		first := slices.Min(slices.Collect(maps.Keys(s.setByUser)))
 		log.Warnf("hooks do not get the variables of %s, such as %s; %s", s.setByUser[first].file, first, adviceOnUsersFile)
 	}
+	return nil
+}
+
+// envForHook returns the environment without the user's variables, and without the user's directories in the
+// search paths, such as /app/node_modules/.bin.
+func (s *startup) envForHook(h hook) *environ.Table {
 	env := s.rootsEnv()
 	s.shortened = nil
 	for name, ifEmpty := range map[string]string{"PATH": "/usr/bin:/bin", "LD_LIBRARY_PATH": "/usr/lib"} { // An empty list means the working directory.
@@ -50,7 +57,7 @@ func (s *startup) envForHook(h hook) (*environ.Table, error) {
 			put(&s.shortened, name, searchPath{whole, roots})
 		}
 	}
-	return env, nil
+	return env
 }
 
 // withUsersDirectories puts back what a hook did not get, when the hook has added to a search path.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hashicorp/go-multierror"
 
+	"initbox/entrypoint/internal/volume"
 	"initbox/internal/log"
 	"initbox/internal/program"
 	"initbox/internal/syntax"
@@ -90,9 +91,7 @@ func (s *startup) runHooksStep(string) (step, error) {
 
 // findHooks adds the hooks in a directory, in order. If name is a file, that is the only hook.
 func (s *startup) findHooks(name, shown string) error {
-	if here, err := os.Getwd(); err == nil && !filepath.IsAbs(name) {
-		name = here + "/" + name
-	}
+	name = volume.Absolute(name)
 	if info, err := os.Stat(name); err == nil && !info.IsDir() {
 		return s.addHook(hook{name: shown, file: name})
 	}
@@ -147,8 +146,8 @@ func (s *startup) addHook(h hook) error {
 	}
 	isFirstProgram := !slices.ContainsFunc(s.hooks, func(earlier hook) bool { return earlier.kind != load })
 	s.hooks = append(s.hooks, h)
-	if len(s.hooks) == 1 && len(s.setByUser) > 0 { // Any hook may change the environment of the next.
-		if _, err := s.envForHook(h); err != nil {
+	if len(s.hooks) == 1 { // Any hook may change the environment of the next.
+		if err := s.checkMissedVariables(h); err != nil {
 			return err
 		}
 	}
@@ -181,11 +180,10 @@ func (s *startup) runHook(h hook) error {
 		}
 		return s.load(file)
 	}
-	hooksEnv, err := s.envForHook(h)
-	if err := cmp.Or(h.check(false), err); err != nil {
+	if err := cmp.Or(h.check(false), s.checkMissedVariables(h)); err != nil {
 		return err
 	}
-	return s.withExports(origin{name: h.name, isHook: true}, hooksEnv, func(env []string) error {
+	return s.withExports(origin{name: h.name, isHook: true}, s.envForHook(h), func(env []string) error {
 		if h.kind == source {
 			return s.source(h, env)
 		}

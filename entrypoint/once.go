@@ -36,10 +36,13 @@ const lateUserClaim = "late user"
 
 // withoutDone drops the steps that an entrypoint further up has taken.
 func (s *startup) withoutDone(steps []step) []step {
-	done, isInner := s.env.Lookup(environ.DoneVariable)
+	done, isInner := s.env.Env().Lookup(environ.DoneVariable) // This spares a bare start the index of s.env.
 	s.record.isInner = isInner
+	if !isInner {
+		return steps
+	}
 	for _, c := range s.settings() {
-		if isInner && c.mustNotRepeat() && slices.Contains(strings.Fields(done), s.doneEntry(c)) {
+		if c.mustNotRepeat() && slices.Contains(strings.Fields(done), s.doneEntry(c)) {
 			s.tell("skip %s, which an entrypoint further up has obeyed", cmp.Or(s.setting(c.flag), DefaultHooks))
 			steps = slices.DeleteFunc(steps, func(next step) bool { return next.flag == c.flag && next.stage != always })
 		}

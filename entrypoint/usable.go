@@ -24,7 +24,7 @@ func (s *startup) tryDirectoriesStep(string) (step, error) {
 			if d.made.name == "" {
 				continue
 			}
-			if name, err := realName(d.made.name); err == nil {
+			if name, err := filepath.EvalSymlinks(volume.Absolute(d.made.name)); err == nil {
 				realNames[name] = d
 			}
 			problems = multierror.Append(problems, d.unlessOptional(s.tryDirectory(d)))
@@ -34,13 +34,6 @@ func (s *startup) tryDirectoriesStep(string) (step, error) {
 		}
 		return checkMountsBelow(realNames)
 	}}, nil
-}
-
-func realName(name string) (string, error) {
-	if here, err := unix.Getwd(); err == nil && !filepath.IsAbs(name) {
-		name = below(here, name)
-	}
-	return filepath.EvalSymlinks(name)
 }
 
 func (s *startup) tryDirectory(d *directory) error {

@@ -188,7 +188,7 @@ func (s *entrypointSettings) check(problems error) error {
 
 // checkExec names the options that --exec would make void, since it leaves no init to obey them.
 func (s *entrypointSettings) checkExec() error {
-	if !s.Exec || s.NoSetUp {
+	if !s.Exec {
 		return nil
 	}
 	var needy []string
@@ -233,18 +233,18 @@ func (s *entrypointSettings) supervise(r *reaper.Reaper, workload reaper.Command
 	}
 	s.Init = s.init.Options
 	s.Stay = s.Stay || s.init.needsInit()
-	return s.start(r, workload, indented(presetLine)+indented(inEffect("stop", s.init.stopping))+indented(inEffect("watch", s.init.watching)))
+	return s.start(r, workload, presetLine)
 }
 
-// start takes the steps. A dry run prints them, and then the footer.
-func (s *entrypointSettings) start(r *reaper.Reaper, workload reaper.Command, footer string) (int, error) {
+// start takes the steps. A dry run prints them, and then how the init would behave.
+func (s *entrypointSettings) start(r *reaper.Reaper, workload reaper.Command, presetLine string) (int, error) {
 	if !s.dryRun {
 		return entrypoint.Run(r, workload, s.Options)
 	}
 	return 0, r.SetUp(reaper.Options{}).Await(func() error { // The plan reads files, which may be on a hung mount.
 		out := standardOutput()
 		problems := entrypoint.DryRun(out, workload, s.Options)
-		lost := out.print(footer)
+		lost := out.print(indented(presetLine) + indented(inEffect("stop", s.init.stopping)) + indented(inEffect("watch", s.init.watching)))
 		return cmp.Or(problems, lost)
 	})
 }

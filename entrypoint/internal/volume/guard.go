@@ -157,10 +157,7 @@ func (g Guard) examine(path string) (d *Dir, name string, mayWrite bool) {
 
 // trace moves d from / to the directory of a file, through any link, and returns the file's name.
 func (d *Dir) trace(path string) (name string, err error) {
-	if here, err := unix.Getwd(); err == nil && !filepath.IsAbs(path) {
-		path = here + "/" + path
-	}
-	return d.descend(path, route{endsInFile: true, followsAnyLink: true})
+	return d.descend(Absolute(path), route{endsInFile: true, followsAnyLink: true})
 }
 
 // ErrNotUsers is the cause for a file that root will not open on the user's behalf.

@@ -121,6 +121,18 @@ func (d *Dir) descend(path string, r route) (last string, err error) {
 	return last, nil
 }
 
+// Absolute is filepath.Abs without its cleaning, which would change what a .. after a link means.
+func Absolute(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	here, err := unix.Getwd()
+	if err != nil { // A directory that was removed has no name.
+		return path
+	}
+	return strings.TrimSuffix(here, "/") + "/" + path
+}
+
 // components returns "/" or ".", and then the names in path.
 func components(path string) []string {
 	start := "."
