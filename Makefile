@@ -17,10 +17,8 @@ GOLANGCI_LINT = bin/golangci-lint-v2.15.0
 TAGS = urfave_cli_no_docs,urfave_cli_no_suggest,netgo
 # These tags guard the tests that need more than Go and make.
 TEST_TAGS = arch,images,kubelet,monitoring,sandboxes,scenarios,stress,upstream
-# Two flags serve only the binary's size: no inlining in these packages, which run rarely or briefly, and -funcalign.
-NOT_INLINED = github.com/urfave/cli/v2 text/... regexp/... net/...
-GO_BUILD = CGO_ENABLED=0 GOOS=linux go build -trimpath -buildvcs=false -tags $(TAGS) $(NOT_INLINED:%=-gcflags=%=-l) \
-	-ldflags '-s -w -buildid= -funcalign=16 -X main.version=$(VERSION)' \
+GO_BUILD = CGO_ENABLED=0 GOOS=linux go build -trimpath -buildvcs=false -tags $(TAGS) \
+	-ldflags '-s -w -buildid= -X main.version=$(VERSION)' \
 	-toolexec "sh \"$$PWD/images/version/stamp.sh\" $(VERSION)"
 # The tests build the binary themselves, which Go's cache of results cannot see.
 GO_TEST = go test -count=1 -timeout 30m

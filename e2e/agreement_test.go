@@ -11,7 +11,7 @@ import (
 func TestDaemonIsNotTakenForTheWorkloadOfASingleChildInit(t *testing.T) {
 	t.Parallel()
 	site := lab.NewSite(t)
-	env := argv("INITBOX_WATCH=50ms INITBOX_LISTEN=" + site.Address)
+	env := argv("INITBOX_WATCH=50ms INITBOX_MIN_AGE=0 INITBOX_LISTEN=" + site.Address)
 	box := lab.Serve(t, lab.Spec{Args: argv(lab.Link(t, "dumb-init") + " -c"), Env: env})
 	box.Run(shell("", "for i in 1 2 3 4 5; do sleep 1000"+detached+"& done")...)
 	site.Await("/metrics", "initbox_leftover_tasks 5\n")

@@ -18,7 +18,7 @@ import (
 
 func TestWatchdogThatOnlyWarnsTellsTheTrend(t *testing.T) {
 	t.Parallel()
-	box := lab.Serve(t, lab.Spec{Args: argv("initbox init --watch 2ms --watch-failures off --max-zombies 2 --")})
+	box := lab.Serve(t, lab.Spec{Args: argv("initbox init --watch 2ms --min-age 0 --watch-failures off --max-zombies 2 --")})
 	box.Do("zombies 3")
 	box.Await("check failed: 3 zombies").Do("zombies 4")
 	box.Await("from 3 to 7 zombies").Await("still failing after 8 checks").Do("reap")
@@ -36,7 +36,7 @@ func TestConnect(t *testing.T) {
 		probe := argv("initbox health --http-timeout " + forever + " --connect " + address)
 		run(t, probe).Exits(0).Shows("1 connection accepted")
 		run(t, append(probe, "--json")).Exits(0).Shows(fmt.Sprintf(`"connect":[{"address":%q}]`, address))
-		for range 6 { // More than the failures that it takes.
+		for range 6 { // More than the failures that it takes. The probes made two, so the watchdog has passed.
 			connection, err := listener.Accept()
 			lab.Must(t, err)
 			lab.Must(t, connection.Close())
@@ -80,7 +80,7 @@ func TestHTTPDoesNotHangUpInTheMiddleOfAnAnswer(t *testing.T) {
 func TestWatchdogHeedsRLimitNPROCOfTheFinalUser(t *testing.T) {
 	t.Parallel()
 	lab.NeedRoot(t)
-	args := argv("initbox entrypoint --user 40002 --watch 10ms --grace 10ms --min-free-pids off actor", "sleepers 70", "sleep")
+	args := argv("initbox entrypoint --user 40002 --watch 10ms --min-age 0 --grace 10ms --min-free-pids off actor", "sleepers 70", "sleep")
 	lab.Run(t, lab.Spec{Args: args, Setup: protocol.Setup{Limits: map[int]uint64{unix.RLIMIT_NPROC: 100}}}).Exits(123).Says("RLIMIT_NPROC")
 }
 

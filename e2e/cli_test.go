@@ -81,7 +81,7 @@ func TestFlagsAndVariables(t *testing.T) {
 		"a flag wins":         {"--ok-exit 4", "INITBOX_OK_EXIT=3", 3},
 		"over a bad variable": {"--ok-exit=3", "INITBOX_OK_EXIT=three", 0},
 		"empty variable":      {"", "INITBOX_GRACE=", 3},
-		"as people type":      {"--group=YES --grace 1m30s --stop-timeout 30 --rewrite sigterm:15 --max-pid-percent 80%", "INITBOX_VERBOSE=no", 3},
+		"as people type":      {"--group=YES --grace 1m30s --stop-timeout 30 --rewrite sigterm:15 --watch 1h --max-pid-percent 80%", "INITBOX_VERBOSE=no", 3},
 	}, func(t *testing.T, c setting) {
 		run(t, shell("initbox init "+c.flags+" --", "exit 3"), c.variable).Exits(c.status).Quietly()
 	})

@@ -149,7 +149,7 @@ func TestWorkloadIsNoOrphanBesideAnOlderDaemon(t *testing.T) {
 func TestWatchdogKnowsThatItIsInitboxUnderAnyName(t *testing.T) {
 	t.Parallel()
 	copied := lab.Dir(t, map[string]string{"tini*": lab.Read(t, lab.Bin+"/initbox")}) + "/tini"
-	box := lab.Serve(t, lab.Spec{Args: []string{copied, "--"}, Env: argv("INITBOX_WATCH=10ms INITBOX_WATCH_FAILURES=off INITBOX_MAX_PIDS=60")})
+	box := lab.Serve(t, lab.Spec{Args: []string{copied, "--"}, Env: argv("INITBOX_WATCH=10ms INITBOX_WATCH_FAILURES=off INITBOX_MAX_PIDS=60 INITBOX_MIN_AGE=0")})
 	box.Run("actor", "sleepers 70 gpg-agent").Exits(0)
 	box.Await("they are orphans: set --max-orphan-age")
 }

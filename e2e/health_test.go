@@ -192,7 +192,7 @@ func TestHealthExitsOnlyZeroOrOne(t *testing.T) {
 	t.Parallel()
 	for flags, says := range map[string]string{
 		"--max-zombie 1": "did you mean --max-zombies?", "--max-pid-percent 0.8": "from 1 to 100", "extra": "unexpected argument",
-		"--http https://localhost": "https is not supported", "--http http://u:hunter2@no.such.host": "DNS is not used",
+		"--http ftp://localhost": "not an HTTP URL", "--http http://u:hunter2@no.such.host": "DNS is not used",
 	} {
 		run(t, argv("initbox health "+flags)).Exits(1).Says(says).Never("hunter2")
 	}

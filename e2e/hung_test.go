@@ -148,7 +148,7 @@ func TestHungTerminationLogHoldsUpNoExit(t *testing.T) {
 	}
 	cases(t, map[string]end{
 		"a failed start": {"entrypoint --hooks /bin/false", 1},
-		"the watchdog":   {"init --watch 1ms --watch-failures 1 --connect /no/socket", 123},
+		"the watchdog":   {"init --watch 1ms --watch-failures 1 --min-age 0 --max-pids 1", 123},
 	}, func(t *testing.T, c end) {
 		hung := lab.Dir(t, nil)
 		spec, _ := withUnservedFUSE(t, hung)

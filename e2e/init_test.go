@@ -162,7 +162,7 @@ func TestPlainGoBuildHasItsThreadsBeforeTheCgroupIsFull(t *testing.T) {
 	t.Parallel()
 	plain := plainGoBuild(t)
 	setup, cgroup := lab.Limited(t, 60, true)
-	args := argv(plain+" init --verbose --watch 1ms --watch-failures off --min-free-pids 32 --max-age git:1ms",
+	args := argv(plain+" init --verbose --watch 1ms --min-age 0 --watch-failures off --min-free-pids 32 --max-age git:1ms",
 		"actor", "fill", "say ready", "read", "exit 42")
 	box := lab.Start(t, lab.Spec{Setup: setup, Args: args, Env: argv("GOMAXPROCS=1")}).Await("ready")
 	cgroup.Set("pids.max", 1) // The workload misses the PIDs that a trial had borrowed.

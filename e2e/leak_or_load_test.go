@@ -57,7 +57,7 @@ func examine(t *testing.T, setup protocol.Setup, watchdog bool, flags string) ex
 			}
 		}))
 		t.Cleanup(server.Close)
-		spec.Args = argv(fmt.Sprintf("initbox init --grace 10ms --verbose --watch 1ms --watch-failures 1 --http-timeout %s --http %s %s --", forever, server.URL, flags))
+		spec.Args = argv(fmt.Sprintf("initbox init --grace 10ms --verbose --watch 1ms --watch-failures 1 --min-age 0 --http-timeout %s --http %s %s --", forever, server.URL, flags))
 	}
 	e.Box = lab.Serve(t, spec)
 	if watchdog {

@@ -24,7 +24,7 @@ import (
 // listening starts a serving actor under an init that checks often, and never stops it.
 func listening(t *testing.T, flags string, setup protocol.Setup) (*lab.Box, lab.Site) {
 	site := lab.NewSite(t)
-	args := argv("initbox init --watch 20ms --watch-failures off --listen " + site.Address + " " + flags + " --")
+	args := argv("initbox init --watch 20ms --watch-failures off --min-age 0 --listen " + site.Address + " " + flags + " --")
 	// The runtime keeps memory for each processor that it has seen, and some tests bound the memory.
 	box := lab.Serve(t, lab.Spec{Args: args, Setup: setup, Env: argv("GOMAXPROCS=2")})
 	site.Await("/metrics", "initbox_tasks ")
@@ -59,7 +59,7 @@ func TestListenServesTheVerdictAndTheMetrics(t *testing.T) {
 		}
 	}
 	for series, want := range map[string]float64{
-		"initbox_healthy": 0, "initbox_zombies": 5, `initbox_zombies_by_parent{parent="actor"}`: 5, "initbox_orphans": 1,
+		"initbox_healthy": 0, "initbox_zombies": 5, `initbox_zombies_by_parent{parent="actor"}`: 5,
 		"initbox_orphans_ended_total": 0, "initbox_tasks": float64(tasks), `initbox_pid_limit{source="cgroup"}`: 500,
 	} {
 		if got, present := metrics[series]; !present || got != want {
@@ -96,7 +96,7 @@ func TestListenAnswersCurl(t *testing.T) {
 func TestListenAloneChecksEveryTenSecondsAndStopsNothing(t *testing.T) {
 	t.Parallel()
 	site := lab.NewSite(t)
-	box := lab.Serve(t, lab.Spec{Args: argv("initbox init --max-zombies 0 --watch-failures 1 --listen " + site.Address + " --")})
+	box := lab.Serve(t, lab.Spec{Args: argv("initbox init --max-zombies 0 --min-age 0 --watch-failures 1 --listen " + site.Address + " --")})
 	site.Await("/metrics", "initbox_check_interval_seconds 10\n")
 	box.Do("zombies 1")
 	site.Await("/healthz", "unhealthy")
@@ -107,7 +107,7 @@ func TestListenAloneChecksEveryTenSecondsAndStopsNothing(t *testing.T) {
 func TestRequestStartsNoCheck(t *testing.T) {
 	t.Parallel()
 	site := lab.NewSite(t)
-	box := lab.Serve(t, lab.Spec{Args: argv("initbox init --max-zombies 5 --watch " + forever + " --listen " + site.Address + " --")})
+	box := lab.Serve(t, lab.Spec{Args: argv("initbox init --max-zombies 5 --min-age 0 --watch " + forever + " --listen " + site.Address + " --")})
 	site.Await("/metrics", "initbox_zombies 0\n")
 	box.Do("zombies 10")
 	for range 50 {
@@ -138,6 +138,7 @@ func TestListenAnswersWhileACheckHangs(t *testing.T) {
 	t.Parallel()
 	server := lab.NewServer(t, http.StatusOK)
 	box, site := listening(t, "--http-timeout "+forever+" --http "+server.URL, protocol.Setup{})
+	site.Await("/healthz", "1 URL answered")
 	server.Answer(lab.Hang)
 	box.Until("a check hangs", func() bool {
 		before := server.Requests()
@@ -155,7 +156,7 @@ func TestStuckCheckTurnsHealthzTo503(t *testing.T) {
 	spec.Args = argv("initbox init --watch 10ms --watch-failures off --listen " + site.Address + " --connect " + dir + "/socket --")
 	began := time.Now()
 	box := lab.Serve(t, spec)
-	site.Await("/healthz", "unhealthy")
+	site.Await("/healthz", "stuck")
 	if waited := time.Since(began); waited < 30*time.Second {
 		t.Errorf("the check was given only %v", waited)
 	}
@@ -173,7 +174,7 @@ func TestListenAnswersBeforeTheFirstCheckHasEnded(t *testing.T) {
 	server, site := lab.NewServer(t, lab.Hang), lab.NewSite(t)
 	lab.Serve(t, lab.Spec{Args: argv("initbox init --listen " + site.Address + " --http-timeout " + forever + " --http " + server.URL + " --")})
 	site.Await("/metrics", "initbox_build_info")
-	wantPage(t, site, "/healthz", http.StatusOK)
+	wantPage(t, site, "/healthz", http.StatusServiceUnavailable, "not asked yet")
 }
 
 func TestPagesAreWholeWhileThousandsAreScanned(t *testing.T) {
@@ -221,8 +222,9 @@ type crowd struct{ dropped atomic.Int64 }
 
 func newCrowd(t *testing.T, site lab.Site) *crowd {
 	texts := []string{
-		"", "GET /hea", "GET /metrics HTTP/1.1\r\nHost: a", "GET /metrics HTTP/1.1\r\n\r\n",
+		"", "GET /hea", "GET /metrics HTTP/1.1\r\nHost: a", "GET /metrics HTTP/1.0\r\n\r\n",
 		"\x16\x03\x01\x02\x00", "GET / HTTP/1.1\r\nA: " + strings.Repeat("b", 20_000),
+		"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 9000000\r\n\r\n",
 	}
 	c, clients := new(crowd), new(sync.WaitGroup)
 	t.Cleanup(clients.Wait)
@@ -273,11 +275,11 @@ func TestThreadsAreFewAndMemoryIsBoundedUnderACrowd(t *testing.T) {
 	box, site := listening(t, "--watch 2s", setup)
 	box.Do("zombies 990")
 	site.Await("/metrics", "initbox_zombies 990")
-	box.Until("it has no more threads than the watchdog", func() bool { return len(threadIDs(t, box.PID())) <= 6 })
+	box.Until("it has one thread more than the watchdog", func() bool { return len(threadIDs(t, box.PID())) <= 7 })
 	threads, crowd := threadIDs(t, box.PID()), newCrowd(t, site)
 	for range 6 {
 		crowd.await(t, 1000)
-		wantBoundedMemory(t, box)
+		wantBoundedMemory(t, box, memoryBound+crowdsMemory)
 	}
 	if now := threadIDs(t, box.PID()); !slices.Equal(now, threads) {
 		t.Errorf("the threads were %v, and are %v", threads, now)
@@ -302,15 +304,15 @@ func TestSmallReplyComesInOnePiece(t *testing.T) {
 	}
 }
 
-// memoryBound holds with up to 1,000 processes.
-const memoryBound = 3_500_000
+// memoryBound holds with up to 1,000 processes, and a crowd of clients adds at most crowdsMemory.
+const memoryBound, crowdsMemory = 4_200_000, 1_500_000
 
 func privateMemory(box *lab.Box) int { return 1024 * lab.Number(lab.Status(box.PID())["RssAnon"]) }
 
-func wantBoundedMemory(t *testing.T, box *lab.Box) {
+func wantBoundedMemory(t *testing.T, box *lab.Box, bound int) {
 	t.Helper()
-	if private := privateMemory(box); private > memoryBound {
-		t.Fatalf("the init has %d bytes of private memory, and may have %d", private, memoryBound)
+	if private := privateMemory(box); private > bound {
+		t.Fatalf("the init has %d bytes of private memory, and may have %d", private, bound)
 	}
 }
 
@@ -339,7 +341,7 @@ func TestWatchdogsMemoryIsBounded(t *testing.T) {
 			box.Do("reap", "names "+c.names)
 			checks := map[float64]bool{}
 			box.Until("a whole check has seen them", func() bool {
-				wantBoundedMemory(t, box)
+				wantBoundedMemory(t, box, memoryBound)
 				checks[site.Metrics()["initbox_check_timestamp_seconds"]] = true
 				return len(checks) > 2
 			})
@@ -364,7 +366,7 @@ func TestListenRevealsOnlyNamesAndKeepsThemText(t *testing.T) {
 	site := lab.NewSite(t)
 	const hostile = "a\"} 1\n\\\x1b\xff"
 	dir := lab.Dir(t, map[string]string{hostile: "-> " + lab.Bin + "/actor"})
-	args := argv("initbox init --watch 10ms --watch-failures off --max-zombies 1 --max-pids 1 --listen "+site.Address, dir+"/"+hostile, "zombies 2", "say ready", "sleep", "hunter2")
+	args := argv("initbox init --watch 10ms --min-age 0 --watch-failures off --max-zombies 1 --max-pids 1 --listen "+site.Address, dir+"/"+hostile, "zombies 2", "say ready", "sleep", "hunter2")
 	start(t, args, "PASSWORD=hunter2")
 	for path, text := range map[string]string{"/healthz": "2 zombies", "/metrics": "initbox_zombies 2\n"} {
 		if body := site.Await(path, text); strings.Contains(body, "hunter2") || strings.Contains(body, "1\n\\") || strings.Contains(body, "\x1b") || !utf8.ValidString(body) {

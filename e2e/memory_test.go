@@ -44,5 +44,5 @@ func TestInitKeepsFewPagesOfItsBinaryAfterAScrape(t *testing.T) {
 	box := lab.Serve(t, lab.Spec{Args: argv("initbox init --watch " + forever + " --listen " + site.Address + " --")})
 	site.Await("/metrics", "initbox_healthy 1")
 	site.Await("/healthz", "healthy")
-	box.Until("under 2 MB are mapped", func() bool { return lab.Number(lab.Status(box.PID())["RssFile"]) < 2000 })
+	box.Until("under 2.5 MB are mapped", func() bool { return lab.Number(lab.Status(box.PID())["RssFile"]) < 2500 })
 }

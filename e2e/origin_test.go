@@ -19,7 +19,7 @@ func leaveAgents(box *lab.Box, n int, app string) {
 func TestOriginNamesTheApplicationThatLeaks(t *testing.T) {
 	t.Parallel()
 	site := lab.NewSite(t)
-	args := argv("initbox init --watch 20ms --watch-failures off --max-pids 100 --listen " + site.Address + " --")
+	args := argv("initbox init --watch 20ms --min-age 0 --watch-failures off --max-pids 100 --listen " + site.Address + " --")
 	box := lab.Serve(t, lab.Spec{Args: args, Env: argv("INITBOX_ORIGIN=APP")})
 	leaveAgents(box, 5, "billing")
 	leaveAgents(box, 2, "")
@@ -41,7 +41,7 @@ func TestOriginNamesTheApplicationThatLeaks(t *testing.T) {
 func TestOriginStaysText(t *testing.T) {
 	t.Parallel()
 	site := lab.NewSite(t)
-	box := lab.Serve(t, lab.Spec{Args: argv("initbox init --watch 20ms --listen " + site.Address + " --"), Env: argv("INITBOX_ORIGIN=APP")})
+	box := lab.Serve(t, lab.Spec{Args: argv("initbox init --watch 20ms --min-age 0 --listen " + site.Address + " --"), Env: argv("INITBOX_ORIGIN=APP")})
 	leaveAgents(box, 2, "a\"b\\\n\x1b[2J\xff"+strings.Repeat("é", 100))
 	// JSON has made a character of the last odd byte on its way to the actor.
 	want := `a"b\\n\x1b[2J` + "\ufffd" + strings.Repeat("é", 25)
@@ -78,7 +78,7 @@ func TestOriginThatMayNotBeReadIsSaidToBe(t *testing.T) {
 func TestOriginThatBlocksHoldsUpNoCheckAndNoCure(t *testing.T) {
 	t.Parallel()
 	const hide = `actor "hang /proc/$(sleep 1000 >/dev/null 2>&1 & echo $!)/environ file"; exec "$@"`
-	args := append(shell("initbox init --origin APP --watch 20ms --max-age tail:50ms --", hide), "sh")
+	args := append(shell("initbox init --origin APP --watch 20ms --min-age 0 --max-age tail:50ms --", hide), "sh")
 	setup, limit := lab.Limited(t, 100, false)
 	box := lab.Serve(t, lab.Spec{Setup: setup, Args: args, Files: []*os.File{fuseDevice(t)}})
 	box.Await("cannot see the origin of some processes: the kernel does not answer")

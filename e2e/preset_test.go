@@ -60,7 +60,7 @@ func TestDryRunShowsWhatAPresetSets(t *testing.T) {
 		}
 		// A user could have typed the same.
 		if _, flags, found := strings.Cut(strings.Replace(got, onStuck, "", 1), ": "); found {
-			run(t, argv("initbox entrypoint --dry-run "+flags+" true")).Exits(0)
+			run(t, argv("initbox entrypoint --dry-run --watch 1h "+flags+" true")).Exits(0)
 		}
 	})
 }
@@ -105,7 +105,7 @@ func TestRepoServerIsRestartedOnlyIfItHasAPlugin(t *testing.T) {
 
 func TestPluginServerNeverGetsSIGTERMAndIsNeverRestarted(t *testing.T) {
 	t.Parallel()
-	args := argv("initbox init --verbose --watch 10ms --max-pids 1 -- "+known(t)+"/argocd-cmp-server -c", "echo ready; read; exit 3")
+	args := argv("initbox init --verbose --watch 10ms --min-age 0 --max-pids 1 -- "+known(t)+"/argocd-cmp-server -c", "echo ready; read; exit 3")
 	box := start(t, args).Await("still failing after 8 checks")
 	box.Signal(unix.SIGTERM)
 	box.Await("dropping SIGTERM").Type("\n")

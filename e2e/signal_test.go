@@ -93,7 +93,7 @@ func TestRuntimesOwnSIGURGIsNotForwarded(t *testing.T) {
 	t.Parallel()
 	setup, _ := lab.Limited(t, 1200, true)
 	server := lab.NewServer(t, 200)
-	args := shell("initbox init --watch 1ms --watch-failures 1000 --min-free-pids 1000 --http-timeout 1h --http "+server.URL, trapping("23 10"))
+	args := shell("initbox init --watch 1ms --min-age 0 --watch-failures 1000 --min-free-pids 1000 --http-timeout 1h --http "+server.URL, trapping("23 10"))
 	box := lab.Start(t, lab.Spec{Args: args, Setup: setup}).Await("ready")
 	box.Until("a check is over", func() bool { return server.Requests() >= 2 })
 	box.Signal(unix.SIGUSR1)

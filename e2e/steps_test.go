@@ -261,7 +261,7 @@ func TestExec(t *testing.T) {
 func TestBadValuesAreReportedTogether(t *testing.T) {
 	t.Parallel()
 	bad := []string{
-		"INITBOX_SECRET=*", "INITBOX_PROGRAM='app", "INITBOX_UMASK=999", "INITBOX_ULIMIT=files=1,nofile=2:1,core=some", "INITBOX_WAIT_FOR=https://db",
+		"INITBOX_SECRET=*", "INITBOX_PROGRAM='app", "INITBOX_UMASK=999", "INITBOX_ULIMIT=files=1,nofile=2:1,core=some", "INITBOX_WAIT_FOR=ftp://db",
 		"INITBOX_DIR=/,/a:app", "INITBOX_TEMPLATE=/alone", "INITBOX_PASSWD_ENTRY=a:b", "INITBOX_USER_IF_ROOT=:1", `INITBOX_RUN=""`,
 		"INITBOX_PROGRAM_ARGS='a", "INITBOX_REMOVE=/run/", "INITBOX_TEMPLATE_IF_MISSING=/alone",
 	}

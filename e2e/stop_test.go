@@ -64,6 +64,7 @@ func TestWatchdogLeavesAGracefulStopAlone(t *testing.T) {
 		server := lab.NewServer(t, http.StatusOK)
 		words := "initbox init --watch 5ms --watch-failures 1 --http-timeout 1h --stop-timeout 1h --http " + server.URL + " " + flag
 		box := start(t, argv(words, "actor", "report", "say ready", "read", "nap 300", "exit 0"))
+		box.Until("the server has passed", func() bool { return server.Requests() > 1 })
 		box.Signal(unix.SIGQUIT)
 		box.Await(got(unix.SIGQUIT))
 		if server.Answer(http.StatusServiceUnavailable); flag == "" {
@@ -78,7 +79,7 @@ func TestWatchdogLeavesAGracefulStopAlone(t *testing.T) {
 
 func TestWatchdogSendsTheStopSignalOnceAndWaitsTheLongerTime(t *testing.T) {
 	cases(t, map[string]string{"timeout": "--grace 0 --stop-timeout 1h", "grace": "--grace 1h --stop-timeout 1ms"}, func(t *testing.T, flags string) {
-		const words = "initbox init --watch 10ms --watch-failures 1 --max-zombies 0 --stop-signal INT "
+		const words = "initbox init --watch 10ms --min-age 0 --watch-failures 1 --max-zombies 0 --stop-signal INT "
 		box := lab.Start(t, lab.Spec{Args: argv(words+flags, "actor", "report", "zombies 1", "read", "nap 200", "say clean")}).Await(got(unix.SIGINT))
 		box.Await(got(unix.SIGCONT))
 		box.Signal(unix.SIGINT) // As kubelet does when its own probe fails too.

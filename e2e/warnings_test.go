@@ -57,7 +57,7 @@ func TestRefusedForksAreLoggedAndCountedWithoutOurTrials(t *testing.T) {
 			lab.Skip(t, "this kernel counts a refusal only where the limit is")
 		}
 		site := lab.NewSite(t)
-		box := lab.Serve(t, lab.Spec{Setup: setup, Args: argv("initbox init --watch 5ms --watch-failures off --listen " + site.Address + " --")})
+		box := lab.Serve(t, lab.Spec{Setup: setup, Args: argv("initbox init --watch 5ms --min-age 0 --watch-failures off --listen " + site.Address + " --")})
 		counted := func() int {
 			return lab.Number(strings.TrimSpace(strings.TrimPrefix(lab.Read(t, setup.Cgroup+"/pids.events"), "max ")))
 		}

@@ -16,7 +16,7 @@ func TestWatchdogWorksWhenNoPIDIsFree(t *testing.T) {
 		setup, _ := lab.Limited(t, 80, hidden)
 		log := lab.Dir(t, nil) + "/log"
 		// The workload exits 0 on SIGTERM.
-		args := argv("initbox init --watch 50ms --termination-log "+log, "actor", "exit-on 15 0", "leak 100 1")
+		args := argv("initbox init --watch 50ms --min-age 0 --termination-log "+log, "actor", "exit-on 15 0", "leak 100 1")
 		lab.Run(t, lab.Spec{Setup: setup, Args: args}).Exits(123).Says("warning: watchdog: check failed (1 of 3)", "after 3 failed checks")
 		lab.Contains(t, lab.Read(t, log), "watchdog", "only 0 PIDs free", "zombies", "actor")
 	})
@@ -24,7 +24,7 @@ func TestWatchdogWorksWhenNoPIDIsFree(t *testing.T) {
 
 func TestWatchdogKillsAWorkloadThatIgnoresIt(t *testing.T) {
 	t.Parallel()
-	args := argv("initbox init --watch 10ms --watch-failures 1 --max-zombies 2 --grace 50ms --ok-exit 137 --stop-delay "+forever, "actor", "report", "zombies 3", "sleep")
+	args := argv("initbox init --watch 10ms --min-age 0 --watch-failures 1 --max-zombies 2 --grace 50ms --ok-exit 137 --stop-delay "+forever, "actor", "report", "zombies 3", "sleep")
 	run(t, args).Exits(123).Says("3 zombies (limit 2)", "SIGKILL")
 }
 
@@ -61,7 +61,7 @@ func TestSlowCheckHoldsUpNothing(t *testing.T) {
 
 func TestWatchdogStandsDownAtShutdown(t *testing.T) {
 	t.Parallel()
-	box := start(t, argv("initbox init --watch 1ms --watch-failures 1 --max-zombies 0 actor report", "say ready", "read", "zombies 1", "nap 500", "exit 4"))
+	box := start(t, argv("initbox init --watch 1ms --min-age 0 --watch-failures 1 --max-zombies 0 actor report", "say ready", "read", "zombies 1", "nap 500", "exit 4"))
 	box.Signal(unix.SIGTERM)
 	box.Await(got(unix.SIGTERM)).Type("\n")
 	box.Wait().Exits(4).Quietly()
@@ -70,7 +70,7 @@ func TestWatchdogStandsDownAtShutdown(t *testing.T) {
 func TestWatchdogThroughVariablesAlone(t *testing.T) {
 	t.Parallel()
 	spec := scratchImage(t, map[string]string{"dev/termination-log": "", "sbin/tini": "-> /bin/initbox"})
-	spec.Args, spec.Env = argv("/sbin/tini -- actor", "zombies 3", "sleep"), append(spec.Env, "INITBOX_WATCH=10ms", "INITBOX_MAX_ZOMBIES=2")
+	spec.Args, spec.Env = argv("/sbin/tini -- actor", "zombies 3", "sleep"), append(spec.Env, "INITBOX_WATCH=10ms", "INITBOX_MIN_AGE=0", "INITBOX_MAX_ZOMBIES=2")
 	lab.Run(t, spec).Exits(123)
 	lab.Contains(t, lab.Read(t, spec.Root+"/dev/termination-log"), "3 zombies (limit 2)")
 }
@@ -105,7 +105,7 @@ func TestWorstCaseNeedsNoNewThread(t *testing.T) {
 func TestWatchdogWorksWithNoPIDFreeAndAStalledLog(t *testing.T) {
 	t.Parallel()
 	setup, _ := lab.Limited(t, 60, true)
-	args := argv("initbox init --verbose --watch 50ms --grace 100ms actor report", "leak 100 1")
+	args := argv("initbox init --verbose --watch 50ms --min-age 0 --grace 100ms actor report", "leak 100 1")
 	lab.Run(t, lab.Spec{Setup: setup, Args: args, Stderr: stalledPipe(t)}).Exits(123)
 }
 
@@ -114,7 +114,7 @@ func TestExitInMidTrialLeavesNoZombies(t *testing.T) {
 	setup, _ := lab.Limited(t, 1000, true)
 	box := lab.Serve(t, lab.Spec{Setup: setup})
 	for range 5 { // Nearly all of the watchdog's time goes on the trial.
-		box.Run(argv("initbox init --watch 1ms --min-free-pids 300 sleep 0.05")...).Exits(0)
+		box.Run(argv("initbox init --watch 1ms --min-age 0 --min-free-pids 300 sleep 0.05")...).Exits(0)
 		box.IsEmpty()
 	}
 }

@@ -203,8 +203,7 @@ func (s *startup) run() error {
 		return err
 	}
 	// The threads are made before the hooks run. A later thread could get any PID, even the one in a stale PID file.
-	budget := threads.Budget(s.Init.Watchdog.Interval > 0, s.Init.Origin != "")
-	_ = threads.Reserve(budget) // If no PID is free, the workload's start says so.
+	_ = threads.Reserve(s.Init.Threads()) // If no PID is free, the workload's start says so.
 	s.publishRecord()
 	for _, next := range steps {
 		if err := s.begin(next); err != nil {

@@ -218,7 +218,7 @@ func (w wait) keepTrying(ctx context.Context, failure *atomic.Pointer[error], pa
 			return
 		}
 		if w.isHidden {
-			err = innermost(err) // The errors that wrap it may name the URL of a redirect.
+			err = innermost(err) // The errors that wrap it may quote the answer, or the URL of a redirect.
 		}
 		failure.Store(&err)
 		time.Sleep(pause)
@@ -237,7 +237,8 @@ func (w wait) try(ctx context.Context) error {
 		_, err := os.Stat(w.file)
 		return text.Cause(err)
 	}
-	err := endpoint.Try(w.target, func(name string) ([]netip.Addr, error) { return lookUp(ctx, name) }, tryLimit)
+	client := endpoint.Client{Timeout: tryLimit, Lookup: func(name string) ([]netip.Addr, error) { return lookUp(ctx, name) }}
+	err := client.Ask(w.target)[0].Failure()
 	// The kernel refuses a connection to a plain file as if that were a socket with no server.
 	if socket := w.target.SocketPath(); errors.Is(err, syscall.ECONNREFUSED) && socket != "" {
 		if info, statErr := os.Stat(socket); statErr == nil && info.Mode().Type() != fs.ModeSocket {

@@ -32,11 +32,21 @@ func (s *startup) checkWorkload() error {
 	if _, malformed := errors.AsType[syntax.Problem](err); malformed {
 		err = cannotExpand(err)
 	}
-	// The watchdog looks its hosts up in /etc/hosts, which a template may write.
-	if prepare := s.Init.Watchdog.Prepare; prepare != nil && s.stays() && !s.hasTemplates() {
-		return multierror.Append(err, prepare()).ErrorOrNil()
+	return multierror.Append(err, s.checkWatchdog()).ErrorOrNil()
+}
+
+func (s *startup) checkWatchdog() error {
+	watchdog := s.Init.Watchdog
+	if watchdog.Configure != nil && s.stays() {
+		if err := watchdog.Configure(s.env.Env()); err != nil {
+			return err
+		}
 	}
-	return err
+	// The watchdog looks its hosts up in /etc/hosts, which a template may write.
+	if watchdog.Prepare != nil && s.stays() && !s.hasTemplates() {
+		return watchdog.Prepare()
+	}
+	return nil
 }
 
 func (s *startup) hasTemplates() bool { return len(s.Templates)+len(s.TemplatesIfMissing) > 0 }

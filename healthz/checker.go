@@ -10,7 +10,6 @@ import (
 	"initbox/healthz/internal/judge"
 	"initbox/healthz/internal/measure"
 	"initbox/healthz/internal/wording"
-	"initbox/internal/endpoint"
 	"initbox/internal/log"
 	"initbox/internal/procfs"
 	"initbox/internal/sys"
@@ -22,22 +21,20 @@ import (
 type checker struct {
 	Options
 	own     measure.Own
-	targets []endpoint.Target
-	client  *endpoint.Client
+	servers *servers
 
 	found measure.Container
-	// answers has a result for each URL, and connections for each address.
-	answers, connections []endpoint.Result
-	findings             []judge.Finding
+	// findings are about found alone. The servers have their own.
+	findings []judge.Finding
 }
 
 func newChecker(options Options, fs *procfs.FS) (*checker, error) {
 	options = options.normalized()
-	targets, err := options.targets()
+	servers, err := newServers(options)
 	return &checker{
-		Options: options, targets: targets, client: endpoint.NewClient(targets, endpoint.InHosts, options.HTTPTimeout),
+		Options: options, servers: servers,
 		own: measure.Own{
-			FS: fs, MinAge: options.MinAge, PIDLimit: options.PIDLimit, Origin: options.Origin,
+			FS: fs, MinAge: options.MinAge, OrphanAge: options.OrphanAge, PIDLimit: options.PIDLimit, Origin: options.Origin,
 			UserLimit: measure.FindUserLimit, TryTasks: options.trial(sys.OnGVisor(), threads.TryTasks),
 		},
 	}, err
@@ -59,14 +56,11 @@ func (o Options) trial(onGVisor bool, try func(want int) (int, error)) func(want
 }
 
 func (c *checker) check() {
-	c.client.Start()
-	c.measurePIDs() // The servers work on their answers meanwhile.
+	c.measurePIDs()
 	c.finishMeasuring()
-	results := c.client.Wait()
-	c.answers, c.connections = results[:len(c.URLs)], results[len(c.URLs):]
-	c.findings = slices.Concat(c.findings, judge.Answers(judge.HTTP, c.answers), judge.Answers(judge.Connect, c.connections))
 	short := slices.ContainsFunc(c.findings, judge.Finding.IsShortage)
 	c.own.Remember(&c.found, short, c.thresholds().Need(&c.found))
+	c.servers.ask(false)
 }
 
 // checkReadOnly checks without taking a PID, and without asking a server.
@@ -77,6 +71,10 @@ func (c *checker) checkReadOnly() {
 }
 
 func (c *checker) judge() { c.findings = c.thresholds().Judge(&c.found) }
+
+func (c *checker) allFindings() []judge.Finding {
+	return slices.Concat(c.findings, c.servers.findings())
+}
 
 func (c *checker) failsForPIDs() bool {
 	return slices.ContainsFunc(c.findings, judge.Finding.FailsForPIDs)

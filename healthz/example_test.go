@@ -44,7 +44,7 @@ func ExampleWatch() {
 		return
 	}
 	fmt.Println(strings.Replace(check().Error(), server.URL, "URL", 1))
-	// Output: GET URL: status 404 (need 200 to 399); look at that server's log
+	// Output: GET URL: status 404 (need 200 to 399): "404 page not found"; look at that server's log
 }
 
 // This is the whole of an exec probe. Probe takes over the process: it renames it to initbox-health,

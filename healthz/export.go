@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"initbox/healthz/internal/measure"
+	"initbox/healthz/internal/server"
 	"initbox/internal/log"
 	"initbox/internal/program"
 	"initbox/internal/text"
@@ -19,11 +20,6 @@ const mostExported = 500
 
 // defaultInterval is the pause between inspections for a Service that names none.
 const defaultInterval = 10 * time.Second
-
-// Export calls [Inspector.Export] with this Root.
-func Export(ctx context.Context, root string, service Service) error {
-	return Inspector{Root: root}.Export(ctx, service)
-}
 
 // Export inspects at the service's interval, and serves the last inspection as metrics. /healthz tells
 // whether the inspection could be made, and not what it found. When ctx is done, Export finishes any
@@ -43,7 +39,7 @@ func (i Inspector) Export(ctx context.Context, service Service) error {
 		return err
 	}
 	// The exporter must go on when the node has no free PID, and the runtime aborts when it cannot have a thread.
-	if err := threads.Reserve(threads.Budget(true, i.Origin != "") + threads.ForOSSignal); err != nil {
+	if err := threads.Reserve(threads.Budget(threads.Uses{Checks: true, Server: true, Origins: i.Origin != ""}) + threads.ForOSSignal); err != nil {
 		return fmt.Errorf("cannot start: %s", program.NoPIDFree)
 	}
 	e := exporter{look: look, service: service}
@@ -51,7 +47,7 @@ func (i Inspector) Export(ctx context.Context, service Service) error {
 	if err != nil {
 		return err
 	}
-	stopServing, err := e.server.open(service.Address, false)
+	stopServing, err := e.server.Open(service.Address, false)
 	if err != nil {
 		return err
 	}
@@ -77,28 +73,28 @@ func (i Inspector) Export(ctx context.Context, service Service) error {
 type exporter struct {
 	look    func() (Inspection, error)
 	service Service
-	server  server
+	server  server.Server
 }
 
 // refresh inspects, and publishes the outcome. After an error the last metrics stay, and their timestamp
 // shows that they are stale.
 func (e *exporter) refresh() (Inspection, error) {
 	began := time.Now()
-	e.server.beginCheck(func() progress { return progress{running: time.Since(began)} })
+	e.server.BeginCheck(func() string { return stuckVerdict(time.Since(began), 0, "") })
 	in, err := e.look()
 	if err != nil {
-		e.server.publish(false, unhealthy+text.Printable(err.Error()), nil)
+		e.server.Publish(false, unhealthy+text.Printable(err.Error()), nil)
 		return in, err
 	}
 	var metrics metricsPage
-	metrics.addCheck(e.service.Version, e.service.Interval)
+	metrics.addCheck(e.service, time.Now())
 	metrics.addInspection(in)
 	verdict := strings.Join(append([]string{in.Node.String()}, in.Notes...), "\n"+note)
 	blind := in.unreadable > in.readable
 	if blind {
 		verdict = unhealthy + "most processes may not be read\n" + verdict
 	}
-	e.server.publish(!blind, verdict, metrics.text.Bytes())
+	e.server.Publish(!blind, verdict, metrics.text.Bytes())
 	return in, nil
 }
 

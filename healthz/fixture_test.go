@@ -3,11 +3,14 @@ package healthz
 import (
 	"errors"
 	"fmt"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"initbox/healthz/internal/server"
+	"initbox/internal/proc"
 	"initbox/internal/procfs"
 )
 
@@ -62,5 +65,15 @@ func (f files) monitor(t *testing.T, options Options) *Monitor {
 		t.Fatal(err)
 	}
 	c.own.UserLimit = func(*procfs.FS) (int, bool) { return 0, false }
-	return &Monitor{checker: c, server: new(server), service: Service{Version: "v1", Orphans: func() (uint64, uint64) { return 7, 2 }}}
+	known := func() proc.Known {
+		return proc.Known{Counts: proc.Counts{Reaped: 7, EndedAsOrphans: 2, EndedByName: 3, EndedAsStuck: 4}}
+	}
+	return &Monitor{checker: c, server: new(server.Server), service: Service{Version: "v1", Known: known}}
+}
+
+// page returns what a server answers, without the last line end.
+func page(s *server.Server, path string) string {
+	answer := httptest.NewRecorder()
+	s.ServeHTTP(answer, httptest.NewRequest("GET", path, nil))
+	return strings.TrimSuffix(answer.Body.String(), "\n")
 }

@@ -54,7 +54,7 @@ func Probe(options Options) (Report, error) {
 	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // A collection would cost time, and might want a thread.
 	c, err := newChecker(options, &procfs.FS{KeepThread: true})
 	if err == nil {
-		err = c.checkHosts()
+		err = c.servers.checkHosts()
 	}
 	if err != nil {
 		return Report{}, err
@@ -63,7 +63,7 @@ func Probe(options Options) (Report, error) {
 	c.own.Locate()
 	defer c.own.Close()
 	c.check()
-	return c.report(), nil
+	return c.report(c.allFindings()), nil
 }
 
 // Watch returns the check for a watchdog, which is [Monitor.Check] of a Monitor that serves nothing.

@@ -19,11 +19,8 @@ func TestImporterIsNotTakenForAnInit(t *testing.T) {
 	if err := m.Check(); !strings.Contains(fmt.Sprint(err), "under PID 1 server, which does not reap") {
 		t.Error(err)
 	}
-	if got := series(m.server.metrics); !strings.Contains(got, "initbox_leftover_tasks 0\n") {
+	if got := series(page(m.server, "/metrics")); !strings.Contains(got, "initbox_leftover_tasks 0\n") {
 		t.Errorf("its own children count as leftovers:\n%s", got)
-	}
-	if got := series(m.server.metrics); !strings.Contains(got, "initbox_orphans 1\n") {
-		t.Errorf("as PID 1 it does not count the children that it may have adopted:\n%s", got)
 	}
 	if in := inspect(t, f); strings.Contains(in.Table(1000, true), "an init that has fallen behind") {
 		t.Error(in.Table(1000, true))
@@ -31,23 +28,14 @@ func TestImporterIsNotTakenForAnInit(t *testing.T) {
 }
 
 func TestZeroAndImpossibleValuesGetAClearAnswer(t *testing.T) {
-	var noMonitor *Monitor
 	var noContext context.Context
-	noMonitor.Begin()
-	new(Monitor).Begin()
 	for name, c := range map[string]struct {
 		got  any
 		want string
 	}{
-		"zero Monitor, Check":   {new(Monitor).Check(), "NewMonitor"},
-		"zero Monitor, Prepare": {new(Monitor).Prepare(), "NewMonitor"},
-		"nil Monitor":           {noMonitor.Check(), "NewMonitor"},
-		"no context":            {Export(noContext, "", Service{}), "nil context"},
-		"no address":            {Export(t.Context(), "", Service{}), `cannot listen on "": it must end in a port`},
+		"no context":            {Inspector{}.Export(noContext, Service{}), "nil context"},
+		"no address":            {Inspector{}.Export(t.Context(), Service{}), `cannot listen on "": it must end in a port`},
 		"zero Report":           {Report{}, "unhealthy: no check has been made"},
-		"decoded zombies":       {User{Name: "server", Tasks: 3, Processes: 3, Zombies: true}, "3 zombies under server"},
-		"decoded threads":       {User{Name: "java", Tasks: 40, Processes: 1}, "40 threads of java"},
-		"decoded processes":     {User{Name: "git", Tasks: 6, Processes: 3}, "6 tasks in 3 live git processes"},
 		"a limit with no usage": {Inspection{Containers: []Container{{Limit: new(5)}}}.Table(80, false), "(no cgroup)"},
 		"no width":              {Inspection{Notes: []string{"on one line"}}.Table(0, false), "note: on one line\n"},
 	} {
@@ -69,7 +57,7 @@ func TestTimesThatAreNotPositiveMeanTheDefaults(t *testing.T) {
 
 func TestThresholdsThatNoContainerCanMeetAreOff(t *testing.T) {
 	c := (files{}).monitor(t, Options{MaxZombies: Auto, MaxPIDPercent: Auto, MinFreePIDs: MostFreePIDs + 1}).checker
-	if c.MaxZombies != Off || c.MaxPIDPercent != Off || c.MaxPIDs != Off {
+	if c.MaxZombies != Off || c.MaxOrphans != Off || c.MaxPIDPercent != Off || c.MaxPIDs != Off {
 		t.Errorf("%+v", c.Options)
 	}
 }

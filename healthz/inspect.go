@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
-	"sort"
+	"slices"
 	"strings"
 
 	"initbox/healthz/internal/judge"
@@ -67,9 +67,6 @@ type Inspector struct {
 	Origin string
 }
 
-// Inspect calls [Inspector.Inspect] with this Root.
-func Inspect(root string) (Inspection, error) { return Inspector{Root: root}.Inspect() }
-
 // Inspect measures every container in view, once.
 func (i Inspector) Inspect() (Inspection, error) {
 	look, err := i.open()
@@ -122,18 +119,19 @@ func inspectNode(node *measure.Node, root string) (Inspection, error) {
 	for i := range view.Containers {
 		in.Containers = append(in.Containers, judgeContainer(&view.Containers[i]))
 	}
-	sort.SliceStable(in.Containers, func(i, j int) bool { return in.Containers[i].severity.Exceeds(in.Containers[j].severity) })
+	slices.SortStableFunc(in.Containers, func(a, b Container) int { return b.severity.Compare(a.severity) })
 	return in, nil
 }
 
 // judgeContainer judges a container by health's default thresholds, and returns it in its exported form.
 func judgeContainer(listed *measure.Listed) Container {
 	found := &listed.Container
-	describer := wording.Describer{Thresholds: Defaults().thresholds(), Adviser: wording.Adviser{Outside: true}, Found: found}
+	describer := Defaults().describer(found)
+	describer.Outside = true
 	findings := describer.Judge(found)
 	c := Container{
 		ID: listed.ID, PodUID: listed.PodUID, Namespace: listed.Namespace, Pod: listed.Pod, Name: listed.Name, Cgroup: listed.Cgroup,
-		Tasks: found.Tasks, Zombies: found.Zombies, Parents: parentsOf(found), Leftovers: leftoversOf(found), ForksRefused: forksRefusedIn(found),
+		Tasks: found.Tasks, Zombies: found.Zombies, Parents: found.Parents, Leftovers: found.Leftovers, ForksRefused: forksRefusedIn(found),
 		Advice: describer.Inspected(findings), found: found, severity: judge.SeverityOf(found, findings),
 	}
 	if u, known := found.Tightest(measure.OwnCgroup, measure.ParentCgroup); known {

@@ -85,7 +85,7 @@ func node(t *testing.T, cgroup string, onV1 bool, origin string) files {
 
 func inspect(t *testing.T, f files) Inspection {
 	t.Helper()
-	in, err := Inspect(f.write(t))
+	in, err := Inspector{Root: f.write(t)}.Inspect()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -203,7 +203,7 @@ func TestInspectSaysWhatItCannotRead(t *testing.T) {
 		}
 	}
 	for _, root := range []string{"/no/such/directory", t.TempDir(), files{"proc/empty": ""}.write(t)} {
-		if _, err := Inspect(root); err == nil || !strings.Contains(err.Error(), "--root") {
+		if _, err := (Inspector{Root: root}).Inspect(); err == nil || !strings.Contains(err.Error(), "--root") {
 			t.Errorf("%s: %v", root, err)
 		}
 	}
@@ -258,7 +258,7 @@ argocd/repo-server-5d/my-plugin
 func TestExportedSeriesAreDistinctAndBoundedAndKeepTheWorst(t *testing.T) {
 	var p metricsPage
 	p.addInspection(inspect(t, busyNode(t, mostExported)))
-	got, distinct := series(p.text.Bytes()), map[string]bool{}
+	got, distinct := series(p.text.String()), map[string]bool{}
 	for line := range strings.Lines(got) {
 		distinct[line[:strings.LastIndexByte(line, ' ')]] = true
 	}

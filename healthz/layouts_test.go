@@ -109,8 +109,8 @@ func TestLayouts(t *testing.T) {
 			options.MinFreePIDs = Off
 			m := l.files().monitor(t, options)
 			want := "healthy: 2 zombies, " + l.want + `; not counting 1 zombie of other containers, which "initbox inspect" shows`
-			if err := m.Check(); err != nil || m.server.verdict != want {
-				t.Errorf("%v; the page is %q, want %q", err, m.server.verdict, want)
+			if err := m.Check(); err != nil || page(m.server, "/healthz") != want {
+				t.Errorf("%v; the page is %q, want %q", err, page(m.server, "/healthz"), want)
 			}
 		})
 	}

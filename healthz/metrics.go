@@ -30,7 +30,6 @@ var (
 	refusedMetric    = metric{"initbox_forks_refused_total", "counter", "Forks that a PID limit has refused, where the kernel tells."}
 	usageMetric      = metric{"initbox_pid_usage", "gauge", "The tasks that count against a limit, in whichever container."}
 	limitMetric      = metric{"initbox_pid_limit", "gauge", "A limit on tasks."}
-	orphansMetric    = metric{"initbox_orphans", "gauge", "Live processes that the init has adopted."}
 	reapedMetric     = metric{"initbox_orphans_reaped_total", "counter", "Orphans that the init has reaped."}
 	endedMetric      = metric{"initbox_orphans_ended_total", "counter", "Orphans that the init has ended for their age."}
 	maxAgeMetric     = metric{"initbox_max_age_ended_total", "counter", "Processes that the init has ended for --max-age, children included."}
@@ -82,10 +81,10 @@ func (p *metricsPage) addPlain(m metric, value float64) { p.add(m, value, nil) }
 func (p *metricsPage) addTime(m metric, at time.Time) { p.addPlain(m, float64(at.UnixMilli())/1000) }
 
 // addCheck writes the version, and the series by which an alert can tell that checks still run.
-func (p *metricsPage) addCheck(version string, interval time.Duration) {
-	p.add(buildMetric, 1, labels{}.and("version", text.Printable(version)))
-	p.addTime(timestampMetric, time.Now())
-	p.addPlain(intervalMetric, interval.Seconds())
+func (p *metricsPage) addCheck(service Service, ended time.Time) {
+	p.add(buildMetric, 1, labels{}.and("version", text.Printable(service.Version)))
+	p.addTime(timestampMetric, ended)
+	p.addPlain(intervalMetric, service.Interval.Seconds())
 }
 
 // labelled is a container, or the node, as its series show it.
@@ -105,15 +104,15 @@ func (p *metricsPage) addContainers(containers []labelled, node *measure.Contain
 	}
 	for _, c := range containers {
 		for _, parent := range c.found.ZombiesByParent {
-			p.add(parentsMetric, float64(parent.Zombies), c.labels.and("parent", parent.Name))
+			p.add(parentsMetric, float64(parent.Count), c.labels.and("parent", parent.Name))
 		}
 	}
 	for _, c := range containers {
-		p.add(leftoversMetric, float64(c.found.LeftoverTasks), c.labels)
+		p.add(leftoversMetric, float64(c.found.Leftovers.Tasks), c.labels)
 	}
 	for _, c := range containers {
-		for _, share := range c.found.Leftovers {
-			p.add(byNameMetric, float64(share.Tasks), c.labels.and("name", share.Name).and("origin", share.Origin))
+		for _, trees := range c.found.Leftovers.Largest {
+			p.add(byNameMetric, float64(trees.Tasks), c.labels.and("name", trees.Name).and("origin", trees.Origin))
 		}
 	}
 	for _, c := range containers {

@@ -4,16 +4,19 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"initbox/healthz/internal/judge"
 	"initbox/healthz/internal/measure"
+	"initbox/healthz/internal/server"
 	"initbox/healthz/internal/wording"
 	"initbox/internal/log"
 	"initbox/internal/proc"
 	"initbox/internal/procfs"
+	"initbox/internal/self"
 	"initbox/internal/sys"
 	"initbox/internal/text"
 )
@@ -28,14 +31,15 @@ type Service struct {
 	// Interval is the pause between checks. Export keeps to it, and takes 10 s unless it is positive.
 	// A Monitor shows it as a metric, and takes a longer pause for a freeze, in which no orphan can be stuck.
 	Interval time.Duration
-	// Orphans, if set, returns how many orphans the init has reaped, and how many it has ended for their age.
-	Orphans func() (reaped, ended uint64)
-	// EndedByMaxAge, if set, returns how many processes the init has ended for --max-age.
-	EndedByMaxAge func() uint64
-	// EndedAsStuck, if set, returns how many jobs the init has ended for --stuck-after.
-	EndedAsStuck func() uint64
-	// Known, if set, is the Reaper's method of that name. Without it the checks guess which child is the workload.
+	// Known, if set, is the Reaper's method of that name. Without it the checks guess which child is the workload,
+	// and the metrics lack the init's counters.
 	Known func() proc.Known
+}
+
+// CheckListenAddress says what is wrong with an address to listen on, such as :9100.
+func CheckListenAddress(address string) error {
+	_, err := server.ParseAddress(address)
+	return err
 }
 
 func (s Service) checkAddress() error {
@@ -50,7 +54,7 @@ func (s Service) checkAddress() error {
 // free. Checks that are called at once run one after the other.
 //
 // A Monitor keeps a descriptor, and its port if it has one, for as long as the process lives. It takes
-// the process for the container's init if Service.Orphans is set, or if the process is a subreaper, as
+// the process for the container's init if Service.Known is set, or if the process is a subreaper, as
 // package reaper makes it.
 type Monitor struct {
 	// mutex lets one Begin or Check run at a time.
@@ -70,7 +74,7 @@ type Monitor struct {
 	warningLog warningLog
 
 	// server is nil unless the Monitor serves /healthz and /metrics.
-	server *server
+	server *server.Server
 }
 
 // NewMonitor checks the form of its arguments, and that there is a /proc.
@@ -90,40 +94,58 @@ func NewMonitor(options Options, service Service) (*Monitor, error) {
 	return &Monitor{checker: c, service: service, started: time.Now(), checked: time.Now()}, nil
 }
 
-var errNotMade = errors.New("cannot use a Monitor that does not come from NewMonitor")
-
-// isMade reports whether m comes from NewMonitor.
-func (m *Monitor) isMade() bool { return m != nil && m.checker != nil }
-
 // Prepare returns an error if a URL or an address names a host that is not in /etc/hosts. Call it
 // as late before the workload's start as can be, since a hook may add the name.
-func (m *Monitor) Prepare() error {
-	if !m.isMade() {
-		return errNotMade
-	}
-	return m.checker.checkHosts()
-}
+func (m *Monitor) Prepare() error { return m.checker.servers.checkHosts() }
 
-// Begin starts to serve, if the Service has an address. If it cannot listen, it only logs a warning.
+// Begin is for when the workload has started. It starts to serve, if the Service has an
+// address. If it cannot listen, it only logs a warning.
 //
-// Begin checks at once, so that there is a verdict to serve from the start. This first check cannot harm a
-// workload that is still starting: it takes no PID, and asks no server.
+// There is a verdict to serve from the start. Its check cannot harm a workload that is still starting: it takes
+// no PID, and asks no server. So the verdict is a failure until each server has passed.
 func (m *Monitor) Begin() {
-	if !m.isMade() || m.service.Address == "" {
-		return
-	}
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	if m.server != nil {
+	m.locate()
+	if m.service.Interval > startingInterval {
+		go m.awaitServers()
+	}
+	if m.service.Address == "" || m.server != nil {
 		return
 	}
-	m.locate()
-	m.server = new(server)
+	m.server = new(server.Server)
 	m.checker.checkReadOnly()
+	m.checked = time.Now()
 	m.publish()
-	if _, err := m.server.open(m.service.Address, m.checker.own.IsInit); err != nil {
+	if _, err := m.server.Open(m.service.Address, m.checker.own.IsInit); err != nil {
 		m.server = nil
 		log.Warnf("%v; running without /healthz and /metrics. The containers of a pod share their ports: give each its own", err)
+	}
+}
+
+// startingInterval is the longest pause between the requests to a server that has never passed.
+const startingInterval = time.Second
+
+// awaitServers asks between the checks. Otherwise /healthz would fail for a whole interval after a server is up,
+// and a server that hangs within that interval would never count as started.
+func (m *Monitor) awaitServers() {
+	for anyIsStarting := len(m.checker.servers.targets) > 0; anyIsStarting; {
+		time.Sleep(startingInterval)
+		m.mutex.Lock()
+		m.beginCheck()
+		m.checker.servers.ask(true)
+		m.publish()
+		anyIsStarting = m.checker.servers.anyIsStarting()
+		m.mutex.Unlock()
+		if m.checker.own.IsInit {
+			self.DropPages()
+		}
+	}
+}
+
+func (m *Monitor) beginCheck() {
+	if m.server != nil {
+		m.server.BeginCheck(m.checker.watchForStuck())
 	}
 }
 
@@ -132,72 +154,84 @@ func (m *Monitor) Begin() {
 func (m *Monitor) locate() {
 	if !m.located {
 		m.located = true
-		m.checker.own.IsInit = m.service.Orphans != nil || sys.IsSubreaper()
+		m.checker.own.IsInit = m.service.Known != nil || sys.IsSubreaper()
 		m.checker.own.Known = m.service.Known
 		m.checker.own.Locate()
 	}
 }
 
+// ErrStarting matches an error of Check whose only failures are of servers that have never passed. They may
+// still be starting, so a restart would be too early.
+var ErrStarting = errors.New("a server has not passed yet")
+
+type startingError struct{ error }
+
+func (startingError) Is(target error) bool { return target == ErrStarting }
+
 // Check returns nil, or why the container is unhealthy. From the second failure in a row, the error also has
 // the trend. Check logs warnings itself, at growing intervals, and does not return them.
 func (m *Monitor) Check() error {
-	if !m.isMade() {
-		return errNotMade
-	}
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	if m.server != nil {
-		m.server.beginCheck(m.checker.progress())
-	}
+	m.beginCheck()
 	m.locate()
 	paused := time.Since(m.checked)
 	m.checker.own.Paused = proc.Unfrozen(cmp.Or(m.service.Interval, paused), paused)
 	m.checker.check()
-	report := m.publish()
-	m.warningLog.warn(m.warnings())
+	m.checked = time.Now()
+	report, findings := m.publish()
+	m.warningLog.warn(m.warnings(findings))
 	m.warningLog.note(report.Notes)
-	found := &m.checker.found
-	if len(report.Failures) == 0 {
-		m.first.at = time.Time{}
-		return nil
-	}
+
 	reason := strings.Join(report.Failures, " | ")
-	if m.first.at.IsZero() {
-		m.first.at = time.Now()
-		m.first.zombies, m.first.tasks = found.Zombies, found.Tasks
-		return errors.New(reason)
+	if slices.ContainsFunc(findings, func(f judge.Finding) bool { return f.Fails() && !f.Starting }) {
+		return errors.New(reason + m.trend())
 	}
-	return fmt.Errorf("%s | trend over %v: from %d to %d zombies, from %d to %d tasks",
-		reason, text.Roughly(time.Since(m.first.at)), m.first.zombies, found.Zombies, m.first.tasks, found.Tasks)
+	m.first.at = time.Time{}
+	if !report.Healthy {
+		return startingError{errors.New(reason)}
+	}
+	return nil
 }
 
-// publish returns the report of the last check, and gives it to the server if there is one.
-func (m *Monitor) publish() Report {
-	c := m.checker
-	for i, f := range c.findings { // Our own lack of descriptors is no reason to restart a workload.
+// trend compares a failed check with the first of those that have failed in a row.
+func (m *Monitor) trend() string {
+	found := &m.checker.found
+	if m.first.at.IsZero() {
+		m.first.at, m.first.zombies, m.first.tasks = time.Now(), found.Zombies, found.Tasks
+		return ""
+	}
+	return fmt.Sprintf(" | trend over %v: from %d to %d zombies, from %d to %d tasks",
+		text.Roughly(time.Since(m.first.at)), m.first.zombies, found.Zombies, m.first.tasks, found.Tasks)
+}
+
+// publish returns the outcome of the last check, and gives it to the server if there is one.
+func (m *Monitor) publish() (Report, []judge.Finding) {
+	findings := m.checker.allFindings()
+	for i, f := range findings { // Our own lack of descriptors is no reason to restart a workload.
 		cause := f.Answer.Err
 		if f.Check == judge.Proc {
-			cause = c.found.Err
+			cause = m.checker.found.Err
 		}
-		if measure.OutOfDescriptors(cause) {
-			c.findings[i].Warns = true
-		}
+		findings[i].Warns = f.Warns || measure.OutOfDescriptors(cause)
 	}
-	m.checked = time.Now()
-	report := c.report()
+	report := m.checker.report(findings)
 	if m.server != nil {
-		m.server.publish(report.Healthy, report.String(), m.metrics(report.Healthy))
+		m.server.Publish(report.Healthy, report.String(), m.metrics(report.Healthy))
 	}
-	return report
+	return report, findings
 }
 
 // warnings returns the warnings of the last check, by their kind.
-func (m *Monitor) warnings() map[judge.Check][]string {
+func (m *Monitor) warnings(findings []judge.Finding) map[judge.Check][]string {
 	c := m.checker
 	lines := map[judge.Check][]string{}
-	for _, f := range c.findings {
-		if f.Warns {
-			lines[f.Check] = append(lines[f.Check], c.describe(f))
+	for _, f := range findings {
+		switch {
+		case f.Warns:
+			lines[f.Check] = append(lines[f.Check], c.describe(f, len(findings)))
+		case f.Starting && c.own.IsInit && time.Since(m.started) > c.MinAge: // Any other caller gets the error.
+			lines[f.Check] = append(lines[f.Check], "a check that has never passed restarts nothing: "+c.describe(f, len(findings)))
 		}
 	}
 	if c.MaxZombies != Off && c.found.Elsewhere > c.MaxZombies {
@@ -209,7 +243,7 @@ func (m *Monitor) warnings() map[judge.Check][]string {
 func (m *Monitor) metrics(healthy bool) []byte {
 	c := m.checker
 	var p metricsPage
-	p.addCheck(m.service.Version, m.service.Interval)
+	p.addCheck(m.service, m.checked)
 	p.addTime(startMetric, m.started)
 	if healthy {
 		p.addPlain(healthyMetric, 1)
@@ -223,18 +257,13 @@ func (m *Monitor) metrics(healthy bool) []byte {
 		}
 		p.addContainers([]labelled{{found: &found}}, nil)
 		p.addPlain(blockingMetric, float64(len(found.Blocking)))
-		p.addPlain(orphansMetric, float64(c.own.Adopted()))
 	}
-	if m.service.Orphans != nil {
-		reaped, ended := m.service.Orphans()
-		p.addPlain(reapedMetric, float64(reaped))
-		p.addPlain(endedMetric, float64(ended))
-	}
-	if m.service.EndedByMaxAge != nil {
-		p.addPlain(maxAgeMetric, float64(m.service.EndedByMaxAge()))
-	}
-	if m.service.EndedAsStuck != nil {
-		p.addPlain(stuckMetric, float64(m.service.EndedAsStuck()))
+	if m.service.Known != nil {
+		counts := m.service.Known().Counts
+		p.addPlain(reapedMetric, float64(counts.Reaped))
+		p.addPlain(endedMetric, float64(counts.EndedAsOrphans))
+		p.addPlain(maxAgeMetric, float64(counts.EndedByName))
+		p.addPlain(stuckMetric, float64(counts.EndedAsStuck))
 	}
 	return p.text.Bytes()
 }

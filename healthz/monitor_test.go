@@ -19,9 +19,9 @@ func TestMinAgeLeavesTheYoungOutOfTheVerdictAndInTheMetrics(t *testing.T) {
 	options := Defaults()
 	options.MinAge, options.MaxZombies = time.Second, 2
 	m := f.monitor(t, options)
-	if err := m.Check(); err != nil || !strings.HasPrefix(m.server.verdict, "healthy: 2 zombies, 6 of 100 tasks in use (6%); 9 tasks in orphans: 1 a") ||
-		!strings.Contains(m.server.verdict, "; not counting 90 tasks under --min-age") {
-		t.Errorf("%v: %s", err, m.server.verdict)
+	if err := m.Check(); err != nil || !strings.HasPrefix(page(m.server, "/healthz"), "healthy: 2 zombies, 6 of 100 tasks in use (6%); 9 tasks in orphans: 1 a") ||
+		!strings.Contains(page(m.server, "/healthz"), "; not counting 90 tasks under --min-age") {
+		t.Errorf("%v: %s", err, page(m.server, "/healthz"))
 	}
 	const want = `initbox_build_info{version="v1"} 1
 initbox_check_interval_seconds 0
@@ -35,22 +35,22 @@ initbox_leftover_tasks_by_name{name="a\"b\\\\n\\xff"} 9
 initbox_pid_usage{source="cgroup"} 96
 initbox_pid_limit{source="cgroup"} 100
 initbox_blocking_orphans 0
-initbox_orphans 1
 initbox_orphans_reaped_total 7
 initbox_orphans_ended_total 2
-`
-	if got := series(m.server.metrics); got != want {
+initbox_max_age_ended_total 3
+initbox_stuck_ended_total 4`
+	if got := series(page(m.server, "/metrics")); got != want {
 		t.Errorf("got:\n%s", got)
 	}
 	m.checker.MaxZombies = 1
-	if err := m.Check(); m.server.healthy || !strings.HasPrefix(fmt.Sprint(err), "2 zombies (limit 1), not counting 1 younger than 1s: 2 git under PID 1 server") {
+	if err := m.Check(); strings.HasPrefix(page(m.server, "/healthz"), "healthy") || !strings.HasPrefix(fmt.Sprint(err), "2 zombies (limit 1), not counting 1 younger than 1s: 2 git under PID 1 server") {
 		t.Error(err)
 	}
 }
 
 // series returns a page without its comments and its times.
-func series(page []byte) (lines string) {
-	for line := range strings.Lines(string(page)) {
+func series(page string) (lines string) {
+	for line := range strings.Lines(page) {
 		if line[0] != '#' && !strings.HasPrefix(line, timestampMetric.name) && !strings.HasPrefix(line, startMetric.name) {
 			lines += line
 		}

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"initbox/healthz/internal/judge"
+	"initbox/healthz/internal/measure"
 	"initbox/internal/threads"
 )
 
@@ -22,6 +23,9 @@ const (
 type Options struct {
 	// MaxZombies is how many zombies may linger.
 	MaxZombies int
+	// MaxOrphans is how many live orphans may be older than both OrphanAge and MinAge. It is off unless OrphanAge is positive.
+	MaxOrphans int
+	OrphanAge  time.Duration
 	// MaxPIDPercent is how much of the tightest known limit may be in use.
 	MaxPIDPercent float64
 	// PIDLimit, if it is positive, declares a limit that the container cannot see.
@@ -32,6 +36,10 @@ type Options struct {
 	MinFreePIDs int
 	// URLs must each answer a GET with a status from 200 to 399 within HTTPTimeout.
 	URLs []string
+	// Headers, each "NAME: VALUE", are sent with each GET.
+	Headers []string
+	// Secrets are variables, by name, whose values are in URLs or Headers. A report has ${NAME} in place of each value.
+	Secrets map[string]string
 	// HTTPTimeout is the time limit for each of URLs and Addresses. Unless it is positive, the default applies.
 	HTTPTimeout time.Duration
 	// Addresses, each HOST:PORT or a Unix socket's path, must accept a connection within HTTPTimeout.
@@ -49,6 +57,9 @@ func (o Options) normalized() Options {
 	if o.MaxZombies < 0 {
 		o.MaxZombies = Off
 	}
+	if o.MaxOrphans < 0 || o.OrphanAge <= 0 {
+		o.MaxOrphans = Off
+	}
 	if o.MaxPIDPercent < 0 {
 		o.MaxPIDPercent = Off
 	}
@@ -59,17 +70,22 @@ func (o Options) normalized() Options {
 		o.HTTPTimeout = Defaults().HTTPTimeout
 	}
 	o.MinAge = max(0, o.MinAge)
+	o.OrphanAge = max(o.OrphanAge, o.MinAge)
 	return o
 }
 
 func (o Options) thresholds() judge.Thresholds {
-	return judge.Thresholds{MaxZombies: o.MaxZombies, MaxPIDPercent: o.MaxPIDPercent, PIDLimit: o.PIDLimit, MaxPIDs: o.MaxPIDs, MinFreePIDs: o.MinFreePIDs}
+	return judge.Thresholds{
+		MaxZombies: o.MaxZombies, MaxOrphans: o.MaxOrphans,
+		MaxPIDPercent: o.MaxPIDPercent, PIDLimit: o.PIDLimit, MaxPIDs: o.MaxPIDs, MinFreePIDs: o.MinFreePIDs,
+	}
 }
 
 // Defaults returns the thresholds that suit most containers.
 func Defaults() Options {
 	return Options{
-		MaxZombies: 100, MaxPIDPercent: 80, PIDLimit: Off, MaxPIDs: Off, MinFreePIDs: Auto,
+		MaxZombies: 100, MaxOrphans: 500, OrphanAge: measure.DefaultOldAge,
+		MaxPIDPercent: 80, PIDLimit: Off, MaxPIDs: Off, MinFreePIDs: Auto,
 		HTTPTimeout: 800 * time.Millisecond, // kubelet gives a probe one second.
 	}
 }

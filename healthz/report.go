@@ -32,6 +32,28 @@ type Report struct {
 	Connections []Connection `json:"connect,omitempty"`
 }
 
+// Zombies describes a container's zombies.
+type Zombies struct {
+	Count int `json:"count"`
+	// Parents are the three processes with the most zombies.
+	Parents []Parent `json:"parents"`
+	// Young counts the zombies under Options.MinAge, and Elsewhere other containers' zombies. Neither is in Count.
+	Young     int `json:"young,omitempty"`
+	Elsewhere int `json:"elsewhere,omitempty"`
+}
+
+type (
+	// Parent is a process with zombies. It has a PID, a Name, their Count, and the most common names of these Children.
+	Parent = measure.Parent
+	// Leftovers are the live orphans of a container with their descendants: all their Tasks, and the Largest kinds.
+	Leftovers = measure.Leftovers
+	// Trees are Count processes of one Name and Origin, whose Tasks include those of their descendants.
+	Trees = measure.Trees
+	// Group is some Tasks with one explanation: the threads of a process, the trees below processes of one Name, or
+	// one parent's Zombies.
+	Group = measure.Group
+)
+
 // PIDs is the state of the fullest known limit.
 type PIDs struct {
 	// Current is what counts against Limit, which may be shared with other containers.
@@ -45,8 +67,8 @@ type PIDs struct {
 	Container int `json:"container"`
 	// Young are the tasks under Options.MinAge, which are in none of the other figures.
 	Young int `json:"young,omitempty"`
-	// Users are the three largest groups of tasks. They are set only when the check fails for a shortage of PIDs.
-	Users []User `json:"users,omitempty"`
+	// Groups are the three largest groups of tasks. They are set only when the check fails for a shortage of PIDs.
+	Groups []Group `json:"users,omitempty"`
 	// ForksRefused is nil where the kernel keeps no count.
 	ForksRefused *int `json:"forks_refused"`
 }
@@ -70,35 +92,36 @@ const (
 	unhealthy, warning, note = "unhealthy: ", "warning: ", "note: "
 )
 
-func (c *checker) describer() wording.Describer {
-	return wording.Describer{Thresholds: c.thresholds(), Adviser: wording.Adviser{MinAge: c.MinAge}, Found: &c.found}
+func (o Options) describer(found *measure.Container) wording.Describer {
+	adviser := wording.Adviser{MinAge: o.MinAge, Adopter: found.Adopter}
+	return wording.Describer{Thresholds: o.thresholds(), Adviser: adviser, OrphanAge: o.OrphanAge, Found: found}
 }
 
-// describe returns the line for one of the findings, cut to an equal share of the report's length.
-func (c *checker) describe(f judge.Finding) string {
+// describe returns the line for one of several findings, cut to an equal share of the report's length.
+func (c *checker) describe(f judge.Finding, several int) string {
 	const shortest = 16
-	share := reportLimit/len(c.findings) - len(unhealthy+"\n")
-	return text.Truncate(text.Printable(c.describer().Describe(f)), max(shortest, share))
+	share := reportLimit/several - len(unhealthy+"\n")
+	return text.Truncate(text.Printable(c.describer(&c.found).Describe(f)), max(shortest, share))
 }
 
-// report describes the last check.
-func (c *checker) report() Report {
+// report describes the last check, whose findings these are.
+func (c *checker) report(findings []judge.Finding) Report {
 	found := &c.found
 	r := Report{
-		Healthy: !slices.ContainsFunc(c.findings, judge.Finding.Fails), Failures: []string{}, Notes: c.describer().Notes(),
-		Zombies:   Zombies{found.Zombies, parentsOf(found), found.YoungZombies, found.Elsewhere},
+		Healthy: !slices.ContainsFunc(findings, judge.Finding.Fails), Failures: []string{}, Notes: c.describer(found).Notes(c.servers.answers),
+		Zombies:   Zombies{found.Zombies, found.Parents, found.YoungZombies, found.Elsewhere},
 		PIDs:      PIDs{Current: found.Tasks, Container: found.Tasks, Young: found.YoungTasks, ForksRefused: forksRefusedIn(found)},
-		Leftovers: leftoversOf(found),
+		Leftovers: found.Leftovers,
 	}
-	for _, f := range c.findings {
+	for _, f := range findings {
 		if f.Warns {
-			r.Warnings = append(r.Warnings, c.describe(f))
+			r.Warnings = append(r.Warnings, c.describe(f, len(findings)))
 		} else {
-			r.Failures = append(r.Failures, c.describe(f))
+			r.Failures = append(r.Failures, c.describe(f, len(findings)))
 		}
 	}
 	if c.failsForPIDs() {
-		r.PIDs.Users = usersOf(found)
+		r.PIDs.Groups = measure.Few(found.Groups)
 	}
 	if fullest, known := found.Fullest(); known {
 		r.PIDs.Current = fullest.Tasks
@@ -106,10 +129,10 @@ func (c *checker) report() Report {
 		r.PIDs.Percent = new(fullest.ShownPercent())
 		r.PIDs.Source = string(fullest.Source)
 	}
-	for _, result := range c.answers {
+	for _, result := range c.servers.answers[:c.servers.urls] {
 		r.HTTP = append(r.HTTP, Answer{wording.Short(result.Name), result.Status, errorOf(result)})
 	}
-	for _, result := range c.connections {
+	for _, result := range c.servers.answers[c.servers.urls:] {
 		r.Connections = append(r.Connections, Connection{wording.Short(result.Name), errorOf(result)})
 	}
 	return r
@@ -165,7 +188,7 @@ func (r Report) summary() string {
 		line += fmt.Sprintf(", %s accepted", text.Count(len(r.Connections), "connection"))
 	}
 	if r.Leftovers.Tasks > 0 {
-		line += "; " + r.Leftovers.summary()
+		line += "; " + text.Count(r.Leftovers.Tasks, "task") + " in orphans: " + measure.ListTrees(r.Leftovers.Largest, 0)
 	}
 	if r.PIDs.Young > 0 {
 		line += fmt.Sprintf("; not counting %s under --min-age", text.Count(r.PIDs.Young, "task"))

@@ -12,31 +12,25 @@ import (
 // short of CPU needs far less.
 const stuckAfter = 30 * time.Second
 
-// progress is how far a running check has got.
-type progress struct {
-	running, timeLimit time.Duration
-	// asking names the URL or the address that the check is working on, if any.
-	asking string
-}
-
-// stuck returns the reason to fail /healthz whatever the last verdict was, or "".
-func (p progress) stuck() string {
-	if p.running-p.timeLimit < stuckAfter {
+// stuckVerdict returns the reason to fail /healthz whatever the last verdict was, or "". It takes how long the
+// present check has been running, its time limit, and the name of the URL or address that it is asking, if any.
+func stuckVerdict(running, timeLimit time.Duration, asking string) string {
+	if running-timeLimit < stuckAfter {
 		return ""
 	}
 	where := "reading /proc and the like; look for a hung mount, or a process in state D"
-	if p.asking != "" {
-		where = "asking " + text.Printable(wording.Short(p.asking)) + "; see whether the socket's path or /etc/hosts is on a hung mount"
+	if asking != "" {
+		where = "asking " + text.Printable(wording.Short(asking)) + "; see whether the socket's path or /etc/hosts is on a hung mount"
 	}
-	return fmt.Sprintf("a check has been stuck for %v while %s", text.Roughly(p.running), where)
+	return fmt.Sprintf(unhealthy+"a check has been stuck for %v while %s", text.Roughly(running), where)
 }
 
-// progress returns a function that tells, on any goroutine, how far a check that begins now has got.
-func (c *checker) progress() func() progress {
+// watchForStuck returns a function that gives, on any goroutine, the stuckVerdict of a check that begins now.
+func (c *checker) watchForStuck() func() string {
 	began := time.Now()
 	var timeLimit time.Duration
-	if len(c.targets) > 0 {
+	if len(c.servers.targets) > 0 {
 		timeLimit = c.HTTPTimeout
 	}
-	return func() progress { return progress{time.Since(began), timeLimit, c.client.Asking()} }
+	return func() string { return stuckVerdict(time.Since(began), timeLimit, c.servers.client.Asking()) }
 }

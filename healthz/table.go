@@ -79,15 +79,10 @@ func (c *Container) cells() []string {
 
 // culprit names the process behind the largest leak, or else whoever has the most tasks.
 func (c *Container) culprit() string {
-	if c.found != nil {
-		if holders := append(judge.Leaks(c.found), c.found.Holders...); len(holders) > 0 {
-			return holders[0].Name
-		}
+	if c.found == nil || len(c.found.Groups) == 0 { // A Container that was decoded from JSON has no c.found.
+		return "-"
 	}
-	if len(c.Parents) > 0 { // A Container that was decoded from JSON has no c.found.
-		return c.Parents[0].Name
-	}
-	return "-"
+	return append(judge.Leaks(c.found), c.found.Groups[0])[0].Name
 }
 
 // writeRows writes the table. The column of names gets the width that the other columns leave.

@@ -41,9 +41,9 @@ func TestTrialIsMadeOrElseNoted(t *testing.T) {
 				t.Errorf("%s: tried is %v, and the check says %v", name, tried, err)
 			}
 		}
-		_, said, _ := strings.Cut(m.server.verdict, cannotSee)
+		_, said, _ := strings.Cut(page(m.server, "/healthz"), cannotSee)
 		if why, _, _ := strings.Cut(said, ";"); why != c.why {
-			t.Errorf("%s: the page is %q", name, m.server.verdict)
+			t.Errorf("%s: the page is %q", name, page(m.server, "/healthz"))
 		}
 		if c.why != "" && (m.checker.found.RoomFor != 0 || len(m.warningLog.noted) != 1) {
 			t.Errorf("%s: it remembers room for %d tasks, and has logged %q", name, m.checker.found.RoomFor, m.warningLog.noted)

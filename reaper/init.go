@@ -13,7 +13,6 @@ import (
 	"initbox/internal/proc"
 	"initbox/internal/procfs"
 	"initbox/internal/sys"
-	"initbox/internal/threads"
 	"initbox/reaper/internal/deadline"
 	"initbox/reaper/internal/ending"
 	"initbox/reaper/internal/loop"
@@ -27,10 +26,10 @@ func (r *Reaper) Run(cmd Command, options Options) (int, error) {
 }
 
 func (r *Reaper) run(p spawn.Program, o Options) (int, error) {
-	if err := o.Watchdog.prepare(r.loop, o.stopsStart); err != nil {
+	if err := o.Watchdog.prepare(r.loop, o.stopsStart, p.Env); err != nil {
 		return 0, err
 	}
-	if err := loop.ReserveThreads(threads.Budget(o.Watchdog.Interval > 0, o.Origin != "")); err != nil {
+	if err := loop.ReserveThreads(o.Threads()); err != nil {
 		return 0, err
 	}
 	workload := &loop.Child{SignalsGroup: o.Group}

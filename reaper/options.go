@@ -5,6 +5,7 @@ import (
 	"syscall"
 	"time"
 
+	"initbox/internal/threads"
 	"initbox/reaper/internal/ending"
 	"initbox/reaper/internal/inbox"
 	"initbox/reaper/internal/loop"
@@ -55,6 +56,11 @@ type Options struct {
 func (o Options) NeedsInit() bool {
 	return o.Group || len(o.Rewrites) > 0 || len(o.OKExits) > 0 || o.StopDelay > 0 || o.StopTimeout > 0 ||
 		o.limits().AreOn() || o.Watchdog.Interval > 0
+}
+
+// Threads returns how many threads Run has the runtime make before the workload starts.
+func (o Options) Threads() int {
+	return threads.Budget(threads.Uses{Checks: o.Watchdog.Interval > 0, Server: o.Watchdog.Serves, Origins: o.Origin != ""})
 }
 
 func (o Options) hasNoStopLimit() bool { return o.GraceIsDefault && o.StopTimeout == 0 }

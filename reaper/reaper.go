@@ -84,24 +84,16 @@ var theReaper = sync.OnceValues(func() (*Reaper, error) {
 	return &Reaper{loop: l, callers: ending.FindCallers(l), wasSubreaper: sys.IsSubreaper()}, nil
 })
 
-// Orphans counts the orphans that were reaped, and the ones that Options.MaxOrphanAge has ended.
-// Any goroutine may call it.
-func (r *Reaper) Orphans() (reaped, ended uint64) {
-	return r.loop.Reaped.Load(), r.ended.Orphans.Load()
-}
-
-// EndedByMaxAge counts the processes that Options.MaxAge has ended, children included. Any goroutine may call it.
-func (r *Reaper) EndedByMaxAge() uint64 { return r.ended.ByName.Load() }
-
-// EndedAsStuck counts the jobs that Options.StuckAfter has ended. Any goroutine may call it.
-func (r *Reaper) EndedAsStuck() uint64 { return r.ended.Stuck.Load() }
-
-// Known tells a watchdog which child is the workload, and which processes ran before it. Any goroutine may call it.
-func (r *Reaper) Known() proc.Known {
-	if known := r.known.Load(); known != nil {
-		return *known
+// Known tells a watchdog which child is the workload, which processes ran before it, and how many have been
+// reaped or ended. Any goroutine may call it.
+func (r *Reaper) Known() (known proc.Known) {
+	if atStart := r.known.Load(); atStart != nil {
+		known = *atStart
 	}
-	return proc.Known{}
+	known.Counts = proc.Counts{
+		Reaped: r.loop.Reaped.Load(), EndedAsOrphans: r.ended.Orphans.Load(), EndedByName: r.ended.ByName.Load(), EndedAsStuck: r.ended.Stuck.Load(),
+	}
+	return known
 }
 
 // ExitStatus returns the status that the initbox command exits with after err: 127 for a program that

@@ -21,21 +21,33 @@ type Watchdog struct {
 	Interval time.Duration
 	// Failures is how many checks must fail in a row, and 0 counts as 1. If it is negative, the watchdog only warns.
 	Failures int
-	// Prepare, if set, runs just before the workload starts, and may block. If it fails, Run returns its error.
+	// Configure, if set, gets the workload's environment, perhaps more than once. If it fails, Run returns its error.
+	Configure func(env []string) error
+	// Prepare, if set, runs after Configure, just before the workload starts, and may block. If it fails, Run returns its error.
 	Prepare func() error
 	// Begin, if set, runs once before the first pause, when the workload has started. It may block.
 	Begin func()
+	// Serves says that Begin starts the server of a healthz.Monitor, which takes a thread.
+	Serves bool
 	// Check runs beside the loop and may block, but must start no goroutine that blocks in a system call.
 	Check func() error
 	// TerminationLog, if set, is the file that gets the reason for the stop, or for the restart of Options.RestartIfStuck.
 	TerminationLog string
 }
 
-func (w Watchdog) prepare(l *loop.Loop, stops loop.StopRule) error {
-	if w.Interval == 0 || w.Prepare == nil {
+func (w Watchdog) prepare(l *loop.Loop, stops loop.StopRule, env []string) error {
+	if w.Interval == 0 {
 		return nil
 	}
-	return l.Await(stops, w.Prepare)
+	return l.Await(stops, func() (err error) {
+		if w.Configure != nil {
+			err = w.Configure(env)
+		}
+		if w.Prepare != nil && err == nil {
+			err = w.Prepare()
+		}
+		return err
+	})
 }
 
 // watch is a Watchdog at work.

@@ -180,7 +180,7 @@ func (s *entrypointSettings) check(problems error) error {
 			s.Variables = append(s.Variables, o.variable)
 		}
 	}
-	if conflict := s.checkExec(); problems != nil || conflict != nil {
+	if conflict := cmp.Or(s.checkExec(), s.init.checkWatchdog()); problems != nil || conflict != nil {
 		return multierror.Append(problems, conflict, s.Validate())
 	}
 	return nil
@@ -286,7 +286,7 @@ func inEffect(label string, options []*option) string {
 			separator = "="
 		}
 		for _, value := range values {
-			line += " --" + o.name + separator + text.WithoutSecret(value)
+			line += " --" + o.name + separator + o.shown(value)
 		}
 	}
 	return line

@@ -6,6 +6,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/hashicorp/go-multierror"
+
 	"initbox/cmd/initbox/internal/values"
 	"initbox/internal/environ"
 	"initbox/internal/log"
@@ -23,6 +25,7 @@ func initCommand() *command {
 		operands:    workloadOperands,
 		ownOptions:  s.options,
 		supervise:   s.supervise,
+		check:       func(problems error) error { return multierror.Append(problems, s.checkWatchdog()).ErrorOrNil() },
 		isStart:     true,
 	}
 }
@@ -37,8 +40,7 @@ type initSettings struct {
 }
 
 func (s *initSettings) option(name string) *option {
-	all := slices.Concat(s.stopping, s.watching)
-	return all[slices.IndexFunc(all, func(o *option) bool { return o.name == name })]
+	return named(slices.Concat(s.stopping, s.watching), name)
 }
 
 func (s *initSettings) supervise(r *reaper.Reaper, workload reaper.Command) (int, error) {
@@ -64,6 +66,9 @@ func (s *initSettings) complete(r *reaper.Reaper, workload *reaper.Command) erro
 		if isObeyed {
 			env.Unset(variable)
 		}
+	}
+	if _, isSet := env.Lookup("INITBOX_WATCH"); !isSet && s.watchdogFlags() != nil && s.watchesByVariable() {
+		env = append(env, "INITBOX_WATCH=off") // Otherwise an inner initbox would refuse the same flags.
 	}
 	workload.Env = env
 	return s.armWatchdog(r)

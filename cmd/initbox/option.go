@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/go-multierror"
@@ -27,6 +28,8 @@ type option struct {
 	split func(string) []string
 	// checkSplit, if it is set, refuses a value that split could not be sure of.
 	checkSplit func(string) error
+	// hide, if it is set, takes the place of text.WithoutSecret when a value is shown.
+	hide func(string) string
 	// isExplainedElsewhere leaves the option out of the command's help.
 	isExplainedElsewhere bool
 	// set parses one value, and stores the result.
@@ -35,6 +38,11 @@ type option struct {
 	variable string
 	// typed are the values that the flag was given.
 	typed []string
+}
+
+// named returns the option with a name, which must be among options.
+func named(options []*option, name string) *option {
+	return options[slices.IndexFunc(options, func(o *option) bool { return o.name == name })]
 }
 
 // under puts options into a category of the help.
@@ -123,10 +131,24 @@ func (o *option) resolve() (problems []error) {
 			err = errors.New("the value is empty; give one, or leave the flag out")
 		}
 		if err != nil {
-			problems = append(problems, fmt.Errorf("bad value %q for %s: %w", text.WithoutSecret(value), source, err))
+			problems = append(problems, o.badValue(value, source, err))
 		}
 	}
 	return problems
+}
+
+func (o *option) badValue(value, source string, cause error) error {
+	if several, ok := errors.AsType[*multierror.Error](cause); ok { // A value is short, so its first problem is enough.
+		cause = several.Errors[0]
+	}
+	return fmt.Errorf("bad value %q for %s: %w", o.shown(value), source, cause)
+}
+
+func (o *option) shown(value string) string {
+	if o.hide != nil {
+		return o.hide(value)
+	}
+	return text.WithoutSecret(value)
 }
 
 func logOptions(o *log.Options) []*option {

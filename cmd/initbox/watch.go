@@ -1,11 +1,15 @@
 package main
 
 import (
+	"errors"
+	"fmt"
 	"runtime/debug"
+	"strings"
 	"time"
 
 	"initbox/cmd/initbox/internal/values"
 	"initbox/healthz"
+	"initbox/internal/environ"
 	"initbox/reaper"
 )
 
@@ -14,7 +18,7 @@ const listenInterval = 10 * time.Second
 
 // watchSettings are what the watchdog is built from.
 type watchSettings struct {
-	health healthz.Options
+	checks checkSettings
 	listen string
 }
 
@@ -33,7 +37,32 @@ func (s *initSettings) watchOptions() []*option {
 			help: "serve the last check on /healthz and /metrics; without --watch, check every 10s and only warn",
 		},
 	}
-	return append(under("The watchdog", options...), thresholdOptions(&s.watch.health)...)
+	// The watchdog restarts by itself, so it must not take a burst of work for a leak.
+	return append(under("The watchdog", options...), s.watch.checks.define("2m")...)
+}
+
+// watchdogFlags returns the flags that were typed, and that do nothing without --watch or --listen.
+func (s *initSettings) watchdogFlags() (flags []string) {
+	for _, o := range s.watching {
+		if len(o.typed) > 0 && o.name != "watch" && o.name != "listen" {
+			flags = append(flags, "--"+o.name)
+		}
+	}
+	return flags
+}
+
+func (s *initSettings) watchesByVariable() bool {
+	return len(s.option("watch").typed)+len(s.option("listen").typed) == 0
+}
+
+// checkWatchdog refuses flags for a watchdog that nobody has asked for. It allows their variables, which a probe in
+// the same container may read. It also allows an explicit off, with which an operator turns off an image's watchdog.
+func (s *initSettings) checkWatchdog() error {
+	flags := s.watchdogFlags()
+	if flags == nil || s.option("watch").isGiven() || s.option("listen").isGiven() {
+		return nil
+	}
+	return fmt.Errorf("no check would obey %s; add --watch or --listen, or leave that out", strings.Join(flags, ", "))
 }
 
 // armWatchdog gives the reaper its check, if --watch or --listen asks for one.
@@ -45,21 +74,32 @@ func (s *initSettings) armWatchdog(r *reaper.Reaper) error {
 	if s.Watchdog.Interval == 0 {
 		return nil
 	}
-	s.watch.health.Origin = s.Origin
-	monitor, err := healthz.NewMonitor(s.watch.health, healthz.Service{
-		Address: s.watch.listen, Version: version, Interval: s.Watchdog.Interval,
-		Orphans: r.Orphans, EndedByMaxAge: r.EndedByMaxAge, EndedAsStuck: r.EndedAsStuck, Known: r.Known,
-	})
-	if err != nil {
+	service := healthz.Service{Address: s.watch.listen, Version: version, Interval: s.Watchdog.Interval, Known: r.Known}
+	// The real monitor needs the workload's variables. This one only finds a lack of /proc before any step is taken.
+	monitor, err := healthz.NewMonitor(healthz.Defaults(), service)
+	s.Watchdog.Configure = func(env []string) error {
+		options, err := s.watch.checks.expand(environ.Env(env).Lookup)
+		if err != nil {
+			return err
+		}
+		options.Origin = s.Origin
+		monitor, err = healthz.NewMonitor(options, service)
 		return err
 	}
-	s.Watchdog.Prepare = monitor.Prepare
-	s.Watchdog.Begin = monitor.Begin
-	s.Watchdog.Check = func() error {
-		// However it is tuned, the runtime lets a megabyte of garbage gather, and is slow to give pages
-		// back. Those pages would count toward the container's memory all through the pause.
-		defer debug.FreeOSMemory()
-		return monitor.Check()
+	s.Watchdog.Prepare = func() error { return monitor.Prepare() }
+	s.Watchdog.Serves = s.watch.listen != ""
+	s.Watchdog.Begin = func() { monitor.Begin() }
+	s.Watchdog.Check = func() error { return checkForRestart(monitor) }
+	return err
+}
+
+// checkForRestart returns an error if the container fails in a way that counts toward a restart.
+func checkForRestart(monitor *healthz.Monitor) error {
+	// However it is tuned, the runtime lets a megabyte of garbage gather, and is slow to give pages
+	// back. Those pages would count toward the container's memory all through the pause.
+	defer debug.FreeOSMemory()
+	if err := monitor.Check(); !errors.Is(err, healthz.ErrStarting) {
+		return err
 	}
 	return nil
 }

@@ -39,7 +39,7 @@ func tasksBesideTini(b *testing.B) {
 func trialMemory(b *testing.B) {
 	const rounds = 15
 	// The server keeps the watchdog from a second check.
-	watch := strings.Fields("initbox init --verbose --watch 100ms --http-timeout 1h --http " + lab.NewServer(b, lab.Hang).URL)
+	watch := strings.Fields("initbox init --verbose --watch 100ms --min-age 0 --http-timeout 1h --http " + lab.NewServer(b, lab.Hang).URL)
 	const measured = "this container has"
 	var tried, untried, tini []float64
 	for range rounds {
@@ -95,7 +95,7 @@ func (s state) measure(b *testing.B) {
 	server, site := lab.NewServer(b, http.StatusOK), lab.NewSite(b)
 	ours := "initbox init"
 	if !s.unwatched {
-		ours += fmt.Sprintf(" --watch 1ms --watch-failures off --listen %s --http %s %s", site.Address, server.URL, s.flags)
+		ours += fmt.Sprintf(" --watch 1ms --min-age 0 --watch-failures off --listen %s --http %s %s", site.Address, server.URL, s.flags)
 	}
 	var boxes [2]*lab.Box
 	for i, init := range []string{ours, lab.Which(b, "tini")} {

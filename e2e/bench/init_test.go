@@ -166,7 +166,7 @@ func memory(b *testing.B) {
 
 	// Each round asks this server, which so counts them.
 	server := lab.NewServer(b, 200)
-	box = lab.Serve(b, lab.Spec{Args: []string{"initbox", "init", "--watch", "1ms", "--http", server.URL, "--"}})
+	box = lab.Serve(b, lab.Spec{Args: []string{"initbox", "init", "--watch", "1ms", "--min-age", "0", "--http", server.URL, "--"}})
 	figures = nil
 	for rounds := 100; rounds <= 10_000; rounds += 100 {
 		if box.Until("the watchdog has done its rounds", func() bool { return server.Requests() >= rounds }); rounds == 100 || rounds == 1000 || rounds == 10_000 {

@@ -21,7 +21,7 @@ func listen(b *testing.B) {
 	const processes, clients = 10_000, 500
 	setup, _ := lab.Limited(b, processes+200, false)
 	site := lab.NewSite(b)
-	box := lab.Serve(b, lab.Spec{Setup: setup, Args: strings.Fields("initbox init --watch 1ms --watch-failures off --max-pid-percent off --listen " + site.Address + " --")})
+	box := lab.Serve(b, lab.Spec{Setup: setup, Args: strings.Fields("initbox init --watch 1ms --min-age 0 --watch-failures off --max-pid-percent off --listen " + site.Address + " --")})
 	site.Await("/healthz", "healthy")
 	probe := func(what string, each func()) {
 		var took []time.Duration

@@ -41,14 +41,14 @@ var workloads = map[string]struct {
 }{
 	"slow":      {execProbe, []string{`actor "zombies 66" "leak 4 12000"`}},
 	"unwatched": {execProbe, []string{`initbox init -- ` + fills}},
-	"watched":   {nil, []string{`initbox init --watch=2s -- ` + fills}},
-	"served":    {httpProbe, []string{`initbox init --listen=127.0.0.1:9105 -- ` + fills}},
-	"busy":      {execProbe, []string{`initbox init --watch=2s -- sh -c 'while :; do actor "orphans 20" "zombies 20" "nap 500"; done'`}},
-	"crowded":   {nil, []string{`initbox init --watch=2s -- actor "insist sleepers 90" sleep`}},
+	"watched":   {nil, []string{`initbox init --watch=2s --min-age 0 -- ` + fills}},
+	"served":    {httpProbe, []string{`initbox init --listen=127.0.0.1:9105 --min-age 0 -- ` + fills}},
+	"busy":      {execProbe, []string{`initbox init --watch=2s --min-age 0 -- sh -c 'while :; do actor "orphans 20" "zombies 20" "nap 500"; done'`}},
+	"crowded":   {nil, []string{`initbox init --watch=2s --min-age 0 -- actor "insist sleepers 90" sleep`}},
 	"rendering": {nil, []string{`initbox init --watch=2s --min-age=1h --listen=127.0.0.1:9101 -- actor "sleepers 90" "say full" sleep`}},
 	"leaky":     {nil, []string{`actor "zombies 70 git" sleep`}},
 	"neighbour": {nil, []string{
-		`initbox init --watch=2s --listen=127.0.0.1:9102 -- sh -c 'echo ready; exec sleep 100000'`,
+		`initbox init --watch=2s --min-age 0 --listen=127.0.0.1:9102 -- sh -c 'echo ready; exec sleep 100000'`,
 		`sh -c 'until grep -q ready /out/$POD; do sleep 1; done; exec actor "insist zombies 90" "say full" sleep'`,
 	}},
 }

@@ -61,7 +61,7 @@ func startWatchedPod(t *testing.T) target {
 	const hostile = "a\"} 1\n\\\xff"
 	setup, _ := lab.Limited(t, 1000, false)
 	site, dir := lab.NewSite(t), lab.Dir(t, map[string]string{hostile: "-> " + lab.Bin + "/actor"})
-	lab.Start(t, lab.Spec{Setup: setup, Args: append(strings.Fields("initbox init --watch 100ms --watch-failures off --listen "+site.Address),
+	lab.Start(t, lab.Spec{Setup: setup, Args: append(strings.Fields("initbox init --watch 100ms --min-age 0 --watch-failures off --listen "+site.Address),
 		dir+"/"+hostile, "orphans 5", "zombies 120", "sleep")})
 	site.Await("/healthz", "120 zombies")
 	return target{"initbox", site, labels{

@@ -20,7 +20,7 @@ func discoveredPlugin(t *testing.T) plugin {
 
 func TestUnhealthySidecar(t *testing.T) {
 	remote, discovered := newRemote(t, oneManifest()), discoveredPlugin(t)
-	unhealthy := sidecarRecipe(t).with("INITBOX_MAX_PIDS=1", "INITBOX_WATCH=200ms")
+	unhealthy := sidecarRecipe(t).with("INITBOX_MAX_PIDS=1", "INITBOX_MIN_AGE=0", "INITBOX_WATCH=200ms")
 	t.Run("a restart gives an empty success, which is cached", func(t *testing.T) {
 		argo := startArgoCD(t, repoServerRecipe(t))
 		sidecar, _ := argo.startSidecar(unhealthy.with("INITBOX_WATCH_FAILURES=3", "INITBOX_GRACE=0"), discovered, roomy)

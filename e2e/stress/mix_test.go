@@ -113,7 +113,7 @@ func TestMixOfBurstsAndLeaks(t *testing.T) {
 			var waits []func()
 			for range atOnce {
 				busy, leak := healthy(d), leaky(d)
-				with, without, leaking := busy.start(t, patient), busy.start(t, ""), leak.start(t, patient)
+				with, without, leaking := busy.start(t, patient), busy.start(t, "--min-age 0"), leak.start(t, patient)
 				waits = append(waits, func() {
 					if pairs++; with.Wait().Exits(0).Status == restart {
 						restarted++
@@ -133,6 +133,6 @@ func TestMixOfBurstsAndLeaks(t *testing.T) {
 			}
 		})
 	}
-	fmt.Printf("with --min-age, %d of %d healthy workloads were restarted (%d without it), and %d of %d leaks were missed\n",
+	fmt.Printf("with --min-age, %d of %d healthy workloads were restarted (%d with --min-age 0), and %d of %d leaks were missed\n",
 		restarted, pairs, restartedWithout, missed, pairs)
 }

@@ -50,7 +50,7 @@ func TestForkAndSignalStormsInAFullCgroup(t *testing.T) {
 	rounds(t, func(t *testing.T, d dice) {
 		setup, cgroup := lab.Limited(t, 100, d.IntN(2) == 0)
 		status := 1 + d.IntN(100)
-		flags := pick(d, "", "--verbose", "--group", "--watch 1ms --watch-failures 1000000000")
+		flags := pick(d, "", "--verbose", "--group", "--watch 1ms --min-age 0 --watch-failures 1000000000")
 		args := append(strings.Fields("initbox init --grace 20ms "+flags+" actor report"), fmt.Sprint("exit-on 15 ", status),
 			"say ready", fmt.Sprint("storm ", 100+d.IntN(2000)), "say calm", "sleep")
 		box := lab.Start(t, lab.Spec{Args: args, Setup: setup}).Await("ready")
@@ -78,7 +78,7 @@ func TestForkAndSignalStormsInAFullCgroup(t *testing.T) {
 func TestStormsNeverWantAnotherThread(t *testing.T) {
 	rounds(t, func(t *testing.T, d dice) {
 		setup, _ := lab.Limited(t, 5000, false)
-		command := pick(d, "init", "init --verbose", "init --watch 1ms --max-zombies off", "init --verbose --watch 1ms --max-zombies off --max-orphan-age 1s --max-age actor:1h", "wrap --timeout 1h")
+		command := pick(d, "init", "init --verbose", "init --watch 1ms --min-age 0 --max-zombies off", "init --verbose --watch 1ms --min-age 0 --max-zombies off --max-orphan-age 1s --max-age actor:1h", "wrap --timeout 1h")
 		args := append(strings.Fields("initbox "+command+" actor report"), "say ready", "storm 1000000")
 		box := lab.Start(t, lab.Spec{Args: args, Setup: setup, Env: []string{"GOMAXPROCS=" + pick(d, "1", "2", "64")}}).Await("ready")
 		threads := lab.Number(lab.Status(box.PID())["Threads"])

@@ -25,7 +25,7 @@ func TestNoStartLosesSIGTERM(t *testing.T) {
 
 func TestHundredWrapsAtOnceFitAPodsLimit(t *testing.T) {
 	setup, _ := lab.Limited(t, 1024, true)
-	box := lab.Serve(t, lab.Spec{Setup: setup, Args: strings.Fields("initbox init --watch 50ms --watch-failures 1 --"), Dir: lab.Dir(t, nil)})
+	box := lab.Serve(t, lab.Spec{Setup: setup, Args: strings.Fields("initbox init --watch 50ms --min-age 0 --watch-failures 1 --"), Dir: lab.Dir(t, nil)})
 	// Each holds on until all are running, and then for some rounds of the watchdog.
 	const script = `mkfifo gate; exec 3<>gate; : >running
 		for i in $(seq 100); do initbox wrap sh -c 'echo >>running; read _ <gate; echo .' & done

@@ -1,11 +1,17 @@
 package endpoint
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"net/http"
+	"net/netip"
+	"os"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"initbox/internal/socket"
 )
 
 // Result is the answer of one Target.
@@ -16,115 +22,121 @@ type Result struct {
 	Err    error
 	// Redirect is the URL that gave the last answer, if a redirect was followed.
 	Redirect string
+	// LeftHost says that the last answer is a redirect to another host.
+	LeftHost bool
+	// Quote is the start of the last answer's body, or of an answer that is not HTTP.
+	Quote string
 }
 
-// Failure says why the target does not pass, or is nil.
+// ErrNotAsked is for the Result of a target that has not been asked.
+var ErrNotAsked = errors.New("not asked yet")
+
+// Failure says why the target does not pass, or is nil. The innermost error holds nothing that the server has sent.
 func (r Result) Failure() error {
 	err := r.Err
 	if r.Status != 0 && (r.Status < 200 || r.Status > 399) {
 		err = fmt.Errorf("status %d (need 200 to 399)", r.Status)
 	}
+	if err != nil && r.Quote != "" {
+		err = fmt.Errorf("%w: %q", err, r.Quote)
+	}
 	if err != nil && r.Redirect != "" {
-		return fmt.Errorf("redirected to %s: %w", r.Redirect, err)
+		err = fmt.Errorf("redirected to %s: %w", r.Redirect, err)
 	}
 	return err
 }
 
-// Try asks a target once, and returns why it does not pass. It blocks for timeout at most, after
-// lookup has returned.
-func Try(target Target, lookup Lookup, timeout time.Duration) error {
-	client := NewClient([]Target{target}, lookup, timeout)
-	client.Start()
-	return client.Wait()[0].Failure()
-}
-
-// Client asks its targets all at once, again and again.
+// Client asks servers. However many it asks at once, it needs no thread but the one that its caller leaves idle.
 type Client struct {
-	timeout   time.Duration
-	servers   []*server
-	started   time.Time
-	exchanges []*exchange
-	// asking is the server for which a system call may be under way, or nil.
-	asking atomic.Pointer[server]
+	// Timeout is the time for each target, from when its host has been looked up.
+	Timeout time.Duration
+	Lookup  Lookup
+	// Header is sent with each GET.
+	Header http.Header
+
+	// thread is held for each ordinary system call, and asking is the name of the target that holds it.
+	thread sync.Mutex
+	asking atomic.Pointer[string]
 }
 
-// NewClient returns a Client that gives each target timeout to answer. It looks a name up when it
-// first needs it, and again after each failure.
-func NewClient(targets []Target, lookup Lookup, timeout time.Duration) *Client {
-	c := &Client{timeout: timeout}
-	for _, target := range targets {
-		c.servers = append(c.servers, &server{Target: target, lookup: lookup})
+// Ask asks all the targets at once, and returns a result for each. It leaves nothing running or open.
+func (c *Client) Ask(targets ...Target) []Result {
+	results := make([]Result, len(targets))
+	var asking sync.WaitGroup
+	for i, target := range targets {
+		asking.Go(func() { results[i] = c.ask(target) })
 	}
-	return c
-}
-
-// Start sends the requests, so that the servers work while the caller does something else.
-// Wait must follow.
-func (c *Client) Start() {
-	c.exchanges = nil
-	for _, s := range c.servers {
-		c.asking.Store(s)
-		c.exchanges = append(c.exchanges, newExchange(s))
-	}
-	c.started = time.Now()
-	c.advance()
-}
-
-// Wait returns a result for each target.
-func (c *Client) Wait() (results []Result) {
-	deadline := c.started.Add(c.timeout)
-	pending, moved := c.advance()
-	if moved { // A server was waiting for us meanwhile, so its time starts again.
-		deadline = time.Now().Add(c.timeout)
-	}
-	for len(pending) > 0 && time.Now().Before(deadline) {
-		await(pending, time.Until(deadline))
-		pending, _ = c.advance()
-	}
-	for _, e := range c.exchanges {
-		if e.socket != closed {
-			e.giveUp(c.timeout)
-		}
-		if e.Err != nil {
-			e.server.hosts = nil
-		}
-		results = append(results, e.Result)
-	}
+	asking.Wait()
 	return results
 }
 
-// Asking returns the name of the target that the Client is working on at this moment, or "". Any
-// goroutine may call it. No time limit ends a wait for a socket's path or /etc/hosts on a hung mount.
+// Asking returns the name of the target for which a system call is under way, or "". Any goroutine may call it.
+// No time limit ends a wait for a socket's path or /etc/hosts on a hung mount.
 func (c *Client) Asking() string {
-	if s := c.asking.Load(); s != nil {
-		return s.Name
+	if name := c.asking.Load(); name != nil {
+		return *name
 	}
 	return ""
 }
 
-// advance takes every exchange as far as it goes without waiting. It returns what the unfinished
-// exchanges wait for, and whether any of them has got further.
-func (c *Client) advance() (pending []unix.PollFd, moved bool) {
-	defer c.asking.Store(nil)
-	for _, e := range c.exchanges {
-		c.asking.Store(e.server)
-		steps := e.advance()
-		if e.socket != closed {
-			pending = append(pending, e.awaited)
-			moved = moved || steps > 0
-		}
+func (c *Client) ask(target Target) Result {
+	e := &exchange{client: c, target: target, Result: Result{Name: target.Name}}
+	e.Lock()
+	e.hosts, e.Err = target.locate(c.Lookup)
+	e.Unlock()
+	if e.Err != nil {
+		return e.Result
 	}
-	return pending, moved
+	e.deadline = time.Now().Add(c.Timeout)
+	if target.url != nil {
+		e.Status, e.Err = e.get()
+	} else {
+		e.Err = e.connect()
+	}
+	if errors.Is(e.Err, os.ErrDeadlineExceeded) {
+		e.Err = fmt.Errorf("no answer within %v", c.Timeout)
+	}
+	return e.Result
 }
 
-// await sleeps until a socket is ready, or for longest. It wakes sooner for an exchange that has no event to wait for.
-func await(pending []unix.PollFd, longest time.Duration) {
-	const retryPause = 10 * time.Millisecond
-	for _, awaited := range pending {
-		if awaited.Fd == closed {
-			longest = min(longest, retryPause)
-		}
+// exchange is one attempt to reach a target, with its redirects.
+type exchange struct {
+	Result
+	client *Client
+	target Target
+	// hosts are the addresses of the target's host. No redirect that we follow can change them.
+	hosts    []netip.Addr
+	deadline time.Time
+}
+
+// Lock takes the client's thread.
+func (e *exchange) Lock() {
+	e.client.thread.Lock()
+	e.client.asking.Store(&e.target.Name)
+}
+
+// Unlock gives the client's thread back.
+func (e *exchange) Unlock() {
+	e.client.asking.Store(nil)
+	e.client.thread.Unlock()
+}
+
+func (e *exchange) connect() error {
+	conn, err := e.dial(e.target)
+	if err != nil {
+		return err
 	}
-	remaining := unix.NsecToTimespec(max(0, int64(longest)))
-	_, _ = unix.Ppoll(pending, &remaining, nil) // Whatever woke us, we look again.
+	return conn.Close()
+}
+
+// dial tries each address in turn. The user most likely meant the first, so the error is that address's.
+func (e *exchange) dial(target Target) (conn *socket.Conn, firstErr error) {
+	for _, address := range target.sockets(e.hosts) {
+		conn, err := socket.Dial(address, e.deadline, e)
+		if err == nil {
+			return conn, nil
+		}
+		firstErr = cmp.Or(firstErr, err)
+	}
+	return nil, firstErr
 }

@@ -11,6 +11,7 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -44,14 +45,9 @@ func mustParse(t *testing.T, s string) Target {
 	return target
 }
 
-func ask(client *Client) Result {
-	client.Start()
-	return client.Wait()[0]
-}
+func newClient() *Client { return &Client{Timeout: time.Minute, Lookup: InHosts} }
 
-func get(t *testing.T, s string) Result {
-	return ask(NewClient([]Target{mustParse(t, s)}, InHosts, time.Minute))
-}
+func get(t *testing.T, s string) Result { return newClient().Ask(mustParse(t, s))[0] }
 
 func TestRequest(t *testing.T) {
 	requests := make(chan *http.Request, 1)
@@ -66,12 +62,12 @@ func TestRequest(t *testing.T) {
 	}
 }
 
-func TestNameIsLookedUpAgainAfterAFailureAndEachAddressIsTried(t *testing.T) {
+func TestNameIsLookedUpEachTimeAndEachAddressIsTried(t *testing.T) {
 	port := serve(t, "127.0.0.2:0", func(w io.Writer, _ *http.Request) { _, _ = io.WriteString(w, "HTTP/1.1 200 OK\r\n\r\n") })
 	var known []netip.Addr
-	client := NewClient([]Target{mustParse(t, fmt.Sprint("http://db:", port))}, func(string) ([]netip.Addr, error) { return known, nil }, time.Minute)
+	client := Client{Timeout: time.Minute, Lookup: func(string) ([]netip.Addr, error) { return known, nil }}
 	for i, want := range []string{"db has no address", "connection refused", "<nil>"} {
-		if got := fmt.Sprint(ask(client).Failure()); got != want {
+		if got := fmt.Sprint(client.Ask(mustParse(t, fmt.Sprint("http://db:", port)))[0].Failure()); got != want {
 			t.Errorf("with %v: %s, want %s", known, got, want)
 		}
 		known = append(known, netip.AddrFrom4([4]byte{127, 0, 0, byte(3 - i)}))
@@ -83,8 +79,11 @@ func TestRepliesThatNeverEndOrAreNoHTTP(t *testing.T) {
 		{"HTTP/1.1 200 OK\r\n\r\n", "body", "200 <nil>"},
 		{"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n", "4\r\nbody\r\n", "200 <nil>"},
 		{"HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nbody", "", "0 the connection was closed in the middle of the answer"},
-		{"", "HTTP/1.1 100 Continue\r\n\r\n", "0 the answer is not HTTP"},
-		{"HTTP/1.1 200 ", "x", "0 the answer is not HTTP"},
+		{"", "HTTP/1.1 100 Continue\r\n\r\n", "0 the answer's headers have over 1 MiB"},
+		{"HTTP/1.1 200 ", "x", "0 the answer's headers have over 1 MiB"},
+		{"HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.0 204\n\n", "", "204 <nil>"},
+		{"HTTP/1.1 200 OK\r\nA: b\r\n", "", "0 the connection was closed in the middle of the answer"},
+		{"Hello\n", "", "0 the answer is not HTTP"},
 		{"SSH-2.0-OpenSSH\r\n", "", "0 the answer is not HTTP"},
 		{"", "", "0 the connection was closed without an answer"},
 	} {
@@ -131,34 +130,30 @@ func TestRedirectsAreFollowedAsByKubelet(t *testing.T) {
 
 		"/302?to=" + otherPort + "/404":                                            "status 404",
 		"/302?to=" + strings.Replace(server, "127.0.0.1", "localhost", 1) + "/500": "<nil>",
-		"/302?to=https://127.0.0.1:1/":                                             "<nil>",
+		"/302?to=https://127.0.0.1:1/":                                             "connection refused",
+		"/302?to=" + strings.Replace(server, "http", "https", 1):                   "does not speak TLS",
 		"/302?to=ftp://127.0.0.1/":                                                 "not an HTTP URL",
 		"/302?to=/%25zz":                                                           "not an HTTP URL",
 	} {
-		client := NewClient([]Target{mustParse(t, server+path)}, InHosts, time.Minute)
-		for _, round := range []string{"first", "second"} {
-			if got := fmt.Sprint(ask(client).Failure()); !strings.Contains(got, want) {
-				t.Errorf("%s, %s round: %s, want %s", path, round, got, want)
-			}
+		if got := fmt.Sprint(get(t, server+path).Failure()); !strings.Contains(got, want) {
+			t.Errorf("%s: %s, want %s", path, got, want)
 		}
 	}
 }
 
-func TestTimeThatTheCallerTakesIsNotTheServers(t *testing.T) {
-	answer, answered := make(chan struct{}), make(chan struct{})
-	last := redirector(t)
-	port := serve(t, "127.0.0.1:0", func(w io.Writer, _ *http.Request) {
-		<-answer
-		_, _ = fmt.Fprintf(w, "HTTP/1.1 302 Found\r\nContent-Length: 0\r\nLocation: %s/hops/5\r\n\r\n", last)
-		close(answered)
-	})
-	client := NewClient([]Target{mustParse(t, fmt.Sprint("http://127.0.0.1:", port))}, InHosts, time.Minute)
-	client.Start()
-	close(answer)
-	<-answered
-	client.started = client.started.Add(-time.Hour)
-	if result := client.Wait()[0]; result.Status != 200 {
-		t.Errorf("%+v", result)
+func TestTargetsAreAskedAtOnce(t *testing.T) {
+	var arrived sync.WaitGroup
+	arrived.Add(3)
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		arrived.Done()
+		arrived.Wait()
+	}))
+	defer server.Close()
+	target := mustParse(t, server.URL)
+	for _, result := range newClient().Ask(target, target, target) {
+		if result.Status != http.StatusOK {
+			t.Errorf("%+v", result)
+		}
 	}
 }
 
@@ -170,17 +165,66 @@ func TestUnixSocketWithAFullQueueIsAskedUntilTheTimeIsUp(t *testing.T) {
 	}
 	defer unix.Close(listener)
 	for _, want := range []string{"<nil>", "no answer within 30ms"} {
-		if got := fmt.Sprint(Try(mustParse(t, path), InHosts, 30*time.Millisecond)); got != want {
+		client := Client{Timeout: 30 * time.Millisecond}
+		if got := fmt.Sprint(client.Ask(mustParse(t, path))[0].Failure()); got != want {
 			t.Errorf("%s, want %s", got, want)
 		}
 	}
-	client := NewClient([]Target{mustParse(t, path)}, InHosts, time.Minute)
-	client.Start()
-	if accepted, _, err := unix.Accept(listener); err == nil {
-		defer unix.Close(accepted)
-	}
-	if err := client.Wait()[0].Failure(); err != nil {
+	time.AfterFunc(30*time.Millisecond, func() {
+		if accepted, _, err := unix.Accept(listener); err == nil {
+			unix.Close(accepted)
+		}
+	})
+	if err := get(t, path).Failure(); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestHostHeaderFollowsOnlyARelativeRedirect(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if to := r.URL.Query().Get("to"); to != "" {
+			http.Redirect(w, r, to, http.StatusFound)
+			return
+		}
+		_, _ = fmt.Fprint(w, r.Host, " ", r.Header["X-Token"], " ", r.Referer())
+	}))
+	defer server.Close()
+	client := newClient()
+	client.Header = http.Header{"Host": {"app.test"}, "X-Token": {"a", "b"}}
+	for to, host := range map[string]string{"": "app.test", "/": "app.test", server.URL: server.Listener.Addr().String()} {
+		if got := client.Ask(mustParse(t, server.URL+"?to="+to))[0].Quote; got != host+" [a b]" {
+			t.Errorf("after %q the server saw %q", to, got)
+		}
+	}
+}
+
+func TestMessagesHoldNoSecret(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !strings.HasSuffix(r.URL.Path, "/") {
+			http.Redirect(w, r, r.URL.EscapedPath()+"/?"+r.URL.RawQuery, http.StatusFound)
+			return
+		}
+		http.Error(w, "no "+r.URL.Path+"\n at "+r.RequestURI, http.StatusNotFound)
+	}))
+	defer server.Close()
+	target := mustParse(t, server.URL+"/hunter 2?key=hunter3").Hiding(map[string]string{"TOKEN": "hunter 2", "START": "hunt", "N": "1"})
+	result := newClient().Ask(target)[0]
+	want := fmt.Sprintf(`%[1]s/${TOKEN}?key=... redirected to %[1]s/${TOKEN}/?key=...: status 404 (need 200 to 399): "no /${TOKEN}/ at /${TOKEN}/?key=..."`, server.URL)
+	if got := fmt.Sprint(result.Name, " ", result.Failure()); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func TestHeaders(t *testing.T) {
+	for line, want := range map[string]string{"host:a:80": "Host=a:80", " x-a : b, c\r\n": "X-A=b, c", "A: é\tb": "A=é\tb"} {
+		if name, value, err := ParseHeader(line); err != nil || name+"="+value != want {
+			t.Errorf("%q: %q, %q, %v", line, name, value, err)
+		}
+	}
+	for _, line := range []string{"", "A", "A=b", ": b", "A b: c", "A:", "A: b\r\nC: d", "A: \x00", "Host: http://a", "Content-Length: 1", "'A: b'x\x7f"} {
+		if _, _, err := ParseHeader(line); err == nil {
+			t.Errorf("%q was accepted", line)
+		}
 	}
 }
 
@@ -202,7 +246,7 @@ func TestAddresses(t *testing.T) {
 }
 
 func TestBadURLs(t *testing.T) {
-	for _, url := range []string{"https://localhost", "ftp://localhost", "http://", "/healthz", "localhost:0", "localhost:99999", "http://localhost/\r\nX: y", "http://localhost/?a b"} {
+	for _, url := range []string{"ftp://localhost", "http://", "/healthz", "localhost:0", "localhost:99999", "http://localhost/\r\nX: y", "http://localhost/?a b"} {
 		if _, err := ParseURL(url); err == nil {
 			t.Errorf("%q was accepted", url)
 		}

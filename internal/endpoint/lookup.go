@@ -16,7 +16,10 @@ type Lookup func(name string) ([]netip.Addr, error)
 
 // InHosts is the Lookup that knows only /etc/hosts.
 func InHosts(name string) ([]netip.Addr, error) {
-	hosts, _ := new(procfs.FS).ReadFile("/etc/hosts") // Without the file, no name is known.
+	hosts, err := new(procfs.FS).ReadFile("/etc/hosts")
+	if err == unix.EMFILE || err == unix.ENFILE { // After any other error, no name is known.
+		return nil, err
+	}
 	var addresses []netip.Addr
 	for line := range strings.Lines(strings.ToLower(string(hosts))) {
 		line, _, _ = strings.Cut(line, "#")
@@ -71,14 +74,4 @@ func (t Target) sockets(hosts []netip.Addr) (sockets []unix.Sockaddr) {
 		}
 	}
 	return sockets
-}
-
-func familyOf(address unix.Sockaddr) int {
-	switch address.(type) {
-	case *unix.SockaddrInet4:
-		return unix.AF_INET
-	case *unix.SockaddrInet6:
-		return unix.AF_INET6
-	}
-	return unix.AF_UNIX
 }

@@ -1,13 +1,13 @@
 // Package endpoint asks servers whether they are alive, as kubelet's HTTP and TCP probes do.
 //
-// It does without net and net/http, which would double the binary and start goroutines that block.
-// The watchdog can afford neither. So there is no TLS and no proxy, and DNS only if the caller's Lookup has it.
+// It uses no proxy, and DNS only if the caller's Lookup does. Go's resolver leaves lookups running, each of
+// which may need a thread, so the watchdog keeps to /etc/hosts.
 package endpoint
 
 import (
 	"cmp"
-	"encoding/base64"
 	"errors"
+	"net"
 	"net/url"
 	"path/filepath"
 	"strconv"
@@ -25,9 +25,10 @@ type Target struct {
 	// A TCP server has host and port, and a Unix socket has path.
 	host, path string
 	port       int
-	// url and request are nil for an address.
-	url     *url.URL
-	request []byte
+	// url is nil for an address.
+	url *url.URL
+	// secrets are pairs: a text that no message may show, and what stands for it.
+	secrets []string
 }
 
 // SocketPath returns the path of a Unix socket, and "" for a TCP server.
@@ -35,13 +36,10 @@ func (t Target) SocketPath() string { return t.path }
 
 // Address returns the HOST:PORT of a TCP server, and "" for a Unix socket.
 func (t Target) Address() string {
-	switch {
-	case t.host == "":
+	if t.host == "" {
 		return ""
-	case strings.Contains(t.host, ":"):
-		return "[" + t.host + "]:" + strconv.Itoa(t.port)
 	}
-	return t.host + ":" + strconv.Itoa(t.port)
+	return net.JoinHostPort(t.host, strconv.Itoa(t.port))
 }
 
 // Parse reads s as a URL if it begins with "http://" or "https://", and otherwise as an address.
@@ -69,33 +67,20 @@ func ParseURL(s string) (Target, error) {
 }
 
 func targetAt(u *url.URL) (Target, error) {
-	switch {
-	case u.Scheme == "https":
-		return Target{}, errors.New("https is not supported; use the server's plain HTTP port")
-	case u.Scheme != "http" || u.Host == "" || strings.Contains(u.RequestURI(), " "):
+	usualPort := map[string]string{"http": "80", "https": "443"}[u.Scheme]
+	if usualPort == "" || u.Host == "" || strings.Contains(u.RequestURI(), " ") {
 		return Target{}, errNoURL
 	}
-	// A query may hold a token, and so may a user name that has no password.
-	shown := *u
-	shown.RawQuery = text.WithoutSecret(u.RawQuery)
-	if _, hasPassword := u.User.Password(); u.User != nil && !hasPassword {
-		shown.User = url.User("xxxxx")
-	}
-	name := shown.Redacted()
 	if u.Hostname() == "" {
 		u.Host = "localhost" + u.Host
 	}
-	port, err := parsePort(cmp.Or(u.Port(), "80"))
-	return Target{Name: name, host: u.Hostname(), port: port, url: u, request: request(u)}, err
-}
-
-func request(u *url.URL) []byte {
-	lines := "GET " + u.RequestURI() + " HTTP/1.1\r\nHost: " + u.Host + "\r\nUser-Agent: initbox\r\nAccept: */*\r\nConnection: close\r\n"
-	if u.User != nil {
-		password, _ := u.User.Password()
-		lines += "Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte(u.User.Username()+":"+password)) + "\r\n"
+	port, err := parsePort(cmp.Or(u.Port(), usualPort))
+	t := Target{host: u.Hostname(), port: port, url: u}
+	if strings.Contains(u.RawQuery, "=") {
+		t.secrets = []string{u.RawQuery, text.WithoutSecret(u.RawQuery)}
 	}
-	return []byte(lines + "\r\n")
+	t.Name = t.show(u)
+	return t, err
 }
 
 // ParseAddress checks the form of HOST:PORT, a port of localhost, or the path of a Unix socket.

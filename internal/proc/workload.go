@@ -21,8 +21,13 @@ type Known struct {
 	// Program, if set, is the name of the real workload, which may run below a shell.
 	Program string
 	// Keep names the processes that the user wants spared.
-	Keep []string
+	Keep   []string
+	Counts Counts
 }
+
+// Counts are what an init has done so far: the orphans that it has reaped, and what it has ended for
+// --max-orphan-age, --max-age and --stuck-after.
+type Counts struct{ Reaped, EndedAsOrphans, EndedByName, EndedAsStuck uint64 }
 
 // Init is a process that starts one workload, and adopts orphans.
 type Init struct {

@@ -48,20 +48,9 @@ func NewPoller() (*Poller, error) {
 	return p, err
 }
 
-// Watch sets the events, such as unix.EPOLLIN, that fd is watched for.
+// Watch has Wait return for the events, such as unix.EPOLLIN, of fd.
 func (p *Poller) Watch(fd int, events uint32) error {
-	event := unix.EpollEvent{Events: events, Fd: int32(fd)}
-	err := unix.EpollCtl(p.fd, unix.EPOLL_CTL_ADD, fd, &event)
-	if err == unix.EEXIST {
-		err = unix.EpollCtl(p.fd, unix.EPOLL_CTL_MOD, fd, &event)
-	}
-	return err
-}
-
-// Drop stops watching fd, and closes it. Closing alone is not enough while a fork holds a copy.
-func (p *Poller) Drop(fd int) {
-	_ = unix.EpollCtl(p.fd, unix.EPOLL_CTL_DEL, fd, nil) // It may not have been watched.
-	Close(fd)
+	return unix.EpollCtl(p.fd, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: events, Fd: int32(fd)})
 }
 
 // Wait returns the events that are ready, in a slice that the next call overwrites. It also returns,

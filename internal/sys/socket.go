@@ -12,18 +12,9 @@ func Accept(listener int) (int, error) {
 	return result(fd, errno)
 }
 
-// Send writes as much as a socket takes at once, and raises no SIGPIPE. If more follows, the kernel holds
-// data back to send both in one packet.
-func Send(socket int, data []byte, moreFollows bool) (int, error) {
-	flags := uintptr(unix.MSG_NOSIGNAL | unix.MSG_DONTWAIT)
-	if moreFollows {
-		flags |= unix.MSG_MORE
-	}
+// Send writes as much as a socket takes at once, and raises no SIGPIPE.
+func Send(socket int, data []byte) (int, error) {
+	const flags = unix.MSG_NOSIGNAL | unix.MSG_DONTWAIT
 	n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(socket), uintptr(unsafe.Pointer(unsafe.SliceData(data))), uintptr(len(data)), flags, 0, 0)
 	return result(n, errno)
-}
-
-// EndSending tells a socket's peer that nothing follows what has been sent.
-func EndSending(socket int) {
-	_, _, _ = unix.RawSyscall(unix.SYS_SHUTDOWN, uintptr(socket), unix.SHUT_WR, 0) // It fails only if the peer has gone.
 }

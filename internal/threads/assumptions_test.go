@@ -121,7 +121,7 @@ func shedEndsThreads() error {
 
 func budgetIsEnough() error {
 	poller, err := sys.NewPoller()
-	if err = errors.Join(err, Reserve(Budget(true, false))); err != nil {
+	if err = errors.Join(err, Reserve(Budget(Uses{Checks: true}))); err != nil {
 		return err
 	}
 	before := Count()

@@ -42,14 +42,17 @@ const (
 	ForOSSignal = 3
 )
 
-// Budget adds to Base one thread for a watchdog's checks, and one for the reads of --origin, which may never return.
-func Budget(watchdog, origins bool) int {
+// Uses are the parts of the program that take one thread each: a watchdog's checks, the closing of its
+// server's connections, and the reads of --origin, which may never return.
+type Uses struct{ Checks, Server, Origins bool }
+
+// Budget adds the threads of uses to Base.
+func Budget(uses Uses) int {
 	budget := Base
-	if watchdog {
-		budget++
-	}
-	if origins {
-		budget++
+	for _, isUsed := range []bool{uses.Checks, uses.Server, uses.Origins} {
+		if isUsed {
+			budget++
+		}
 	}
 	return budget
 }

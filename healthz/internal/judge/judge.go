@@ -17,6 +17,7 @@ const (
 // Thresholds have the same meaning as the fields of healthz.Options.
 type Thresholds struct {
 	MaxZombies    int
+	MaxOrphans    int
 	MaxPIDPercent float64
 	PIDLimit      int
 	MaxPIDs       int
@@ -30,6 +31,7 @@ type Check int
 const (
 	Proc Check = iota
 	Zombies
+	Orphans
 	Percent
 	Tasks
 	Room
@@ -52,6 +54,8 @@ type Finding struct {
 	Warns bool
 	// Answer is the result that failed an HTTP or Connect check.
 	Answer endpoint.Result
+	// Starting says that the server has never passed that check, and so may still be starting.
+	Starting bool
 }
 
 // Fails reports whether f makes the container unhealthy.
@@ -70,6 +74,9 @@ func (t Thresholds) Judge(c *measure.Container) (findings []Finding) {
 	}
 	if t.MaxZombies != Off && c.Zombies > t.MaxZombies {
 		findings = append(findings, Finding{Check: Zombies})
+	}
+	if t.MaxOrphans != Off && c.Orphans > t.MaxOrphans {
+		findings = append(findings, Finding{Check: Orphans})
 	}
 	percent, overPercent := t.judgePercent(c)
 	if overPercent {
@@ -94,16 +101,6 @@ func (t Thresholds) Judge(c *measure.Container) (findings []Finding) {
 	return findings
 }
 
-// Answers returns a finding for each server that has failed a check.
-func Answers(check Check, answers []endpoint.Result) (findings []Finding) {
-	for _, answer := range answers {
-		if answer.Failure() != nil {
-			findings = append(findings, Finding{Check: check, Answer: answer})
-		}
-	}
-	return findings
-}
-
 func (t Thresholds) judgePercent(c *measure.Container) (Finding, bool) {
 	worst, crossed := worstLimit(c, func(u measure.Usage) bool { return t.MaxPIDPercent != Off && u.Percent() > t.MaxPIDPercent })
 	worst.Check = Percent
@@ -119,14 +116,11 @@ func (t Thresholds) judgeRoom(c *measure.Container) (Finding, bool) {
 	if !short && c.Hidden && c.Free < need {
 		short = true
 		worst.Usage = measure.Usage{Limit: c.Tasks + c.Free, Tasks: c.Tasks}
-		shared := worst.Usage
-		isLargest := seemsToHoldHalf(c, need)
-		// Other containers hold the part of a declared limit that is neither ours nor free.
-		if others := t.PIDLimit - shared.Limit; others > 0 {
-			shared = measure.Usage{Limit: t.PIDLimit, Tasks: c.Tasks + others, Others: others}
-			isLargest = holdsHalf(shared)
+		others := t.PIDLimit - worst.Usage.Limit // The part of a declared limit that is neither ours nor free.
+		if others <= 0 {
+			others = guessOthers(c, need)
 		}
-		worst.Neighbours = !isLargest && !leaksTheRest(c, shared, isShort)
+		worst.Neighbours = !isToBlame(c, measure.Usage{Limit: worst.Usage.Limit + others, Tasks: c.Tasks + others, Others: others}, isShort)
 	}
 	worst.Check = Room
 	worst.Warns = worst.Neighbours && t.MinFreePIDs == Auto
@@ -152,7 +146,7 @@ func worstLimit(c *measure.Container, crossed func(measure.Usage) bool) (worst F
 		if !crossed(u) {
 			continue
 		}
-		neighbours := !holdsHalf(u) && !leaksTheRest(c, u, crossed)
+		neighbours := !isToBlame(c, u, crossed)
 		isWorse := u.Percent() > worst.Usage.Percent()
 		if neighbours != worst.Neighbours {
 			isWorse = !neighbours

@@ -7,11 +7,10 @@ import (
 	"testing"
 
 	"initbox/healthz/internal/measure"
-	"initbox/internal/endpoint"
 )
 
 var checkNames = map[Check]string{
-	Proc: "proc", Zombies: "zombies", Percent: "percent", Tasks: "tasks", Room: "room", Blocking: "blocking", Refused: "refused",
+	Proc: "proc", Zombies: "zombies", Orphans: "orphans", Percent: "percent", Tasks: "tasks", Room: "room", Blocking: "blocking", Refused: "refused",
 }
 
 type m measure.Container
@@ -38,7 +37,7 @@ type verdict struct {
 }
 
 func defaults() Thresholds {
-	return Thresholds{MaxZombies: 100, MaxPIDPercent: 80, PIDLimit: Off, MaxPIDs: Off, MinFreePIDs: Auto}
+	return Thresholds{MaxZombies: 100, MaxOrphans: 500, MaxPIDPercent: 80, PIDLimit: Off, MaxPIDs: Off, MinFreePIDs: Auto}
 }
 
 func check(t *testing.T, table map[string]verdict) {
@@ -63,6 +62,8 @@ func TestThresholds(t *testing.T) {
 		"no /proc":                 {found: m{Err: errors.New("")}, want: "proc"},
 		"zombies at the threshold": {found: m{Zombies: 100, YoungZombies: 500, Elsewhere: 500}},
 		"zombies past it":          {found: m{Zombies: 101}, want: "zombies"},
+		"orphans at the threshold": {found: m{Orphans: 500, Orphaned: 2000}},
+		"orphans past it":          {found: m{Orphans: 501}, want: "orphans"},
 		"tasks at the threshold":   {found: m{Tasks: 50, YoungTasks: 50}, set: func(t *Thresholds) { t.MaxPIDs = 50 }},
 		"tasks past it":            {found: m{Tasks: 51}, set: func(t *Thresholds) { t.MaxPIDs = 50 }, want: "tasks"},
 		"80%":                      {found: m{Tasks: 240}.under(measure.OwnCgroup, 0)},
@@ -72,8 +73,8 @@ func TestThresholds(t *testing.T) {
 		"hidden, enough free":      {found: m{Tasks: 250, Orphaned: 200}.leaving(32)},
 		"a leak with room":         {found: m{Tasks: 90, Orphaned: 80, Grown: 80}.beside(100)},
 		"all off": {
-			found: m{Tasks: 300, Zombies: 300}.under(measure.OwnCgroup, 0),
-			set:   func(t *Thresholds) { t.MaxZombies, t.MaxPIDPercent, t.MinFreePIDs = Off, Off, Off },
+			found: m{Tasks: 300, Zombies: 300, Orphans: 900}.under(measure.OwnCgroup, 0),
+			set:   func(t *Thresholds) { t.MaxZombies, t.MaxOrphans, t.MaxPIDPercent, t.MinFreePIDs = Off, Off, Off, Off },
 		},
 	})
 }
@@ -123,20 +124,13 @@ func TestWarningsWithoutAThreshold(t *testing.T) {
 	})
 }
 
-func TestAnswers(t *testing.T) {
-	got := Answers(HTTP, []endpoint.Result{{Status: 399}, {Status: 400}, {}, {Err: errors.New("")}})
-	if len(got) != 2 || got[0].Answer.Status != 400 || got[1].Answer.Err == nil || !got[0].Fails() {
-		t.Errorf("%+v", got)
-	}
-}
-
 func TestSuspectsPutAServersUsualThreadsLast(t *testing.T) {
-	holder := func(kind measure.Kind, tasks int) measure.Holder {
-		return measure.Holder{Kind: kind, Share: measure.Share{Size: measure.Size{Tasks: tasks}}}
+	group := func(kind measure.Kind, tasks int) measure.Group {
+		return measure.Group{Kind: kind, Tasks: tasks}
 	}
 	for threads, want := range map[int][]int{12: {8, 12, 6}, 300: {300, 8, 6}} {
 		var c measure.Container
-		c.Holders = []measure.Holder{holder(measure.Threads, threads), holder(measure.Jobs, 8), holder(measure.Threads, 6), holder(measure.Threads, 1)}
+		c.Groups = []measure.Group{group(measure.Threads, threads), group(measure.Jobs, 8), group(measure.Threads, 6), group(measure.Threads, 1)}
 		var got []int
 		for _, h := range Suspects(&c) {
 			got = append(got, h.Tasks)
@@ -150,7 +144,7 @@ func TestSuspectsPutAServersUsualThreadsLast(t *testing.T) {
 func TestTroubleHasTheWorstFirst(t *testing.T) {
 	order := []m{
 		m{Tasks: 250}.beside(0),
-		m{Tasks: 80, Culprits: measure.Culprits{Holders: []measure.Holder{{Kind: measure.Orphans, Leaked: measure.Size{Tasks: 70}}}}}.beside(100),
+		m{Tasks: 80, Culprits: measure.Culprits{Groups: []measure.Group{{Kind: measure.Orphans, Leaked: 70}}}}.beside(100),
 		m{Tasks: 100, Zombies: 25}.beside(80),
 		m{Tasks: 9, Refused: measure.Refused{Total: 400}},
 		m{Tasks: 40}.beside(250),
@@ -162,7 +156,7 @@ func TestTroubleHasTheWorstFirst(t *testing.T) {
 		return SeverityOf(&found, defaults().Judge(&found))
 	}
 	for i := range order[1:] {
-		if worse, better := trouble(order[i]), trouble(order[i+1]); !worse.Exceeds(better) || better.Exceeds(worse) {
+		if worse, better := trouble(order[i]), trouble(order[i+1]); worse.Compare(better) <= 0 || better.Compare(worse) >= 0 {
 			t.Errorf("%+v is not worse than %+v", worse, better)
 		}
 	}

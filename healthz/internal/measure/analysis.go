@@ -3,7 +3,7 @@ package measure
 import (
 	"cmp"
 	"math"
-	"sort"
+	"slices"
 	"time"
 
 	"initbox/internal/proc"
@@ -36,6 +36,10 @@ func (a ages) counts(p *procfs.Process) bool { return p.Started <= a.newest }
 
 func (a ages) isYoung(p *procfs.Process) bool { return !a.counts(p) }
 
+func (a ages) of(p *procfs.Process) time.Duration {
+	return time.Duration(max(0, a.now-p.Started)) * sys.Tick
+}
+
 func (a ages) hasStayed(p *procfs.Process) bool { return a.now-p.Started > a.oldAge }
 
 // analysis counts and groups the processes of one container. Own or Node picks them from the snapshot.
@@ -47,6 +51,8 @@ type analysis struct {
 	// weAreInit is Own.IsInit, and known is what Own.Known has returned.
 	weAreInit bool
 	known     proc.Known
+	// orphanAge is Own.OrphanAge.
+	orphanAge time.Duration
 
 	// live has the processes of any age, in the order of their PIDs.
 	live                  []*procfs.Process
@@ -62,6 +68,8 @@ type analysis struct {
 	// adopter is the role of the process that has adopted the orphans.
 	adopter Role
 	groups  []group
+	// orphaned and stayed count the processes that are evidence of a leak, as in Container.
+	orphaned, stayed int
 }
 
 func (a *analysis) addZombie(p procfs.Process) {
@@ -93,44 +101,48 @@ func (a *analysis) count(inCgroup int) Container {
 	a.tree = proc.Link(a.live)
 	a.findOrphans()
 	a.findGroups()
-	for _, g := range a.groups {
-		if g.Kind == Orphans {
-			c.Orphaned += g.Leaked.Processes
-		} else {
-			c.Stayed += g.Leaked.Processes
-		}
-	}
+	c.Orphaned, c.Stayed, c.Orphans = a.orphaned, a.stayed, len(a.oldOrphans())
 	return c
+}
+
+// oldOrphans returns the orphans that are older than orphanAge, but for those that the init was told to keep.
+func (a *analysis) oldOrphans() []*procfs.Process {
+	return slices.DeleteFunc(slices.Clone(a.orphans), func(p *procfs.Process) bool {
+		return a.ages.of(p) < a.orphanAge.Truncate(sys.Tick) || p.HasName(a.known.Keep...)
+	})
 }
 
 // culprits names who holds the tasks. Call count first.
 func (a *analysis) culprits(origins *origins) Culprits {
-	c := Culprits{Parents: a.parents(), ZombiesByParent: a.zombiesByParent()}
+	c := Culprits{
+		Parents: a.parents(), ZombiesByParent: a.zombiesByParent(), Adopter: a.adopter,
+		OldOrphans: Few(a.sumTrees(a.oldOrphans(), origins, anyAge)),
+	}
 	for _, p := range c.Parents {
-		size := Size{Processes: p.Zombies, Tasks: p.Zombies}
-		c.Holders = append(c.Holders, Holder{Kind: Zombies, Share: Share{Name: p.Name, Size: size}, Leaked: size, Parent: p})
+		c.Groups = append(c.Groups, Group{Kind: Zombies, Zombies: true, Name: p.Name, Tasks: p.Count, Processes: p.Count, Leaked: p.Count, Parent: p})
 	}
 	for _, g := range a.groups {
-		c.Holders = append(c.Holders, a.holderOf(g, origins))
-		if g.Leaked.Tasks > 0 {
+		c.Groups = append(c.Groups, a.complete(g, origins))
+		if g.Leaked > 0 {
 			c.OriginErr = cmp.Or(c.OriginErr, origins.failureAmong(g.tops))
 		}
 	}
-	sortLargestFirst(c.Holders, func(h *Holder) int { return h.Tasks })
+	LargestFirst(c.Groups, func(g Group) int { return g.Tasks })
 
-	leftovers := a.shares(a.orphans, origins, anyAge)
-	for _, share := range leftovers {
-		c.LeftoverTasks += share.Tasks
+	leftovers := a.sumTrees(a.orphans, origins, anyAge)
+	for _, trees := range leftovers {
+		c.Leftovers.Tasks += trees.Tasks
 	}
-	c.Leftovers = few(leftovers)
+	c.Leftovers.Largest = Few(leftovers)
 	c.OriginErr = cmp.Or(c.OriginErr, origins.failureAmong(a.orphans))
 	return c
 }
 
-// sortLargestFirst keeps the order of equals. Package slices would add a sort to the binary for each T.
-func sortLargestFirst[T any](all []T, size func(*T) int) {
-	sort.SliceStable(all, func(i, j int) bool { return size(&all[i]) > size(&all[j]) })
+// LargestFirst sorts all in place, and returns it. Equals keep their order.
+func LargestFirst[T any](all []T, size func(T) int) []T {
+	slices.SortStableFunc(all, func(a, b T) int { return cmp.Compare(size(b), size(a)) })
+	return all
 }
 
-// few returns as many of the first elements as a report names.
-func few[T any](all []T) []T { return all[:min(len(all), MostNamed)] }
+// Few returns as many of the first elements as a report names.
+func Few[T any](all []T) []T { return all[:min(len(all), MostNamed)] }

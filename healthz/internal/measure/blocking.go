@@ -7,7 +7,6 @@ import (
 
 	"initbox/internal/proc"
 	"initbox/internal/procfs"
-	"initbox/internal/sys"
 	"initbox/internal/text"
 )
 
@@ -34,13 +33,12 @@ func (o *Own) blockingOrphans(origins *origins) (blocking []BlockingOrphan) {
 		isKept := job.IsSpared(func(p procfs.Process) bool { return p.HasName(a.known.Keep...) })
 		if slices.Contains(a.orphans, top) && !isKept {
 			blocking = append(blocking, BlockingOrphan{
-				Named: origins.name(top), Age: time.Duration(a.ages.now-top.Started) * sys.Tick, StuckFor: job.For,
-				Reader: Named{PID: jobs.Workload.PID, Name: text.Printable(jobs.Workload.Name)}, Init: a.adopter,
+				Orphan: origins.name(top), Age: a.ages.of(top), StuckFor: job.For,
+				Reader: Named{PID: jobs.Workload.PID, Name: text.Printable(jobs.Workload.Name)},
 			})
 		}
 	}
-	sortLargestFirst(blocking, func(b *BlockingOrphan) int { return int(b.Age) })
-	return blocking
+	return LargestFirst(blocking, func(b BlockingOrphan) int { return int(b.Age) })
 }
 
 // jobs returns the workload's jobs, if it waits for an orphan. Most checks end here, after a few reads.

@@ -7,31 +7,31 @@ import (
 
 // history is what earlier checks have found. A probe has none.
 type history struct {
-	// usualSize is the smallest number of tasks, young ones included, that the container has kept within
-	// for a whole window. The first window covers the container's start, and usualSize is 0 until it ends.
-	usualSize int
-	window    window
-	// sizeWithRoom is how many tasks, young ones aside, the container had when it last had enough free PIDs.
-	sizeWithRoom int
+	// usualTasks is the lowest number of tasks, young ones included, that the container has stayed within for
+	// a whole lull. The first lull is the container's start, and usualTasks is 0 until it ends.
+	usualTasks int
+	lull       lull
+	// tasksAtLastPass is how many tasks, young ones aside, the container had when it last had enough free PIDs.
+	tasksAtLastPass int
 	// roomFor is the most tasks that a check has found room for.
 	roomFor int
 	// refused counts the refused forks up to the last check, less our own trials, which trialsRefused counts.
 	refused, trialsRefused int
 }
 
-// window is a run of checks that have all found the container below its usual size.
-type window struct {
+// lull is a run of checks that have all found fewer tasks than usual.
+type lull struct {
 	began        time.Time
 	checks, peak int
 }
 
 // apply adds to a measurement what only earlier checks can tell.
 func (h *history) apply(c *Container) {
-	if h.usualSize > 0 {
-		c.Grown = max(0, c.Tasks-max(h.usualSize, h.sizeWithRoom))
+	if h.usualTasks > 0 {
+		c.Grown = max(0, c.Tasks-max(h.usualTasks, h.tasksAtLastPass))
 	}
-	// Only jobs beyond the usual size are evidence. The others have replaced earlier jobs, as in a server's pool.
-	c.Stayed = min(c.Stayed, max(0, c.Tasks-cmp.Or(h.usualSize, h.window.peak)))
+	// Only jobs beyond the usual tasks are evidence. The others have replaced earlier jobs, as in a server's pool.
+	c.Stayed = min(c.Stayed, max(0, c.Tasks-cmp.Or(h.usualTasks, h.lull.peak)))
 	c.RoomFor = max(c.RoomFor, h.roomFor)
 	c.Refused.Total = max(h.refused, c.Refused.Total-h.trialsRefused)
 	c.Refused.New = c.Refused.Total - h.refused
@@ -44,9 +44,9 @@ func (o *Own) Remember(c *Container, short bool, free int) {
 		return
 	}
 	h := &o.history
-	h.learnUsualSize(c.Tasks+c.YoungTasks, o.MinAge)
+	h.learnUsualTasks(c.Tasks+c.YoungTasks, o.MinAge)
 	if !short {
-		h.sizeWithRoom = c.Tasks
+		h.tasksAtLastPass = c.Tasks
 	}
 	if !short && c.Untried == nil {
 		h.roomFor = max(h.roomFor, c.Tasks+free)
@@ -54,22 +54,16 @@ func (o *Own) Remember(c *Container, short bool, free int) {
 	h.refused = c.Refused.Total
 }
 
-// learnUsualSize lowers usualSize once the container has stayed below it for three checks and for minAge.
+// learnUsualTasks lowers usualTasks once the container has stayed below it for three checks and for minAge.
 // So a burst at the start is forgotten, while the brief dip of a pool that replaces its workers is ignored.
-func (h *history) learnUsualSize(size int, minAge time.Duration) {
+func (h *history) learnUsualTasks(tasks int, minAge time.Duration) {
 	const leastChecks = 3
-	w := &h.window
-	if h.usualSize > 0 && size >= h.usualSize {
-		*w = window{}
+	if h.usualTasks > 0 && tasks >= h.usualTasks {
+		h.lull = lull{}
 		return
 	}
-	if w.checks == 0 {
-		w.began = time.Now()
-	}
-	w.checks++
-	w.peak = max(w.peak, size)
-	if w.checks >= leastChecks && time.Since(w.began) >= minAge {
-		h.usualSize = w.peak
-		*w = window{}
+	h.lull = lull{began: cmp.Or(h.lull.began, time.Now()), checks: h.lull.checks + 1, peak: max(h.lull.peak, tasks)}
+	if h.lull.checks >= leastChecks && time.Since(h.lull.began) >= minAge {
+		h.usualTasks, h.lull = h.lull.peak, lull{}
 	}
 }

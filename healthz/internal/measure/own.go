@@ -28,6 +28,8 @@ type Own struct {
 	// Known, if set, returns what this init knows of its children.
 	Known  func() proc.Known
 	MinAge time.Duration
+	// OrphanAge is the age from which an orphan is counted in Container.Orphans.
+	OrphanAge time.Duration
 	// Paused is the time since the last check, as proc.Unfrozen counts it.
 	Paused time.Duration
 	// PIDLimit, if it is positive, is a limit that the user has declared.
@@ -65,7 +67,7 @@ func (o *Own) Close() { o.checkLock.close() }
 func (o *Own) Measure(need func(*Container) int) Container {
 	elsewhere, err := o.pickProcesses()
 	if err != nil {
-		return Container{Err: err}
+		return Container{Err: err, Culprits: Culprits{Parents: []Parent{}}}
 	}
 	o.checkLock.lock()
 	defer o.checkLock.unlock()
@@ -93,7 +95,7 @@ func (o *Own) Measure(need func(*Container) int) Container {
 // pickProcesses takes a snapshot, and gives this container's processes to a new analysis. It returns how
 // many zombies belong to other containers.
 func (o *Own) pickProcesses() (elsewhere int, err error) {
-	o.analysis = analysis{snapshot: &o.snapshot, ages: agesFor(o.MinAge), isContainer: true, weAreInit: o.IsInit}
+	o.analysis = analysis{snapshot: &o.snapshot, ages: agesFor(o.MinAge), isContainer: true, weAreInit: o.IsInit, orphanAge: o.OrphanAge}
 	if o.Known != nil {
 		o.analysis.known = o.Known()
 	}
@@ -197,16 +199,3 @@ func (o *Own) FindCulprits(c *Container) {
 
 // Processes returns how many processes the last Measure has read, in any container.
 func (o *Own) Processes() int { return len(o.snapshot.pids) }
-
-// Adopted counts the live children of an init, or of any PID 1, but for one, which is the workload.
-func (o *Own) Adopted() (children int) {
-	if !o.IsInit && o.snapshot.ownPID != 1 {
-		return 0
-	}
-	for _, p := range o.snapshot.live {
-		if p.Parent == o.snapshot.ownPID {
-			children++
-		}
-	}
-	return max(0, children-1)
-}

@@ -17,9 +17,9 @@ const VariousNames = "(variously named)"
 // UsualThreads is how many threads a process may have without a reason, since any runtime has some.
 const UsualThreads = 16
 
-// group is a Holder whose origins have not been read yet. tops are the processes at the top of its trees.
+// group is a Group whose origins have not been read yet. tops are the processes at the top of its trees.
 type group struct {
-	Holder
+	Group
 	tops   []*procfs.Process
 	orphan *procfs.Process
 }
@@ -101,7 +101,7 @@ func (a *analysis) addVarious(alone []*procfs.Process, at position) (rest []*pro
 }
 
 func (a *analysis) newGroup(kind Kind, name string, tops []*procfs.Process, at position) group {
-	return group{Holder{Kind: kind, Share: Share{Name: name}, PID: tops[0].PID, Init: a.adopter}, tops, at.orphan}
+	return group{Group{Kind: kind, Name: name, Trees: len(tops), PID: tops[0].PID}, tops, at.orphan}
 }
 
 // addServers adds a group of servers or workers, which holds only their own threads. Their children get
@@ -110,7 +110,6 @@ func (a *analysis) addServers(kind Kind, servers []*procfs.Process, at position)
 	g := a.newGroup(kind, text.Printable(servers[0].Name), servers, at)
 	var children []*procfs.Process
 	for _, p := range servers {
-		g.Trees++
 		g.Processes++
 		g.Tasks += p.Threads
 		children = append(children, a.tree.Children[p.PID]...)
@@ -129,12 +128,19 @@ func (a *analysis) addTrees(name string, tops []*procfs.Process, at position) {
 	// They are also normal under a supervisor, whose services each have a name of their own.
 	mayBeJobs := a.isContainer && name != VariousNames
 	for _, top := range tops {
-		a.addTree(&g.Size, top, a.ages.counts)
+		processes, tasks := a.sizeOfTree(top, a.ages.counts)
+		g.Processes += processes
+		g.Tasks += tasks
 		cameLate := mayBeJobs && top.Started-at.since > a.ages.oldAge
 		// A child that has run no other program may be a worker with a title of its own, which its server replaces as it goes.
 		isStuckJob := cameLate && a.ages.hasStayed(top) && !top.OnlyForked
-		if g.Kind == Orphans || isStuckJob {
-			a.addTree(&g.Leaked, top, a.ages.counts)
+		switch {
+		case g.Kind == Orphans:
+			g.Leaked += tasks
+			a.orphaned += processes
+		case isStuckJob:
+			g.Leaked += tasks
+			a.stayed += processes
 		}
 	}
 	a.groups = append(a.groups, g)
@@ -142,15 +148,15 @@ func (a *analysis) addTrees(name string, tops []*procfs.Process, at position) {
 
 func anyAge(*procfs.Process) bool { return true }
 
-// addTree adds to a Size the tree below top. It leaves out the processes for which counts is false.
-func (a *analysis) addTree(to *Size, top *procfs.Process, counts func(*procfs.Process) bool) {
-	to.Trees++
+// sizeOfTree measures the tree below top. It leaves out the processes for which counts is false.
+func (a *analysis) sizeOfTree(top *procfs.Process, counts func(*procfs.Process) bool) (processes, tasks int) {
 	a.tree.Walk(top, func(p *procfs.Process) {
 		if counts(p) {
-			to.Processes++
-			to.Tasks += p.Threads
+			processes++
+			tasks += p.Threads
 		}
 	})
+	return processes, tasks
 }
 
 func (a *analysis) nameOf(p *procfs.Process) string {
@@ -178,40 +184,38 @@ func (a *analysis) byName(processes []*procfs.Process) (sorted [][]*procfs.Proce
 	return sorted
 }
 
-// shares adds up trees by the name and the origin of their tops. The largest is first.
-func (a *analysis) shares(tops []*procfs.Process, origins *origins, counts func(*procfs.Process) bool) (shares []Share) {
-	index := map[Share]int{}
+// sumTrees adds up trees by the name and the origin of their tops. The largest sum is first.
+func (a *analysis) sumTrees(tops []*procfs.Process, origins *origins, counts func(*procfs.Process) bool) (sums []Trees) {
+	index := map[Trees]int{}
 	for _, top := range tops {
-		key := Share{Name: a.nameOf(top), Origin: origins.of(top)}
+		key := Trees{Name: a.nameOf(top), Origin: origins.of(top)}
 		if _, seen := index[key]; !seen {
-			index[key] = len(shares)
-			shares = append(shares, key)
+			index[key] = len(sums)
+			sums = append(sums, key)
 		}
-		a.addTree(&shares[index[key]].Size, top, counts)
+		_, tasks := a.sizeOfTree(top, counts)
+		sums[index[key]].Count++
+		sums[index[key]].Tasks += tasks
 	}
-	sortLargestFirst(shares, func(share *Share) int { return share.Tasks })
-	return shares
+	return LargestFirst(sums, func(sum Trees) int { return sum.Tasks })
 }
 
-// holderOf completes a group with its origins and its parent's role, which take further reads of /proc.
-func (a *analysis) holderOf(g group, origins *origins) Holder {
+// complete adds to a group its origins and its parent's role, which take further reads of /proc.
+func (a *analysis) complete(g group, origins *origins) Group {
 	if g.orphan != nil {
 		g.Orphan = new(origins.name(g.orphan))
 	}
-	if g.Kind == Threads {
-		g.Origin = origins.of(g.tops[0])
-		if g.Origin != "" {
-			g.ByOrigin = []Share{g.Share}
-		}
-		return g.Holder
-	}
-	if g.Kind == Workers { // A worker's origin is only that of its server, and so explains nothing.
-		return g.Holder
-	}
-	if g.Kind == Jobs {
+	switch g.Kind {
+	case Threads:
+		g.Origins = []Trees{{Name: g.Name, Origin: origins.of(g.tops[0]), Count: 1, Tasks: g.Tasks}}
+	case Workers: // A worker's origin is only that of its server, and so explains nothing.
+	case Jobs:
 		g.Parent.Role = a.roleOf(g.tops[0].Parent)
 		g.FromHook = a.comesFromHook(g.tops[0])
+		fallthrough
+	default:
+		g.Origins = a.sumTrees(g.tops, origins, a.ages.counts)
 	}
-	g.ByOrigin = few(slices.DeleteFunc(a.shares(g.tops, origins, a.ages.counts), func(share Share) bool { return share.Origin == "" }))
-	return g.Holder
+	g.Origins = Few(slices.DeleteFunc(g.Origins, func(trees Trees) bool { return trees.Origin == "" }))
+	return g.Group
 }

@@ -9,7 +9,8 @@ import (
 )
 
 // parents groups the zombies that count by parent and name, and returns the few largest groups.
-func (a *analysis) parents() (parents []Parent) {
+func (a *analysis) parents() []Parent {
+	parents := []Parent{} // JSON is to have [] for none, and not null.
 	counts := map[int]map[string]int{}
 	for _, zombie := range a.zombies {
 		if counts[zombie.Parent] == nil {
@@ -20,12 +21,11 @@ func (a *analysis) parents() (parents []Parent) {
 	for _, pid := range slices.Sorted(maps.Keys(counts)) {
 		p := Parent{PID: pid}
 		for _, zombies := range counts[pid] {
-			p.Zombies += zombies
+			p.Count += zombies
 		}
 		parents = append(parents, p)
 	}
-	sortLargestFirst(parents, func(p *Parent) int { return p.Zombies })
-	parents = few(parents)
+	parents = Few(LargestFirst(parents, func(p Parent) int { return p.Count }))
 	for i := range parents {
 		p := &parents[i]
 		process, visible := a.snapshot.find(p.PID)
@@ -60,6 +60,5 @@ func highestCounts(byName map[string]int) (counts []Count) {
 	for _, name := range slices.Sorted(maps.Keys(printable)) {
 		counts = append(counts, Count{name, printable[name]})
 	}
-	sortLargestFirst(counts, func(c *Count) int { return c.Zombies })
-	return few(counts)
+	return Few(LargestFirst(counts, func(c Count) int { return c.Count }))
 }

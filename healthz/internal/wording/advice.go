@@ -14,6 +14,8 @@ type Adviser struct {
 	MinAge time.Duration
 	// Outside says that the container does not run our checks, so their flags are no cure.
 	Outside bool
+	// Adopter is the role of the process that adopts the container's orphans.
+	Adopter measure.Role
 }
 
 const (
@@ -56,44 +58,44 @@ func (a Adviser) onParent(p measure.Parent) string {
 	return advice
 }
 
-// onHolder returns the advice that follows the name of a group of tasks.
-func (a Adviser) onHolder(h measure.Holder) string {
+// onGroup returns the advice that follows the name of a group of tasks.
+func (a Adviser) onGroup(g measure.Group) string {
 	var advice string
-	switch h.Kind {
+	switch g.Kind {
 	case measure.Zombies:
-		return a.onParent(h.Parent)
+		return a.onParent(g.Parent)
 	case measure.Orphans:
-		return "they are orphans: " + onOrphans(h.Init, "them")
+		return "they are orphans: " + onOrphans(a.Adopter)
 	case measure.Execs:
 		return `they were started from outside, as exec probes are, and a runtime may leave one running that has timed out; ` +
 			`put "initbox wrap --timeout D --" before the probe's command`
 	case measure.Threads:
 		advice = "cap its threads, " + raiseLimit
-		if proc.IsInitbox(h.Name) || h.Tasks <= measure.UsualThreads {
+		if proc.IsInitbox(g.Name) || g.Tasks <= measure.UsualThreads {
 			advice = "raise the limit"
 		}
 	case measure.Workers:
 		advice = "if they are their parent's workers, configure fewer, " + raiseLimit + "; if they are jobs, " + a.onLoad() + "; if they are stuck, give them a time limit"
 	case measure.WrapRuns:
-		advice = a.onJobs(h, "give wrap a --timeout")
+		advice = a.onJobs(g, "give wrap a --timeout")
 	case measure.Jobs:
-		advice = a.onJobs(h, timeLimit(h))
-		if h.Parent.Role == measure.FirstProcess { // The orphans of a PID 1 that is no init may look like its children.
-			advice += "; if they are orphans, " + onOrphans(measure.FirstProcess, "them")
+		advice = a.onJobs(g, a.timeLimit(g))
+		if g.Parent.Role == measure.FirstProcess { // The orphans of a PID 1 that is no init may look like its children.
+			advice += "; if they are orphans, " + onOrphans(measure.FirstProcess)
 		}
 	}
-	if h.Orphan != nil && h.Init == measure.OurInit {
+	if g.Orphan != nil && a.Adopter == measure.OurInit {
 		advice += "; if that orphan is not wanted, " + endOrphans
 	}
 	return advice
 }
 
 // onJobs returns the advice on children that may be at work, or stuck.
-func (a Adviser) onJobs(h measure.Holder, cure string) string {
+func (a Adviser) onJobs(g measure.Group, cure string) string {
 	switch {
 	case a.MinAge > 0:
 		return fmt.Sprintf("they have run for over %v: if they are stuck, %s; or else raise --min-age or the limit", a.MinAge, cure)
-	case h.Leaked == h.Size:
+	case g.Leaked == g.Tasks:
 		return fmt.Sprintf("they have run for over %v: if they are stuck, %s; if they are at work, %s", measure.DefaultOldAge, cure, a.onLoad())
 	}
 	return "if they are at work, " + a.onLoad() + "; if they are stuck, " + cure
@@ -108,25 +110,25 @@ func (a Adviser) onLoad() string {
 }
 
 // timeLimit advises --max-age. It spells out the process's name only if the name is safe to paste into a shell.
-func timeLimit(h measure.Holder) string {
-	if h.FromHook {
+func (a Adviser) timeLimit(g measure.Group) string {
+	if g.FromHook {
 		return `have the hook's daemon run them under "initbox wrap --timeout D --"`
 	}
 	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
-	name := h.Name
+	name := g.Name
 	if name == "" || strings.Trim(name, plain) != "" {
 		name = "NAME"
 	}
 	advice := "give them a time limit with --max-age " + name + ":D (it also ends a wanted one of that name, and frees no PID if their parent never waits for them)"
-	if h.Init != measure.OurInit {
+	if a.Adopter != measure.OurInit {
 		advice = "with initbox as the init, " + advice
 	}
 	return advice
 }
 
-// onOrphans returns the cure for the orphans of an adopter with this role. them is the pronoun for the orphans.
-func onOrphans(adopter measure.Role, them string) string {
-	wrap := "run what leaves " + them + ` behind under "initbox wrap --"`
+// onOrphans returns the cure for the orphans of an adopter with this role.
+func onOrphans(adopter measure.Role) string {
+	const wrap = `run what leaves them behind under "initbox wrap --"`
 	if adopter == measure.OurInit {
 		return endOrphans + ", or " + wrap
 	}

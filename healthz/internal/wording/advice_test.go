@@ -11,12 +11,10 @@ import (
 func TestAdvice(t *testing.T) {
 	type parent = measure.Parent
 	plain, patient, outside := Adviser{}, Adviser{MinAge: time.Minute}, Adviser{Outside: true}
-	many := func(kind measure.Kind, name string, init measure.Role) measure.Holder {
-		return measure.Holder{Kind: kind, Share: measure.Share{Name: name, Size: measure.Size{Trees: 20, Tasks: 20}}, Init: init}
+	on := func(a Adviser, kind measure.Kind, name string, adopter measure.Role) string {
+		a.Adopter = adopter
+		return a.onGroup(measure.Group{Kind: kind, Name: name, Trees: 20, Tasks: 20, Parent: parent{Role: adopter}})
 	}
-	jobs := many(measure.Jobs, "helm", measure.OurInit)
-	jobsOfPID1 := many(measure.Jobs, "helm", measure.FirstProcess)
-	jobsOfPID1.Parent.Role = measure.FirstProcess
 	for name, c := range map[string]struct{ advice, says, never string }{
 		"PID 1":                       {plain.onParent(parent{PID: 1, Role: measure.FirstProcess}), "initbox init", "--min-age"},
 		"PID 1 with jobs":             {plain.onParent(parent{PID: 1, Role: measure.FirstProcess, Busy: true}), "--min-age", "never"},
@@ -26,17 +24,17 @@ func TestAdvice(t *testing.T) {
 		"has reaped others":           {plain.onParent(parent{}), "--min-age", "never"},
 		"has had its time":            {patient.onParent(parent{}), "1m0s after their start", "set --min-age"},
 		"a parent without initbox":    {outside.onParent(parent{Busy: true}), "fix that program", "--min-age"},
-		"jobs":                        {plain.onHolder(jobs), "set --min-age", "wrap"},
-		"old jobs":                    {patient.onHolder(jobs), "--max-age helm:D", "wrap"},
-		"jobs without initbox":        {outside.onHolder(many(measure.Jobs, "helm", measure.AnInit)), "with initbox as the init", "--min-age"},
-		"jobs with a hostile name":    {plain.onHolder(many(measure.Jobs, "a;reboot;a", measure.OurInit)), "--max-age NAME:D", "reboot"},
-		"jobs or orphans of PID 1":    {plain.onHolder(jobsOfPID1), "if they are orphans", "they are orphans:"},
-		"workers":                     {patient.onHolder(many(measure.Workers, "nginx", measure.OurInit)), "configure fewer", "--max-age"},
-		"orphans of another init":     {plain.onHolder(many(measure.Orphans, "ssh", measure.AnInit)), "with initbox as the init", "--min-age"},
-		"orphans of ours":             {outside.onHolder(many(measure.Orphans, "ssh", measure.OurInit)), "--max-orphan-age (it also ends a wanted detached job)", "as the init"},
-		"exec probes":                 {patient.onHolder(many(measure.Execs, "sh", measure.OurInit)), "initbox wrap --timeout", "--max-"},
-		"runs of wrap":                {plain.onHolder(many(measure.WrapRuns, "initbox wrap", measure.OurInit)), "limit parallel runs", "initbox wrap"},
-		"the threads of our own init": {plain.onHolder(many(measure.Threads, "initbox", measure.OurInit)), "raise the limit", "cap"},
+		"jobs":                        {on(plain, measure.Jobs, "helm", measure.OurInit), "set --min-age", "wrap"},
+		"old jobs":                    {on(patient, measure.Jobs, "helm", measure.OurInit), "--max-age helm:D", "wrap"},
+		"jobs without initbox":        {on(outside, measure.Jobs, "helm", measure.AnInit), "with initbox as the init", "--min-age"},
+		"jobs with a hostile name":    {on(plain, measure.Jobs, "a;reboot;a", measure.OurInit), "--max-age NAME:D", "reboot"},
+		"jobs or orphans of PID 1":    {on(plain, measure.Jobs, "helm", measure.FirstProcess), "if they are orphans", "they are orphans:"},
+		"workers":                     {on(patient, measure.Workers, "nginx", measure.OurInit), "configure fewer", "--max-age"},
+		"orphans of another init":     {on(plain, measure.Orphans, "ssh", measure.AnInit), "with initbox as the init", "--min-age"},
+		"orphans of ours":             {on(outside, measure.Orphans, "ssh", measure.OurInit), "--max-orphan-age (it also ends a wanted detached job)", "as the init"},
+		"exec probes":                 {on(patient, measure.Execs, "sh", measure.OurInit), "initbox wrap --timeout", "--max-"},
+		"runs of wrap":                {on(plain, measure.WrapRuns, "initbox wrap", measure.OurInit), "limit parallel runs", "initbox wrap"},
+		"the threads of our own init": {on(plain, measure.Threads, "initbox", measure.OurInit), "raise the limit", "cap"},
 	} {
 		if !strings.Contains(c.advice, c.says) || strings.Contains(c.advice, c.never) {
 			t.Errorf("%s: %s", name, c.advice)

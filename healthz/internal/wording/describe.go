@@ -2,12 +2,15 @@
 package wording
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"initbox/healthz/internal/judge"
 	"initbox/healthz/internal/measure"
+	"initbox/internal/endpoint"
 	"initbox/internal/text"
 )
 
@@ -20,7 +23,8 @@ const raiseDescriptors = "raise the limit (ulimit -n)"
 type Describer struct {
 	judge.Thresholds
 	Adviser
-	Found *measure.Container
+	OrphanAge time.Duration
+	Found     *measure.Container
 }
 
 // Describe returns the line for a finding.
@@ -34,6 +38,9 @@ func (d Describer) Describe(f judge.Finding) string {
 		return fmt.Sprintf("%s (%v)", NoProc, c.Err)
 	case judge.Zombies:
 		return fmt.Sprintf("%s (limit %d)%s: %s", text.Count(c.Zombies, "zombie"), d.MaxZombies, d.notCounting(c.YoungZombies), d.parents())
+	case judge.Orphans:
+		return fmt.Sprintf("%s%s (limit %d): %s; %s",
+			text.Count(c.Orphans, "orphan"), d.olderThan(), d.MaxOrphans, measure.ListTrees(c.OldOrphans, c.Orphans), onOrphans(d.Adopter))
 	case judge.Blocking:
 		return d.blocking()
 	case judge.Refused:
@@ -61,10 +68,10 @@ func (d Describer) Inspected(findings []judge.Finding) string {
 // leaks describes each of the largest leaks. All zombies share one description.
 func (d Describer) leaks() (parts []string) {
 	toldOfZombies := false
-	for _, h := range judge.Leaks(d.Found) {
+	for _, g := range judge.Leaks(d.Found) {
 		switch {
-		case h.Kind != measure.Zombies:
-			parts = append(parts, Holder(h)+"; "+d.onHolder(h))
+		case g.Kind != measure.Zombies:
+			parts = append(parts, g.String()+"; "+d.onGroup(g))
 		case !toldOfZombies:
 			parts = append(parts, text.Count(d.Found.Zombies, "zombie")+": "+d.parents())
 			toldOfZombies = true
@@ -120,17 +127,17 @@ func (d Describer) holders(f judge.Finding) string {
 
 const noCulprit = "no process of this container is visible; look at the others in the pod, or raise the limit"
 
-// suspects names the holders of the tasks, with advice on the first and on any other that matters.
+// suspects names the groups that hold the tasks, with advice on the first and on any other that matters.
 func (d Describer) suspects() string {
 	var parts []string
 	advised := map[string]bool{}
-	for i, h := range judge.Suspects(d.Found) {
-		part, advice := Holder(h), d.onHolder(h)
+	for i, g := range judge.Suspects(d.Found) {
+		part, advice := g.String(), d.onGroup(g)
 		switch {
-		case i > 0 && !d.matters(h), advised[advice]: // The holder is named without advice.
-		case h.Kind == measure.Zombies:
+		case i > 0 && !d.matters(g), advised[advice]: // The group is named without advice.
+		case g.Kind == measure.Zombies:
 			part += ", " + advice
-		case i == 0 && h.Tasks == d.Found.Holders[0].Tasks:
+		case i == 0 && g.Tasks == d.Found.Groups[0].Tasks:
 			part += ", the largest user; " + advice
 			advised[advice] = true
 		default:
@@ -142,17 +149,17 @@ func (d Describer) suspects() string {
 	return listCulprits(parts)
 }
 
-// matters reports whether a holder deserves advice even when another is larger.
-func (d Describer) matters(h measure.Holder) bool {
-	switch h.Kind {
+// matters reports whether a group deserves advice even when another is larger.
+func (d Describer) matters(g measure.Group) bool {
+	switch g.Kind {
 	case measure.Threads:
-		return h.Tasks > measure.UsualThreads
+		return g.Tasks > measure.UsualThreads
 	case measure.Zombies:
-		return h.Tasks >= judge.LeastEvidence
+		return g.Tasks >= judge.LeastEvidence
 	case measure.Jobs: // With --min-age set, the jobs that count have outlasted the longest run.
-		return h.Leaked.Tasks > 0 || d.MinAge > 0
+		return g.Leaked > 0 || d.MinAge > 0
 	default:
-		return h.Leaked.Tasks > 0
+		return g.Leaked > 0
 	}
 }
 
@@ -160,7 +167,7 @@ func (d Describer) matters(h measure.Holder) bool {
 func (d Describer) parents() string {
 	var parts []string
 	for _, p := range d.Found.Parents {
-		parts = append(parts, Parent(p))
+		parts = append(parts, p.String())
 	}
 	if len(parts) > 0 {
 		parts[0] += ", " + d.onParent(d.Found.Parents[0])
@@ -182,12 +189,12 @@ func (d Describer) blocking() string {
 	all := d.Found.Blocking
 	oldest := all[0]
 	line := fmt.Sprintf("blocking orphan: %s, %v old, holds a pipe that %s reads, and made no progress in the %v that it was watched; %s",
-		named(oldest.Named), text.Roughly(oldest.Age), named(oldest.Reader), text.Roughly(oldest.StuckFor), onBlocking(oldest.Init))
+		oldest.Orphan, text.Roughly(oldest.Age), oldest.Reader, text.Roughly(oldest.StuckFor), onBlocking(d.Adopter))
 	parts := []string{line}
-	for _, other := range all[1:min(len(all), measure.MostNamed)] {
-		parts = append(parts, named(other.Named))
+	for _, other := range measure.Few(all)[1:] {
+		parts = append(parts, other.Orphan.String())
 	}
-	return listCulprits(withOthers(parts, len(all)-len(parts)))
+	return listCulprits(measure.WithOthers(parts, len(all)-len(parts)))
 }
 
 func (d Describer) refused() string {
@@ -208,11 +215,24 @@ func failedAnswer(f judge.Finding) string {
 	if f.Check == judge.Connect {
 		verb = "connect to"
 	}
-	if measure.OutOfDescriptors(f.Answer.Err) {
+	switch {
+	case measure.OutOfDescriptors(f.Answer.Err):
 		advice = raiseDescriptors
+	case errors.Is(f.Answer.Err, endpoint.ErrNotAsked):
+		advice = "the first answer is about to come"
+	case errors.Is(f.Answer.Err, endpoint.ErrNoTLS) && f.Answer.Redirect == "":
+		advice = "use http://, or the server's port for TLS"
+	case strings.HasPrefix(f.Answer.Redirect, "https:") && f.Answer.Status == 0:
+		advice += ", or, if a proxy does its TLS, give --http-header 'X-Forwarded-Proto: https'"
 	}
-	f.Answer.Redirect = Short(f.Answer.Redirect)
 	return fmt.Sprintf("%s %s: %v; %s", verb, Short(f.Answer.Name), f.Answer.Failure(), advice)
+}
+
+func (d Describer) olderThan() string {
+	if d.OrphanAge < time.Millisecond {
+		return ""
+	}
+	return fmt.Sprint(" older than ", d.OrphanAge)
 }
 
 func (d Describer) notCounting(young int) string {

@@ -19,20 +19,24 @@ func Paths(s string) []string {
 	return trimmed(strings.FieldsFunc(s, func(r rune) bool { return r == ',' || r == '\n' }))
 }
 
-// URLs splits as Words does. Since a URL may hold commas, a comma splits only where another URL follows.
-func URLs(s string) []string {
-	var urls []string
-	for word := range strings.FieldsSeq(s) {
-		for i, part := range strings.Split(strings.Trim(word, ","), ",") {
-			if i > 0 && !strings.Contains(part, "://") {
-				urls[len(urls)-1] += "," + part
-			} else if part != "" {
+// URLs splits as Terms does. Since a URL may hold commas, a comma splits only where another URL follows. Outside
+// a query, a ${} is taken for one.
+func URLs(s string) (urls []string) {
+	for _, word := range trimmed(syntax.Split(s, " \t\r\n")) {
+		for i, part := range syntax.Split(strings.Trim(word, ","), ",") {
+			startsURL := i == 0 || strings.Contains(part, "://") || strings.HasPrefix(part, "${") && !strings.Contains(urls[len(urls)-1], "?")
+			if startsURL {
 				urls = append(urls, part)
+			} else {
+				urls[len(urls)-1] += "," + part
 			}
 		}
 	}
-	return urls
+	return trimmed(urls)
 }
+
+// Lines splits a variable whose values may hold commas, at line ends only.
+func Lines(s string) []string { return trimmed(syntax.Split(s, "\n")) }
 
 // Terms splits as Words does, but never within a ${}.
 func Terms(s string) []string { return trimmed(syntax.Split(s, ", \t\r\n")) }
@@ -46,7 +50,7 @@ func Whole(s string) []string { return []string{s} }
 // Assignments splits NAME=VALUE pairs at line ends, and at a comma that NAME= in capitals follows. It does not split
 // LOG=info,http=warn, nor after a value that has an = itself, as in DN=CN=a,DC=b: see CheckOneAssignment.
 func Assignments(s string) (pairs []string) {
-	for _, line := range trimmed(syntax.Split(s, "\n")) {
+	for _, line := range Lines(s) {
 		var pair []string
 		equalsSigns := 0
 		for _, part := range syntax.Split(line, ",") {

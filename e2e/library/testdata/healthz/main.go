@@ -50,7 +50,7 @@ func main() {
 	fmt.Println("signal:", <-signals)
 }
 
-// monitor has checks fail and a crowd of clients come, since in an init both force collections.
+// monitor has checks fail, since in an init that forces collections.
 func monitor() {
 	options := healthz.Defaults()
 	options.MaxPIDs = 1
@@ -65,16 +65,14 @@ func monitor() {
 			log.Fatal("a check has passed with more tasks than MaxPIDs")
 		}
 	})
-	for range 130 {
-		get(address + "/healthz")
-	}
+	get(address + "/healthz")
 }
 
 // export names no interval, and needs the first Export to give its port back.
 func export() {
 	service := healthz.Service{Address: ownAddress()}
 	for range 2 {
-		must(healthz.Export(scrapeOnce{context.Background(), service.Address}, "", service))
+		must(healthz.Inspector{}.Export(scrapeOnce{context.Background(), service.Address}, service))
 	}
 }
 

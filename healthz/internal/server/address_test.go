@@ -1,4 +1,4 @@
-package httpd
+package server
 
 import (
 	"errors"
@@ -11,9 +11,9 @@ import (
 func TestAddressesAreReadAsPeopleTypeThem(t *testing.T) {
 	for text, want := range map[string]string{
 		"9100": ":9100", "\t:9100\n": ":9100", "127.0.0.1:9100": "127.0.0.1:9100", "0.0.0.0:1": "0.0.0.0:1",
-		"[::]:9100": "[::]:9100", "[::1]:65535": "[::1]:65535", "LocalHost:80": "127.0.0.1:80", "[::ffff:127.0.0.1]:80": "127.0.0.1:80",
+		"[::]:9100": ":9100", "[::1]:65535": "[::1]:65535", "LocalHost:80": "127.0.0.1:80", "[::ffff:127.0.0.1]:80": "127.0.0.1:80",
 	} {
-		if got, err := ParseAddress(text); err != nil || got.String() != want {
+		if got, err := ParseAddress(text); err != nil || got != want {
 			t.Errorf("%q: got %v, %v; want %s", text, got, err, want)
 		}
 	}
@@ -29,9 +29,8 @@ func TestAddressesAreReadAsPeopleTypeThem(t *testing.T) {
 }
 
 func TestTakenPortIsNamed(t *testing.T) {
-	_, taken := listen(t)
-	address, _ := ParseAddress(taken)
-	if _, err := Listen(address); !errors.Is(err, unix.EADDRINUSE) || !strings.Contains(err.Error(), taken) {
+	_, taken := serve(t)
+	if _, err := new(Server).Open(taken, false); !errors.Is(err, unix.EADDRINUSE) || !strings.Contains(err.Error(), taken) {
 		t.Errorf("got %v", err)
 	}
 }

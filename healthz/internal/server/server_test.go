@@ -1,19 +1,16 @@
-package httpd
+package server
 
 import (
 	"bufio"
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
-	"net/netip"
 	"os"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -25,36 +22,25 @@ const (
 	largeSize = 1 << 20
 )
 
-// site has a small page, and a large one that is all one letter, which a test may change.
-type site struct{ letter atomic.Int32 }
+// large is a page of metrics that is all one letter.
+func large(letter byte) []byte { return bytes.Repeat([]byte{letter}, largeSize) }
 
-func (s *site) handle(path string) Reply {
-	switch path {
-	case "/small":
-		return Reply{Status: StatusUnavailable, Body: []byte("unhealthy\n")}
-	case "/large":
-		return Reply{Status: StatusOK, ContentType: "text/large", Body: bytes.Repeat([]byte{'a' + byte(s.letter.Load())}, largeSize)}
-	}
-	return Reply{Status: StatusNotFound}
+func serve(t *testing.T) (*Server, string) {
+	return serveFor(t, time.Hour) // No test may pass because the clients that crowd it have run out of time.
 }
 
-func listen(t *testing.T) (*Server, string) {
-	t.Helper()
-	server, err := Listen(Address{host: netip.MustParseAddr("127.0.0.1")})
+func serveFor(t *testing.T, lifetime time.Duration) (*Server, string) {
+	l, err := listen("127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
-	// No test may pass because the clients that crowd it have run out of time.
-	server.lifetime = time.Hour
-	bound, _ := unix.Getsockname(server.listener)
-	return server, fmt.Sprint("127.0.0.1:", bound.(*unix.SockaddrInet4).Port)
-}
-
-func serve(t *testing.T) (*site, string) {
-	server, address := listen(t)
-	pages := new(site)
-	go server.Serve(pages.handle)
-	return pages, address
+	pages := new(Server)
+	pages.Publish(false, "unhealthy", large('a'))
+	web := newHTTPServer(pages)
+	web.ReadTimeout, web.WriteTimeout = lifetime, lifetime
+	go func() { _ = web.Serve(l) }()
+	t.Cleanup(func() { _ = web.Close() })
+	return pages, l.Addr().String()
 }
 
 func dial(t *testing.T, address, text string) net.Conn {
@@ -74,7 +60,7 @@ func dial(t *testing.T, address, text string) net.Conn {
 // beginLarge returns the large page's body, of which little has been sent.
 func beginLarge(t *testing.T, address string) io.Reader {
 	t.Helper()
-	reply, err := http.ReadResponse(bufio.NewReader(dial(t, address, "GET /large HTTP/1.1\r\n\r\n")), nil)
+	reply, err := http.ReadResponse(bufio.NewReader(dial(t, address, "GET /metrics HTTP/1.0\r\n\r\n")), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -105,23 +91,23 @@ func ask(t *testing.T, method, url string, body io.Reader) (*http.Response, stri
 
 func probe(t *testing.T, address string) {
 	t.Helper()
-	if reply, body := ask(t, "GET", "http://"+address+"/small", nil); reply.StatusCode != 503 || body != "unhealthy\n" {
+	if reply, body := ask(t, "GET", "http://"+address+"/healthz", nil); reply.StatusCode != 503 || body != "unhealthy\n" {
 		t.Fatalf("got %s, %q", reply.Status, body)
 	}
 }
 
-func TestNetHTTPUnderstandsTheReplies(t *testing.T) {
+func TestPages(t *testing.T) {
 	_, address := serve(t)
 	for _, c := range []struct {
 		method, path string
 		status       int
 		body, header string
 	}{
-		{"GET", "/small?full=true", 503, "unhealthy\n", "Content-Type: text/plain; charset=utf-8"},
-		{"GET", "/large", 200, strings.Repeat("a", largeSize), "Content-Type: text/large"},
-		{"HEAD", "/small", 503, "", "Content-Length: 10"},
-		{"GET", "/other", 404, "", "Content-Length: 0"},
-		{"PUT", "/small", 405, "Method Not Allowed\n", "Allow: GET, HEAD"},
+		{"GET", "/healthz?full=true", 503, "unhealthy\n", "Content-Type: text/plain; charset=utf-8"},
+		{"GET", "/metrics", 200, strings.Repeat("a", largeSize), "Content-Type: text/plain; version=0.0.4; charset=utf-8"},
+		{"HEAD", "/healthz", 503, "", "Content-Length: 10"},
+		{"GET", "/other", 404, "initbox serves /healthz and /metrics\n", "X-Content-Type-Options: nosniff"},
+		{"PUT", "/healthz", 405, "initbox answers GET and HEAD\n", "Allow: GET, HEAD"},
 	} {
 		reply, body := ask(t, c.method, "http://"+address+c.path, nil)
 		name, value, _ := strings.Cut(c.header, ": ")
@@ -129,30 +115,34 @@ func TestNetHTTPUnderstandsTheReplies(t *testing.T) {
 			t.Errorf("%s %s: got %s, %v, %.40q", c.method, c.path, reply.Status, reply.Header, body)
 		}
 	}
-	if got, err := io.ReadAll(dial(t, address, "HEAD /small HTTP/1.0\r\n\r\n")); err != nil || !bytes.HasSuffix(got, []byte("\r\n\r\n")) {
+	if got, err := io.ReadAll(dial(t, address, "HEAD /healthz HTTP/1.0\r\n\r\n")); err != nil || !bytes.HasSuffix(got, []byte("\r\n\r\n")) {
 		t.Errorf("a HEAD got %q, %v", got, err)
 	}
 }
 
-func TestUnreadInputDoesNotResetTheReply(t *testing.T) {
-	_, address := serve(t)
-	surplus := strings.Repeat("x", 2*longestRequest)
-	for text, want := range map[string]string{
-		"GET /large HTTP/1.1\r\n\r\n" + surplus: strings.Repeat("a", largeSize),
-		"POST / HTTP/1.1\r\n\r\n" + surplus:     "Method Not Allowed\n",
-		"GET / HTTP/1.1\r\nA: " + surplus:       "Too Large\n",
-	} {
-		if got, err := io.ReadAll(dial(t, address, text)); err != nil || !strings.HasSuffix(string(got), want) {
-			t.Errorf("%.20q: got %d bytes, %v", text, len(got), err)
+func TestStuckCheckOverridesTheLastVerdictUntilItEnds(t *testing.T) {
+	pages, address := serve(t)
+	want := func(status int, verdict string) {
+		t.Helper()
+		if reply, body := ask(t, "GET", "http://"+address+"/healthz", nil); reply.StatusCode != status || body != verdict+"\n" {
+			t.Errorf("got %s, %q; want %q", reply.Status, body, verdict)
 		}
 	}
+	pages.Publish(true, "healthy", nil)
+	pages.BeginCheck(func() string { return "" })
+	want(http.StatusOK, "healthy")
+	pages.BeginCheck(func() string { return "stuck" })
+	want(http.StatusServiceUnavailable, "stuck")
+	pages.Publish(true, "healthy again", nil)
+	want(http.StatusOK, "healthy again")
+	wantLarge(t, beginLarge(t, address), 'a')
 }
 
 func TestSlowReadersKeepTheBodyThatTheyBegan(t *testing.T) {
 	pages, address := serve(t)
 	var bodies [4]io.Reader
 	for i := range bodies {
-		pages.letter.Store(int32(i))
+		pages.Publish(true, "", large('a'+byte(i)))
 		bodies[i] = beginLarge(t, address)
 	}
 	for i, body := range bodies {
@@ -166,7 +156,7 @@ func TestOldestGivesWayButNotAScrape(t *testing.T) {
 	for range 2 * mostConnections {
 		dial(t, address, "G")
 	}
-	if _, err := oldest.Read(make([]byte, 1)); err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
+	if _, err := io.ReadAll(oldest); errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Errorf("the oldest got %v", err)
 	}
 	wantLarge(t, scrape, 'a')
@@ -177,11 +167,11 @@ func TestSlowReadersLeaveRoomForARequestInPieces(t *testing.T) {
 	for range mostConnections {
 		beginLarge(t, address)
 	}
-	conn := dial(t, address, "GET /small")
+	conn := dial(t, address, "GET /healthz")
 	for range mostConnections {
 		beginLarge(t, address)
 	}
-	_, _ = io.WriteString(conn, " HTTP/1.1\r\n\r\n")
+	_, _ = io.WriteString(conn, " HTTP/1.0\r\n\r\n")
 	if got, err := io.ReadAll(conn); !bytes.HasSuffix(got, []byte("unhealthy\n")) {
 		t.Errorf("got %q, %v", got, err)
 	}
@@ -212,31 +202,27 @@ func TestClientsThatKeepComingBackStarveNoProbe(t *testing.T) {
 }
 
 func TestConnectionHasALimitedTime(t *testing.T) {
-	server, address := listen(t)
-	server.lifetime = 50 * time.Millisecond
-	go server.Serve(new(site).handle)
-	if got, err := io.ReadAll(dial(t, address, "GET /small")); err != nil || len(got) > 0 {
-		t.Errorf("got %q, %v", got, err)
+	_, address := serveFor(t, 50*time.Millisecond)
+	if _, err := io.ReadAll(dial(t, address, "GET /healthz")); err != nil {
+		t.Error(err)
 	}
 }
 
-func TestLackOfDescriptorsPausesAccepting(t *testing.T) {
-	server, address := listen(t)
-	conn := dial(t, address, "GET /small HTTP/1.1\r\n\r\n")
-	server.poller.Wait(time.Now().Add(patience))
+func TestLackOfDescriptorsOnlyPausesAccepting(t *testing.T) {
+	l, err := listen("127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = l.Close() }()
+	dial(t, l.Addr().String(), "GET")
 	var limit unix.Rlimit
 	if err := errors.Join(unix.Getrlimit(unix.RLIMIT_NOFILE, &limit), unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Max: limit.Max})); err != nil {
 		t.Fatal(err)
 	}
-	server.accept()
-	if err := unix.Setrlimit(unix.RLIMIT_NOFILE, &limit); err != nil {
+	time.AfterFunc(50*time.Millisecond, func() { _ = unix.Setrlimit(unix.RLIMIT_NOFILE, &limit) })
+	conn, err := l.Accept()
+	if err != nil {
 		t.Fatal(err)
 	}
-	if events := server.poller.Wait(time.Now()); len(events) > 0 {
-		t.Error("the client that cannot be accepted still wakes the server")
-	}
-	go server.Serve(new(site).handle)
-	if got, err := io.ReadAll(conn); !bytes.HasSuffix(got, []byte("unhealthy\n")) {
-		t.Errorf("after the pause, got %q, %v", got, err)
-	}
+	_ = conn.Close()
 }

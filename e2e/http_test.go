@@ -1,0 +1,132 @@
+package e2e
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"initbox/e2e/lab"
+	"initbox/e2e/protocol"
+)
+
+// serving starts a server for the length of a test. newServer is httptest.NewServer or httptest.NewTLSServer.
+func serving(t *testing.T, newServer func(http.Handler) *httptest.Server, handle http.HandlerFunc) *httptest.Server {
+	server := newServer(handle)
+	t.Cleanup(server.Close)
+	return server
+}
+
+func probe(t *testing.T, args ...string) lab.Result {
+	t.Helper()
+	return run(t, argv("initbox health --http-timeout "+forever, args...))
+}
+
+func TestDeadApplicationBehindARedirectToHTTPSIsUnhealthy(t *testing.T) {
+	t.Parallel()
+	secure := serving(t, httptest.NewTLSServer, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/dead" {
+			http.Error(w, "no\ndatabase \x1b[2J\xff"+strings.Repeat("!", 5000), http.StatusInternalServerError)
+		}
+	})
+	plain := serving(t, httptest.NewServer, func(w http.ResponseWriter, r *http.Request) {
+		http.Redirect(w, r, secure.URL+r.URL.Path, http.StatusMovedPermanently)
+	})
+	for _, server := range []string{plain.URL, secure.URL} {
+		probe(t, "--http", server+"/alive").Exits(0).Shows("1 URL answered").Never("note")
+		probe(t, "--http", server+"/dead").Exits(1).Shows(`status 500 (need 200 to 399): "no database \x1b[2J`, `!!!..."; look at`).Never("\x1b")
+		run(t, argv("initbox entrypoint --wait-for "+server+"/alive echo ran")).Exits(0).Prints("ran\n")
+		run(t, argv("initbox entrypoint --hook-timeout 2s --wait-for "+server+"/dead echo ran")).Exits(124).Says("status 500")
+	}
+	probe(t, "--http", strings.Replace(plain.URL, "http", "https", 1)).Exits(1).Shows("does not speak TLS on that port; use http://")
+}
+
+func TestServerBehindAProxyGetsItsHeaders(t *testing.T) {
+	t.Parallel()
+	server := serving(t, httptest.NewServer, func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.Header.Get("X-Forwarded-Proto") != "https":
+			http.Redirect(w, r, "https://"+r.Host, http.StatusMovedPermanently)
+		case r.Host != "app.test":
+			http.Error(w, "not an allowed host", http.StatusBadRequest)
+		}
+	})
+	const proto, host = "--http-header=X-Forwarded-Proto: https", "--http-header=host: app.test"
+	probe(t, "--http", server.URL).Exits(1).Shows("redirected to https://", "--http-header 'X-Forwarded-Proto: https'")
+	probe(t, "--http", server.URL, proto).Exits(1).Shows(`"not an allowed host"`)
+	probe(t, "--http", server.URL, host).Exits(0).Shows("note: ", "it redirects to another host")
+	probe(t, "--http", server.URL, proto, host).Exits(0).Never("note")
+
+	byVariable := argv("initbox health --http-timeout " + forever + " --http " + server.URL)
+	run(t, byVariable, "INITBOX_HTTP_HEADER=X-Forwarded-Proto: https\r\nAccept: a/b, c/d\r\nHost: app.test\r\n").Exits(0).Never("note")
+	run(t, byVariable, "INITBOX_HTTP_HEADER=X-Token: hunter2, Host: app.test").Exits(1).Says("ambiguous").Never("hunter2")
+}
+
+func TestBadCheckSettingIsRefusedAndKeepsItsSecret(t *testing.T) {
+	t.Parallel()
+	for flag, says := range map[string]string{
+		"--http-header=Authorization hunter2":   "use NAME: VALUE",
+		"--http-header=A: hunter2\r\nB: c":      "control character",
+		"--http-header=A: ${TWO_LINES}":         "control character",
+		"--http=localhost:$PORT":                "--http: $NAME is not expanded",
+		"--http=localhost:${UNSET}":             "UNSET is not set",
+		"--http=localhost:${TWO_LINES}":         "not an HTTP URL",
+		"--connect=${EMPTY}":                    "expands to nothing",
+		"--max-zombies=${TWO_LINES}":            "--max-zombies",
+		"--http-header=Host: http://hunter2.io": "give only a host",
+	} {
+		env := []string{"TWO_LINES=hunter2\nB: c", "EMPTY="}
+		run(t, argv("initbox health --http localhost:1", flag), env...).Exits(1).Prints("").Says(says).Never("hunter2")
+		run(t, argv("initbox init --watch 1 --http localhost:1", flag, "echo", "ran"), env...).Exits(125).Prints("").Says(says).Never("hunter2")
+	}
+	probe(t, "--http-header", "A: b").Exits(1).Says("does nothing without --http")
+	run(t, argv("initbox health"), "INITBOX_HTTP_HEADER=A: b").Exits(0)
+	run(t, argv("initbox entrypoint --dry-run --watch 1 --http localhost:1", "--http-header=A: hunter2", "true")).Exits(0).Shows("--http-header A: ...").Never("hunter2")
+}
+
+func TestCheckExpandsTheWorkloadsVariablesAndShowsNone(t *testing.T) {
+	t.Parallel()
+	var isDown atomic.Bool
+	var passed atomic.Int32
+	server := serving(t, httptest.NewServer, func(w http.ResponseWriter, r *http.Request) {
+		if token := r.Header.Get("Authorization"); token != "Bearer hunter2" || r.URL.Path != "/$ok" || isDown.Load() {
+			http.Error(w, "refused "+token, http.StatusUnauthorized)
+			return
+		}
+		passed.Add(1)
+	})
+	_, port, _ := net.SplitHostPort(server.Listener.Addr().String())
+	checks := []string{"--http-timeout=${TIME:-1h}", "--http=127.0.0.1:${PORT:-1}/$$ok", "--http-header=Authorization: Bearer ${TOKEN}", "--connect=${PORT}"}
+	run(t, argv("initbox health", checks...), "PORT="+port, "TOKEN=hunter2").Exits(0).Shows("1 URL answered, 1 connection accepted")
+	run(t, argv("initbox health", checks...), "PORT="+port, "TOKEN=hunter3").Exits(1).Shows(":"+port, `"refused Bearer ${TOKEN}"`).Never("hunter3")
+
+	dir := lab.Dir(t, map[string]string{"app.env": "PORT=" + port, "token": "hunter2\n"})
+	args := argv("initbox entrypoint --env-file "+dir+"/app.env --secret TOKEN --watch 5ms", append(checks, "actor", "say ready", "sleep")...)
+	box := start(t, args, "TOKEN_FILE="+dir+"/token")
+	box.Until("the watchdog has passed too", func() bool { return passed.Load() > 1 })
+	isDown.Store(true)
+	box.Wait().Exits(123).Says("status 401").Never("hunter2")
+}
+
+func TestSilentTLSServerLeaksNoDescriptor(t *testing.T) {
+	t.Parallel()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	lab.Must(t, err)
+	defer func() { _ = listener.Close() }()
+	box, site := listening(t, "--http-timeout 5ms --http https://"+listener.Addr().String(), protocol.Setup{})
+	for range 60 {
+		conn, err := listener.Accept()
+		lab.Must(t, err)
+		_, _ = io.Copy(io.Discard, conn) // It returns when the check has hung up.
+		defer func() { _ = conn.Close() }()
+	}
+	site.Await("/healthz", "no answer within 5ms")
+	if open, err := os.ReadDir(fmt.Sprint("/proc/", box.PID(), "/fd")); err != nil || len(open) > 20 {
+		t.Errorf("the init has %d descriptors; %v", len(open), err)
+	}
+}
