@@ -29,8 +29,8 @@ func tasksBesideTini(b *testing.B) {
 		return fmt.Sprint(highest)
 	}
 	tini := most(lab.Which(b, "tini") + " -s")
-	for _, command := range []string{"init", "wrap", "init --watch 1h"} {
-		row("Tasks of `"+command+"`", most("initbox "+command), tini)
+	for _, command := range []string{"init", "wrap", "init --watch 1h", "init --watch 1h" + servingAndAsking(b)} {
+		row("Tasks of `"+withoutAddresses(command)+"`", most("initbox "+command), tini)
 	}
 }
 

@@ -2,7 +2,9 @@ package bench
 
 import (
 	"fmt"
+	"net/http"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -122,10 +124,18 @@ func restingMemory(b *testing.B) {
 		return twoPlaces(median(samples))
 	}
 	tini := resting([]string{lab.Which(b, "tini"), "--"})
-	for _, command := range []string{"init", "init --watch 1s", "init --watch 1s --listen " + lab.NewSite(b).Address} {
-		name, _, _ := strings.Cut(command, " 127.")
-		row("RSS of `"+name+"` at rest, MB", resting(strings.Fields("initbox "+command+" --")), tini)
+	for _, command := range []string{"init", "init --watch 1s", "init --watch 1s" + servingAndAsking(b)} {
+		row("RSS of `"+withoutAddresses(command)+"` at rest, MB", resting(strings.Fields("initbox "+command+" --")), tini)
 	}
+}
+
+// servingAndAsking returns the flags with which a watchdog uses both halves of net/http.
+func servingAndAsking(b *testing.B) string {
+	return " --listen " + lab.NewSite(b).Address + " --http " + lab.NewServer(b, http.StatusOK).URL
+}
+
+func withoutAddresses(command string) string {
+	return regexp.MustCompile(` \S*127\.\S*`).ReplaceAllString(command, "")
 }
 
 func threads(pid int) int { return lab.Number(lab.Status(pid)["Threads"]) }

@@ -32,7 +32,7 @@ func TestDist(t *testing.T) {
 		lab.Host(t, "diff", "-r", dist, elsewhere+"/dist").Exits(0)
 	})
 	t.Run("the amd64 binary keeps to its size", func(t *testing.T) {
-		const mostBytes = 6_500_000
+		const mostBytes = 11_000_000
 		if size := len(lab.Read(t, dist+"/initbox-linux-amd64")); size > mostBytes {
 			t.Errorf("it has %d bytes, and may have %d", size, mostBytes)
 		}

@@ -177,7 +177,7 @@ func (e evidence) testRecipes(t *testing.T) {
 		lab.Contains(t, e["kargo"], "check failed", "live ssh processes")
 		e.leftAlone(t, "kargo")
 		e.metric(t, "kargo", "initbox_healthy 0")
-		e.metric(t, "kargo", "initbox_orphans 14")
+		e.metric(t, "kargo", "initbox_leftover_tasks 14")
 	})
 	t.Run("one that restarts leaves the preset's time for the calls", func(t *testing.T) {
 		e.stoppedByWatchdog(t, "argocd", "live ssh processes")

@@ -85,7 +85,7 @@ await restarted argocd
 retire argocd
 await said kargo leaked
 await said kargo 'still failing after 4'
-await exports 9104 '^initbox_orphans 14$'
+await exports 9104 '^initbox_leftover_tasks 14$'
 retire kargo 9104
 await restarted served
 retire served

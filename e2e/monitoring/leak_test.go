@@ -155,7 +155,7 @@ func TestPrometheusScrapesRealLeaks(t *testing.T) {
 func testAlerts(t *testing.T, p prometheus) {
 	want := []string{
 		"controller keeps failing its check, and nothing restarts it",
-		"renderer/helm is under a PID limit that has refused forks, about 1 in 15 minutes",
+		"renderer/helm is under a PID limit that has refused forks, about 1",
 		"renderer/helm waits for an orphan that makes no progress",
 		"repo-server/plugin uses 90% of its PID limit",
 	}

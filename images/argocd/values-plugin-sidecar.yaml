@@ -43,6 +43,7 @@ repoServer:
             - health
             - --connect=/home/argocd/cmp-server/plugins/my-plugin.sock # NAME-VERSION.sock, if the plugin has a version.
             - --max-zombies=off
+            - --max-orphans=off
             - --max-pids=off
             - --max-pid-percent=off
             - --min-free-pids=off

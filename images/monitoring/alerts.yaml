@@ -104,12 +104,15 @@ spec:
               If the pod has an Argo CD plugin sidecar, stopping it can make Argo CD prune: first read
               "Do not restart a sidecar" in initbox's docs/argocd.md.
 
-        # increase() needs an earlier sample, so for a container that has just started any count above 0 fires.
-        # "unless" leaves out a pod's sandbox, which has no name, never forks, and only repeats its pod's count.
+        # increase() needs an earlier sample. So any count above 0 fires for an init that has just started, and for a
+        # container that the DaemonSet sees for the first time. The container's id outlasts a rollout of the DaemonSet.
+        # The last "unless" leaves out a pod's sandbox, which has no name, never forks, and only repeats its pod's count.
         - alert: InitboxForksRefused
           expr: |
             (
               initbox_forks_refused_total > 0 and time() - initbox_start_time_seconds < 900
+              or initbox_forks_refused_total{container_id!=""} > 0
+                unless on (container_id) last_over_time(initbox_forks_refused_total[1d] offset 15m)
               or increase(initbox_forks_refused_total[15m]) > 0
             )
             unless last_over_time(initbox_forks_refused_total{pod!="", container="", container_id!=""}[15m])
@@ -117,12 +120,12 @@ spec:
           annotations:
             summary: >-
               {{ or $labels.pod $labels.container_id $labels.cgroup $labels.instance }}{{ with $labels.container }}/{{ . }}{{ end }}
-              is under a PID limit that has refused forks, about {{ printf "%.0f" $value }} in 15 minutes
+              is under a PID limit that has refused forks, about {{ printf "%.0f" $value }}
             description: >-
               Work may have failed, though every check passes. The containers of a pod share its limit, so another may have
               filled it. Run "initbox inspect" on the node. If that shows no leak, it was a burst: raise the limit, or run fewer jobs at once.
               {{- if or $labels.container_id $labels.cgroup }} This count is the node's, and includes the one fork that is
-              refused each time a check of initbox finds too few PIDs free.{{ end }}
+              refused each time a check of initbox finds too few PIDs free. If the DaemonSet is new, the forks may be as old as the container.{{ end }}
 
         # A rollout counts as no restart, since new pods have new series.
         # last_over_time() ends the alert of a pod that has gone.

@@ -88,6 +88,10 @@ tests:
       - {series: 'initbox_forks_refused_total{pod="from-the-node", container="app", container_id="1"}', values: 0x29 405x30}
       - {series: 'initbox_forks_refused_total{pod="from-the-node", container_id="sandbox"}', values: 0x29 405x2 stale}
       - {series: 'initbox_forks_refused_total{container_id="docker"}', values: 0x29 405x30}
+      - {series: 'initbox_forks_refused_total{pod="new-to-the-node", container="app", container_id="2"}', values: _x30 405x30}
+      - {series: 'initbox_forks_refused_total{pod="new-to-the-node", container_id="its-sandbox"}', values: _x30 405x30}
+      - {series: 'initbox_forks_refused_total{pod="long-ago", container="app", container_id="3", instance="old"}', values: 9x10 stale}
+      - {series: 'initbox_forks_refused_total{pod="long-ago", container="app", container_id="3", instance="rolled-out"}', values: _x30 9x30}
     promql_expr_test:
       - expr: count by (pod, container_id) (ALERTS{alertstate="firing", alertname="InitboxForksRefused"})
         eval_time: 35m
@@ -98,6 +102,7 @@ tests:
           - {labels: '{pod="before-first-scrape"}', value: 1}
           - {labels: '{pod="from-the-node", container_id="1"}', value: 1}
           - {labels: '{container_id="docker"}', value: 1}
+          - {labels: '{pod="new-to-the-node", container_id="2"}', value: 1}
       - {expr: ALERTS, eval_time: 50m, exp_samples: []}
 
   - name: a cure is needed again and again

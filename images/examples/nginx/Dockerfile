@@ -33,5 +33,5 @@ VOLUME /var/cache/nginx
 EXPOSE 8080
 # On SIGQUIT nginx finishes its requests; on SIGTERM it cuts them.
 STOPSIGNAL SIGQUIT
-HEALTHCHECK CMD ["initbox", "exec", "--expand", "--", "initbox", "health", "--http", "127.0.0.1:${NGINX_PORT:-8080}/healthz"]
+HEALTHCHECK CMD ["initbox", "health", "--http", "127.0.0.1:${NGINX_PORT:-8080}/healthz"]
 ENTRYPOINT ["/usr/bin/initbox", "entrypoint", "--"]
