@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -129,4 +130,20 @@ func TestSilentTLSServerLeaksNoDescriptor(t *testing.T) {
 	if open, err := os.ReadDir(fmt.Sprint("/proc/", box.PID(), "/fd")); err != nil || len(open) > 20 {
 		t.Errorf("the init has %d descriptors; %v", len(open), err)
 	}
+}
+
+// Red Hat's Go knows auto, on which ours would panic. With on, TLS would keep 32 MB.
+func TestMemoryIsBoundedAndNothingPanicsInTheWorkloadsFIPSMode(t *testing.T) {
+	cases(t, map[string]string{"auto": "GODEBUG=fips140=auto", "on": "GODEBUG=madvdontneed=1,fips140=on"}, func(t *testing.T, variable string) {
+		for _, init := range []string{lab.Link(t, "tini") + " --", "initbox entrypoint --run true --", "initbox wrap --"} {
+			args := shell(init, "cat /proc/1/comm; env | grep -v INITBOX_DONE | grep -e GODEBUG -e INITBOX_")
+			run(t, args, variable).Exits(0).Prints(path.Base(argv(init)[0]) + "\n" + variable + "\n")
+		}
+		secure, site := serving(t, httptest.NewTLSServer, func(http.ResponseWriter, *http.Request) {}), lab.NewSite(t)
+		box := start(t, shell("initbox init --watch 10ms --listen "+site.Address+" --http "+secure.URL, "echo ready; read _"), variable)
+		site.Await("/healthz", "1 URL answered")
+		if private := privateMemory(box); private > 30_000_000 {
+			t.Errorf("the init has %d bytes of private memory", private)
+		}
+	})
 }

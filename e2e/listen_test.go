@@ -225,6 +225,7 @@ func newCrowd(t *testing.T, site lab.Site) *crowd {
 		"", "GET /hea", "GET /metrics HTTP/1.1\r\nHost: a", "GET /metrics HTTP/1.0\r\n\r\n",
 		"\x16\x03\x01\x02\x00", "GET / HTTP/1.1\r\nA: " + strings.Repeat("b", 20_000),
 		"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 9000000\r\n\r\n",
+		"OPTIONS * HTTP/1.1\r\nHost: a\r\nContent-Length: 5000\r\n\r\n" + strings.Repeat("b", 5000),
 	}
 	c, clients := new(crowd), new(sync.WaitGroup)
 	t.Cleanup(clients.Wait)
@@ -284,6 +285,25 @@ func TestThreadsAreFewAndMemoryIsBoundedUnderACrowd(t *testing.T) {
 	if now := threadIDs(t, box.PID()); !slices.Equal(now, threads) {
 		t.Errorf("the threads were %v, and are %v", threads, now)
 	}
+}
+
+// net/http keeps the goroutine of some requests for half a second after the client has gone.
+func TestMemoryIsBoundedUnderOneFastClient(t *testing.T) {
+	cases(t, map[string]string{
+		"long head": "GET / HTTP/1.0\r\nA: " + strings.Repeat("b", 20_000),
+		"long body": "POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 9000000\r\n\r\n",
+		"options":   "OPTIONS * HTTP/1.1\r\nHost: a\r\nContent-Length: 5000\r\n\r\n" + strings.Repeat("b", 5000),
+	}, func(t *testing.T, request string) {
+		box, site := listening(t, "", protocol.Setup{})
+		for range 1500 {
+			conn, err := net.Dial("tcp", site.Address)
+			lab.Must(t, err)
+			_, _ = io.WriteString(conn, request)
+			_, _ = conn.Read(make([]byte, 1))
+			_, _ = conn.(*net.TCPConn).SetLinger(0), conn.Close()
+			wantBoundedMemory(t, box, memoryBound+crowdsMemory)
+		}
+	})
 }
 
 // A home-made probe may read only once.

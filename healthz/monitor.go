@@ -201,6 +201,9 @@ func (m *Monitor) trend() string {
 		m.first.at, m.first.zombies, m.first.tasks = time.Now(), found.Zombies, found.Tasks
 		return ""
 	}
+	if m.first.tasks+found.Tasks == 0 { // Every task is under MinAge.
+		return ""
+	}
 	return fmt.Sprintf(" | trend over %v: from %d to %d zombies, from %d to %d tasks",
 		text.Roughly(time.Since(m.first.at)), m.first.zombies, found.Zombies, m.first.tasks, found.Tasks)
 }

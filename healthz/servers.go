@@ -1,6 +1,7 @@
 package healthz
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -42,6 +43,9 @@ func newServers(o Options) (*servers, error) {
 			return nil, fmt.Errorf("cannot use a header: %w", err)
 		}
 		s.client.Header.Add(name, value)
+	}
+	if len(s.client.Header["Host"]) > 1 {
+		return nil, errors.New("cannot send two Host headers; give one")
 	}
 	return s, nil
 }

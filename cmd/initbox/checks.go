@@ -45,8 +45,8 @@ func (s *checkSettings) expand(lookup syntax.Lookup) (healthz.Options, error) {
 		return value, isSet
 	}
 	var problems *multierror.Error
-	for i, final := range checkOptions(&result) {
-		given, source := s.options[i].effective()
+	for _, final := range checkOptions(&result) {
+		given, source := named(s.options, final.name).effective()
 		for _, written := range given {
 			parsed, _ := syntax.ParseText(written) // The first round has accepted it.
 			value, err := parsed.Expand(noteSecret)
@@ -61,7 +61,7 @@ func (s *checkSettings) expand(lookup syntax.Lookup) (healthz.Options, error) {
 			}
 		}
 	}
-	if headers, source := named(s.options, "http-header").given(); len(headers) > 0 && len(result.URLs) == 0 && source[0] == '-' {
+	if len(named(s.options, "http-header").typed) > 0 && len(result.URLs) == 0 { // The variable may be for another check.
 		problems = multierror.Append(problems, errors.New("--http-header does nothing without --http; add a URL, or leave the header out"))
 	}
 	if named(s.options, "min-age").isGiven() {

@@ -180,7 +180,7 @@ func (s *entrypointSettings) check(problems error) error {
 			s.Variables = append(s.Variables, o.variable)
 		}
 	}
-	if conflict := cmp.Or(s.checkExec(), s.init.checkWatchdog()); problems != nil || conflict != nil {
+	if conflict := cmp.Or(s.checkExec(), s.init.checkWatchdogIsOn()); problems != nil || conflict != nil {
 		return multierror.Append(problems, conflict, s.Validate())
 	}
 	return nil

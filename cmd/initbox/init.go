@@ -25,7 +25,7 @@ func initCommand() *command {
 		operands:    workloadOperands,
 		ownOptions:  s.options,
 		supervise:   s.supervise,
-		check:       func(problems error) error { return multierror.Append(problems, s.checkWatchdog()).ErrorOrNil() },
+		check:       func(problems error) error { return multierror.Append(problems, s.checkWatchdogIsOn()).ErrorOrNil() },
 		isStart:     true,
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/go-multierror"
 
 	_ "initbox/cmd/initbox/internal/early"
+	_ "initbox/cmd/initbox/internal/nofips"
 	"initbox/internal/exit"
 	"initbox/internal/log"
 	"initbox/internal/program"

@@ -55,14 +55,14 @@ func (s *initSettings) watchesByVariable() bool {
 	return len(s.option("watch").typed)+len(s.option("listen").typed) == 0
 }
 
-// checkWatchdog refuses flags for a watchdog that nobody has asked for. It allows their variables, which a probe in
+// checkWatchdogIsOn refuses flags for a watchdog that nobody has asked for. It allows their variables, which a probe in
 // the same container may read. It also allows an explicit off, with which an operator turns off an image's watchdog.
-func (s *initSettings) checkWatchdog() error {
+func (s *initSettings) checkWatchdogIsOn() error {
 	flags := s.watchdogFlags()
 	if flags == nil || s.option("watch").isGiven() || s.option("listen").isGiven() {
 		return nil
 	}
-	return fmt.Errorf("no check would obey %s; add --watch or --listen, or leave that out", strings.Join(flags, ", "))
+	return fmt.Errorf("no check would obey %s; add the flag --watch or --listen, or leave that out", strings.Join(flags, ", "))
 }
 
 // armWatchdog gives the reaper its check, if --watch or --listen asks for one.
@@ -74,31 +74,44 @@ func (s *initSettings) armWatchdog(r *reaper.Reaper) error {
 	if s.Watchdog.Interval == 0 {
 		return nil
 	}
-	service := healthz.Service{Address: s.watch.listen, Version: version, Interval: s.Watchdog.Interval, Known: r.Known}
-	// The real monitor needs the workload's variables. This one only finds a lack of /proc before any step is taken.
-	monitor, err := healthz.NewMonitor(healthz.Defaults(), service)
-	s.Watchdog.Configure = func(env []string) error {
-		options, err := s.watch.checks.expand(environ.Env(env).Lookup)
-		if err != nil {
-			return err
-		}
-		options.Origin = s.Origin
-		monitor, err = healthz.NewMonitor(options, service)
-		return err
+	w := &watchdog{
+		checks: s.watch.checks, origin: s.Origin,
+		service: healthz.Service{Address: s.watch.listen, Version: version, Interval: s.Watchdog.Interval, Known: r.Known},
 	}
-	s.Watchdog.Prepare = func() error { return monitor.Prepare() }
+	s.Watchdog.Configure, s.Watchdog.Prepare, s.Watchdog.Begin, s.Watchdog.Check = w.configure, w.prepare, w.begin, w.check
 	s.Watchdog.Serves = s.watch.listen != ""
-	s.Watchdog.Begin = func() { monitor.Begin() }
-	s.Watchdog.Check = func() error { return checkForRestart(monitor) }
+	_, err := healthz.NewMonitor(healthz.Defaults(), w.service) // This finds a lack of /proc before any step is taken.
 	return err
 }
 
-// checkForRestart returns an error if the container fails in a way that counts toward a restart.
-func checkForRestart(monitor *healthz.Monitor) error {
+// watchdog joins a Monitor to the reaper. The Monitor is made late, since its settings need the workload's variables.
+type watchdog struct {
+	checks  checkSettings
+	origin  string
+	service healthz.Service
+	monitor *healthz.Monitor
+}
+
+func (w *watchdog) configure(env []string) error {
+	options, err := w.checks.expand(environ.Env(env).Lookup)
+	if err != nil {
+		return err
+	}
+	options.Origin = w.origin
+	w.monitor, err = healthz.NewMonitor(options, w.service)
+	return err
+}
+
+func (w *watchdog) prepare() error { return w.monitor.Prepare() }
+
+func (w *watchdog) begin() { w.monitor.Begin() }
+
+// check returns an error if the container fails in a way that counts toward a restart.
+func (w *watchdog) check() error {
 	// However it is tuned, the runtime lets a megabyte of garbage gather, and is slow to give pages
 	// back. Those pages would count toward the container's memory all through the pause.
 	defer debug.FreeOSMemory()
-	if err := monitor.Check(); !errors.Is(err, healthz.ErrStarting) {
+	if err := w.monitor.Check(); !errors.Is(err, healthz.ErrStarting) {
 		return err
 	}
 	return nil

@@ -79,8 +79,8 @@ func TestRepliesThatNeverEndOrAreNoHTTP(t *testing.T) {
 		{"HTTP/1.1 200 OK\r\n\r\n", "body", "200 <nil>"},
 		{"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n", "4\r\nbody\r\n", "200 <nil>"},
 		{"HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nbody", "", "0 the connection was closed in the middle of the answer"},
-		{"", "HTTP/1.1 100 Continue\r\n\r\n", "0 the answer's headers have over 1 MiB"},
-		{"HTTP/1.1 200 ", "x", "0 the answer's headers have over 1 MiB"},
+		{"", "HTTP/1.1 100 Continue\r\n\r\n", "0 the answer's headers have over 64 KiB"},
+		{"HTTP/1.1 200 ", "x", "0 the answer's headers have over 64 KiB"},
 		{"HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.0 204\n\n", "", "204 <nil>"},
 		{"HTTP/1.1 200 OK\r\nA: b\r\n", "", "0 the connection was closed in the middle of the answer"},
 		{"Hello\n", "", "0 the answer is not HTTP"},
@@ -198,6 +198,42 @@ func TestHostHeaderFollowsOnlyARelativeRedirect(t *testing.T) {
 	}
 }
 
+func TestRedirectToTheNameInTheHostHeaderIsFollowedIfItsPortIsOpen(t *testing.T) {
+	server := redirector(t)
+	client := newClient()
+	client.Header = http.Header{"Host": {"App.test:8080"}}
+	for to, want := range map[string]string{
+		strings.Replace(server, "127.0.0.1", "app.test", 1) + "/503": "503 false", "https://app.test:1/": "302 true", "http://other.test/": "302 true",
+	} {
+		if result := client.Ask(mustParse(t, server+"/302?to="+to))[0]; fmt.Sprint(result.Status, result.LeftHost) != want {
+			t.Errorf("%s: %+v", to, result)
+		}
+	}
+}
+
+func TestNameOfAURLHoldsNoVariable(t *testing.T) {
+	variables := map[string]string{"URL": "http://db/hunter2", "T": "hunter#3", "PORT": "8080"}
+	for expanded, want := range map[string]string{
+		"http://db/hunter2": "${URL} (db:80)", "http://db:81/hunter#3": "http://db:81/${T}", "http://db:8080/a": "http://db:${PORT}/a (db:8080)", "http://u:p@db/": "http://u:xxxxx@db/",
+	} {
+		if got := mustParse(t, expanded).Hiding(variables).Name; got != want {
+			t.Errorf("%s is called %s, want %s", expanded, got, want)
+		}
+	}
+}
+
+func TestQuoteHoldsNoCredential(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = fmt.Fprint(w, r.Header["Authorization"], r.Header["X-Token"])
+	}))
+	defer server.Close()
+	client := newClient()
+	client.Header = http.Header{"X-Token": {"Bearer hunter234"}}
+	if got := client.Ask(mustParse(t, "http://user:hunter2@"+server.Listener.Addr().String()))[0].Quote; got != "[Basic ...] [Bearer ...]" {
+		t.Error(got)
+	}
+}
+
 func TestMessagesHoldNoSecret(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !strings.HasSuffix(r.URL.Path, "/") {
@@ -221,7 +257,7 @@ func TestHeaders(t *testing.T) {
 			t.Errorf("%q: %q, %q, %v", line, name, value, err)
 		}
 	}
-	for _, line := range []string{"", "A", "A=b", ": b", "A b: c", "A:", "A: b\r\nC: d", "A: \x00", "Host: http://a", "Content-Length: 1", "'A: b'x\x7f"} {
+	for _, line := range []string{"", "A", "A=b", ": b", "A b: c", "A:", "A: b\r\nC: d", "A: \x00", "Host: http://a", "Host: bü.test", "Content-Length: 1", "'A: b'x\x7f"} {
 		if _, _, err := ParseHeader(line); err == nil {
 			t.Errorf("%q was accepted", line)
 		}

@@ -8,6 +8,8 @@ import (
 	"unicode"
 )
 
+const hostCharacters = "abcdefghijklmnopqrstuvwxyz0123456789.-_:[]"
+
 // ParseHeader checks the form of "NAME: VALUE". Its error holds no part of the value.
 func ParseHeader(line string) (name, value string, err error) {
 	name, value, found := strings.Cut(line, ":")
@@ -21,8 +23,8 @@ func ParseHeader(line string) (name, value string, err error) {
 		err = errors.New("a header's value cannot hold a line end or another control character; remove it")
 	case slices.Contains([]string{"Content-Length", "Transfer-Encoding", "Trailer"}, name):
 		err = errors.New("a GET has no body for this header to describe; leave the header out")
-	case name == "Host" && strings.ContainsAny(value, "/@?#\" \t"):
-		err = errors.New("give only a host, with or without a port, as in 'Host: app.example.com'")
+	case name == "Host" && strings.Trim(strings.ToLower(value), hostCharacters) != "":
+		err = errors.New("give only a host in ASCII, with or without a port, as in 'Host: app.example.com'")
 	}
 	return name, value, err
 }

@@ -2,6 +2,7 @@ package endpoint
 
 import (
 	"bufio"
+	"cmp"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -15,22 +16,24 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"initbox/internal/text"
 )
 
 const (
 	// mostRedirects and bodyLimit are kubelet's.
 	mostRedirects, bodyLimit = 10, 10 << 10
-	// answerLimit bounds the memory that a server's headers can take in PID 1.
-	answerLimit = 1 << 20
-	quoteLimit  = 160
+	// headLimit bounds the memory that a server's headers can take in PID 1.
+	headLimit  = 64 << 10
+	quoteLimit = 160
 )
 
 var (
 	errNotHTTP          = errors.New("the answer is not HTTP")
 	errNoAnswer         = errors.New("the connection was closed without an answer")
 	errCut              = errors.New("the connection was closed in the middle of the answer")
-	errLongHead         = errors.New("the answer's headers have over 1 MiB")
+	errLongHead         = errors.New("the answer's headers have over 64 KiB")
 	errEndlessRedirects = errors.New("stopped after 10 redirects")
 	errBadRedirect      = errors.New("a redirect's Location is not an HTTP URL")
 
@@ -38,25 +41,32 @@ var (
 	ErrNoTLS = errors.New("the server does not speak TLS on that port")
 )
 
-// get asks for the target's URL, and follows redirects on the same host, as kubelet does.
+// get asks for the target's URL, and follows redirects on the same host, as kubelet does. The name in a Host header
+// stands for the same host too, unless the redirect leads to a port that is closed here, and so is a proxy's.
 func (e *exchange) get() (status int, err error) {
 	asked, host := e.target, e.client.Header.Get("Host")
+	alias := (&url.URL{Host: host}).Hostname()
 	for range mostRedirects {
 		answer, err := e.roundTrip(asked, host)
+		if err == unix.ECONNREFUSED && !strings.EqualFold(asked.host, e.target.host) {
+			e.LeftHost = true
+			return status, nil
+		}
 		if err != nil {
 			return 0, err
 		}
+		status = answer.StatusCode
 		if !isRedirect(answer) {
-			return answer.StatusCode, nil
+			return status, nil
 		}
 		location, err := url.Parse(answer.Header.Get("Location"))
 		if err != nil {
 			return 0, errBadRedirect
 		}
 		next := asked.url.ResolveReference(location)
-		if !strings.EqualFold(next.Hostname(), e.target.host) {
+		if !strings.EqualFold(next.Hostname(), e.target.host) && !strings.EqualFold(next.Hostname(), cmp.Or(alias, e.target.host)) {
 			e.LeftHost = true
-			return answer.StatusCode, nil
+			return status, nil
 		}
 		asked, err = targetAt(next)
 		if err != nil {
@@ -120,7 +130,7 @@ func (e *exchange) request(u *url.URL, host string) *http.Request {
 
 // readHead reads up to the body of the final answer.
 func (e *exchange) readHead(conn net.Conn) (*http.Response, error) {
-	limited := &io.LimitedReader{R: conn, N: answerLimit}
+	limited := &io.LimitedReader{R: conn, N: headLimit}
 	in := bufio.NewReader(limited)
 	if _, err := in.Peek(1); err != nil {
 		return nil, explain(err)
@@ -132,13 +142,14 @@ func (e *exchange) readHead(conn net.Conn) (*http.Response, error) {
 	for {
 		answer, err := http.ReadResponse(in, nil)
 		switch {
-		case limited.N == 0:
+		case err != nil && limited.N == 0:
 			return nil, errLongHead
 		case err != nil && !time.Now().Before(e.deadline): // A line that the deadline has cut off looks malformed.
 			return nil, os.ErrDeadlineExceeded
 		case err != nil:
 			return nil, explain(err)
 		case answer.StatusCode >= 200 || answer.StatusCode == http.StatusSwitchingProtocols: // The others are interim answers.
+			limited.N = headLimit // The body's chunks and trailers get as much again.
 			return answer, nil
 		}
 	}
@@ -161,7 +172,18 @@ func explain(err error) error {
 	return errNotHTTP
 }
 
-// quote keeps the start of an answer, on one line.
+// quote keeps the start of an answer, on one line. A server may repeat the request's headers, and a long last
+// word of one is likely a credential.
 func (e *exchange) quote(answer []byte) {
-	e.Quote = text.Truncate(strings.Join(strings.Fields(e.target.hide(string(answer))), " "), quoteLimit)
+	const shortestCredential = 8
+	shown := e.target.hide(string(answer))
+	for name, values := range e.request(e.target.url, "").Header {
+		for _, value := range values {
+			word := value[strings.LastIndexByte(value, ' ')+1:]
+			if name != "Host" && len(word) >= shortestCredential {
+				shown = strings.ReplaceAll(shown, word, "...")
+			}
+		}
+	}
+	e.Quote = text.Truncate(strings.Join(strings.Fields(shown), " "), quoteLimit)
 }

@@ -17,11 +17,16 @@ func (t Target) Hiding(variables map[string]string) Target {
 	longestFirst := func(a, b string) int { return cmp.Or(len(variables[b])-len(variables[a]), strings.Compare(a, b)) }
 	for _, name := range slices.SortedFunc(maps.Keys(variables), longestFirst) {
 		if value := strings.TrimSpace(variables[name]); len(value) >= shortestSecret {
-			t.secrets = append(t.secrets, value, "${"+name+"}", (&url.URL{Path: value}).EscapedPath(), "${"+name+"}")
+			for _, form := range []string{value, (&url.URL{Path: value}).EscapedPath(), url.QueryEscape(value)} {
+				t.secrets = append(t.secrets, form, "${"+name+"}")
+			}
 		}
 	}
-	if t.url != nil {
-		t.Name = t.show(t.url)
+	if hidden := t.hide(t.written); hidden != t.written && len(variables) > 0 {
+		t.Name = text.WithoutSecret(hidden)
+		if !strings.Contains(t.Name, t.Address()) {
+			t.Name += " (" + t.Address() + ")"
+		}
 	}
 	return t
 }

@@ -25,8 +25,9 @@ type Target struct {
 	// A TCP server has host and port, and a Unix socket has path.
 	host, path string
 	port       int
-	// url is nil for an address.
-	url *url.URL
+	// url is nil for an address, and written is the text that url was read from.
+	url     *url.URL
+	written string
 	// secrets are pairs: a text that no message may show, and what stands for it.
 	secrets []string
 }
@@ -63,7 +64,9 @@ func ParseURL(s string) (Target, error) {
 	if err != nil {
 		return Target{}, errNoURL
 	}
-	return targetAt(u)
+	target, err := targetAt(u)
+	target.written = s
+	return target, err
 }
 
 func targetAt(u *url.URL) (Target, error) {

@@ -21,7 +21,7 @@ func guessOthers(c *measure.Container, need int) int {
 	// A difference of 1 proves nothing, because a refused fork adds one to the peak that the kernel remembers.
 	othersHaveTakenRoom := c.RoomFor > c.Tasks+c.Free+1
 	if hadRoomAtThisSize && othersHaveTakenRoom {
-		return c.Tasks + usual
+		return c.Tasks + 1 // The others hold the larger part, so only evidence of a leak can blame this container.
 	}
 	return usual
 }

@@ -46,8 +46,9 @@ func newHTTPServer(pages http.Handler) *http.Server {
 	const patience = 10 * time.Second // Prometheus waits this long for a scrape by default.
 	web := &http.Server{
 		Handler: pages, ReadTimeout: patience, WriteTimeout: patience,
-		ErrorLog:  log.New(io.Discard, "", 0), // A client must not be able to fill the container's log.
-		Protocols: new(http.Protocols),
+		ErrorLog:                     log.New(io.Discard, "", 0), // A client must not be able to fill the container's log.
+		DisableGeneralOptionsHandler: true,                       // It would get round the limit in ServeHTTP.
+		Protocols:                    new(http.Protocols),
 	}
 	web.Protocols.SetHTTP1(true)
 	web.SetKeepAlivesEnabled(false)

@@ -26,7 +26,7 @@ func (d Describer) Notes(answers []endpoint.Result) (notes []string) {
 	for _, answer := range answers {
 		if answer.LeftHost {
 			notes = append(notes, "cannot see whether "+text.Printable(Short(answer.Name))+
-				" works: it redirects to another host, which counts as success; ask a path that does not, or see whether it needs an --http-header")
+				" works: it redirects to another host, which counts as success; ask a path that does not, or send what a proxy would, such as --http-header 'X-Forwarded-Proto: https'")
 		}
 	}
 	return notes
