@@ -17,7 +17,7 @@ RUN GOARCH=$TARGETARCH make build OUTPUT=/tmp/carrier/initbox && \
     install -m 644 internal/notices/NOTICES /tmp/carrier/
 
 # A Dockerfile cannot include another, so this stage repeats images/carrier/Dockerfile.
-# A test in images/dist fails if the two differ.
+# A test in e2e fails if the two images differ.
 FROM scratch
 ARG VERSION=""
 LABEL org.opencontainers.image.title="initbox"

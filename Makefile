@@ -6,7 +6,8 @@ DIST    ?= dist
 FUZZTIME ?= 10s
 NEXT_GO ?= go1.27.5
 # Unlike ?=, this works the version out only once, and also when VERSION is given but empty.
-override VERSION := $(or $(VERSION),$(shell sh images/version/describe.sh))
+# In a clone it stays empty, and Go stamps the binary.
+override VERSION := $(or $(VERSION),$(shell sh images/version.sh))
 $(if $(word 2,$(VERSION)),$(error VERSION must be one word, such as v1.2.3))
 
 ARCHITECTURES = amd64 arm64 ppc64le s390x
@@ -17,9 +18,9 @@ GOLANGCI_LINT = bin/golangci-lint-v2.15.0
 TAGS = urfave_cli_no_docs,urfave_cli_no_suggest,netgo
 # These tags guard the tests that need more than Go and make.
 TEST_TAGS = arch,images,kubelet,monitoring,sandboxes,scenarios,stress,upstream
-GO_BUILD = CGO_ENABLED=0 GOOS=linux go build -trimpath -buildvcs=false -tags $(TAGS) \
-	-ldflags '-s -w -buildid= -X main.version=$(VERSION)' \
-	-toolexec "sh \"$$PWD/images/version/stamp.sh\" $(VERSION)"
+GO_BUILD = CGO_ENABLED=0 GOOS=linux go build -trimpath -buildvcs=$(if $(VERSION),false,true) -tags $(TAGS) \
+	-ldflags '-s -w -buildid= -X main.version=$(VERSION)'
+version_of = $(or $(VERSION),$$(go version -m $(1) | awk '$$1 == "mod" { print $$3 }'))
 # The tests build the binary themselves, which Go's cache of results cannot see.
 GO_TEST = go test -count=1 -timeout 30m
 
@@ -38,11 +39,11 @@ image: build
 	context=$$(mktemp -d) && trap 'rm -rf "$$context"' EXIT && \
 	install -m 755 $(OUTPUT) "$$context/initbox" && \
 	install -m 644 internal/notices/NOTICES images/carrier/Dockerfile "$$context" && \
-	$(ENGINE) build --platform linux/$$(go env GOARCH) --build-arg VERSION=$(VERSION) -t $(IMAGE) "$$context"
+	$(ENGINE) build --platform linux/$$(go env GOARCH) --build-arg VERSION=$(call version_of,$(OUTPUT)) -t $(IMAGE) "$$context"
 
 dist:
 	for arch in $(ARCHITECTURES); do GOARCH=$$arch $(GO_BUILD) -o $(DIST)/initbox-linux-$$arch ./cmd/initbox || exit; done
-	GOOS= GOARCH= go run ./images/dist $(DIST) $(VERSION) $(ARCHITECTURES)
+	GOOS= GOARCH= go run ./images/dist $(DIST) $(call version_of,$(DIST)/initbox-linux-$(firstword $(ARCHITECTURES))) $(ARCHITECTURES)
 
 test:
 	$(GO_TEST) ./...

@@ -1,11 +1,6 @@
 package main
 
-import (
-	"fmt"
-	"runtime"
-
-	"github.com/urfave/cli/v2"
-)
+import "github.com/urfave/cli/v2"
 
 const appHelp = `{{.Name}} {{.Usage}}.
 
@@ -68,7 +63,3 @@ func printTemplate(template string, data any) error {
 }
 
 func showVersion(*cli.Context) error { return standardOutput().print(versionLine()) }
-
-func versionLine() string {
-	return fmt.Sprintf("initbox %s (%s, linux/%s)\n", version, runtime.Version(), runtime.GOARCH)
-}

@@ -63,7 +63,7 @@ func (s *inspectSettings) run([]string) (int, error) {
 func export(inspector healthz.Inspector, address string) error {
 	running, stop := signal.NotifyContext(context.Background(), unix.SIGTERM, unix.SIGINT)
 	defer stop()
-	return inspector.Export(running, healthz.Service{Address: address, Version: version, Interval: listenInterval})
+	return inspector.Export(running, healthz.Service{Address: address, Version: versionOfBinary(), Interval: listenInterval})
 }
 
 // terminalWidth returns 80 where there is no terminal to ask, as under "kubectl logs".

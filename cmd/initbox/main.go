@@ -22,9 +22,6 @@ import (
 	"initbox/internal/threads"
 )
 
-// version is set by the Makefile.
-var version = "devel"
-
 func main() {
 	status, err := dispatch(os.Args)
 	if err != nil {

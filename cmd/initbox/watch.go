@@ -76,7 +76,7 @@ func (s *initSettings) armWatchdog(r *reaper.Reaper) error {
 	}
 	w := &watchdog{
 		checks: s.watch.checks, origin: s.Origin,
-		service: healthz.Service{Address: s.watch.listen, Version: version, Interval: s.Watchdog.Interval, Known: r.Known},
+		service: healthz.Service{Address: s.watch.listen, Version: versionOfBinary(), Interval: s.Watchdog.Interval, Known: r.Known},
 	}
 	s.Watchdog.Configure, s.Watchdog.Prepare, s.Watchdog.Begin, s.Watchdog.Check = w.configure, w.prepare, w.begin, w.check
 	s.Watchdog.Serves = s.watch.listen != ""

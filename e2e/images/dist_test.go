@@ -5,7 +5,6 @@ package images
 import (
 	"debug/elf"
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -60,17 +59,25 @@ func TestDist(t *testing.T) {
 	t.Run("podman loads it by its name, with the configuration that make image gives", func(t *testing.T) {
 		engine.Podman(t, "load", "--input", dist+"/initbox-oci.tar")
 		lab.Contains(t, engine.Podman(t, "run", "--rm", "initbox:"+tag, "--version"), "initbox "+version)
-		const config = `--format={{.Config.User}} {{.Config.Entrypoint}} {{index .Labels "org.opencontainers.image.description"}}`
-		lab.Host(t, "podman", "inspect", config, "initbox:"+tag).Prints(engine.Podman(t, "inspect", config, "initbox:latest"))
+		sameConfiguration(t, "initbox:"+tag)
 	})
-	t.Run("Syft finds the version", func(t *testing.T) {
-		lab.Need(t, "syft", "unshare")
-		t.Setenv("SYFT_CHECK_FOR_APP_UPDATE", "false")
-		for _, format := range []string{"oci-archive", "docker-archive"} {
-			lab.Host(t, "unshare", "--net", "syft", "scan", "--from="+format, "--output=purls", dist+"/initbox-oci-"+runtime.GOARCH+".tar").
-				Exits(0).Shows("initbox@v1.2.3", "pkg:golang/golang.org/x/sys@")
-		}
-	})
+}
+
+func TestReleaseOfATagIsReproducibleAndScannersFindItsVersion(t *testing.T) {
+	lab.Need(t, "syft", "unshare")
+	repo := newRepository(t)
+	output(t, "git", "--git-dir="+repo.dir, "tag", "v1.2.3")
+	first, second := repo.clone(t), repo.clone(t)
+	output(t, "make", "-C", first, "dist", "ARCHITECTURES=amd64")
+	output(t, "sh", "-c", `umask 077 && make -C "$0" dist ARCHITECTURES=amd64`, second)
+	lab.Host(t, "diff", "-r", first+"/dist", second+"/dist").Exits(0)
+	lab.Contains(t, lab.Read(t, first+"/dist/initbox-oci.tar"), "docker.io/library/initbox:v1.2.3")
+
+	t.Setenv("SYFT_CHECK_FOR_APP_UPDATE", "false")
+	for _, format := range []string{"oci-archive", "docker-archive"} {
+		lab.Host(t, "unshare", "--net", "syft", "scan", "--from="+format, "--output=purls", first+"/dist/initbox-oci-amd64.tar").
+			Exits(0).Shows("initbox@v1.2.3", "pkg:golang/golang.org/x/sys@")
+	}
 }
 
 func checkStatic(t *testing.T, binary string) {

@@ -65,7 +65,7 @@ func (r repository) serve(t *testing.T) (url string) {
 	return "git://127.0.0.1:" + port + "/initbox.git"
 }
 
-// checkBinary checks a binary's architecture, and the version that it shows to scanners and to people.
+// checkBinary checks a binary's architecture, and its version. Scanners see only a version that Go has stamped.
 func checkBinary(t *testing.T, path, architecture, version string) {
 	t.Helper()
 	file, err := elf.Open(path)
@@ -76,8 +76,8 @@ func checkBinary(t *testing.T, path, architecture, version string) {
 	}
 	info, err := buildinfo.ReadFile(path)
 	lab.Must(t, err)
-	if info.Main.Version != version {
-		t.Errorf("the build information has the version %q, want %q", info.Main.Version, version)
+	if stamped := info.Main.Version; stamped != version && (stamped != "(devel)" || !strings.Contains(lab.Read(t, path), version)) {
+		t.Errorf("the build information has the version %q, and the binary lacks %q", stamped, version)
 	}
 	if architecture == runtime.GOARCH {
 		lab.Host(t, path, "--version").Shows("initbox " + version + " (")
@@ -101,8 +101,9 @@ func TestVersionOfEachKindOfSource(t *testing.T) {
 		needsRoot       bool
 	}{
 		"a commit with no version tag":    {change: "git tag main", version: repo.commitVersion},
-		"a tag":                           {change: "git tag v2.3.4", version: "v2.3.4"},
-		"a changed tag":                   {change: "git tag v2.3.4 && echo >>README.md", version: "v2.3.4-dirty"},
+		"a tag":                           {change: "git tag v1.3.4", version: "v1.3.4"},
+		"a changed tag":                   {change: "git tag v1.3.4 && echo >>README.md", version: "v1.3.4+dirty"},
+		"a .git that is a file":           {change: "git init -q --separate-git-dir ../elsewhere", version: repo.filesVersion},
 		"a checkout as on Windows":        {change: "rm -r ./* && git -c core.autocrlf=true checkout .", version: repo.commitVersion},
 		"a tarball":                       {change: "rm -rf .git", version: repo.filesVersion},
 		"a tarball in another repository": {change: "mv .git ..", version: repo.filesVersion},
@@ -118,6 +119,19 @@ func TestVersionOfEachKindOfSource(t *testing.T) {
 			checkBinary(t, dir+"/bin/initbox", runtime.GOARCH, c.version)
 		})
 	}
+}
+
+func TestVersionAfterATagSortsAfterIt(t *testing.T) {
+	dir := newRepository(t).clone(t)
+	output(t, "sh", "-c", `cd "$0" && git tag v1.3.4 && git -c user.name=lab -c user.email=lab@localhost commit --allow-empty -m later && make build`, dir)
+	lab.Host(t, dir+"/bin/initbox", "--version").Shows("initbox v1.3.5-0.20260102030405-")
+}
+
+// sameConfiguration checks that an image has the user, the entrypoint and the labels that "make image" gives, the version aside.
+func sameConfiguration(t *testing.T, image string) {
+	t.Helper()
+	const config = `--format={{.Config.User}} {{.Config.Entrypoint}} {{index .Labels "org.opencontainers.image.title"}} {{index .Labels "org.opencontainers.image.description"}}`
+	lab.Host(t, "podman", "inspect", config, image).Prints(engine.Podman(t, "inspect", config, "initbox:latest"))
 }
 
 func TestMakeImageForAnotherArchitecture(t *testing.T) {
@@ -152,6 +166,7 @@ func TestBuildFromSource(t *testing.T) {
 		build(t, "--build-arg=GO_IMAGE=go-stand-in", "-t", "from-url", url)
 		root := imageFiles(t, "from-url", runtime.GOARCH)
 		lab.Host(t, "ls", root).Prints("NOTICES\ninitbox\n")
+		sameConfiguration(t, "from-url")
 		checkBinary(t, root+"/initbox", runtime.GOARCH, repo.commitVersion)
 		lab.Contains(t, engine.Podman(t, "run", "--rm", "from-url", "--version"), repo.commitVersion)
 	})

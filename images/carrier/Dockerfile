@@ -1,5 +1,5 @@
 # The image to COPY --from, for a binary that is already built. The context must hold "initbox" and "NOTICES".
-# "make image" builds this file, and "make dist" takes the labels, the user and the entrypoint from it.
+# "make image" builds this file. A test compares its image with those of ../../Dockerfile and "make dist".
 FROM scratch
 ARG VERSION=devel
 LABEL org.opencontainers.image.title="initbox"

@@ -5,8 +5,9 @@
 package main
 
 import (
+	"bytes"
 	"crypto/sha256"
-	"encoding/json"
+	"debug/buildinfo"
 	"errors"
 	"fmt"
 	"maps"
@@ -21,10 +22,8 @@ import (
 type binary struct {
 	name, architecture string
 	content            []byte
+	build              *buildinfo.BuildInfo
 }
-
-// object is a JSON object. Its keys are written in sorted order.
-type object = map[string]any
 
 func main() {
 	if err := run(os.Args[1:]); err != nil {
@@ -71,7 +70,11 @@ func readBinaries(dir string, architectures []string) ([]binary, error) {
 		if err != nil {
 			return nil, err
 		}
-		binaries = append(binaries, binary{name, architecture, content})
+		build, err := buildinfo.Read(bytes.NewReader(content))
+		if err != nil {
+			return nil, fmt.Errorf("cannot read what %s is built of: %w", name, err)
+		}
+		binaries = append(binaries, binary{name, architecture, content, build})
 	}
 	return binaries, nil
 }
@@ -86,8 +89,3 @@ func checksumList(files map[string][]byte) []byte {
 }
 
 func checksum(content []byte) string { return fmt.Sprintf("%x", sha256.Sum256(content)) }
-
-func encode(document any) []byte {
-	encoded, _ := json.MarshalIndent(document, "", "  ") // Strings, numbers, lists and objects cannot fail to encode.
-	return append(encoded, '\n')
-}

@@ -1,130 +1,134 @@
 package main
 
 import (
-	"fmt"
-	"maps"
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
 	"regexp"
-	"strings"
+	"testing/fstest"
+	"time"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/layout"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"initbox/internal/notices"
 )
 
-const mediaTypePrefix = "application/vnd.oci.image."
-
-// descriptor is how one file of an OCI image refers to another.
-type descriptor struct {
-	Annotations object `json:"annotations,omitempty"`
-	Digest      string `json:"digest"`
-	MediaType   string `json:"mediaType"`
-	Platform    object `json:"platform,omitempty"`
-	Size        int    `json:"size"`
+// carrierConfig repeats what the Dockerfiles set. A test compares the images.
+func carrierConfig(version string) v1.Config {
+	return v1.Config{User: "65532:65532", Entrypoint: []string{"/initbox"}, Labels: map[string]string{
+		"org.opencontainers.image.title":       "initbox",
+		"org.opencontainers.image.description": "An init, entrypoint and liveness probe that keeps a container from running out of PIDs",
+		"org.opencontainers.image.version":     version,
+	}}
 }
 
-// layout holds the files of an OCI image layout, by their paths.
-type layout map[string][]byte
-
-// image is the carrier image for one architecture.
-type image struct {
-	files                   layout
-	manifest, config, layer descriptor
-}
-
-// imageArchives returns the archives of the carrier image by their file names: one archive with all
-// the architectures, and one for each. It needs no container engine.
+// imageArchives returns the archives of the carrier image by their file names: one with all the architectures,
+// and one for each, since some tools cannot choose. It needs no container engine.
 func imageArchives(binaries []binary, version string) (map[string][]byte, error) {
-	config, err := readConfig(carrierDockerfile, version)
-	if err != nil {
-		return nil, err
-	}
-	name := imageName(version)
+	name := "initbox:" + regexp.MustCompile(`[^\w.-]`).ReplaceAllString(version, "_") // A version may have a +, and a tag may not.
 	archives := map[string][]byte{}
-	var images []image
+	var all v1.ImageIndex = empty.Index
 	for _, b := range binaries {
-		img, err := newImage(b, config)
+		platform := &v1.Platform{OS: "linux", Architecture: b.architecture}
+		image, err := carrierImage(b, platform, version)
 		if err != nil {
 			return nil, err
 		}
-		images = append(images, img)
-		archives["initbox-oci-"+b.architecture+".tar"], err = singleArchive(img, name)
+		entry := mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: platform}}
+		all = mutate.AppendManifests(all, entry)
+		archives["initbox-oci-"+b.architecture+".tar"], err = archive(entry, name)
 		if err != nil {
 			return nil, err
 		}
 	}
-	archives["initbox-oci.tar"], err = combinedArchive(images, name)
+	var err error
+	archives["initbox-oci.tar"], err = archive(mutate.IndexAddendum{Add: all}, name)
 	return archives, err
 }
 
-// imageName replaces the characters that a version may have and a tag may not, such as "+".
-func imageName(version string) string {
-	return "initbox:" + regexp.MustCompile(`[^\w.-]`).ReplaceAllString(version, "_")
-}
-
-func newImage(b binary, config imageConfig) (image, error) {
-	layer, err := tarFile(map[string][]byte{"initbox": b.content, "NOTICES": []byte(notices.Text)})
+func carrierImage(b binary, platform *v1.Platform, version string) (v1.Image, error) {
+	files, err := pack(fstest.MapFS{"initbox": {Data: b.content, Mode: 0o755}, "NOTICES": {Data: []byte(notices.Text), Mode: 0o644}})
 	if err != nil {
-		return image{}, err
+		return nil, err
 	}
-	compressed, err := compress(layer)
+	open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(files)), nil }
+	layer, err := tarball.LayerFromOpener(open, tarball.WithMediaType(types.OCILayer), tarball.WithCompressionLevel(gzip.DefaultCompression), tarball.WithCompressedCaching)
 	if err != nil {
-		return image{}, fmt.Errorf("cannot compress %s: %w", b.name, err)
+		return nil, err
 	}
-	img := image{files: layout{}}
-	img.layer = img.files.add("layer.v1.tar+gzip", compressed)
-	img.config = img.files.add("config.v1+json", encode(object{
-		"os": "linux", "architecture": b.architecture, "config": config, "created": "1970-01-01T00:00:00Z",
-		"rootfs": object{"type": "layers", "diff_ids": []string{"sha256:" + checksum(layer)}},
-	}))
-	img.manifest = img.files.add("manifest.v1+json", encode(object{
-		"schemaVersion": 2, "mediaType": mediaTypePrefix + "manifest.v1+json",
-		"config": img.config, "layers": []descriptor{img.layer},
-	}))
-	img.manifest.Platform = object{"os": "linux", "architecture": b.architecture}
-	return img, nil
-}
-
-// singleArchive is for the tools that cannot choose among architectures, such as Syft.
-func singleArchive(img image, name string) ([]byte, error) {
-	files := maps.Clone(img.files)
-	// Without containerd's image store, "docker load" reads only this file.
-	files["manifest.json"] = encode([]object{{
-		"RepoTags": []string{name}, "Config": img.config.path(), "Layers": []string{img.layer.path()},
-	}})
-	return files.archive(img.manifest, name)
-}
-
-// combinedArchive holds an index of all the images, which a registry serves under one name.
-func combinedArchive(images []image, name string) ([]byte, error) {
-	files := layout{}
-	var manifests []descriptor
-	for _, img := range images {
-		maps.Copy(files, img.files)
-		manifests = append(manifests, img.manifest)
+	base, err := mutate.ConfigFile(mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON), &v1.ConfigFile{
+		OS: platform.OS, Architecture: platform.Architecture, Config: carrierConfig(version),
+		Created: v1.Time{Time: time.Unix(0, 0).UTC()}, RootFS: v1.RootFS{Type: "layers"},
+	})
+	if err != nil {
+		return nil, err
 	}
-	return files.archive(files.add("index.v1+json", index(manifests...)), name)
+	return mutate.AppendLayers(base, layer)
 }
 
-// add stores a blob, and returns its descriptor.
-func (l layout) add(kind string, content []byte) descriptor {
-	blob := descriptor{MediaType: mediaTypePrefix + kind, Digest: "sha256:" + checksum(content), Size: len(content)}
-	l[blob.path()] = content
-	return blob
-}
-
-// path returns where a layout keeps the blob.
-func (d descriptor) path() string { return "blobs/" + strings.Replace(d.Digest, ":", "/", 1) }
-
-// archive completes the layout with root as its one named entry, and returns the layout as a tar file.
-func (l layout) archive(root descriptor, name string) ([]byte, error) {
-	root.Annotations = object{
+// archive returns an OCI layout with one named entry, as a tar file.
+func archive(entry mutate.IndexAddendum, name string) ([]byte, error) {
+	entry.Annotations = map[string]string{
 		"org.opencontainers.image.ref.name": name,
 		// containerd stores an image under exactly this name, and kubelet looks a short name up in its long form.
 		"io.containerd.image.name": "docker.io/library/" + name,
 	}
-	l["index.json"] = index(root)
-	l["oci-layout"] = encode(object{"imageLayoutVersion": "1.0.0"})
-	return tarFile(l)
+	dir, err := os.MkdirTemp("", "initbox-dist-")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	if _, err := layout.Write(dir, mutate.AppendManifests(empty.Index, entry)); err != nil {
+		return nil, err
+	}
+	files, err := withoutMetadata(os.DirFS(dir))
+	if image, isImage := entry.Add.(v1.Image); isImage && err == nil {
+		err = addDockersManifest(files, image, name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return pack(files)
 }
 
-func index(manifests ...descriptor) []byte {
-	return encode(object{"schemaVersion": 2, "mediaType": mediaTypePrefix + "index.v1+json", "manifests": manifests})
+// addDockersManifest adds the only file that "docker load" reads without containerd's image store.
+func addDockersManifest(files fstest.MapFS, image v1.Image, name string) error {
+	manifest, err := image.Manifest()
+	if err != nil {
+		return err
+	}
+	const blobs = "blobs/sha256/"
+	content, err := json.Marshal(tarball.Manifest{{RepoTags: []string{name}, Config: blobs + manifest.Config.Digest.Hex, Layers: []string{blobs + manifest.Layers[0].Digest.Hex}}})
+	files["manifest.json"] = &fstest.MapFile{Data: content, Mode: 0o644}
+	return err
+}
+
+// withoutMetadata copies files without their times, owners and modes, which would differ from one build to the next.
+func withoutMetadata(dir fs.FS) (fstest.MapFS, error) {
+	files := fstest.MapFS{}
+	return files, fs.WalkDir(dir, ".", func(path string, entry fs.DirEntry, err error) error {
+		files[path] = &fstest.MapFile{Mode: fs.ModeDir | 0o755}
+		if err == nil && !entry.IsDir() {
+			files[path].Mode = 0o644
+			files[path].Data, err = fs.ReadFile(dir, path)
+		}
+		return err
+	})
+}
+
+func pack(files fs.FS) ([]byte, error) {
+	var out bytes.Buffer
+	writer := tar.NewWriter(&out)
+	err := errors.Join(writer.AddFS(files), writer.Close())
+	return out.Bytes(), err
 }
