@@ -142,7 +142,11 @@ func TestWorkloadIsNoOrphanBesideAnOlderDaemon(t *testing.T) {
 	cases(t, map[string]string{"tini": "tini --", "dumb-init": "dumb-init", "initbox": "initbox init --"}, func(t *testing.T, init string) {
 		lab.Need(t, "ssh-agent", "tini", "dumb-init")
 		args := append(shell("", "ssh-agent -a "+lab.Dir(t, nil)+`/socket >/dev/null; exec `+init+` "$@"`), "sh")
-		health(lab.Serve(t, lab.Spec{Args: args}), "--json").Exits(0).Shows(`"leftovers":{"tasks":0}`)
+		box := lab.Serve(t, lab.Spec{Args: args})
+		health(box, "--json").Exits(0).Shows(`"leftovers":{"tasks":0}`)
+		leaveOrphans(box, 3, "sleep 1000")
+		awaitAlive(box, 3, "sleep")
+		health(box, "--json").Exits(0).Shows(`"leftovers":{"tasks":3,"largest":[{"name":"sleep","count":3,"tasks":3}]}`)
 	})
 }
 

@@ -42,6 +42,7 @@ var steps = map[string]func(words){
 	"churn":       churn,
 	"hop":         func(words) { mustFork(hops) },
 	"storm":       storm,
+	"one-by-one":  oneByOne,
 	"report":      func(words) { reportSignals() },
 	"exit-on":     exitOn,
 	"lose-leader": func(words) { _, _, _ = unix.RawSyscall(unix.SYS_EXIT, 0, 0, 0) },
@@ -154,6 +155,23 @@ func storm(w words) {
 			awaitDeath(pid, 0)
 		}
 	}
+}
+
+// oneByOne N gives our parent N dead children, each when the last has been reaped, so one free PID is enough.
+// It prints how many forks failed.
+func oneByOne(w words) {
+	failed := 0
+	for range w.number(0) {
+		pid, errno := fork(exits, unix.CLONE_PARENT)
+		if errno != 0 {
+			failed++
+			continue
+		}
+		for unix.Kill(pid, 0) == nil {
+			time.Sleep(100 * time.Microsecond)
+		}
+	}
+	fmt.Printf("[%d forks failed]\n", failed)
 }
 
 // reportSignals prints the number of each signal that arrives from now on.

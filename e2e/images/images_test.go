@@ -141,6 +141,7 @@ func TestCarrier(t *testing.T) {
 	// A runtime's own init, as "docker run --init" mounts it.
 	engine.Base(t, "plain", nil, nil, "")
 	lab.Contains(t, engine.Podman(t, "run", "--rm", "--volume="+lab.Bin+"/initbox:/sbin/docker-init:ro", "plain", "/sbin/docker-init", "--", "cat", "/proc/1/comm"), "docker-init")
+	lab.Contains(t, engine.Podman(t, "run", "--rm", "--init", "--init-path="+lab.Bin+"/initbox", "plain", "/proc/1/exe", "--version"), "initbox ")
 
 	// The first lines that a new user tries.
 	snippet := firstDockerfile(t, "README.md")

@@ -52,13 +52,21 @@ func TestForkAndSignalStormsInAFullCgroup(t *testing.T) {
 		status := 1 + d.IntN(100)
 		flags := pick(d, "", "--verbose", "--group", "--watch 1ms --min-age 0 --watch-failures 1000000000")
 		args := append(strings.Fields("initbox init --grace 20ms "+flags+" actor report"), fmt.Sprint("exit-on 15 ", status),
-			"say ready", fmt.Sprint("storm ", 100+d.IntN(2000)), "say calm", "sleep")
+			"say ready", "read", "one-by-one 200", fmt.Sprint("storm ", 100+d.IntN(2000)), "say calm", "sleep")
 		box := lab.Start(t, lab.Spec{Args: args, Setup: setup}).Await("ready")
 		// The workload holds 10. The storm and the watchdog's trial fight for the rest.
 		threads := lab.Status(box.PID())["Threads"]
-		cgroup.Set("pids.max", 10+lab.Number(threads)+d.IntN(5))
+		free := d.IntN(5)
+		cgroup.Set("pids.max", 10+lab.Number(threads)+free)
+		box.Type("\n")
 		for range d.IntN(20_000) {
 			box.Signal(pick(d, noise...))
+		}
+		switch output := box.Await("forks failed]").Stdout(); {
+		case free == 0:
+			lab.Contains(t, output, "[200 forks failed]") // The cgroup is as full as we think.
+		case !strings.Contains(flags, "watch"): // Only a trial may take a PID from the workload.
+			lab.Contains(t, output, "[0 forks failed]")
 		}
 		if d.IntN(2) == 0 && !strings.Contains(flags, "watch") {
 			noZombieIsLeft(box.Await("calm"))

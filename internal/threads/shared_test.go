@@ -8,10 +8,18 @@ import (
 	"time"
 )
 
-func TestLogPausesAfterAWriteThatOutlastedAWorkersPatience(t *testing.T) {
-	ForLog(func() { <-NewWorker().Start(func() {}) })
-	if logResumes.Swap(nil) == nil {
-		t.Error("the next write would take the shared thread at once, and keep the Worker waiting again")
+func TestWorkerGoesFirstAfterAWriteThatOutlastedItsPatience(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // So the log goes on until it has to wait.
+	w, ran, logIsBack := NewWorker(), make(chan string, 2), make(chan struct{})
+	go func() {
+		ForLog(func() { <-w.Start(func() {}) })
+		close(logIsBack)
+		ForLog(func() { ran <- "the log" })
+	}()
+	<-logIsBack
+	w.Start(func() { ran <- "the Worker" })
+	if first, second := <-ran, <-ran; first != "the Worker" {
+		t.Errorf("%s ran before %s", first, second)
 	}
 }
 
