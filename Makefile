@@ -58,36 +58,37 @@ test-race:
 
 # These rest most on the runtime: signals, threads, forks, and a full cgroup.
 CORE_TESTS = Signal|SIG|Flood|Threads|WorstCase|FullCgroup|NoPIDFree|FewPIDsFree|Hung|Stalled|Descriptors|Inherits|Keeper|KilledWrap|IdleInit
+COMMAND_TESTS = $(addprefix ./e2e/,cli dropin entrypoint exec health init inspect install wrap)
 test-next-go:
 	GOTOOLCHAIN=$(NEXT_GO) $(GO_TEST) ./internal/sys ./internal/threads ./reaper/...
-	GOTOOLCHAIN=$(NEXT_GO) $(GO_TEST) -run '$(CORE_TESTS)' ./e2e
+	GOTOOLCHAIN=$(NEXT_GO) $(GO_TEST) -run '$(CORE_TESTS)' $(COMMAND_TESTS)
 
 test-arch:
 	E2E_ARCH=$${E2E_ARCH:-arm64,ppc64le,s390x} $(GO_TEST) -run AfterAFork ./internal/threads
-	$(GO_TEST) -tags arch -v ./e2e/arch
+	$(GO_TEST) -tags arch -v ./e2e/platforms/arch
 
 test-sandboxes:
-	$(GO_TEST) -tags sandboxes ./e2e/sandboxes
+	$(GO_TEST) -tags sandboxes ./e2e/platforms/sandboxes
 
 test-monitoring:
-	$(GO_TEST) -tags monitoring ./e2e/monitoring
+	$(GO_TEST) -tags monitoring ./e2e/recipes/monitoring
 
 test-upstream:
 	ARGO_CHART=$(abspath $(ARGO_CHART)) ARGO_MANIFESTS=$(abspath $(ARGO_MANIFESTS)) KARGO_CHART=$(abspath $(KARGO_CHART)) \
-		$(GO_TEST) -tags upstream -v ./e2e/upstream
+		$(GO_TEST) -tags upstream -v ./e2e/recipes/upstream
 
 test-stand-ins:
-	E2E_ARGOCD= E2E_KARGO= $(GO_TEST) -tags scenarios -v ./e2e/scenarios
+	E2E_ARGOCD= E2E_KARGO= $(GO_TEST) -tags scenarios -v ./e2e/recipes/scenarios
 
 test-real:
 	@[ -f "$(ARGOCD)" ] && [ -f "$(KARGO)" ] || { echo "name the two binaries: make test-real ARGOCD=FILE KARGO=FILE" >&2; exit 1; }
-	E2E_ARGOCD=$(abspath $(ARGOCD)) E2E_KARGO=$(abspath $(KARGO)) $(GO_TEST) -tags scenarios -v ./e2e/scenarios
+	E2E_ARGOCD=$(abspath $(ARGOCD)) E2E_KARGO=$(abspath $(KARGO)) $(GO_TEST) -tags scenarios -v ./e2e/recipes/scenarios
 
 test-images:
-	$(GO_TEST) -tags images ./e2e/images
+	$(GO_TEST) -tags images ./e2e/recipes/images
 
 test-kubelet:
-	$(GO_TEST) -tags kubelet -v ./e2e/kubelet
+	$(GO_TEST) -tags kubelet -v ./e2e/platforms/kubelet
 
 stress:
 	cd e2e/stress && $(GO_TEST) -tags stress

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"initbox/e2e/lab"
+	"initbox/e2e/internal/lab"
 )
 
 func TestMain(m *testing.M) { lab.Main(m) }

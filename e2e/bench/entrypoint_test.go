@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"initbox/e2e/lab"
+	"initbox/e2e/internal/lab"
 )
 
 func BenchmarkEntrypoint(b *testing.B) {

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"initbox/e2e/lab"
-	"initbox/e2e/protocol"
+	"initbox/e2e/internal/lab"
+	"initbox/e2e/internal/protocol"
 )
 
 // tasksBesideTini gives the most of many starts, since the runtime's count of threads varies.

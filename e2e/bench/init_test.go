@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"initbox/e2e/lab"
+	"initbox/e2e/internal/lab"
 )
 
 func storm(b *testing.B) {

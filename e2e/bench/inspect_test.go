@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"initbox/e2e/lab"
+	"initbox/e2e/internal/lab"
 )
 
 func BenchmarkInspect(b *testing.B) { table(b, []string{"What", "Figure"}, figure{"inspect", inspect}) }

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"initbox/e2e/lab"
+	"initbox/e2e/internal/lab"
 )
 
 func BenchmarkListen(b *testing.B) {

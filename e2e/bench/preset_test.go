@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"initbox/e2e/lab"
+	"initbox/e2e/internal/lab"
 )
 
 // BenchmarkPreset compares a preset, at its real times, with the loop that people write in its place.

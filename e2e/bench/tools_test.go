@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"initbox/e2e/lab"
+	"initbox/e2e/internal/lab"
 )
 
 // timeInside is timeCommands within a container, whose actor does the timing.

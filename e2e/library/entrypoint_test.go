@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"initbox/e2e/lab"
+	"initbox/e2e/internal/lab"
 )
 
 // calling returns a container whose PID 1 is entrypoint's importer. options is an entrypoint.Options in JSON.

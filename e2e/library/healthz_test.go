@@ -3,7 +3,7 @@ package library
 import (
 	"testing"
 
-	"initbox/e2e/lab"
+	"initbox/e2e/internal/lab"
 )
 
 func TestHealthzLeavesItsImporterAlone(t *testing.T) {

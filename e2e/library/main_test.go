@@ -11,7 +11,7 @@ import (
 	"sync"
 	"testing"
 
-	"initbox/e2e/lab"
+	"initbox/e2e/internal/lab"
 )
 
 func TestMain(m *testing.M) { lab.Main(m) }

@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"initbox/e2e/lab"
-	"initbox/e2e/protocol"
+	"initbox/e2e/internal/lab"
+	"initbox/e2e/internal/protocol"
 )
 
 // bothBuilds runs test with the path of reaper's importer, built without cgo and with it.

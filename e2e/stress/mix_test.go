@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"initbox/e2e/lab"
+	"initbox/e2e/internal/lab"
 )
 
 const (

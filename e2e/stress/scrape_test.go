@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"initbox/e2e/lab"
+	"initbox/e2e/internal/lab"
 )
 
 // stall sends half a request, and comes back whenever it is dropped.

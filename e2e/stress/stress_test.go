@@ -16,8 +16,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"initbox/e2e/lab"
-	"initbox/e2e/protocol"
+	"initbox/e2e/internal/lab"
+	"initbox/e2e/internal/protocol"
 )
 
 func TestMain(m *testing.M) {

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"initbox/e2e/lab"
+	"initbox/e2e/internal/lab"
 )
 
 func TestNoStartLosesSIGTERM(t *testing.T) {

@@ -1,0 +1,10 @@
+// These tests are of "initbox install".
+package install_test
+
+import (
+	"testing"
+
+	"initbox/e2e/internal/lab"
+)
+
+func TestMain(m *testing.M) { lab.Main(m) }
