@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"fmt"
 	"os"
 	"os/exec"
@@ -36,21 +37,22 @@ var steps = map[string]func(words){
 	"siblings": func(w words) { repeatAs(w, func() { _, _ = fork(exits, unix.CLONE_PARENT) }) },
 	"reap":     func(words) { reapAll() },
 
-	"names":       newNames,
-	"fill":        fill,
-	"leak":        leak,
-	"churn":       churn,
-	"hop":         func(words) { mustFork(hops) },
-	"storm":       storm,
-	"one-by-one":  oneByOne,
-	"report":      func(words) { reportSignals() },
-	"exit-on":     exitOn,
-	"lose-leader": func(words) { _, _, _ = unix.RawSyscall(unix.SYS_EXIT, 0, 0, 0) },
-	"subreaper":   func(words) { must(unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)) },
-	"export":      export,
-	"start":       startJobs,
-	"await-jobs":  awaitJobs,
-	"hang":        hang,
+	"names":         newNames,
+	"fill":          fill,
+	"leak":          leak,
+	"leak-on-input": leakOnInput,
+	"churn":         churn,
+	"hop":           func(words) { mustFork(hops) },
+	"storm":         storm,
+	"one-by-one":    oneByOne,
+	"report":        func(words) { reportSignals() },
+	"exit-on":       exitOn,
+	"lose-leader":   func(words) { _, _, _ = unix.RawSyscall(unix.SYS_EXIT, 0, 0, 0) },
+	"subreaper":     func(words) { must(unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)) },
+	"export":        export,
+	"start":         startJobs,
+	"await-jobs":    awaitJobs,
+	"hang":          hang,
 }
 
 // startJobs N PROGRAM ARG... starts that many children, and waits for none.
@@ -126,10 +128,21 @@ func fill(w words) {
 // leak N MILLISECONDS leaves N more zombies at that interval, and tells when a fork fails.
 func leak(w words) {
 	for range time.Tick(time.Duration(w.number(1)) * time.Millisecond) {
-		for range w.number(0) {
-			if _, errno := fork(exits, 0); errno != 0 {
-				fmt.Println("fork failed")
-			}
+		tryZombies(w.number(0))
+	}
+}
+
+// leakOnInput N makes N zombies for each line of input.
+func leakOnInput(w words) {
+	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+		tryZombies(w.number(0))
+	}
+}
+
+func tryZombies(count int) {
+	for range count {
+		if _, errno := fork(exits, 0); errno != 0 {
+			fmt.Println("fork failed")
 		}
 	}
 }

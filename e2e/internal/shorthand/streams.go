@@ -19,8 +19,11 @@ func StalledPipe(t *testing.T) *os.File {
 	return write
 }
 
-// CtrlC and CtrlZ are what a terminal gets for those keys.
-const CtrlC, CtrlZ = "\x03", "\x1a"
+// These are what a terminal gets for those keys.
+const (
+	CtrlC = "\x03"
+	CtrlZ = "\x1a"
+)
 
 // FullDevice refuses each write for lack of space.
 func FullDevice(t *testing.T) *os.File {

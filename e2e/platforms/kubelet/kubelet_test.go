@@ -132,10 +132,10 @@ func (e evidence) testLoad(t *testing.T) {
 			t.Errorf("%+v\n%s%s", status, e["busy"], e.probes("busy"))
 		}
 	})
-	t.Run("work that nearly fills the pod is restarted without --min-age", func(t *testing.T) {
+	t.Run("work that nearly fills the pod is restarted with --min-age 0", func(t *testing.T) {
 		e.stoppedByWatchdog(t, "crowded", "PIDs free", "--min-age")
 	})
-	t.Run("and left alone with it", func(t *testing.T) {
+	t.Run("and left alone with a longer one", func(t *testing.T) {
 		e.leftAlone(t, "rendering")
 		e.metric(t, "rendering", "initbox_healthy 1")
 		e.metric(t, "rendering", `initbox_tasks 1\d\d`)

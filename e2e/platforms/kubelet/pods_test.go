@@ -24,11 +24,16 @@ func probe(kind string, action object) object {
 
 var (
 	execProbe = probe("exec", object{"command": []string{"initbox", "health"}})
-	httpProbe = probe("httpGet", object{"host": "127.0.0.1", "port": 9105, "path": "/healthz"})
+	// pacingProbe also tells the workload that a probe is over, so a leak keeps its pace however slow the guest is.
+	pacingProbe = probe("exec", object{"command": []string{"sh", "-c", "initbox health; status=$?; echo >/out/probed; exit $status"}})
+	httpProbe   = probe("httpGet", object{"host": "127.0.0.1", "port": 9105, "path": "/healthz"})
 )
 
 // fills takes every PID, also those that a check held at first.
 const fills = `actor fill "say full" "insist zombies 1000"`
+
+// holdsChecks asks a server of run.sh that answers only once the container is full, so the later checks all find it so.
+const holdsChecks = "--http=127.0.0.1:9111 --http-timeout=1h"
 
 // whenFull holds a liveness probe back until run.sh has seen the container fill, and opens this port.
 var whenFull = object{"tcpSocket": object{"host": "127.0.0.1", "port": 9110}, "periodSeconds": 3, "failureThreshold": 1000}
@@ -39,16 +44,16 @@ var workloads = map[string]struct {
 	probe    object
 	commands []string
 }{
-	"slow":      {execProbe, []string{`actor "zombies 66" "leak 4 12000"`}},
+	"slow":      {pacingProbe, []string{`actor "zombies 66" "leak-on-input 4" <>/out/probed`}},
 	"unwatched": {execProbe, []string{`initbox init -- ` + fills}},
-	"watched":   {nil, []string{`initbox init --watch=2s --min-age 0 -- ` + fills}},
-	"served":    {httpProbe, []string{`initbox init --listen=127.0.0.1:9105 --min-age 0 -- ` + fills}},
-	"busy":      {execProbe, []string{`initbox init --watch=2s --min-age 0 -- sh -c 'while :; do actor "orphans 20" "zombies 20" "nap 500"; done'`}},
-	"crowded":   {nil, []string{`initbox init --watch=2s --min-age 0 -- actor "insist sleepers 90" sleep`}},
+	"watched":   {nil, []string{`initbox init --watch=2s --min-age=0 ` + holdsChecks + ` -- ` + fills}},
+	"served":    {httpProbe, []string{`initbox init --listen=127.0.0.1:9105 --min-age=0 -- ` + fills}},
+	"busy":      {execProbe, []string{`initbox init --watch=2s --min-age=0 -- sh -c 'while :; do actor "orphans 20" "zombies 20" "nap 500"; done'`}},
+	"crowded":   {nil, []string{`initbox init --watch=2s --min-age=0 -- actor "insist sleepers 90" sleep`}},
 	"rendering": {nil, []string{`initbox init --watch=2s --min-age=1h --listen=127.0.0.1:9101 -- actor "sleepers 90" "say full" sleep`}},
 	"leaky":     {nil, []string{`actor "zombies 70 git" sleep`}},
 	"neighbour": {nil, []string{
-		`initbox init --watch=2s --min-age 0 --listen=127.0.0.1:9102 -- sh -c 'echo ready; exec sleep 100000'`,
+		`initbox init --watch=2s --min-age=0 --listen=127.0.0.1:9102 -- sh -c 'echo ready; exec sleep 100000'`,
 		`sh -c 'until grep -q ready /out/$POD; do sleep 1; done; exec actor "insist zombies 90" "say full" sleep'`,
 	}},
 }

@@ -103,7 +103,9 @@ retire debug
 await ended critical
 retire critical
 retire leaky
-# These leaks race their checks, so they start when the others no longer compete with them.
+# These two leaks keep pace with their checks. They come last, since inspect would rank them first.
+mkfifo -m 666 /out/probed
+nc -ll -p 9111 -e sh -c 'read -r _; until grep -q full /out/watched; do sleep 1; done; printf "HTTP/1.0 200 OK\r\nContent-Length: 0\r\n\r\n"' &
 mv /lab/later/* /lab/pods/
 await restarted watched
 retire watched

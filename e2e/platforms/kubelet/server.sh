@@ -4,6 +4,7 @@ exec >>"/out/$POD" 2>&1
 cd /tmp || exit
 
 count() { pidof "$1" | wc -w; }
+await_reaping() { while grep -qs '^State:.Z' /proc/[0-9]*/status; do sleep 0.2; done; }
 idle() { while :; do sleep 100000 & wait; done; }
 
 # Runs the plugin of the recipe, and only then opens its socket.
@@ -12,6 +13,7 @@ serve_plugin() {
 	eval "$(field command) $(field args)" | sed 's/^/manifests: /'
 	(true &)
 	echo "PID 1 is $(cat /proc/1/comm), with $(count sleep) leftovers"
+	await_reaping
 	/var/run/argocd/initbox health --max-zombies 0
 	echo finished
 	exec actor "listen /home/argocd/cmp-server/plugins/my-plugin.sock" sleep
@@ -31,6 +33,7 @@ leak() {
 
 	# Each leaves an ssh that dies, which any init reaps.
 	for _ in 1 2 3; do git clone ssh://git@127.0.0.1:1/repo.git; done
+	await_reaping
 	initbox health --min-age 0 --max-zombies 0 --max-pids off
 
 	# At its time limit a server kills git alone. Each leaves an ssh that waits for ever, which tini keeps.
