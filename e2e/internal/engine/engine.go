@@ -30,7 +30,7 @@ default_ulimits = ["nofile=1024:1024", "nproc=4096:4096"]
 // Setup points podman at a new store for the rest of the test, and builds the carrier image in it.
 func Setup(t *testing.T) {
 	lab.NeedRoot(t)
-	lab.Need(t, "podman", "runc", "busybox")
+	lab.Need(t, "podman", "runc", "busybox", "pgrep")
 	store := t.TempDir()
 	run, err := os.MkdirTemp("", "podman-") // Its sockets need a short path.
 	lab.Must(t, err)
@@ -43,6 +43,8 @@ func Setup(t *testing.T) {
 	t.Setenv("DISABLE_HC_SYSTEMD", "true") // The tests run each HEALTHCHECK themselves.
 	t.Cleanup(func() {
 		Podman(t, "rm", "--all", "--force", "--time=0")
+		// When a container has ended, conmon runs podman once more, which would put its locks back into the store.
+		lab.Eventually(t, "no conmon is left", func() bool { return lab.Host(t, "pgrep", "--full", regexp.QuoteMeta(run)).Status == 1 })
 		_ = syscall.Unmount(store+"/vfs", syscall.MNT_DETACH) // podman may have made it a mount.
 		_ = os.RemoveAll(run)
 	})
