@@ -41,8 +41,11 @@ image: build
 	install -m 644 internal/notices/NOTICES images/carrier/Dockerfile "$$context" && \
 	$(ENGINE) build --platform linux/$$(go env GOARCH) --build-arg VERSION=$(call version_of,$(OUTPUT)) -t $(IMAGE) "$$context"
 
+# The binaries are built elsewhere, since the first one in DIST could have Go stamp the others as dirty.
 dist:
-	for arch in $(ARCHITECTURES); do GOARCH=$$arch $(GO_BUILD) -o $(DIST)/initbox-linux-$$arch ./cmd/initbox || exit; done
+	built=$$(mktemp -d) && trap 'rm -rf "$$built"' EXIT && \
+	for arch in $(ARCHITECTURES); do GOARCH=$$arch $(GO_BUILD) -o "$$built/initbox-linux-$$arch" ./cmd/initbox || exit; done && \
+	mkdir -p $(DIST) && install -m 755 "$$built"/* $(DIST)
 	GOOS= GOARCH= go run ./images/dist $(DIST) $(call version_of,$(DIST)/initbox-linux-$(firstword $(ARCHITECTURES))) $(ARCHITECTURES)
 
 test:

@@ -57,6 +57,8 @@ type Client struct {
 	// thread is held for each ordinary system call, and asking is the name of the target that holds it.
 	thread sync.Mutex
 	asking atomic.Pointer[string]
+	// openPorts has the ports that a redirect to the name in the Host header has found open.
+	openPorts sync.Map
 }
 
 // Ask asks all the targets at once, and returns a result for each. It leaves nothing running or open.

@@ -27,6 +27,7 @@ func serve(t *testing.T, address string, respond func(io.Writer, *http.Request))
 	t.Cleanup(func() { _ = listener.Close() })
 	go func() {
 		if connection, err := listener.Accept(); err == nil {
+			_ = listener.Close()
 			if request, err := http.ReadRequest(bufio.NewReader(connection)); err == nil {
 				respond(connection, request)
 			}
@@ -211,6 +212,18 @@ func TestRedirectToTheNameInTheHostHeaderIsFollowedIfItsPortIsOpen(t *testing.T)
 	}
 }
 
+func TestPortThatWasOpenBehindARedirectIsNoProxys(t *testing.T) {
+	port := serve(t, "127.0.0.1:0", func(w io.Writer, _ *http.Request) { _, _ = io.WriteString(w, "HTTP/1.0 200 OK\r\n\r\n") })
+	client := newClient()
+	client.Header = http.Header{"Host": {"app.test"}}
+	target := mustParse(t, fmt.Sprint(redirector(t), "/302?to=http://app.test:", port))
+	for _, want := range []string{"<nil>", "connection refused"} {
+		if got := fmt.Sprint(client.Ask(target)[0].Err); got != want {
+			t.Errorf("%s, want %s", got, want)
+		}
+	}
+}
+
 func TestNameOfAURLHoldsNoVariable(t *testing.T) {
 	variables := map[string]string{"URL": "http://db/hunter2", "T": "hunter#3", "PORT": "8080"}
 	for expanded, want := range map[string]string{
@@ -228,8 +241,8 @@ func TestQuoteHoldsNoCredential(t *testing.T) {
 	}))
 	defer server.Close()
 	client := newClient()
-	client.Header = http.Header{"X-Token": {"Bearer hunter234"}}
-	if got := client.Ask(mustParse(t, "http://user:hunter2@"+server.Listener.Addr().String()))[0].Quote; got != "[Basic ...] [Bearer ...]" {
+	client.Header = http.Header{"X-Token": {"sid=hunter234; a=b"}}
+	if got := client.Ask(mustParse(t, "http://user:hunter2@"+server.Listener.Addr().String()))[0].Quote; got != "[Basic ...] [...; a=b]" {
 		t.Error(got)
 	}
 }
@@ -248,6 +261,10 @@ func TestMessagesHoldNoSecret(t *testing.T) {
 	want := fmt.Sprintf(`%[1]s/${TOKEN}?key=... redirected to %[1]s/${TOKEN}/?key=...: status 404 (need 200 to 399): "no /${TOKEN}/ at /${TOKEN}/?key=..."`, server.URL)
 	if got := fmt.Sprint(result.Name, " ", result.Failure()); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
+	}
+	whole := server.URL + "/hook/hunter2"
+	if got := newClient().Ask(mustParse(t, whole).Hiding(map[string]string{"URL": whole}))[0].Failure(); strings.Contains(got.Error(), "hunter2") {
+		t.Error(got)
 	}
 }
 

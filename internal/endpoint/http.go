@@ -42,13 +42,13 @@ var (
 )
 
 // get asks for the target's URL, and follows redirects on the same host, as kubelet does. The name in a Host header
-// stands for the same host too, unless the redirect leads to a port that is closed here, and so is a proxy's.
+// stands for the same host too, unless the redirect leads to a port that has never been open here, and so is a proxy's.
 func (e *exchange) get() (status int, err error) {
 	asked, host := e.target, e.client.Header.Get("Host")
 	alias := (&url.URL{Host: host}).Hostname()
 	for range mostRedirects {
 		answer, err := e.roundTrip(asked, host)
-		if err == unix.ECONNREFUSED && !strings.EqualFold(asked.host, e.target.host) {
+		if !strings.EqualFold(asked.host, e.target.host) && e.client.isAlwaysClosed(asked.port, err) {
 			e.LeftHost = true
 			return status, nil
 		}
@@ -78,6 +78,15 @@ func (e *exchange) get() (status int, err error) {
 		e.Redirect = text.Truncate(e.target.show(next), quoteLimit)
 	}
 	return 0, errEndlessRedirects
+}
+
+// isAlwaysClosed takes the outcome of a request, and reports whether its port has refused every one so far.
+func (c *Client) isAlwaysClosed(port int, outcome error) bool {
+	if outcome != unix.ECONNREFUSED {
+		c.openPorts.Store(port, true)
+	}
+	_, hasBeenOpen := c.openPorts.Load(port)
+	return !hasBeenOpen
 }
 
 func isRedirect(answer *http.Response) bool {
@@ -172,14 +181,13 @@ func explain(err error) error {
 	return errNotHTTP
 }
 
-// quote keeps the start of an answer, on one line. A server may repeat the request's headers, and a long last
-// word of one is likely a credential.
+// quote keeps the start of an answer, on one line. A server may repeat the request's headers, and a long
+// word in one is likely a credential.
 func (e *exchange) quote(answer []byte) {
 	const shortestCredential = 8
 	shown := e.target.hide(string(answer))
 	for name, values := range e.request(e.target.url, "").Header {
-		for _, value := range values {
-			word := value[strings.LastIndexByte(value, ' ')+1:]
+		for word := range strings.FieldsFuncSeq(strings.Join(values, " "), func(r rune) bool { return strings.ContainsRune(" ;,", r) }) {
 			if name != "Host" && len(word) >= shortestCredential {
 				shown = strings.ReplaceAll(shown, word, "...")
 			}

@@ -16,8 +16,8 @@ func (t Target) Hiding(variables map[string]string) Target {
 	const shortestSecret = 4 // A shorter value would turn up by chance.
 	longestFirst := func(a, b string) int { return cmp.Or(len(variables[b])-len(variables[a]), strings.Compare(a, b)) }
 	for _, name := range slices.SortedFunc(maps.Keys(variables), longestFirst) {
-		if value := strings.TrimSpace(variables[name]); len(value) >= shortestSecret {
-			for _, form := range []string{value, (&url.URL{Path: value}).EscapedPath(), url.QueryEscape(value)} {
+		for _, form := range forms(strings.TrimSpace(variables[name])) {
+			if len(form) >= shortestSecret {
 				t.secrets = append(t.secrets, form, "${"+name+"}")
 			}
 		}
@@ -29,6 +29,15 @@ func (t Target) Hiding(variables map[string]string) Target {
 		}
 	}
 	return t
+}
+
+// forms returns the ways in which a server may repeat a value. Of a whole URL, it repeats the path.
+func forms(value string) []string {
+	all := []string{value, (&url.URL{Path: value}).EscapedPath(), url.QueryEscape(value)}
+	if u, err := url.Parse(value); err == nil && u.Host != "" {
+		all = append(all, u.Path, u.EscapedPath())
+	}
+	return all
 }
 
 func (t Target) hide(s string) string { return strings.NewReplacer(t.secrets...).Replace(s) }

@@ -68,9 +68,9 @@ func TestReleaseOfATagIsReproducibleAndScannersFindItsVersion(t *testing.T) {
 	repo := newRepository(t)
 	output(t, "git", "--git-dir="+repo.dir, "tag", "v1.2.3")
 	first, second := repo.clone(t), repo.clone(t)
-	output(t, "make", "-C", first, "dist", "ARCHITECTURES=amd64")
-	output(t, "sh", "-c", `umask 077 && make -C "$0" dist ARCHITECTURES=amd64`, second)
-	lab.Host(t, "diff", "-r", first+"/dist", second+"/dist").Exits(0)
+	output(t, "make", "-C", first, "dist", "ARCHITECTURES=amd64 arm64")
+	output(t, "sh", "-c", `umask 077 && make -C "$0" dist ARCHITECTURES="amd64 arm64" DIST=not-ignored`, second)
+	lab.Host(t, "diff", "-r", first+"/dist", second+"/not-ignored").Exits(0)
 	lab.Contains(t, lab.Read(t, first+"/dist/initbox-oci.tar"), "docker.io/library/initbox:v1.2.3")
 
 	t.Setenv("SYFT_CHECK_FOR_APP_UPDATE", "false")

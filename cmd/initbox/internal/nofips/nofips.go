@@ -11,40 +11,46 @@ package nofips
 import (
 	"os"
 	"syscall"
+	"unsafe"
 )
 
-const (
-	// These variables take the workload's GODEBUG, and the process's name, across the exec.
-	savedSettings, savedName = "INITBOX_INTERNAL_GODEBUG", "INITBOX_INTERNAL_NAME"
-	nameFile                 = "/proc/self/comm"
-)
+// These variables take the workload's GODEBUG, and the process's name, across the exec.
+const savedSettings, savedName = "INITBOX_INTERNAL_GODEBUG", "INITBOX_INTERNAL_NAME"
 
 // If a step fails, as without /proc, the start goes on with the workload's setting.
 func init() {
+	var name [16]byte
 	if settings, hasStartedAgain := os.LookupEnv(savedSettings); hasStartedAgain {
-		_ = os.WriteFile(nameFile, []byte(os.Getenv(savedName)), 0)
+		copy(name[:], os.Getenv(savedName))
+		prctl(syscall.PR_SET_NAME, &name)
 		_, _, _ = os.Setenv("GODEBUG", settings), os.Unsetenv(savedSettings), os.Unsetenv(savedName)
 		return
 	}
 	settings := os.Getenv("GODEBUG")
-	if !mentionsFIPS(settings) {
+	if !turnsFIPSOn(settings) {
 		return
 	}
-	name, err := os.ReadFile(nameFile)
-	if err != nil {
-		return
+	prctl(syscall.PR_GET_NAME, &name)
+	length := 0
+	for name[length] != 0 {
+		length++
 	}
 	_ = os.Setenv("GODEBUG", settings+",fips140=off") // The last value wins.
-	_ = syscall.Exec("/proc/self/exe", os.Args, append(os.Environ(), savedSettings+"="+settings, savedName+"="+string(name[:len(name)-1])))
+	_ = syscall.Exec("/proc/self/exe", os.Args, append(os.Environ(), savedSettings+"="+settings, savedName+"="+string(name[:length])))
 	_ = os.Setenv("GODEBUG", settings)
 }
 
-func mentionsFIPS(settings string) bool {
-	const setting = "fips140="
-	for ; len(settings) >= len(setting); settings = settings[1:] {
-		if settings[:len(setting)] == setting {
+func prctl(option uintptr, name *[16]byte) {
+	_, _, _ = syscall.RawSyscall(syscall.SYS_PRCTL, option, uintptr(unsafe.Pointer(name)), 0)
+}
+
+func turnsFIPSOn(settings string) bool {
+	for ; settings != ""; settings = settings[1:] {
+		if startsWith(settings, "fips140=") && !startsWith(settings, "fips140=off") {
 			return true
 		}
 	}
 	return false
 }
+
+func startsWith(s, prefix string) bool { return s[:min(len(s), len(prefix))] == prefix }
