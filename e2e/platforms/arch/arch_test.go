@@ -3,7 +3,7 @@
 // Package arch runs the end-to-end tests on the other architectures' own kernels, under qemu.
 // The signal handler and the forks are written for each, and qemu-user would emulate them away.
 //
-// E2E_ARCH picks architectures, as in E2E_ARCH=arm64,s390x. E2E_RUN picks other tests of the commands,
+// E2E_ARCH picks architectures, as in E2E_ARCH=arm64,s390x. E2E_RUN picks other tests of init, health and wrap,
 // as "go test -run" does.
 package arch
 
@@ -15,7 +15,7 @@ import (
 	"testing"
 )
 
-// chosen are the tests of the commands that reach each piece of code that differs by architecture.
+// chosen are the end-to-end tests that reach each piece of code that differs by architecture.
 // Under an emulator the whole package would take far too long.
 var chosen = []string{
 	// The signal handler.
