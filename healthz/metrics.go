@@ -20,7 +20,7 @@ var (
 	healthyMetric    = metric{"initbox_healthy", "gauge", "Whether the last check passed."}
 	timestampMetric  = metric{"initbox_check_timestamp_seconds", "gauge", "When the last check ended."}
 	intervalMetric   = metric{"initbox_check_interval_seconds", "gauge", "The pause between checks."}
-	startMetric      = metric{"initbox_start_time_seconds", "gauge", "When the init started."}
+	startMetric      = metric{"initbox_start_time_seconds", "gauge", "When the init started its workload."}
 	tasksMetric      = metric{"initbox_tasks", "gauge", "The container's threads and zombies."}
 	zombiesMetric    = metric{"initbox_zombies", "gauge", "The container's zombies."}
 	parentsMetric    = metric{"initbox_zombies_by_parent", "gauge", "Zombies by their parent's name, for the three names with the most."}

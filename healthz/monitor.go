@@ -67,7 +67,7 @@ type Monitor struct {
 		at             time.Time
 		zombies, tasks int
 	}
-	// started is when the Monitor was made, which is just after the init's start.
+	// started is when the Monitor was made, which in an init is just before the workload's start.
 	started time.Time
 	// checked is when the last check ended.
 	checked    time.Time
