@@ -128,10 +128,7 @@ func (s *startup) waitStep(written string) (step, error) {
 	name := text.WithoutSecret(written)
 	get := func() (wait, error) {
 		w, err := parsed.get(s.env.Lookup)
-		w.name, w.isHidden = name, !parsed.IsConstant()
-		if address := w.target.Address(); !strings.Contains(name, address) {
-			w.name += " (" + address + ")"
-		}
+		w.name, w.isHidden = w.target.NameFrom(written), !parsed.IsConstant()
 		return w, err
 	}
 	var w wait

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"initbox/healthz/internal/judge"
-	"initbox/healthz/internal/measure"
 	"initbox/healthz/internal/server"
 	"initbox/healthz/internal/wording"
 	"initbox/internal/log"
@@ -216,7 +215,7 @@ func (m *Monitor) publish() (Report, []judge.Finding) {
 		if f.Check == judge.Proc {
 			cause = m.checker.found.Err
 		}
-		findings[i].Warns = f.Warns || measure.OutOfDescriptors(cause)
+		findings[i].Warns = f.Warns || sys.OutOfDescriptors(cause)
 	}
 	report := m.checker.report(findings)
 	if m.server != nil {

@@ -24,7 +24,7 @@ type Result struct {
 	Redirect string
 	// LeftHost says that the last answer is a redirect to another host.
 	LeftHost bool
-	// Quote is the start of the last answer's body, or of an answer that is not HTTP.
+	// Quote is the start of the body of an answer that fails, or of an answer that is not HTTP.
 	Quote string
 }
 
@@ -34,7 +34,7 @@ var ErrNotAsked = errors.New("not asked yet")
 // Failure says why the target does not pass, or is nil. The innermost error holds nothing that the server has sent.
 func (r Result) Failure() error {
 	err := r.Err
-	if r.Status != 0 && (r.Status < 200 || r.Status > 399) {
+	if r.Status != 0 && !passes(r.Status) {
 		err = fmt.Errorf("status %d (need 200 to 399)", r.Status)
 	}
 	if err != nil && r.Quote != "" {
@@ -45,6 +45,8 @@ func (r Result) Failure() error {
 	}
 	return err
 }
+
+func passes(status int) bool { return status >= 200 && status <= 399 }
 
 // Client asks servers. However many it asks at once, it needs no thread but the one that its caller leaves idle.
 type Client struct {

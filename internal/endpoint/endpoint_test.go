@@ -187,6 +187,7 @@ func TestHostHeaderFollowsOnlyARelativeRedirect(t *testing.T) {
 			http.Redirect(w, r, to, http.StatusFound)
 			return
 		}
+		w.WriteHeader(http.StatusTeapot) // Only an answer that fails is quoted.
 		_, _ = fmt.Fprint(w, r.Host, " ", r.Header["X-Token"], " ", r.Referer())
 	}))
 	defer server.Close()
@@ -237,6 +238,7 @@ func TestNameOfAURLHoldsNoVariable(t *testing.T) {
 
 func TestQuoteHoldsNoCredential(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.WriteHeader(http.StatusUnauthorized)
 		_, _ = fmt.Fprint(w, r.Header["Authorization"], r.Header["X-Token"])
 	}))
 	defer server.Close()

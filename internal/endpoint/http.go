@@ -45,7 +45,7 @@ var (
 // stands for the same host too, unless the redirect leads to a port that has never been open here, and so is a proxy's.
 func (e *exchange) get() (status int, err error) {
 	asked, host := e.target, e.client.Header.Get("Host")
-	alias := (&url.URL{Host: host}).Hostname()
+	alias := cmp.Or((&url.URL{Host: host}).Hostname(), e.target.host)
 	for range mostRedirects {
 		answer, err := e.roundTrip(asked, host)
 		if !strings.EqualFold(asked.host, e.target.host) && e.client.isAlwaysClosed(asked.port, err) {
@@ -64,7 +64,7 @@ func (e *exchange) get() (status int, err error) {
 			return 0, errBadRedirect
 		}
 		next := asked.url.ResolveReference(location)
-		if !strings.EqualFold(next.Hostname(), e.target.host) && !strings.EqualFold(next.Hostname(), cmp.Or(alias, e.target.host)) {
+		if !strings.EqualFold(next.Hostname(), e.target.host) && !strings.EqualFold(next.Hostname(), alias) {
 			e.LeftHost = true
 			return status, nil
 		}
@@ -123,7 +123,9 @@ func (e *exchange) roundTrip(target Target, host string) (*http.Response, error)
 	if err != nil {
 		return nil, explain(err)
 	}
-	e.quote(body)
+	if !passes(answer.StatusCode) {
+		e.quote(body)
+	}
 	return answer, nil
 }
 

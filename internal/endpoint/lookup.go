@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"initbox/internal/procfs"
+	"initbox/internal/sys"
 )
 
 // Lookup finds the addresses of a host's name. It is not asked about an IP address or localhost.
@@ -17,7 +18,7 @@ type Lookup func(name string) ([]netip.Addr, error)
 // InHosts is the Lookup that knows only /etc/hosts.
 func InHosts(name string) ([]netip.Addr, error) {
 	hosts, err := new(procfs.FS).ReadFile("/etc/hosts")
-	if err == unix.EMFILE || err == unix.ENFILE { // After any other error, no name is known.
+	if sys.OutOfDescriptors(err) { // After any other error, no name is known.
 		return nil, err
 	}
 	var addresses []netip.Addr

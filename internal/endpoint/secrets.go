@@ -23,12 +23,18 @@ func (t Target) Hiding(variables map[string]string) Target {
 		}
 	}
 	if hidden := t.hide(t.written); hidden != t.written && len(variables) > 0 {
-		t.Name = text.WithoutSecret(hidden)
-		if !strings.Contains(t.Name, t.Address()) {
-			t.Name += " (" + t.Address() + ")"
-		}
+		t.Name = t.NameFrom(hidden)
 	}
 	return t
+}
+
+// NameFrom returns a name for messages from a text that still has its ${}, with the address if the text hides that.
+func (t Target) NameFrom(unexpanded string) string {
+	name := text.WithoutSecret(unexpanded)
+	if strings.Contains(name, t.Address()) {
+		return name
+	}
+	return name + " (" + t.Address() + ")"
 }
 
 // forms returns the ways in which a server may repeat a value. Of a whole URL, it repeats the path.

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"initbox/internal/sys"
 	"initbox/internal/threads"
 )
 
@@ -56,7 +57,7 @@ func (fs *FS) pathOf(pid int, name string) string {
 // perform runs work on fs.Worker, or without one on this goroutine, and records a Failure.
 func perform[T any](fs *FS, work func() (T, error)) (T, error) {
 	result, err := threads.Do(fs.Worker, work)
-	if fs.Failure == nil && (err == threads.ErrStalled || err == unix.EMFILE || err == unix.ENFILE || err == unix.ENOMEM) {
+	if fs.Failure == nil && (err == threads.ErrStalled || sys.OutOfDescriptors(err) || err == unix.ENOMEM) {
 		fs.Failure = err
 	}
 	return result, err

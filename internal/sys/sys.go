@@ -61,6 +61,9 @@ func Call(trap, a, b, c, d uintptr) (result int)
 //go:norace
 func Errno(result int) syscall.Errno { return syscall.Errno(max(-result, 0)) }
 
+// OutOfDescriptors reports whether an error is the fault of the limit on open files.
+func OutOfDescriptors(err error) bool { return err == unix.EMFILE || err == unix.ENFILE }
+
 func result(n uintptr, errno syscall.Errno) (int, error) {
 	if errno != 0 {
 		return 0, errno

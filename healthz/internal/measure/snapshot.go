@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"initbox/internal/procfs"
+	"initbox/internal/sys"
 	"initbox/internal/threads"
 )
 
@@ -63,7 +64,7 @@ func (s *snapshot) read(pids []int) error {
 	for _, pid := range pids {
 		p, err := s.fs.Process(pid)
 		switch {
-		case OutOfDescriptors(err):
+		case sys.OutOfDescriptors(err):
 			return err
 		case err == unix.EPERM, err == unix.EACCES:
 			s.denied++
@@ -77,9 +78,6 @@ func (s *snapshot) read(pids []int) error {
 	}
 	return nil
 }
-
-// OutOfDescriptors reports whether an error is the fault of the limit on open files.
-func OutOfDescriptors(err error) bool { return err == unix.EMFILE || err == unix.ENFILE }
 
 // canReadInParallel reports whether a second processor would pay, and is safe to use. No PID may be free,
 // so the threads must exist already: one for each processor, one for timers, and the runtime's monitor.

@@ -81,8 +81,10 @@ func affordableConnections() int {
 
 // Accept fails only when the listener is closed, since any other error would end the server for good.
 func (l *listener) Accept() (net.Conn, error) {
-	runtime.Gosched() // The last connection is served before another can push it out.
-	l.tidy()
+	runtime.Gosched()    // The last connection is served before another can push it out.
+	if l.accepted == 0 { // The start of the server has needed pages too.
+		l.tidy()
+	}
 	raw, err := l.file.SyscallConn()
 	for err == nil {
 		var fd int

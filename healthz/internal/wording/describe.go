@@ -11,6 +11,7 @@ import (
 	"initbox/healthz/internal/judge"
 	"initbox/healthz/internal/measure"
 	"initbox/internal/endpoint"
+	"initbox/internal/sys"
 	"initbox/internal/text"
 )
 
@@ -32,7 +33,7 @@ func (d Describer) Describe(f judge.Finding) string {
 	c := d.Found
 	switch f.Check {
 	case judge.Proc:
-		if measure.OutOfDescriptors(c.Err) {
+		if sys.OutOfDescriptors(c.Err) {
 			return fmt.Sprintf("processes cannot be counted: %v; %s", c.Err, raiseDescriptors)
 		}
 		return fmt.Sprintf("%s (%v)", NoProc, c.Err)
@@ -216,7 +217,7 @@ func failedAnswer(f judge.Finding) string {
 		verb = "connect to"
 	}
 	switch {
-	case measure.OutOfDescriptors(f.Answer.Err):
+	case sys.OutOfDescriptors(f.Answer.Err):
 		advice = raiseDescriptors
 	case errors.Is(f.Answer.Err, endpoint.ErrNotAsked):
 		advice = "the first answer is about to come"
