@@ -219,9 +219,22 @@ func (m *Monitor) publish() (Report, []judge.Finding) {
 	}
 	report := m.checker.report(findings)
 	if m.server != nil {
-		m.server.Publish(report.Healthy, report.String(), m.metrics(report.Healthy))
+		public := report
+		if !report.Healthy {
+			public = m.checker.report(withoutQuotes(findings))
+		}
+		m.server.Publish(report.Healthy, public.String(), m.metrics(report.Healthy))
 	}
 	return report, findings
+}
+
+// withoutQuotes is for /healthz, which anyone on the network may read, while a server may answer only on loopback.
+func withoutQuotes(findings []judge.Finding) []judge.Finding {
+	public := slices.Clone(findings)
+	for i := range public {
+		public[i].Answer.Quote = ""
+	}
+	return public
 }
 
 // warnings returns the warnings of the last check, by their kind.

@@ -115,6 +115,16 @@ func TestCheckExpandsTheWorkloadsVariablesAndShowsNone(t *testing.T) {
 	box.Wait().Exits(123).Says("status 401").Never("hunter2")
 }
 
+func TestAnswerOfAServerIsQuotedInTheLogAndNotOnThePort(t *testing.T) {
+	t.Parallel()
+	server := serving(t, httptest.NewServer, func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "cannot reach postgres://app:hunter2@db", http.StatusInternalServerError)
+	})
+	box, site := listening(t, "--http-timeout "+Forever+" --http "+server.URL, protocol.Setup{})
+	Lacks(t, site.Await("/healthz", "status 500"), "postgres")
+	box.Await(`"cannot reach postgres`)
+}
+
 func TestSilentTLSServerLeaksNoDescriptor(t *testing.T) {
 	t.Parallel()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
