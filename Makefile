@@ -17,7 +17,7 @@ GOLANGCI_LINT = bin/golangci-lint-v2.15.0
 # netgo keeps a build with cgo on the resolver that we ship.
 TAGS = urfave_cli_no_docs,urfave_cli_no_suggest,netgo
 # These tags guard the tests that need more than Go and make.
-TEST_TAGS = arch,images,kubelet,monitoring,sandboxes,scenarios,stress,upstream
+TEST_TAGS = arch,bench,images,kubelet,monitoring,sandboxes,scenarios,stress,upstream
 GO_BUILD = CGO_ENABLED=0 GOOS=linux go build -trimpath -buildvcs=$(if $(VERSION),false,true) -tags $(TAGS) \
 	-ldflags '-s -w -buildid= -X main.version=$(VERSION)'
 version_of = $(or $(VERSION),$$(go version -m $(1) | awk '$$1 == "mod" { print $$3 }'))
@@ -102,7 +102,7 @@ fuzz:
 	done
 
 bench:
-	@$(GO_TEST) -v -bench . -benchtime 1x ./e2e/bench
+	@cd e2e/bench && $(GO_TEST) -tags bench
 
 lint: $(GOLANGCI_LINT)
 	@unformatted=$$(gofmt -l .) && [ -z "$$unformatted" ] || { echo "run gofmt on: $$unformatted"; exit 1; }

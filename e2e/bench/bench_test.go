@@ -1,3 +1,5 @@
+//go:build bench
+
 // Package bench measures initbox beside its peers in one run. Use "make bench".
 package bench
 
@@ -18,10 +20,10 @@ func TestMain(m *testing.M) { lab.Main(m) }
 var peers = []string{"tini", "dumb-init", "catatonit"}
 
 // inits are the command lines to compare: ours, and then the peers'.
-func inits(b *testing.B) [][]string {
+func inits(t *testing.T) [][]string {
 	all := [][]string{{lab.Bin + "/initbox", "init", "--"}}
 	for _, peer := range peers {
-		all = append(all, []string{lab.Which(b, peer), "--"})
+		all = append(all, []string{lab.Which(t, peer), "--"})
 	}
 	return all
 }
@@ -35,13 +37,13 @@ func median[T ~int | ~int64 | ~float64](samples []T) T {
 func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 
 // cpuTime is what all the threads of a process have used, from the scheduler's own count.
-func cpuTime(b *testing.B, pid int) (total time.Duration) {
+func cpuTime(t *testing.T, pid int) (total time.Duration) {
 	files, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid))
 	if len(files) == 0 {
-		lab.Skip(b, "the kernel has no /proc/PID/schedstat")
+		lab.Skip(t, "the kernel has no /proc/PID/schedstat")
 	}
 	for _, file := range files {
-		total += time.Duration(lab.Number(lab.Read(b, file)))
+		total += time.Duration(lab.Number(lab.Read(t, file)))
 	}
 	return total
 }
@@ -68,7 +70,7 @@ func row(cells ...string) { fmt.Println("| " + strings.Join(cells, " | ") + " |"
 // figure is one or more rows.
 type figure struct {
 	name    string
-	measure func(*testing.B)
+	measure func(*testing.T)
 }
 
 // chosen reports whether to take the figure of this name. E2E_FIGURES picks some, and by default all.
@@ -78,7 +80,7 @@ func chosen(name string) bool {
 }
 
 // table prints the chosen figures under a heading, or nothing if none is chosen.
-func table(b *testing.B, columns []string, figures ...figure) {
+func table(t *testing.T, columns []string, figures ...figure) {
 	figures = slices.DeleteFunc(figures, func(f figure) bool { return !chosen(f.name) })
 	if len(figures) == 0 {
 		return
@@ -87,15 +89,15 @@ func table(b *testing.B, columns []string, figures ...figure) {
 	row(columns...)
 	fmt.Println(strings.Repeat("|---", len(columns)) + "|")
 	for _, f := range figures {
-		f.measure(b)
+		f.measure(t)
 	}
 	fmt.Println()
 }
 
-func BenchmarkFigures(b *testing.B) {
-	table(b, append([]string{"What (× tini)", "initbox"}, peers...),
+func TestFigures(t *testing.T) {
+	table(t, append([]string{"What (× tini)", "initbox"}, peers...),
 		figure{"storm", storm}, figure{"exit", exitDelay}, figure{"start", startUp}, figure{"idle", idle}, figure{"size", size})
-	table(b, []string{"What", "initbox", "tini"}, figure{"tasks", tasksBesideTini}, figure{"resting", restingMemory}, figure{"trial", trialMemory})
-	table(b, []string{"Highest memory, MB", "initbox, private", "initbox, RSS", "tini, private", "tini, RSS"}, figure{"states", memoryInEachState})
-	table(b, []string{"What", "Figure"}, figure{"tasks", tasks}, figure{"memory", memory}, figure{"health", health}, figure{"wrap", wrap})
+	table(t, []string{"What", "initbox", "tini"}, figure{"tasks", tasksBesideTini}, figure{"resting", restingMemory}, figure{"trial", trialMemory})
+	table(t, []string{"Highest memory, MB", "initbox, private", "initbox, RSS", "tini, private", "tini, RSS"}, figure{"states", memoryInEachState})
+	table(t, []string{"What", "Figure"}, figure{"tasks", tasks}, figure{"memory", memory})
 }

@@ -1,7 +1,10 @@
+//go:build bench
+
 package bench
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"strings"
 	"testing"
@@ -9,60 +12,135 @@ import (
 	"initbox/e2e/internal/lab"
 )
 
-func BenchmarkEntrypoint(b *testing.B) {
-	table(b, []string{"The entrypoint", "initbox", "The other"},
-		figure{"script", againstScript}, figure{"hooks", manyHooks}, figure{"chown", againstChown}, figure{"variables", manyVariables})
+func TestEntrypoint(t *testing.T) {
+	contestTable(t,
+		contest{"user", "`--user`, `--umask` and `--ulimit`", "`umask`, `ulimit`", []int{1}, limits},
+		contest{"env-file", "an env file of N lines", "`set -a; .`", []int{20, 5000}, envFile},
+		contest{"secret", "N secrets", "`$(cat)`", []int{2, 200}, secrets},
+		contest{"set", "N `--set`", "`export`", []int{5, 2000}, sets},
+		contest{"wait-for", "N `--wait-for` that pass", "`until curl`", []int{1, 50}, waits},
+		contest{"remove", "`--remove` of N files", "`rm -f`", []int{3, 10_000}, removals},
+		contest{"hooks", "N hooks", "a loop", []int{3, 100}, hooks("", `"$hook"`)},
+		contest{"envsh", "N `.envsh` hooks", "a loop of `.`", []int{1, 10, 100}, hooks(".envsh", `. "$hook"`)},
+		contest{"dirs", "N `--dir`", "`mkdir -p`, `chown -R`", []int{2, 1000}, directories},
+		contest{"chown", "`--dir` on N files of another owner", "`chown -R`", []int{100, 100_000}, volume("998:998")},
+		contest{"chown", "the same, if they are the user's", "`chown -R`", []int{100, 100_000}, volume(user)},
+		contest{"template", "a template of N lines", "`envsubst`", []int{30, 15_000}, longTemplate},
+		contest{"template", "a directory of N templates", "a loop of `envsubst`", []int{3, 500}, manyTemplates},
+		contest{"run", "N `--run`", "`gosu` for each", []int{1, 100}, commands},
+	)
 }
 
-func versus(what string, ms []float64) {
-	row(what, fmt.Sprintf("%.1f ms (%.2f×)", ms[0], ms[0]/ms[1]), fmt.Sprintf("%.1f ms", ms[1]))
+const user = "999:999"
+
+// starts returns two starts that change user and leave an init: one with flags, and one with a script for sh.
+// --grace has initbox stay as the init although it is not PID 1.
+func starts(t *testing.T, flags []string, script string, env ...string) (ours, theirs attempt) {
+	lab.NeedRoot(t)
+	lab.Need(t, "tini", "gosu")
+	file := lab.Dir(t, map[string]string{"entrypoint.sh*": "#!/bin/sh\nset -e\n" + script + "\nexec tini -s -- gosu " + user + ` "$@"` + "\n"})
+	args := with([]string{lab.Bin + "/initbox", "entrypoint", "--grace=5s", "--user=" + user}, flags...)
+	return onHost(t, with(args, "--", "/bin/true"), env...), onHost(t, []string{file + "/entrypoint.sh", "/bin/true"}, env...)
 }
 
-func entrypoint(args ...string) []string {
-	return with([]string{lab.Bin + "/initbox", "entrypoint"}, args...)
-}
-
-// againstScript has initbox stay as the init, which --grace does where it is not PID 1.
-func againstScript(b *testing.B) {
-	lab.NeedRoot(b)
-	volume := lab.Dir(b, nil)
-	script := lab.Dir(b, map[string]string{"entrypoint.sh*": fmt.Sprintf("#!%s\nset -e\nmkdir -p %s\nchown -R 999:999 %[2]s\nexec %s -s -- %s 999:999 \"$@\"\n",
-		lab.Which(b, "bash"), volume, lab.Which(b, "tini"), lab.Which(b, "gosu"))})
-	versus("Start with `--user` and `--dir`; a bash script with mkdir, chown, tini and gosu", timeCommands(b, 500,
-		entrypoint("--grace", "5s", "--user", "999:999", "--dir", volume, "--", "/bin/true"), []string{script + "/entrypoint.sh", "/bin/true"}))
-}
-
-func manyHooks(b *testing.B) {
-	files := map[string]string{}
-	for i := range 100 {
-		files[fmt.Sprintf("%03d*", i)] = "#!/bin/sh\n"
+// numbered returns count copies of text, in which # stands for the copy's number.
+func numbered(count int, text string) (copies []string) {
+	for i := range count {
+		copies = append(copies, strings.ReplaceAll(text, "#", fmt.Sprint(i)))
 	}
-	hooks := lab.Dir(b, files)
-	loop := []string{lab.Which(b, "sh"), "-c", `for hook in "$0"/*; do "$hook"; done; exec /bin/true`, hooks}
-	versus("100 hooks; a shell's loop", timeCommands(b, 50, entrypoint("--hooks", hooks, "--", "/bin/true"), loop))
+	return copies
 }
 
-func againstChown(b *testing.B) {
-	lab.NeedRoot(b)
-	volume := lab.Dir(b, nil)
-	for i := range 100_000 {
-		dir := fmt.Sprint(volume, "/", i/1000)
-		lab.Must(b, os.MkdirAll(dir, 0o755))
-		lab.Must(b, os.WriteFile(fmt.Sprint(dir, "/", i), nil, 0o644))
+func lines(count int, text string) string { return strings.Join(numbered(count, text), "\n") + "\n" }
+
+// directoryOf makes a directory of numbered files.
+func directoryOf(t *testing.T, count int, name, content string) string {
+	files, contents := map[string]string{}, numbered(count, content)
+	for i, name := range numbered(count, name) {
+		files[name] = contents[i]
 	}
-	ours, chown := entrypoint("--user", "999:999", "--dir", volume, "--", "/bin/true"), lab.Which(b, "chown")
-	// They take turns, so in the first pair each finds that all is the other's.
-	versus("`--dir` on 100,000 files of another owner; `chown -R`", timeCommands(b, 15, ours, []string{chown, "-R", "998:998", volume}))
-	versus("The same when they are the user's already", timeCommands(b, 15, ours, []string{chown, "-R", "999:999", volume}))
+	return lab.Dir(t, files)
 }
 
-func manyVariables(b *testing.B) {
-	load := func(count int) []string {
-		var lines strings.Builder
-		for i := range count {
-			fmt.Fprintf(&lines, "SERVICE_%d_PORT=80\n", i)
+func limits(t *testing.T, _ int) (ours, theirs attempt) {
+	return starts(t, []string{"--umask=027", "--ulimit=nofile=1024"}, "umask 027; ulimit -n 1024")
+}
+
+func envFile(t *testing.T, size int) (ours, theirs attempt) {
+	file := lab.Dir(t, map[string]string{"env": lines(size, `SERVICE_#_URL="http://${DOMAIN}/#"`)}) + "/env"
+	return starts(t, []string{"--env-file=" + file}, "set -a; . "+file, "DOMAIN=example.com")
+}
+
+func secrets(t *testing.T, size int) (ours, theirs attempt) {
+	dir := directoryOf(t, size, "#", "password-#\n")
+	return starts(t, numbered(size, "--secret=KEY_#"), lines(size, `export KEY_#="$(cat "$KEY_#_FILE")"; unset KEY_#_FILE`), numbered(size, "KEY_#_FILE="+dir+"/#")...)
+}
+
+func sets(t *testing.T, size int) (ours, theirs attempt) {
+	return starts(t, numbered(size, "--set=URL_#=http://${HOST:-db}/#"), lines(size, `export URL_#="http://${HOST:-db}/#"`))
+}
+
+func waits(t *testing.T, size int) (ours, theirs attempt) {
+	lab.Need(t, "curl")
+	url := lab.NewServer(t, http.StatusOK).URL
+	return starts(t, numbered(size, "--wait-for="+url+"/#"), lines(size, "until curl -sf "+url+"/#; do sleep 1; done"))
+}
+
+func removals(t *testing.T, size int) (ours, theirs attempt) {
+	dir := lab.Dir(t, nil)
+	leaveLocks := func() {
+		for _, name := range numbered(size, dir+"/#.lock") {
+			lab.Must(t, os.WriteFile(name, nil, 0o644))
 		}
-		return entrypoint("--env-file", lab.Dir(b, map[string]string{"env": lines.String()})+"/env", "--", "/bin/true")
 	}
-	versus("An env file of 40,000 variables; one of 4,000", timeCommands(b, 15, load(40_000), load(4000)))
+	ours, theirs = starts(t, []string{"--remove=" + dir + "/*.lock"}, "rm -f "+dir+"/*.lock")
+	return ours.after(leaveLocks), theirs.after(leaveLocks)
+}
+
+// hooks makes hooks whose names have an ending. take is what a script does with each.
+func hooks(ending, take string) func(*testing.T, int) (ours, theirs attempt) {
+	return func(t *testing.T, size int) (ours, theirs attempt) {
+		dir := directoryOf(t, size, "#"+ending+"*", "export READY_#=yes\n")
+		for _, name := range numbered(size, dir+"/#"+ending) { // numbered would take the # of this line for a number.
+			lab.Must(t, os.WriteFile(name, []byte("#!/bin/sh\n"+lab.Read(t, name)), 0))
+		}
+		return starts(t, []string{"--hooks=" + dir}, "for hook in "+dir+"/*; do "+take+"; done")
+	}
+}
+
+func directories(t *testing.T, size int) (ours, theirs attempt) {
+	top := lab.Dir(t, nil)
+	all := strings.Join(numbered(size, top+"/#"), " ")
+	return starts(t, numbered(size, "--dir="+top+"/#"), "mkdir -p "+all+"\nchown -R "+user+" "+all)
+}
+
+// volume has the script give the files to an owner. If that is not the user, each side finds that all is the other's.
+func volume(owner string) func(*testing.T, int) (ours, theirs attempt) {
+	return func(t *testing.T, size int) (ours, theirs attempt) {
+		top := lab.Dir(t, nil)
+		for i := range size {
+			dir := fmt.Sprint(top, "/", i/1000)
+			lab.Must(t, os.MkdirAll(dir, 0o755))
+			lab.Must(t, os.WriteFile(fmt.Sprint(dir, "/", i), nil, 0o644))
+		}
+		return starts(t, []string{"--dir=" + top}, "chown -R "+owner+" "+top)
+	}
+}
+
+const templateLine = "server app-#.${DOMAIN}:8080 weight=5 max_fails=3;"
+
+func longTemplate(t *testing.T, size int) (ours, theirs attempt) {
+	lab.Need(t, "envsubst")
+	dir := lab.Dir(t, map[string]string{"in": lines(size, templateLine)})
+	return starts(t, []string{"--template=" + dir + "/in:" + dir + "/out"}, "envsubst <"+dir+"/in >"+dir+"/out", "DOMAIN=example.com")
+}
+
+func manyTemplates(t *testing.T, size int) (ours, theirs attempt) {
+	lab.Need(t, "envsubst")
+	from, to := directoryOf(t, size, "#.conf", lines(30, templateLine)), lab.Dir(t, nil)
+	return starts(t, []string{"--template=" + from + ":" + to}, "for file in "+from+`/*; do envsubst <"$file" >"`+to+`/${file##*/}"; done`, "DOMAIN=example.com")
+}
+
+func commands(t *testing.T, size int) (ours, theirs attempt) {
+	return starts(t, numbered(size, "--run=/bin/true #"), lines(size, "gosu "+user+" /bin/true #"))
 }

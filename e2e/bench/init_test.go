@@ -1,3 +1,5 @@
+//go:build bench
+
 package bench
 
 import (
@@ -7,23 +9,22 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
 	"initbox/e2e/internal/lab"
 )
 
-func storm(b *testing.B) {
+func storm(t *testing.T) {
 	const rounds = 3
-	all := inits(b)
+	all := inits(t)
 	samples := make([][]time.Duration, len(all))
 	for range rounds {
 		for i, init := range all {
-			box := lab.Serve(b, lab.Spec{Args: init})
-			before := cpuTime(b, box.PID())
+			box := lab.Serve(t, lab.Spec{Args: init})
+			before := cpuTime(t, box.PID())
 			box.Do("orphans 20000")
-			samples[i] = append(samples[i], cpuTime(b, box.PID())-before)
+			samples[i] = append(samples[i], cpuTime(t, box.PID())-before)
 			box.CloseInput()
 			box.Wait().Exits(0)
 		}
@@ -31,21 +32,14 @@ func storm(b *testing.B) {
 	compare("CPU for 20,000 orphans, ms", medians(samples))
 }
 
-func medians(samples [][]time.Duration) (figures []float64) {
-	for _, s := range samples {
-		figures = append(figures, milliseconds(median(s)))
-	}
-	return figures
-}
-
 // exitDelay is from the workload's last line, in mid-storm, until its container is gone.
-func exitDelay(b *testing.B) {
+func exitDelay(t *testing.T) {
 	const rounds = 100
-	all := inits(b)
+	all := inits(t)
 	samples := make([][]time.Duration, len(all))
 	for round := range rounds {
 		for i, init := range all {
-			result := lab.Run(b, lab.Spec{Args: with(init, "actor", fmt.Sprint("orphans ", 50+round), "now")})
+			result := lab.Run(t, lab.Spec{Args: with(init, "actor", fmt.Sprint("orphans ", 50+round), "now")})
 			samples[i] = append(samples[i], time.Since(time.Unix(0, int64(lab.Number(strings.TrimSpace(result.Stdout))))))
 		}
 	}
@@ -58,41 +52,19 @@ func exitDelay(b *testing.B) {
 	compare("The same, 95th percentile", slow)
 }
 
-// timeCommands runs them in turn, so that a drift of the machine falls on all alike.
-func timeCommands(b *testing.B, rounds int, commands ...[]string) []float64 {
-	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
-	lab.Must(b, err)
-	defer null.Close()
-	samples := make([][]time.Duration, len(commands))
-	for range rounds {
-		for i, args := range commands {
-			var status syscall.WaitStatus
-			start := time.Now()
-			pid, err := syscall.ForkExec(args[0], args, &syscall.ProcAttr{Files: []uintptr{null.Fd(), null.Fd(), null.Fd()}})
-			lab.Must(b, err)
-			_, err = syscall.Wait4(pid, &status, 0, nil)
-			samples[i] = append(samples[i], time.Since(start))
-			if err != nil || status != 0 {
-				b.Fatalf("%v: status %v, %v", args, status, err)
-			}
-		}
+func startUp(t *testing.T) {
+	var starts []attempt
+	for _, init := range inits(t) {
+		starts = append(starts, onHost(t, with(init, "/bin/true")))
 	}
-	return medians(samples)
+	compare("`init -- /bin/true`, start to exit, ms", inTurn(starts...))
 }
 
-func startUp(b *testing.B) {
-	var commands [][]string
-	for _, init := range inits(b) {
-		commands = append(commands, with(init, "/bin/true"))
-	}
-	compare("`init -- /bin/true`, start to exit, ms", timeCommands(b, 1000, commands...))
-}
-
-func idle(b *testing.B) {
+func idle(t *testing.T) {
 	const period = 2 * time.Minute
 	var pids []int
-	for _, init := range inits(b) {
-		pids = append(pids, lab.Serve(b, lab.Spec{Args: init}).PID())
+	for _, init := range inits(t) {
+		pids = append(pids, lab.Serve(t, lab.Spec{Args: init}).PID())
 	}
 	each := func(measure func(i, pid int) float64) (figures []float64) {
 		for i, pid := range pids {
@@ -110,9 +82,9 @@ func idle(b *testing.B) {
 }
 
 // restingMemory is what the OOM killer sees at nearly any moment: the median of samples over some checks.
-func restingMemory(b *testing.B) {
+func restingMemory(t *testing.T) {
 	resting := func(init []string) string {
-		box := lab.Serve(b, lab.Spec{Args: init})
+		box := lab.Serve(t, lab.Spec{Args: init})
 		box.Do("orphans 1000")
 		var samples []float64
 		for range 50 {
@@ -123,15 +95,15 @@ func restingMemory(b *testing.B) {
 		box.Wait().Exits(0)
 		return twoPlaces(median(samples))
 	}
-	tini := resting([]string{lab.Which(b, "tini"), "--"})
-	for _, command := range []string{"init", "init --watch 1s", "init --watch 1s" + servingAndAsking(b)} {
+	tini := resting([]string{lab.Which(t, "tini"), "--"})
+	for _, command := range []string{"init", "init --watch 1s", "init --watch 1s" + servingAndAsking(t)} {
 		row("RSS of `"+withoutAddresses(command)+"` at rest, MB", resting(strings.Fields("initbox "+command+" --")), tini)
 	}
 }
 
 // servingAndAsking returns the flags with which a watchdog uses both halves of net/http.
-func servingAndAsking(b *testing.B) string {
-	return " --listen " + lab.NewSite(b).Address + " --http " + lab.NewServer(b, http.StatusOK).URL
+func servingAndAsking(t *testing.T) string {
+	return " --listen " + lab.NewSite(t).Address + " --http " + lab.NewServer(t, http.StatusOK).URL
 }
 
 func withoutAddresses(command string) string {
@@ -140,21 +112,21 @@ func withoutAddresses(command string) string {
 
 func threads(pid int) int { return lab.Number(lab.Status(pid)["Threads"]) }
 
-func size(b *testing.B) {
+func size(t *testing.T) {
 	var figures []float64
-	for _, path := range []string{lab.Bin + "/initbox", lab.Which(b, "tini-static"), lab.Which(b, "dumb-init"), lab.Which(b, "catatonit")} {
+	for _, path := range []string{lab.Bin + "/initbox", lab.Which(t, "tini-static"), lab.Which(t, "dumb-init"), lab.Which(t, "catatonit")} {
 		info, err := os.Stat(path)
-		lab.Must(b, err)
+		lab.Must(t, err)
 		figures = append(figures, float64(info.Size())/1e6)
 	}
 	compare("Binary, MB (tini: static; dumb-init: dynamic)", figures)
 }
 
-func tasks(b *testing.B) {
+func tasks(t *testing.T) {
 	for _, command := range []string{"init", "init --watch 10ms"} {
 		var counts []string
 		for _, processors := range []string{"1", "2", "8", "64", "256"} {
-			box := lab.Serve(b, lab.Spec{Args: strings.Fields("initbox " + command + " --"), Env: []string{"GOMAXPROCS=" + processors}})
+			box := lab.Serve(t, lab.Spec{Args: strings.Fields("initbox " + command + " --"), Env: []string{"GOMAXPROCS=" + processors}})
 			box.Do("orphans 2000")
 			counts = append(counts, fmt.Sprintf("%d (%.2f MB)", threads(box.PID()), privateMemory(box.PID())))
 			box.CloseInput()
@@ -164,8 +136,8 @@ func tasks(b *testing.B) {
 	}
 }
 
-func memory(b *testing.B) {
-	box := lab.Serve(b, lab.Spec{Args: []string{"initbox", "init", "--"}})
+func memory(t *testing.T) {
+	box := lab.Serve(t, lab.Spec{Args: []string{"initbox", "init", "--"}})
 	var figures []string
 	for done := 10_000; done <= 1_000_000; done += 10_000 {
 		if box.Do("siblings 10000"); done == 10_000 || done == 100_000 || done == 1_000_000 {
@@ -175,8 +147,8 @@ func memory(b *testing.B) {
 	row("Private memory after 10,000, 100,000 and 1,000,000 orphans, MB", strings.Join(figures, ", "))
 
 	// Each round asks this server, which so counts them.
-	server := lab.NewServer(b, 200)
-	box = lab.Serve(b, lab.Spec{Args: []string{"initbox", "init", "--watch", "1ms", "--min-age", "0", "--http", server.URL, "--"}})
+	server := lab.NewServer(t, 200)
+	box = lab.Serve(t, lab.Spec{Args: []string{"initbox", "init", "--watch", "1ms", "--min-age", "0", "--http", server.URL, "--"}})
 	figures = nil
 	for rounds := 100; rounds <= 10_000; rounds += 100 {
 		if box.Until("the watchdog has done its rounds", func() bool { return server.Requests() >= rounds }); rounds == 100 || rounds == 1000 || rounds == 10_000 {

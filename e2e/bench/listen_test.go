@@ -1,3 +1,5 @@
+//go:build bench
+
 package bench
 
 import (
@@ -12,16 +14,16 @@ import (
 	"initbox/e2e/internal/lab"
 )
 
-func BenchmarkListen(b *testing.B) {
-	table(b, []string{"GET /healthz while checks run without pause", "Median, ms", "Slowest, ms", "Private memory, MB"}, figure{"listen", listen})
+func TestListen(t *testing.T) {
+	table(t, []string{"GET /healthz while checks run without pause", "Median, ms", "Slowest, ms", "Private memory, MB"}, figure{"listen", listen})
 }
 
 // listen shows how much of kubelet's second a probe takes, in the worst of company.
-func listen(b *testing.B) {
+func listen(t *testing.T) {
 	const processes, clients = 10_000, 500
-	setup, _ := lab.Limited(b, processes+200, false)
-	site := lab.NewSite(b)
-	box := lab.Serve(b, lab.Spec{Setup: setup, Args: strings.Fields("initbox init --watch 1ms --min-age 0 --watch-failures off --max-pid-percent off --listen " + site.Address + " --")})
+	setup, _ := lab.Limited(t, processes+200, false)
+	site := lab.NewSite(t)
+	box := lab.Serve(t, lab.Spec{Setup: setup, Args: strings.Fields("initbox init --watch 1ms --min-age 0 --watch-failures off --max-pid-percent off --listen " + site.Address + " --")})
 	site.Await("/healthz", "healthy")
 	probe := func(what string, each func()) {
 		var took []time.Duration
@@ -47,7 +49,7 @@ func listen(b *testing.B) {
 	probe(fmt.Sprint("each behind ", clients, " new clients that stall"), func() {
 		for leave(); len(crowd) < clients; {
 			conn, err := net.Dial("tcp", site.Address)
-			lab.Must(b, err)
+			lab.Must(t, err)
 			_, _ = io.WriteString(conn, "GET /hea")
 			crowd = append(crowd, conn)
 		}

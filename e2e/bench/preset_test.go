@@ -1,3 +1,5 @@
+//go:build bench
+
 package bench
 
 import (
@@ -9,29 +11,29 @@ import (
 	"initbox/e2e/internal/lab"
 )
 
-// BenchmarkPreset compares a preset, at its real times, with the loop that people write in its place.
-func BenchmarkPreset(b *testing.B) {
-	table(b, []string{"CPU in 10 s, ms", "a preset", "`ps` and `awk`"}, figure{"preset", presetBesidePS})
+// TestPreset compares a preset, at its real times, with the loop that people write in its place.
+func TestPreset(t *testing.T) {
+	table(t, []string{"CPU in 10 s, ms", "a preset", "`ps` and `awk`"}, figure{"preset", presetBesidePS})
 }
 
 // presetBesidePS has the workload wait for the pipes of some processes, as a busy server does, and then of
 // all, which is the most that a look can cost.
-func presetBesidePS(b *testing.B) {
-	lab.Need(b, "ps", "awk")
+func presetBesidePS(t *testing.T) {
+	lab.Need(t, "ps", "awk")
 	const period, every = 95 * time.Second, 10 * time.Second // That is three looks, and no job is stuck yet.
 	const looks, between = 3, 30 * time.Second
 	for _, load := range [][]struct{ processes, awaited int }{{{50, 20}, {500, 20}, {3000, 20}}, {{50, 50}, {500, 500}, {3000, 3000}}} {
 		var boxes []*lab.Box
 		var before []time.Duration
 		for _, l := range load {
-			setup, _ := lab.Limited(b, l.processes+100, false)
-			box := lab.Serve(b, lab.Spec{Setup: setup, Args: []string{"initbox", "init", "--preset=kargo", "--"}})
+			setup, _ := lab.Limited(t, l.processes+100, false)
+			box := lab.Serve(t, lab.Spec{Setup: setup, Args: []string{"initbox", "init", "--preset=kargo", "--"}})
 			box.Do(fmt.Sprint("await-jobs ", l.awaited, " sleep 1000"), fmt.Sprint("start ", l.processes-l.awaited, " sleep 1000"))
-			boxes, before = append(boxes, box), append(before, cpuTime(b, box.PID()))
+			boxes, before = append(boxes, box), append(before, cpuTime(t, box.PID()))
 		}
 		time.Sleep(period)
 		for i, box := range boxes {
-			ours := (cpuTime(b, box.PID()) - before[i]) / (looks * between / every)
+			ours := (cpuTime(t, box.PID()) - before[i]) / (looks * between / every)
 			theirs := sweepTime(box)
 			row(fmt.Sprintf("%d processes, %d of them awaited", load[i].processes, load[i].awaited),
 				fmt.Sprintf("%.1f (%.2f×)", milliseconds(ours), float64(ours)/float64(theirs)), fmt.Sprintf("%.1f", milliseconds(theirs)))

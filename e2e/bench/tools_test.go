@@ -1,58 +1,133 @@
+//go:build bench
+
 package bench
 
 import (
 	"fmt"
+	"net/http"
+	"strings"
+	"syscall"
 	"testing"
 	"time"
 
 	"initbox/e2e/internal/lab"
 )
 
-// timeInside is timeCommands within a container, whose actor does the timing.
-func timeInside(box *lab.Box, rounds int, status []int, commands ...[]string) []float64 {
-	samples := make([][]time.Duration, len(commands))
-	for range rounds {
-		for i, args := range commands {
-			samples[i] = append(samples[i], box.Run(args...).Exits(status[i]).Took)
+func TestCommands(t *testing.T) {
+	contestTable(t,
+		contest{"stop", "`init`: from SIGTERM to the end of N children", "`tini -g`", []int{10, 3000}, stop("init")},
+		contest{"stop", "the same with `--group`", "`tini -g`", []int{10, 3000}, stop("init", "--group")},
+		contest{"exec", "`exec --user`", "`gosu`", []int{1}, execAsUser},
+		contest{"wrap", "`wrap` of a script that runs N programs", "`timeout`", []int{1, 100}, wrapPrograms},
+		contest{"wrap", "`wrap`: from a script's exit to the end of its N leftovers", "`timeout`, `kill 0`", []int{1, 300}, wrapLeftovers},
+		contest{"wrap", "`wrap` of one program among N processes", "`timeout`", []int{10_000}, wrapInACrowd},
+		contest{"wrap", "`wrap`: N MB through a pipe", "`timeout`", []int{1000}, wrapOutput},
+		contest{"health", "`health` among N live processes", "`ps`", []int{20, 10_000}, healthAmong("sleepers", 0)},
+		contest{"health", "`health` that fails on N zombies", "`ps`", []int{200, 10_000}, healthAmong("zombies", 1)},
+		contest{"health", "`health` that fails on N live processes", "`ps`", []int{200, 10_000}, healthAmong("sleepers", 1, "--max-pids=100")},
+		contest{"health", "`health --http`, N times", "`curl`", []int{1, 50}, healthOfServer},
+		contest{"inspect", "`inspect` on N containers of 50 processes", "`ps`", []int{10, 200}, inspect},
+		contest{"install", "`install`", "`cp`, `sync`, `mv`", []int{1}, install},
+	)
+}
+
+// stop ends when the container has gone.
+func stop(command ...string) func(*testing.T, int) (ours, theirs attempt) {
+	return func(t *testing.T, size int) (ours, theirs attempt) {
+		setup, _ := lab.Limited(t, size+100, false)
+		under := func(init ...string) attempt {
+			return func() time.Duration {
+				box := lab.Start(t, lab.Spec{Setup: setup, Args: with(init, "--", "actor", fmt.Sprint("start ", size, " sleep 1000"), "say ready", "sleep")})
+				box.Await("ready")
+				began := time.Now()
+				box.Signal(syscall.SIGTERM)
+				box.Wait().Exits(143)
+				return time.Since(began)
+			}
+		}
+		return under(with([]string{"initbox"}, command...)...), under(lab.Which(t, "tini"), "-g")
+	}
+}
+
+func execAsUser(t *testing.T, _ int) (ours, theirs attempt) {
+	lab.NeedRoot(t)
+	return onHost(t, []string{lab.Bin + "/initbox", "exec", "--user", user, "--", "/bin/true"}), onHost(t, []string{lab.Which(t, "gosu"), user, "/bin/true"})
+}
+
+var wrap, timeout = []string{"initbox", "wrap", "--timeout=60s", "--"}, []string{"timeout", "60"}
+
+func wrapped(box *lab.Box, script string) (ours, theirs attempt) {
+	return inside(box, 0, with(wrap, "sh", "-c", script)...), inside(box, 0, with(timeout, "sh", "-c", script)...)
+}
+
+func wrapPrograms(t *testing.T, size int) (ours, theirs attempt) {
+	return wrapped(container(t, 0), lines(size, "/bin/true"))
+}
+
+func wrapInACrowd(t *testing.T, size int) (ours, theirs attempt) {
+	box := container(t, size)
+	box.Do(fmt.Sprint("sleepers ", size))
+	return wrapped(box, "/bin/true")
+}
+
+func wrapOutput(t *testing.T, size int) (ours, theirs attempt) {
+	box := container(t, 0)
+	through := func(wrapper []string) attempt {
+		return inside(box, 0, "sh", "-c", fmt.Sprintf("%s head -c %d000000 /dev/zero | cat >/dev/null", strings.Join(wrapper, " "), size))
+	}
+	return through(wrap), through(timeout)
+}
+
+// wrapLeftovers ends when the last leftover has closed standard error. timeout ends no leftover, so under
+// it the script signals its own process group.
+func wrapLeftovers(t *testing.T, size int) (ours, theirs attempt) {
+	box := container(t, size, lab.Which(t, "tini"), "--")
+	under := func(wrapper []string, lastLine string) attempt {
+		script := lines(size, "sleep 1000 >/dev/null &") + "sleep 0.05; trap '' TERM; date +%s%N; " + lastLine
+		return func() time.Duration {
+			said := box.Run(with(wrapper, "sh", "-c", script)...).Stdout
+			return time.Since(time.Unix(0, int64(lab.Number(strings.TrimSpace(said)))))
 		}
 	}
-	return medians(samples)
+	return under(wrap, ""), under(timeout, "kill 0")
 }
 
-func health(b *testing.B) {
-	lab.Need(b, "ps")
-	box, made := lab.Serve(b, lab.Spec{}), 0
-	for _, zombies := range []int{1000, 10_000} {
-		box.Do(fmt.Sprint("zombies ", zombies-made))
-		made = zombies
-		ms := timeInside(box, 11, []int{1, 0, 0}, []string{"initbox", "health"},
-			[]string{"initbox", "health", "--max-zombies", "off"}, []string{"ps", "-eo", "stat,ppid,comm"})
-		row(fmt.Sprintf("`health` with %d zombies; without its second look; `ps`", zombies),
-			fmt.Sprintf("%.0f ms (%.1f× as fast as `ps`); %.0f ms (%.1f×); %.0f ms", ms[0], ms[2]/ms[0], ms[1], ms[2]/ms[1], ms[2]))
+func healthAmong(kind string, status int, flags ...string) func(*testing.T, int) (ours, theirs attempt) {
+	return func(t *testing.T, size int) (ours, theirs attempt) {
+		box := container(t, size)
+		box.Do(fmt.Sprint(kind, " ", size))
+		return inside(box, status, with([]string{"initbox", "health"}, flags...)...), inside(box, 0, lab.Which(t, "ps"), "-eo", "stat,ppid,comm")
 	}
-	box.Do("reap", "sleepers 10000")
-	ms := timeInside(box, 11, []int{1}, []string{"initbox", "health", "--max-pids", "100"})
-	row("`health` that fails on 10,000 live processes, and names them", fmt.Sprintf("%.0f ms", ms[0]))
-	box.CloseInput()
-	box.Wait().Exits(0)
 }
 
-func wrap(b *testing.B) {
-	init, wrap := []string{"initbox", "init", "--"}, []string{"initbox", "wrap", "--"}
-	leaky := []string{"sh", "-c", "sleep 9 >/dev/null &"}
-	box := lab.Serve(b, lab.Spec{})
-	measure := func() []float64 {
-		return timeInside(box, 300, []int{0, 0, 0}, with(init, "/bin/true"), with(wrap, "/bin/true"), with(wrap, leaky...))
+func healthOfServer(t *testing.T, size int) (ours, theirs attempt) {
+	box, url := container(t, 0), lab.NewServer(t, http.StatusOK).URL
+	return inside(box, 0, with([]string{"initbox", "health"}, numbered(size, "--http="+url+"/#")...)...),
+		inside(box, 0, with([]string{lab.Which(t, "curl"), "-sf"}, numbered(size, url+"/#")...)...)
+}
+
+// inspect makes one process in five a zombie.
+func inspect(t *testing.T, size int) (ours, theirs attempt) {
+	const each = 50
+	kubepods := lab.NewCgroup(t, "pids")
+	kubepods.Set("pids.max", 20_000)
+	var containers []lab.Cgroup
+	for i := range size {
+		pod := kubepods.Named(fmt.Sprintf("pod%032x", i))
+		pod.Set("pids.max", 4096)
+		containers = append(containers, pod.Named(fmt.Sprintf("%064x", i)))
 	}
-	alone := measure()
-	row("`wrap -- /bin/true`", fmt.Sprintf("%.1f ms, %.2f× `init`", alone[1], alone[1]/alone[0]))
+	node := lab.Serve(t, lab.Spec{})
+	for _, c := range containers {
+		node.Run("sh", "-c", fmt.Sprintf(`echo 0 >%s/cgroup.procs; { actor "sleepers %d" "zombies %d" "say set" sleep 2>/dev/null & } | read _`,
+			c.Dir, each*4/5-1, each/5)).Exits(0)
+	}
+	node.Run("initbox", "inspect").Exits(0).Shows(fmt.Sprintf("and %d more", size+1-10))
+	return inside(node, 0, "initbox", "inspect"), inside(node, 0, lab.Which(t, "ps"), "-eo", "stat,ppid,comm,cgroup")
+}
 
-	pipe := "head -c 1000000000 /dev/zero"
-	ms := timeInside(box, 9, []int{0, 0}, []string{"sh", "-c", pipe + " | cat >/dev/null"}, []string{"sh", "-c", "initbox wrap -- " + pipe + " | cat >/dev/null"})
-	row("1 GB through a pipe under `wrap`", fmt.Sprintf("%.2f× the time without", ms[1]/ms[0]))
-
-	box.Do("sleepers 10000")
-	crowded := measure()
-	row("`wrap` among 10,000 processes; with a leftover to end (each relative to `init`)", fmt.Sprintf("%.2f×; %.2f× the time alone",
-		crowded[1]/crowded[0]/(alone[1]/alone[0]), crowded[2]/crowded[0]/(alone[2]/alone[0])))
+func install(t *testing.T, _ int) (ours, theirs attempt) {
+	binary, dir := lab.Bin+"/initbox", lab.Dir(t, nil)
+	return onHost(t, []string{binary, "install", dir}),
+		onHost(t, []string{"/bin/sh", "-ec", `cp "$0" "$1.new"; sync "$1.new"; mv "$1.new" "$1"`, binary, dir + "/initbox"})
 }
