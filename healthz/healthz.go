@@ -42,8 +42,8 @@ var probing sync.Mutex
 // Report tells. A program that goes on running uses [Watch].
 //
 // Probe renames the process to initbox-health for good, and every check in the container leaves out the
-// threads of a process with that name. While Probe runs, the garbage collector is off, a GOMAXPROCS of
-// 1 may be 2, and a read of /proc that blocks may hold up other goroutines.
+// threads of a process with that name. While Probe runs, the garbage collector is off, and a read
+// of /proc that blocks may hold up other goroutines.
 func Probe(options Options) (Report, error) {
 	probing.Lock()
 	defer probing.Unlock()

@@ -1,18 +1,14 @@
 package measure
 
 import (
-	"cmp"
 	"os"
-	"runtime"
 	"slices"
-	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"initbox/internal/procfs"
 	"initbox/internal/sys"
-	"initbox/internal/threads"
 )
 
 // settleTime is how long a parent has to reap a zombie before the zombie counts as lingering.
@@ -21,7 +17,7 @@ const settleTime = 100 * time.Millisecond
 // snapshot is one pass over /proc.
 type snapshot struct {
 	fs *procfs.FS
-	// isProbe says that this process exists only to measure. The snapshot leaves it out, and may use two processors.
+	// isProbe says that this process exists only to measure. The snapshot leaves it out.
 	isProbe bool
 
 	pids []int
@@ -51,17 +47,13 @@ func (s *snapshot) take(ownPID int) (err error) {
 		s.pids = slices.DeleteFunc(s.pids, func(pid int) bool { return pid == s.ownPID })
 	}
 	s.reserve(len(s.pids))
-	if s.canReadInParallel() {
-		err = s.readInParallel()
-	} else {
-		err = s.read(s.pids)
-	}
+	err = s.read()
 	s.ended = time.Now()
 	return err
 }
 
-func (s *snapshot) read(pids []int) error {
-	for _, pid := range pids {
+func (s *snapshot) read() error {
+	for _, pid := range s.pids {
 		p, err := s.fs.Process(pid)
 		switch {
 		case sys.OutOfDescriptors(err):
@@ -77,34 +69,6 @@ func (s *snapshot) read(pids []int) error {
 		}
 	}
 	return nil
-}
-
-// canReadInParallel reports whether a second processor would pay, and is safe to use. No PID may be free,
-// so the threads must exist already: one for each processor, one for timers, and the runtime's monitor.
-func (s *snapshot) canReadInParallel() bool {
-	const worthwhile, threadsNeeded = 2000, 4
-	return s.isProbe && len(s.pids) >= worthwhile && runtime.NumCPU() >= 2 && threads.Count() >= threadsNeeded
-}
-
-// readInParallel gives half of the PIDs to a second processor, since nearly all of the time is the kernel's.
-func (s *snapshot) readInParallel() error {
-	if runtime.GOMAXPROCS(0) == 1 {
-		runtime.GOMAXPROCS(2)
-		defer runtime.GOMAXPROCS(1)
-	}
-	half := len(s.pids) / 2
-	second := snapshot{fs: &procfs.FS{Root: s.fs.Root, KeepThread: true}, began: s.began}
-	second.reserve(len(s.pids) - half)
-	var reading sync.WaitGroup
-	var secondErr error
-	reading.Go(func() { secondErr = second.read(s.pids[half:]) })
-	err := s.read(s.pids[:half])
-	reading.Wait()
-	s.live = append(s.live, second.live...)
-	s.zombies = append(s.zombies, second.zombies...)
-	s.seen = append(s.seen, second.seen...)
-	s.denied += second.denied
-	return cmp.Or(err, secondErr)
 }
 
 // reserve sizes the lists in one step, since growing them by appends would leave several times their size
