@@ -72,14 +72,17 @@ func (s *startup) isFlag(flag string) bool { return strings.HasPrefix(s.setting(
 
 // meaningForCaller returns what a flag's value depends on: its variables, and for a relative path the directory.
 func (s *startup) meaningForCaller(flag string, stage stage, value string) string {
+	if flag == "set" { // It may change its own variables, and names no path.
+		return ""
+	}
 	parsed, _ := syntax.ParseText(strings.TrimPrefix(value, "-")) // A command line may keep a $ for its own shell.
 	expanded, err := parsed.Expand(s.env.Lookup)
 	firstWord, _, _ := strings.Cut(expanded, " ")
 	isRelative := err == nil && !filepath.IsAbs(expanded) && (flag != "run" || strings.Contains(firstWord, "/"))
-	if stage != setUp { // An env file or --set may change its own variables.
+	if stage != setUp { // An env file may change its own variables.
 		expanded = ""
 	}
-	if isRelative && flag != "set" && flag != "wait-for" {
+	if isRelative && flag != "wait-for" {
 		directory, _ := unix.Getwd() // A directory that was removed has no name.
 		return directory + "/" + expanded
 	}

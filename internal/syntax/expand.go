@@ -22,7 +22,7 @@ func (t Text) Expand(lookup Lookup) (string, error) {
 
 // expand returns parts of which none is unexpanded, or the first few problems.
 func (t Text) expand(lookup Lookup) ([]part, error) {
-	e := expansion{lookup: lookup}
+	e := expansion{lookup: lookup, parts: make([]part, 0, len(t.parts))}
 	var problems *multierror.Error
 	for _, p := range t.parts {
 		err := e.add(p)

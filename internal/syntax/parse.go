@@ -74,6 +74,7 @@ type parser struct {
 // parse reads all of s. After a malformed ${} it goes on, so that a file's problems are reported together.
 func (p *parser) parse(s string) (t Text, err error) {
 	var problems *multierror.Error
+	t.parts = make([]part, 0, 2*strings.Count(s, "${")+1) // To grow by appends would take most of a large template's time.
 	for s != "" {
 		next, length, err := p.next(s)
 		if err != nil {

@@ -95,6 +95,11 @@ func join(parts []part) string {
 		return parts[0].text
 	}
 	var joined strings.Builder
+	length := 0
+	for _, p := range parts {
+		length += len(p.text)
+	}
+	joined.Grow(length)
 	for _, p := range parts {
 		joined.WriteString(p.text)
 	}

@@ -4,6 +4,7 @@ package accounts
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"os"
 	"slices"
 	"strconv"
@@ -99,7 +100,7 @@ func HasUID(path string, uid int) bool {
 // find looks up key, a name or a number, in the file at path. A number is ok even without an entry.
 func find(path, key string) (id int, entry []string, ok bool) {
 	wanted, numeric := parseID(key)
-	for _, entry := range read(path) {
+	for entry := range entries(path) {
 		id, valid := parseID(entry[idColumn])
 		matches := entry[nameColumn] == key
 		if numeric {
@@ -114,7 +115,7 @@ func find(path, key string) (id int, entry []string, ok bool) {
 
 func groupsOf(name string) []int {
 	var groups []int
-	for _, entry := range read(GroupFile) {
+	for entry := range entries(GroupFile) {
 		gid, valid := parseID(entry[idColumn])
 		isMember := len(entry) > membersColumn && slices.Contains(strings.Split(entry[membersColumn], ","), name)
 		if valid && isMember {
@@ -124,15 +125,18 @@ func groupsOf(name string) []int {
 	return groups
 }
 
-// read returns the columns of each line. A missing file has no entries, as in a scratch image.
-func read(path string) (entries [][]string) {
-	content, _ := os.ReadFile(path)
-	for line := range strings.Lines(string(content)) {
-		if entry := strings.Split(strings.TrimSpace(line), ":"); len(entry) > idColumn && !strings.HasPrefix(line, "#") {
-			entries = append(entries, entry)
+// entries yields the columns of each line, in a slice that it reuses. A missing file has no entries, as in a scratch image.
+func entries(path string) iter.Seq[[]string] {
+	return func(yield func([]string) bool) {
+		content, _ := os.ReadFile(path)
+		var entry []string
+		for line := range strings.Lines(string(content)) {
+			entry = slices.AppendSeq(entry[:0], strings.SplitSeq(strings.TrimSpace(line), ":"))
+			if len(entry) > idColumn && !strings.HasPrefix(line, "#") && !yield(entry) {
+				return
+			}
 		}
 	}
-	return entries
 }
 
 // parseID refuses the highest id, which to the kernel means "leave unchanged".
