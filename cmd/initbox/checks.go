@@ -74,52 +74,52 @@ func checkOptions(o *healthz.Options) []*option {
 	defaults := healthz.Defaults()
 	return []*option{
 		{
-			name: "max-zombies", placeholder: "N", byDefault: fmt.Sprint(defaults.MaxZombies),
+			name: "max-zombies", byDefault: fmt.Sprint(defaults.MaxZombies),
 			set:  into(&o.MaxZombies, values.OrOff(values.AtLeast(0))),
-			help: "fail when more than N zombies linger; off disables, here and below",
+			help: "fail when more than `N` zombies linger",
 		},
 		{
-			name: "max-orphans", placeholder: "N", byDefault: fmt.Sprint(defaults.MaxOrphans),
+			name: "max-orphans", byDefault: fmt.Sprint(defaults.MaxOrphans),
 			set:  into(&o.MaxOrphans, values.OrOff(values.AtLeast(0))),
-			help: "fail when more than N orphans are older than --min-age, or than two minutes without that flag",
+			help: "fail when more than `N` orphans are older than --min-age, or than 2m without that flag",
 		},
 		{
-			name: "max-pid-percent", placeholder: "P", byDefault: fmt.Sprint(defaults.MaxPIDPercent),
+			name: "max-pid-percent", byDefault: fmt.Sprint(defaults.MaxPIDPercent),
 			set:  into(&o.MaxPIDPercent, values.OrOff(values.Percent)),
-			help: "fail when tasks exceed P% of the tightest known limit",
+			help: "fail when tasks exceed `P` percent of a known limit",
 		},
 		{
-			name: "pid-limit", placeholder: "N", byDefault: "off", set: into(&o.PIDLimit, values.OrOff(values.AtLeast(1))),
-			help: "declare a limit that the container cannot see, such as its pod's",
+			name: "pid-limit", byDefault: "off", set: into(&o.PIDLimit, values.OrOff(values.AtLeast(1))),
+			help: "declare a limit of `N` that the container cannot see",
 		},
 		{
-			name: "max-pids", placeholder: "N", byDefault: "off", set: into(&o.MaxPIDs, values.OrOff(values.AtLeast(1))),
-			help: "fail when more than N tasks are in use",
+			name: "max-pids", byDefault: "off", set: into(&o.MaxPIDs, values.OrOff(values.AtLeast(1))),
+			help: "fail when more than `N` tasks are in use",
 		},
 		{
-			name: "min-free-pids", placeholder: "N", byDefault: "auto", set: into(&o.MinFreePIDs, parseMinFree),
-			help: "fail when N more tasks cannot be created; auto is 32, or a tenth of a small limit",
+			name: "min-free-pids", byDefault: "auto", set: into(&o.MinFreePIDs, parseMinFree),
+			help: "fail when `N` more tasks cannot be created; auto is 32, or a tenth of a small limit",
 		},
 		{
-			name: "min-age", placeholder: "D", set: into(&o.MinAge, values.Duration),
-			help: "take a process that started less than D ago for work in progress, and do not count it",
+			name: "min-age", set: into(&o.MinAge, values.Duration),
+			help: "count no process that started less than `D` ago",
 		},
 		{
-			name: "http", placeholder: "URL", split: values.URLs, set: onto(&o.URLs, targetText(endpoint.ParseURL)),
-			help: "fail unless a GET of URL answers 200 to 399; https is not verified",
+			name: "http", split: values.URLs, set: onto(&o.URLs, targetText(endpoint.ParseURL)),
+			help: "fail unless a GET of `URL` answers 200 to 399",
 		},
 		{
-			name: "http-header", placeholder: "'NAME: VALUE'", split: values.Lines, checkSplit: checkOneHeader, hide: withoutHeaderValue,
+			name: "http-header", split: values.Lines, checkSplit: checkOneHeader, hide: withoutHeaderValue,
 			set:  onto(&o.Headers, checked(checkHeader)),
-			help: "send this header with each GET",
+			help: "send `'NAME: VALUE'` with each GET",
 		},
 		{
-			name: "connect", placeholder: "ADDR", split: values.Terms, set: onto(&o.Addresses, targetText(endpoint.ParseAddress)),
-			help: "fail unless HOST:PORT, or the Unix socket at a path, accepts a connection",
+			name: "connect", split: values.Words, set: onto(&o.Addresses, targetText(endpoint.ParseAddress)),
+			help: "fail unless `ADDR` accepts a connection",
 		},
 		{
-			name: "http-timeout", placeholder: "D", byDefault: defaults.HTTPTimeout.String(), set: into(&o.HTTPTimeout, parseHTTPTimeout),
-			help: "time limit for each GET and each connection",
+			name: "http-timeout", byDefault: defaults.HTTPTimeout.String(), set: into(&o.HTTPTimeout, parseHTTPTimeout),
+			help: "allow `D` for each GET and each connection",
 		},
 	}
 }

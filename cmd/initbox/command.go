@@ -42,14 +42,7 @@ type command struct {
 	// The fields below belong to one run.
 	options []*option
 	logging log.Options
-	// unparsed are the arguments that cli was last given to parse.
-	unparsed []string
-	// usageErrors are the unknown flags and missing values that cli has met.
-	usageErrors []error
-	reaper      *reaper.Reaper
-	// reaperErr is reported only if the arguments are good, since the help needs no reaper.
-	reaperErr error
-	status    int
+	status  int
 }
 
 const (
@@ -60,12 +53,17 @@ const (
 // execute has cli parse args, and run the command.
 func (c *command) execute(args []string) (status int, err error) {
 	if c.supervise != nil {
-		// The signals are taken over first, so that none is lost while the arguments are parsed.
-		c.reaper, c.reaperErr = reaper.New()
+		// The signals are taken over first, so that none is lost while the arguments are parsed. The help
+		// needs no reaper, so an error is left to the second call, in action.
+		_, _ = reaper.New()
 	}
-	c.unparsed = args
 	app := newApp(c)
-	err = app.Run(append([]string{app.Name, c.name}, args...))
+	// cli takes a word after --help for a topic.
+	app.CommandNotFound = func(ctx *cli.Context, _ string) { _ = cli.ShowCommandHelp(ctx, c.name) }
+	app.Commands[0].OnUsageError = func(_ *cli.Context, err error, _ bool) error {
+		return multierror.Append(c.resolve(), fmt.Errorf("%w; %s", err, c.adviceOnFlags(args)))
+	}
+	err = runApp(app, append([]string{c.name}, args...))
 	if err != nil && c.failureStatus != 0 {
 		return c.failureStatus, err
 	}
@@ -82,54 +80,54 @@ func (c *command) defineOptions() {
 
 func (c *command) cliCommand() *cli.Command {
 	c.defineOptions()
-	flags := helpFlags()
+	var flags []cli.Flag
 	for _, o := range c.options {
 		flags = append(flags, o.cliFlag())
 	}
 	return &cli.Command{
-		Name: c.name, Usage: c.usage, Description: c.description, UsageText: c.example, ArgsUsage: c.operands,
-		Flags: flags, Action: c.action, OnUsageError: c.onUsageError,
-		CustomHelpTemplate: commandHelp,
+		Name: c.name, Usage: c.usage, ArgsUsage: c.operands, Description: c.description + "\n\nExample:\n  " + c.example,
+		Flags: append(flags, &cli.BoolFlag{Name: "version", Hidden: true}), Action: c.action,
 		// cli's help command would take the place of a program that is named "help" or "h".
-		HideHelp: true,
+		HideHelpCommand: true,
 	}
 }
 
 // action runs when cli has handed each option what was typed for it.
-func (c *command) action(ctx *cli.Context) (err error) {
-	switch {
-	case ctx.Bool("help") || ctx.Bool("h"):
-		return showCommandHelp(ctx.Command)
-	case ctx.Bool("version"):
-		return showVersion(ctx)
+func (c *command) action(ctx *cli.Context) error {
+	if ctx.Bool("version") {
+		cli.ShowVersion(ctx)
+		return nil
 	}
 	operands := ctx.Args().Slice()
-	if err := c.settle(operands); err != nil {
-		return err
+	err := multierror.Append(c.resolve(), c.checkOperands(operands), c.checkVariables()).ErrorOrNil()
+	if c.check != nil {
+		err = c.check(err)
 	}
-	switch {
-	case c.run != nil:
-		c.status, err = c.run(operands)
-	case c.reaperErr != nil:
-		err = c.reaperErr
-	default:
-		c.status, err = c.supervise(c.reaper, reaper.Command{Args: operands, Env: os.Environ()})
+	if err == nil {
+		c.status, err = c.start(operands)
 	}
 	return err
 }
 
-// settle sets the options and the log, and returns all the problems of the arguments and variables together.
-func (c *command) settle(operands []string) error {
-	problems := multierror.Append(resolveAll(c.options), c.usageErrors...)
-	if len(c.usageErrors) == 0 { // After a usage error, nobody knows which words are the operands.
-		problems = multierror.Append(problems, c.checkOperands(operands))
+// resolve sets the options and the log, and returns the errors of all bad values together.
+func (c *command) resolve() error {
+	var problems *multierror.Error
+	for _, o := range c.options {
+		problems = multierror.Append(problems, o.resolve()...)
 	}
 	log.Configure(c.logging)
-	problems = multierror.Append(problems, c.checkVariables())
-	if c.check != nil {
-		return c.check(problems.ErrorOrNil())
-	}
 	return problems.ErrorOrNil()
+}
+
+func (c *command) start(operands []string) (status int, err error) {
+	if c.run != nil {
+		return c.run(operands)
+	}
+	r, err := reaper.New()
+	if err != nil {
+		return 0, err
+	}
+	return c.supervise(r, reaper.Command{Args: operands, Env: os.Environ()})
 }
 
 func (c *command) checkOperands(operands []string) error {

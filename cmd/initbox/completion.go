@@ -1,6 +1,10 @@
 package main
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/urfave/cli/v2"
+)
 
 // bashCompletion lists the words itself. cli's way, which runs the binary with a last argument
 // --generate-bash-completion, would take that argument from a workload that has it too.
@@ -13,7 +17,7 @@ const bashCompletion = `_initbox() {
   elif [[ $word == -* && ${COMP_LINE:0:$COMP_POINT} != *' -- '* ]]; then
     case ${COMP_WORDS[1]} in
 {{- range .VisibleCommands}}
-      {{.Name}}) words='{{range .VisibleFlags}}--{{.Name}} {{end}}--help' ;;
+      {{.Name}}) words='{{range .Flags}}--{{.Name}} {{end}}--help' ;;
 {{- end}}
     esac
   fi
@@ -30,11 +34,11 @@ autoload -Uz bashcompinit && bashcompinit
 // fishCompletion stands in for cli's, which would offer no file as the value of a flag such as --root.
 // Only the word after initbox is the command, since a workload's arguments may hold the same names.
 const fishCompletion = `complete -c initbox -l help
-complete -c initbox -l version
+complete -c initbox -n __fish_use_subcommand -l version
 complete -c initbox -n 'contains -- completion (commandline -opc)[2]' -f -a 'bash zsh fish'
 {{range .VisibleCommands}}{{$command := .Name -}}
 complete -c initbox -n __fish_use_subcommand -f -a {{.Name}} -d {{printf "%q" .Usage}}
-{{range .VisibleFlags -}}
+{{range .Flags -}}
 complete -c initbox -n 'contains -- {{$command}} (commandline -opc)[2]' -l {{.Name}}{{if .TakesValue}} -r{{end}}
 {{end}}{{end}}`
 
@@ -57,5 +61,7 @@ func printCompletion(operands []string) error {
 	if len(operands) != 1 || scripts[operands[0]] == "" {
 		return fmt.Errorf("completion takes one shell, which is bash, zsh or fish, as in %q", completionExample)
 	}
-	return printTemplate(scripts[operands[0]], newApp(newCommands()...))
+	out := standardOutput()
+	cli.HelpPrinter(out, scripts[operands[0]], newApp(newCommands()...))
+	return out.lost
 }

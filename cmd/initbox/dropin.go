@@ -69,7 +69,7 @@ func newDropIn() (*dropIn, error) {
 	d.Stay = true
 	d.entrypoint = d.command()
 	d.entrypoint.defineOptions()
-	return d, d.check(multierror.Append(resolveAll(d.entrypoint.options), d.entrypoint.checkVariables()).ErrorOrNil())
+	return d, d.check(multierror.Append(d.entrypoint.resolve(), d.entrypoint.checkVariables()).ErrorOrNil())
 }
 
 func (a *answer) print() (int, error) {

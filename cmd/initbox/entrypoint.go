@@ -48,7 +48,7 @@ func (s *entrypointSettings) options() []*option {
 	s.own = slices.Concat(
 		under("The workload", s.workloadOptions()...),
 		under("Environment and limits", s.environmentOptions()...),
-		under("Set-up, in this order", s.setUpOptions()...),
+		under("Set-up", s.setUpOptions()...),
 		under("The user", s.userOptions()...),
 		under("Commands", s.commandOptions()...),
 	)
@@ -63,12 +63,12 @@ func (s *entrypointSettings) options() []*option {
 func (s *entrypointSettings) workloadOptions() []*option {
 	return []*option{
 		{
-			name: "program", placeholder: "'NAME ARG...'", set: into(&s.Program, anyText),
-			help: "the main program, put in front of arguments that name none; any other program skips the set-up",
+			name: "program", set: into(&s.Program, anyText),
+			help: "name the main program, as `'NAME ARG...'`",
 		},
 		{
-			name: "program-args", placeholder: "'ARG...'", set: into(&s.ProgramArgs, anyText),
-			help: "words that go right after the main program's name, even when the arguments name it",
+			name: "program-args", set: into(&s.ProgramArgs, anyText),
+			help: "always put `'ARG...'` right after the main program's name",
 		},
 		s.expandOption(),
 		{name: "exec", help: "let the workload take initbox's place even as PID 1", set: into(&s.Exec, values.Bool)},
@@ -77,31 +77,31 @@ func (s *entrypointSettings) workloadOptions() []*option {
 }
 
 func (s *entrypointSettings) expandOption() *option {
-	return &option{name: "expand", help: "expand ${NAME} in the program's arguments, as it always is in a setting", set: into(&s.Expand, values.Bool)}
+	return &option{name: "expand", help: "expand ${NAME} in the program's arguments", set: into(&s.Expand, values.Bool)}
 }
 
 func (s *entrypointSettings) dryRunOption() *option {
-	return &option{name: "dry-run", help: "print the steps, report what is wrong already, and run nothing", set: into(&s.dryRun, values.Bool)}
+	return &option{name: "dry-run", help: "print the steps and their problems, and run nothing", set: into(&s.dryRun, values.Bool)}
 }
 
 func (s *entrypointSettings) environmentOptions() []*option {
 	return []*option{
 		{
-			name: "env-file", placeholder: "FILE", split: values.PathTerms, set: onto(&s.EnvFiles, anyText),
-			help: "load variables from FILE; -/FILE may be missing",
+			name: "env-file", split: values.Paths, set: onto(&s.EnvFiles, anyText),
+			help: "load variables from `FILE`",
 		},
 		{
-			name: "secret", placeholder: "NAME", split: values.Terms, set: onto(&s.Secrets, anyText),
-			help: "set NAME from the file that NAME_FILE names; a pattern needs an ending, as in 'GF_*__FILE'",
+			name: "secret", split: values.Words, set: onto(&s.Secrets, anyText),
+			help: "set `NAME` from the file that NAME_FILE names",
 		},
 		{
-			name: "set", placeholder: "NAME=VALUE", split: values.Assignments, checkSplit: values.CheckOneAssignment, set: onto(&s.Sets, anyText),
-			help: "set a variable; the value may use secrets and earlier variables",
+			name: "set", split: values.Assignments, checkSplit: values.CheckOneAssignment, set: onto(&s.Sets, anyText),
+			help: "set a variable, as `NAME=VALUE`",
 		},
-		{name: "umask", placeholder: "MODE", set: into(&s.Umask, anyText), help: "set the umask, such as 027"},
+		{name: "umask", set: into(&s.Umask, anyText), help: "set the umask to `MODE`, such as 027"},
 		{
-			name: "ulimit", placeholder: "NAME=SOFT[:HARD]", split: values.Terms, set: onto(&s.Ulimits, anyText),
-			help: "set a limit, such as nofile=65535",
+			name: "ulimit", split: values.Words, set: onto(&s.Ulimits, anyText),
+			help: "set a limit, as `NAME=SOFT[:HARD]`",
 		},
 	}
 }
@@ -109,32 +109,32 @@ func (s *entrypointSettings) environmentOptions() []*option {
 func (s *entrypointSettings) setUpOptions() []*option {
 	return []*option{
 		{
-			name: "wait-for", placeholder: "TARGET", split: values.Targets, set: onto(&s.Waits, anyText),
-			help: "wait until a URL, HOST:PORT or a socket's path answers, or a file:///PATH exists",
+			name: "wait-for", split: values.Targets, set: onto(&s.Waits, anyText),
+			help: "wait for `TARGET`: a URL, HOST:PORT, a socket's path or file:///PATH",
 		},
 		{
-			name: "remove", placeholder: "PATTERN", split: values.PathTerms, set: onto(&s.Removals, anyText),
-			help: "delete stale PID files, locks and sockets; * and ? are wildcards",
+			name: "remove", split: values.Paths, set: onto(&s.Removals, anyText),
+			help: "delete the stale PID files, locks and sockets that match `PATTERN`",
 		},
 		{
-			name: "hooks", placeholder: "PATH", split: values.PathTerms, set: onto(&s.Hooks, anyText),
-			help: "a directory of hooks, or one, in place of " + entrypoint.DefaultHooks + "; -/PATH may be missing",
+			name: "hooks", split: values.Paths, set: onto(&s.Hooks, anyText),
+			help: "take the hooks at `PATH`, in place of " + entrypoint.DefaultHooks,
 		},
 		{
-			name: "dir", placeholder: "PATH[:MODE]", split: values.PathTerms, set: onto(&s.Dirs, anyText),
-			help: "create a directory, and give it and its contents to the user; -/PATH may be unusable",
+			name: "dir", split: values.Paths, set: onto(&s.Dirs, anyText),
+			help: "create `PATH[:MODE]`, and give it to the user",
 		},
 		{
-			name: "chown", placeholder: "SCOPE", byDefault: "all", set: into(&s.Chown, anyText),
-			help: "what --dir gives to the user: all, on-mismatch (all, if the top has another owner) or top",
+			name: "chown", byDefault: "all", set: into(&s.Chown, anyText),
+			help: "give `SCOPE` of each --dir: all, on-mismatch or top",
 		},
 		{
-			name: "template", placeholder: "SRC:DST[:MODE]", split: values.PathTerms, set: onto(&s.Templates, anyText),
-			help: "copy a file, or a directory's files, with ${NAME} expanded; -/SRC may be missing",
+			name: "template", split: values.Paths, set: onto(&s.Templates, anyText),
+			help: "copy `SRC:DST[:MODE]` with ${NAME} expanded",
 		},
 		{
-			name: "template-if-missing", placeholder: "SRC:DST[:MODE]", split: values.PathTerms, set: onto(&s.TemplatesIfMissing, anyText),
-			help: "the same, but leave a file that exists as it is",
+			name: "template-if-missing", split: values.Paths, set: onto(&s.TemplatesIfMissing, anyText),
+			help: "copy `SRC:DST[:MODE]` as --template does, unless DST exists",
 		},
 	}
 }
@@ -142,13 +142,13 @@ func (s *entrypointSettings) setUpOptions() []*option {
 func (s *entrypointSettings) userOptions() []*option {
 	return []*option{
 		{
-			name: "passwd-entry", placeholder: "NAME", set: into(&s.PasswdEntry, anyText),
-			help: "give a uid without a passwd entry one of this name, as ssh demands",
+			name: "passwd-entry", set: into(&s.PasswdEntry, anyText),
+			help: "give a uid without a passwd entry one, for `NAME`",
 		},
-		{name: "user", placeholder: "USER[:GROUP]", set: into(&s.User, anyText), help: "become this user"},
+		{name: "user", set: into(&s.User, anyText), help: "become `USER[:GROUP]`"},
 		{
-			name: "user-if-root", placeholder: "USER[:GROUP]", set: into(&s.UserIfRoot, anyText),
-			help: "the same when started as root, and nothing otherwise",
+			name: "user-if-root", set: into(&s.UserIfRoot, anyText),
+			help: "become `USER[:GROUP]` only if started as root",
 		},
 	}
 }
@@ -156,12 +156,12 @@ func (s *entrypointSettings) userOptions() []*option {
 func (s *entrypointSettings) commandOptions() []*option {
 	return []*option{
 		{
-			name: "run", placeholder: "'PROGRAM ARG...'", split: values.Whole, set: onto(&s.Commands, anyText),
-			help: "run a command as that user, without a shell; && and line ends separate commands",
+			name: "run", split: values.Whole, set: onto(&s.Commands, anyText),
+			help: "run `'PROGRAM ARG...'` as the user, without a shell",
 		},
 		{
-			name: "hook-timeout", placeholder: "D", set: s.setTimeout,
-			help: "time limit for each wait, hook and command; 0 is none; without it, only a wait has one, of 5m",
+			name: "hook-timeout", set: s.setTimeout,
+			help: "allow `D` for each wait, hook and command; without it, only a wait has a limit, of 5m",
 		},
 	}
 }
@@ -282,7 +282,7 @@ func inEffect(label string, options []*option) string {
 	for _, o := range options {
 		values, _ := o.effective()
 		separator := " "
-		if o.placeholder == "" {
+		if o.IsBoolFlag() {
 			separator = "="
 		}
 		for _, value := range values {

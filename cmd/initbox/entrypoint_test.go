@@ -12,7 +12,7 @@ func TestOnlyWaitsHaveATimeLimitByDefault(t *testing.T) {
 		var s entrypointSettings
 		c := s.command()
 		c.defineOptions()
-		if err := resolveAll(c.options); err != nil || [2]time.Duration{s.HookTimeout, s.WaitTimeout} != want {
+		if err := c.resolve(); err != nil || [2]time.Duration{s.HookTimeout, s.WaitTimeout} != want {
 			t.Errorf("with %q, hooks have %v and waits %v: %v", value, s.HookTimeout, s.WaitTimeout, err)
 		}
 	}

@@ -72,8 +72,8 @@ func printReport(report healthz.Report, asJSON bool) error {
 
 func originOption(variable *string) *option {
 	return &option{
-		name: "origin", placeholder: "NAME", category: "Naming culprits", set: into(variable, checked(checkVariableName)),
-		help: "follow the name of a live culprit with its value of this variable, such as ARGOCD_APP_NAME",
+		name: "origin", category: "Naming culprits", set: into(variable, checked(checkVariableName)),
+		help: "show a live culprit's value of the variable `NAME`",
 	}
 }
 

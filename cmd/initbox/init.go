@@ -83,52 +83,52 @@ func (s *initSettings) stopOptions() []*option {
 	options := []*option{
 		{name: "group", help: "signal the workload's whole process group", set: into(&s.Group, values.Bool)},
 		{
-			name: "rewrite", placeholder: "FROM:TO", split: values.Words, set: s.addRewrite,
-			help: "forward signal FROM as TO, or drop it if TO is 0",
+			name: "rewrite", split: values.Words, set: s.addRewrite,
+			help: "forward a signal as another, given as `FROM:TO`; a TO of 0 drops it",
 		},
 		{
-			name: "ok-exit", placeholder: "N", split: values.Words, set: onto(&s.OKExits, values.Between(0, 255)),
-			help: "report the workload's status N as 0",
+			name: "ok-exit", split: values.Words, set: onto(&s.OKExits, values.Between(0, 255)),
+			help: "report the workload's status `N` as 0",
 		},
 		{
-			name: "stop-signal", placeholder: "SIG", byDefault: "TERM", set: into(&s.StopSignal, parseStopSignal),
-			help: "the image's STOPSIGNAL: it asks to stop as SIGTERM does, and the watchdog sends it",
+			name: "stop-signal", byDefault: "TERM", set: into(&s.StopSignal, parseStopSignal),
+			help: "take `SIG`, the image's STOPSIGNAL, for a request to stop too",
 		},
 		{
-			name: "stop-delay", placeholder: "D", byDefault: "0", set: into(&s.StopDelay, values.Duration),
-			help: "hold a request to stop back for D; a second one goes at once",
+			name: "stop-delay", byDefault: "0", set: into(&s.StopDelay, values.Duration),
+			help: "hold a request to stop back for `D`; a second one goes at once",
 		},
 		{
-			name: "stop-timeout", placeholder: "D", byDefault: "none", set: into(&s.StopTimeout, values.Duration),
-			help: "send SIGKILL this long after forwarding a request to stop",
+			name: "stop-timeout", byDefault: "none", set: into(&s.StopTimeout, values.Duration),
+			help: "send SIGKILL `D` after forwarding a request to stop",
 		},
 		{
-			name: "grace", placeholder: "D", byDefault: "5s", set: into(&s.Grace, values.Duration),
-			help: "time from SIGTERM to SIGKILL for what outlives the workload",
+			name: "grace", byDefault: "5s", set: into(&s.Grace, values.Duration),
+			help: "allow `D` from SIGTERM to SIGKILL when initbox ends a process",
 		},
 		{
-			name: "stuck-after", placeholder: "D", byDefault: "off", set: into(&s.StuckAfter, values.Duration),
-			help: "act on a child or an orphan that the workload has waited for, and that has made no progress, for D",
+			name: "stuck-after", byDefault: "off", set: into(&s.StuckAfter, values.Duration),
+			help: "act on a job that has been stuck for `D`",
 		},
 		{
-			name: "on-stuck", placeholder: "ACTION", byDefault: "end", set: into(&s.RestartIfStuck, parseOnStuck),
-			help: "end the stuck job, or restart: stop the workload first, and exit 123",
+			name: "on-stuck", byDefault: "end", set: into(&s.RestartIfStuck, parseOnStuck),
+			help: "`ACTION` is end, or restart: stop the workload first, and exit 123",
 		},
 		{
-			name: "max-orphan-age", placeholder: "D", byDefault: "off", set: into(&s.MaxOrphanAge, values.Duration),
-			help: "end an orphan and its children once it has been an orphan for D",
+			name: "max-orphan-age", byDefault: "off", set: into(&s.MaxOrphanAge, values.Duration),
+			help: "end a process that has been an orphan for `D`",
 		},
 		{
-			name: "max-age", placeholder: "NAME:D", split: values.Words, set: s.addMaxAge,
-			help: "end a process of this name, and its children, once it has run for D",
+			name: "max-age", split: values.Words, set: s.addMaxAge,
+			help: "end a process by its name and age, given as `NAME:D`",
 		},
 		{
-			name: "keep", placeholder: "NAME", split: values.Paths, set: onto(&s.Keep, processName),
-			help: "spare orphans and stuck jobs of this name, and children of this name when a process is ended",
+			name: "keep", split: values.Paths, set: onto(&s.Keep, processName),
+			help: "spare orphans, stuck jobs and children that are named `NAME`",
 		},
 		{
-			name: "termination-log", placeholder: "FILE", byDefault: log.DefaultTermination, set: into(&s.Watchdog.TerminationLog, anyText),
-			help: "write why the container ends to FILE",
+			name: "termination-log", byDefault: log.DefaultTermination, set: into(&s.Watchdog.TerminationLog, anyText),
+			help: "write why the container ends to `FILE`; the default is never created",
 		},
 	}
 	return append(under("Signals and stopping", options...), originOption(&s.Origin), s.presetOption())

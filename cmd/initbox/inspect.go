@@ -37,10 +37,10 @@ func (s *inspectSettings) options() []*option {
 		{name: "all", help: "show every container, not only the ten worst", set: into(&s.all, values.Bool)},
 		{name: "json", help: "print every container as JSON", set: into(&s.asJSON, values.Bool)},
 		{
-			name: "listen", placeholder: "ADDR", set: into(&s.listen, checked(healthz.CheckListenAddress)),
-			help: "stay, look every 10s, and serve what was seen on /metrics",
+			name: "listen", set: into(&s.listen, checked(healthz.CheckListenAddress)),
+			help: "stay, look every 10s, and serve /metrics on `ADDR`",
 		},
-		{name: "root", placeholder: "DIR", help: "where the node's /proc, /sys and /var/log are mounted", set: into(&s.inspector.Root, anyText)},
+		{name: "root", help: "find the node's /proc, /sys and /var/log below `DIR`", set: into(&s.inspector.Root, anyText)},
 		originOption(&s.inspector.Origin),
 	}
 }

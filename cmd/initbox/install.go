@@ -32,8 +32,8 @@ func installCommand() *command {
 func (s *installSettings) options() []*option {
 	return []*option{
 		{
-			name: "link", placeholder: "NAME", split: values.Words, set: onto(&s.links, checked(checkLinkName)),
-			help: "add DIR/NAME as a relative link to the copy",
+			name: "link", split: values.Words, set: onto(&s.links, checked(checkLinkName)),
+			help: "add `NAME` in DIR, as a relative link to the copy",
 		},
 		{name: "force", help: "replace files that belong to other programs, and accept a noexec file system", set: into(&s.force, values.Bool)},
 	}

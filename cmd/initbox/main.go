@@ -54,13 +54,13 @@ func dispatch(argv []string) (status int, err error) {
 		if len(args) > 0 && args[0] == "--" {
 			args = args[1:]
 		}
-		return runApp(append([]string{"entrypoint", "--"}, args...))
+		return dispatchCommand(append([]string{"entrypoint", "--"}, args...))
 	}
 	switch command := strings.TrimPrefix(name, "initbox-"); command {
 	case "init", "entrypoint", "exec", "health", "inspect", "wrap":
-		return runApp(append([]string{command}, args...))
+		return dispatchCommand(append([]string{command}, args...))
 	}
-	return runApp(args)
+	return dispatchCommand(args)
 }
 
 // splitShebangLine splits the words of a #! line, which the kernel passes as one argument. The

@@ -17,10 +17,10 @@ import (
 // An option is one setting of a command. It is given by a flag, or else by a variable.
 type option struct {
 	name string
-	// placeholder stands for the value in the help. An option without one is a switch.
-	placeholder string
-	help        string
-	// category is the option's heading in the help. The options of one category must be neighbours.
+	// help names the value between backticks, as cli wants it. An option whose help names none is a switch.
+	// docs/reference.md is generated from it.
+	help string
+	// category is the option's heading in the help.
 	category string
 	// byDefault is applied as if it had been typed, so the help cannot disagree with the code.
 	byDefault string
@@ -108,15 +108,6 @@ func (o *option) effective() (values []string, source string) {
 	return values, source
 }
 
-// resolveAll sets each option, and returns the errors of all bad values together.
-func resolveAll(options []*option) error {
-	var problems *multierror.Error
-	for _, o := range options {
-		problems = multierror.Append(problems, o.resolve()...)
-	}
-	return problems.ErrorOrNil()
-}
-
 // resolve sets the option, and returns an error for each bad value.
 func (o *option) resolve() (problems []error) {
 	given, source := o.effective()
@@ -168,6 +159,6 @@ func logOptions(o *log.Options) []*option {
 	}
 	return under("Logging",
 		&option{name: "verbose", help: "tell each step on standard error", set: setVerbose},
-		&option{name: "log-format", placeholder: "FORMAT", help: "text or json", byDefault: "text", set: setFormat},
+		&option{name: "log-format", help: "log in `FORMAT`: text or json", byDefault: "text", set: setFormat},
 	)
 }

@@ -15,8 +15,8 @@ import (
 
 func (s *initSettings) presetOption() *option {
 	return &option{
-		name: "preset", placeholder: "NAME", byDefault: preset.Auto, category: "Defaults", set: into(&s.preset, preset.Parse),
-		help: "take the defaults for a program of Argo CD or Kargo; auto goes by the workload's name, and none takes none",
+		name: "preset", byDefault: preset.Auto, category: "Presets", set: into(&s.preset, preset.Parse),
+		help: "take the defaults for the program `NAME`, or none",
 	}
 }
 

@@ -58,7 +58,7 @@ func checkEntrypointVariables(r *reaper.Reaper, workload reaper.Command) error {
 		if len(given) == 0 {
 			continue
 		}
-		if isOn, err := values.Bool(given[0]); o.placeholder != "" || isOn || err != nil {
+		if isOn, err := values.Bool(given[0]); !o.IsBoolFlag() || isOn || err != nil {
 			unobeyed = append(unobeyed, variable)
 		}
 	}

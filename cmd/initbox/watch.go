@@ -25,16 +25,16 @@ type watchSettings struct {
 func (s *initSettings) watchOptions() []*option {
 	options := []*option{
 		{
-			name: "watch", placeholder: "D", byDefault: "off", set: into(&s.Watchdog.Interval, values.Duration),
-			help: "run the checks of health every D, with the thresholds below",
+			name: "watch", byDefault: "off", set: into(&s.Watchdog.Interval, values.Duration),
+			help: "run the checks of health every `D`",
 		},
 		{
-			name: "watch-failures", placeholder: "N", byDefault: "3", set: into(&s.Watchdog.Failures, values.OrOff(values.AtLeast(1))),
-			help: "stop the workload and exit 123 after N failed checks in a row; off only warns",
+			name: "watch-failures", byDefault: "3", set: into(&s.Watchdog.Failures, values.OrOff(values.AtLeast(1))),
+			help: "after `N` failed checks in a row, stop the workload and exit 123; off only warns",
 		},
 		{
-			name: "listen", placeholder: "ADDR", set: into(&s.watch.listen, checked(healthz.CheckListenAddress)),
-			help: "serve the last check on /healthz and /metrics; without --watch, check every 10s and only warn",
+			name: "listen", set: into(&s.watch.listen, checked(healthz.CheckListenAddress)),
+			help: "serve /healthz and /metrics on `ADDR`; without --watch, check every 10s and only warn",
 		},
 	}
 	// The watchdog restarts by itself, so it must not take a burst of work for a leak.

@@ -30,24 +30,24 @@ func (s *wrapSettings) supervise(r *reaper.Reaper, script reaper.Command) (int, 
 func (s *wrapSettings) options() []*option {
 	return []*option{
 		{
-			name: "timeout", placeholder: "D", byDefault: "none", set: into(&s.Timeout, values.Duration),
-			help: "end the whole tree after D, and exit 124",
+			name: "timeout", byDefault: "none", set: into(&s.Timeout, values.Duration),
+			help: "after `D`, end the whole tree and exit 124",
 		},
 		{
-			name: "grace", placeholder: "D", byDefault: "2s", set: into(&s.Grace, values.Duration),
-			help: "time from SIGTERM to SIGKILL",
+			name: "grace", byDefault: "2s", set: into(&s.Grace, values.Duration),
+			help: "allow `D` from SIGTERM to SIGKILL",
 		},
 		{
-			name: "linger", placeholder: "D", byDefault: "5s", set: into(&s.Linger, values.Duration),
-			help: "how long leftovers may go on while one of them holds standard output",
+			name: "linger", byDefault: "5s", set: into(&s.Linger, values.Duration),
+			help: "let leftovers go on for `D` while one of them holds standard output",
 		},
 		{
 			name: "allow-cut", set: into(&s.AllowCut, values.Bool),
-			help: "keep the program's status even when such leftovers had to be ended",
+			help: "keep the program's status even if a leftover still held standard output",
 		},
 		{
-			name: "keep", placeholder: "NAME", split: values.Paths, set: onto(&s.Keep, processName),
-			help: "spare processes of this name, and their children",
+			name: "keep", split: values.Paths, set: onto(&s.Keep, processName),
+			help: "spare processes that are named `NAME`, and their children",
 		},
 	}
 }

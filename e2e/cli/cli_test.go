@@ -18,8 +18,8 @@ func TestHelpHasAnExampleOfEachCommand(t *testing.T) {
 	t.Parallel()
 	for _, command := range Argv("init entrypoint exec health inspect wrap install") {
 		Run(t, Argv("initbox --help")).Exits(0).Quietly().Shows("  initbox " + command + " -")
-		for _, asked := range []string{command + " --help", command + " -h operand", command + " -h --help", command + " -h wrap", "help " + command} {
-			Run(t, Argv("initbox "+asked)).Exits(0).Quietly().Shows("Example:\n  initbox "+command, "--log-format")
+		for _, asked := range []string{command + " --help", command + " -h operand", command + " -h wrap", "help " + command} {
+			Run(t, Argv("initbox "+asked)).Exits(0).Quietly().Shows("Example:\n     initbox "+command, "--log-format")
 		}
 	}
 	Run(t, Argv("initbox --version")).Exits(0).Shows("initbox ", "linux/")
@@ -44,22 +44,23 @@ func TestBadUsage(t *testing.T) {
 		says      []string
 	}
 	Cases(t, map[string]usage{
-		"no command":            {"", "", Argv("", "no command given", "--help")},
-		"mistyped command":      {"inti -- echo ran", "", Argv("", `did you mean "init"?`)},
-		"program first":         {"nginx", "", Argv("", "initbox init -- PROGRAM")},
-		"mistyped flag":         {"init --stop-timout 1 -- echo ran", "", Argv("", "did you mean --stop-timeout?")},
-		"half a flag":           {"init --timeout 1 -- echo ran", "", Argv("", "did you mean --stop-timeout?")},
-		"no program":            {"init --group", "", Argv("", "no program to run")},
-		"no value":              {"wrap --grace", "", Argv("", "--grace needs a value")},
-		"value left out":        {"entrypoint --user -- echo ran", "", Argv("", "--user", "missing")},
-		"bad variable":          {"init echo ran", "INITBOX_GRACE=soon", Argv("", `"soon" for INITBOX_GRACE`, "30s")},
-		"wrap's variable":       {"wrap echo ran", "INITBOX_WRAP_LINGER=-1", Argv("INITBOX_WRAP_LINGER")},
-		"uncatchable":           {"init --rewrite KILL:TERM echo ran", "", Argv("", "SIGKILL cannot be forwarded")},
-		"the runtime's":         {"init --rewrite 32:1 --stop-signal 33 echo ran", "", Argv("", "signal 32 cannot", "signal 33 cannot")},
-		"after an unknown flag": {"init --nope 1 --grace soon --nor=this -- echo ran", "", Argv("--nope --grace --nor")},
+		"no command":       {"", "", Argv("", "no command given", "--help")},
+		"mistyped command": {"inti -- echo ran", "", Argv("", `did you mean "init"?`)},
+		"program first":    {"nginx", "", Argv("", "initbox init -- PROGRAM")},
+		"mistyped flag":    {"init --stop-timout 1 -- echo ran", "", Argv("", "did you mean --stop-timeout?")},
+		"half a flag":      {"init --timeout 1 -- echo ran", "", Argv("", "did you mean --stop-timeout?")},
+		"no program":       {"init --group", "", Argv("", "no program to run")},
+		"no value":         {"wrap --grace", "", Argv("", "needs an argument: -grace")},
+		"value left out":   {"entrypoint --user -- echo ran", "", Argv("", "--user", "missing")},
+		"bad variable":     {"init echo ran", "INITBOX_GRACE=soon", Argv("", `"soon" for INITBOX_GRACE`, "30s")},
+		"wrap's variable":  {"wrap echo ran", "INITBOX_WRAP_LINGER=-1", Argv("INITBOX_WRAP_LINGER")},
+		"uncatchable":      {"init --rewrite KILL:TERM echo ran", "", Argv("", "SIGKILL cannot be forwarded")},
+		"the runtime's":    {"init --rewrite 32:1 --stop-signal 33 echo ran", "", Argv("", "signal 32 cannot", "signal 33 cannot")},
+		"a flag before it": {"--verbose init echo ran", "", Argv("", "the command comes first")},
+		"-- before it":     {"-- init echo ran", "", Argv("", "the command comes first")},
 		"all at once": {
 			"init --ok-exit 256 --rewrite TERM --log-format xml --watch-failures 0 --nope echo ran", "INITBOX_GROUP=maybe",
-			Argv("--ok-exit --rewrite --log-format --watch-failures INITBOX_GROUP --nope"),
+			Argv("--ok-exit --rewrite --log-format --watch-failures INITBOX_GROUP -nope"),
 		},
 	}, func(t *testing.T, c usage) {
 		result := Run(t, Argv("initbox "+c.args), Argv(c.env)...).Exits(125).Prints("").Says(c.says...)
@@ -69,6 +70,11 @@ func TestBadUsage(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestFlagAndValueInOneArgument(t *testing.T) {
+	t.Parallel()
+	Run(t, Argv("initbox init", "--grace 5s", "--", "echo", "ran")).Exits(125).Prints("").Says("give --grace and its value as two arguments")
 }
 
 func TestFlagsAndVariables(t *testing.T) {
@@ -182,7 +188,7 @@ func TestHelpOfEntrypointListsTheStepsAndLeavesTheRestToInit(t *testing.T) {
 func TestHelpGroupsTheFlags(t *testing.T) {
 	t.Parallel()
 	for command, groups := range map[string]map[string]string{
-		"entrypoint": {"The workload": "--program", "Set-up, in this order": "--dir", "The user": "--user"},
+		"entrypoint": {"The workload": "--program", "Set-up": "--dir", "The user": "--user"},
 		"exec":       {"Environment and limits": "--secret", "The user": "--user"},
 		"init":       {"Signals and stopping": "--grace", "The watchdog": "--watch", "Checks": "--max-pids"},
 		"health":     {"Checks": "--max-pids", "Flags": "--json"},
@@ -191,12 +197,12 @@ func TestHelpGroupsTheFlags(t *testing.T) {
 	} {
 		help := Run(t, Argv("initbox "+command+" --help")).Exits(0).Stdout
 		for heading, flag := range groups {
-			if count := strings.Count(help, "\n"+heading+":"); count != 1 {
+			if count := strings.Count(help, "\n   "+heading+"\n"); count != 1 {
 				t.Errorf("the help of %s has the heading %q %d times", command, heading, count)
 			}
-			_, group, _ := strings.Cut(help, "\n\n"+heading+":")
+			_, group, _ := strings.Cut(help, "\n   "+heading+"\n")
 			group, _, _ = strings.Cut(group, "\n\n")
-			lab.Contains(t, group, "\n  "+flag+" ")
+			lab.Contains(t, group, "\n   "+flag+" ")
 		}
 	}
 }

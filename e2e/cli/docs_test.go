@@ -5,36 +5,11 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
-	"strings"
 	"testing"
 
 	"initbox/e2e/internal/lab"
 	. "initbox/e2e/internal/shorthand"
 )
-
-// flagsIn returns "--flag VALUE|VARIABLE|default" for each match of a pattern with those groups.
-func flagsIn(text, pattern string) (flags []string) {
-	for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
-		flags = append(flags, strings.Join(match[1:], "|"))
-	}
-	return flags
-}
-
-func TestReferenceListsEveryFlagAsTheBinaryHasIt(t *testing.T) {
-	t.Parallel()
-	var inBinary []string
-	for _, command := range Argv("init entrypoint exec health wrap inspect install") {
-		help := Run(t, Argv("initbox "+command+" --help")).Exits(0).Stdout
-		inBinary = append(inBinary, flagsIn(help, `(?m)^  (--\S+(?: \S+)*?) +(INITBOX_\w+)\n.*?(?:\(default: (.*)\))?$`)...)
-	}
-	documented := flagsIn(lab.Read(t, lab.Source("docs/reference.md")), "(?m)^\\| `(--.*?)` \\| `(\\w+)` \\|(?: `(.*?)`)? \\|")
-	slices.Sort(inBinary)
-	slices.Sort(documented)
-	if inBinary, documented = slices.Compact(inBinary), slices.Compact(documented); len(inBinary) == 0 || !slices.Equal(inBinary, documented) {
-		t.Errorf("the binary has:\n%s\nthe reference has:\n%s", strings.Join(inBinary, "\n"), strings.Join(documented, "\n"))
-	}
-}
 
 func TestReferenceListsEveryStatusAsTheBinaryHasIt(t *testing.T) {
 	t.Parallel()

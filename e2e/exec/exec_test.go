@@ -63,7 +63,7 @@ func TestExecNeverStaysAndNeverTakesTheSetUp(t *testing.T) {
 	spec.Args = Argv("initbox exec --set A=1 actor env")
 	lab.Run(t, spec).Exits(0).Quietly().Shows("A=1").Never("HOOK")
 	Run(t, Shell("initbox exec", "echo $$"), "INITBOX_WATCH=1s", "INITBOX_RUN=false").Exits(0).Quietly().Prints("1\n")
-	Run(t, Argv("initbox exec --run true true")).Exits(125).Says("unknown flag --run")
+	Run(t, Argv("initbox exec --run true true")).Exits(125).Says("not defined: -run")
 }
 
 // A nested entrypoint stands for one in a shared PID namespace, where the workload takes its place.

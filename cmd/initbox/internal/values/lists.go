@@ -4,45 +4,20 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"unicode"
 
 	"initbox/internal/syntax"
 )
 
-// Words splits a variable that stands for a repeated flag, at commas and white space.
-func Words(s string) []string {
-	return strings.FieldsFunc(s, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
-}
+// The functions of this file split a variable that stands for a repeated flag. None splits within a ${}.
 
-// Paths splits a variable whose values may hold spaces, at commas and line ends only.
-func Paths(s string) []string {
-	return trimmed(strings.FieldsFunc(s, func(r rune) bool { return r == ',' || r == '\n' }))
-}
+// Words splits at commas and white space.
+func Words(s string) []string { return splitAt(s, ","+space) }
 
-// URLs splits as Terms does. Since a URL may hold commas, a comma splits only where another URL follows. Outside
-// a query, a ${} is taken for one.
-func URLs(s string) (urls []string) {
-	for _, word := range trimmed(syntax.Split(s, " \t\r\n")) {
-		for i, part := range syntax.Split(strings.Trim(word, ","), ",") {
-			startsURL := i == 0 || strings.Contains(part, "://") || strings.HasPrefix(part, "${") && !strings.Contains(urls[len(urls)-1], "?")
-			if startsURL {
-				urls = append(urls, part)
-			} else {
-				urls[len(urls)-1] += "," + part
-			}
-		}
-	}
-	return trimmed(urls)
-}
+// Paths is for values that may hold spaces.
+func Paths(s string) []string { return splitAt(s, ",\n") }
 
-// Lines splits a variable whose values may hold commas, at line ends only.
-func Lines(s string) []string { return trimmed(syntax.Split(s, "\n")) }
-
-// Terms splits as Words does, but never within a ${}.
-func Terms(s string) []string { return trimmed(syntax.Split(s, ", \t\r\n")) }
-
-// PathTerms splits as Paths does, but never within a ${}.
-func PathTerms(s string) []string { return trimmed(syntax.Split(s, ",\n")) }
+// Lines is for values that may hold commas too.
+func Lines(s string) []string { return splitAt(s, "\n") }
 
 // Whole is for a repeatable flag whose variable holds one value.
 func Whole(s string) []string { return []string{s} }
@@ -80,23 +55,43 @@ func beginsAssignment(s string) bool {
 	return assigns && name != "" && syntax.LeadingName(name) == name
 }
 
-// Targets splits a mix of URLs and addresses as Terms does. A comma after a URL splits only where
-// the text that follows could be another target.
-func Targets(s string) (targets []string) {
-	for _, word := range trimmed(syntax.Split(s, " \t\r\n")) {
-		inURL := false
-		for _, part := range trimmed(syntax.Split(word, ",")) {
-			couldBeTarget := strings.Contains(part, ":") || strings.ContainsAny(part[:1], "/@$")
-			if inURL && !couldBeTarget {
-				targets[len(targets)-1] += "," + part
-			} else {
-				targets = append(targets, part)
-				inURL = strings.Contains(part, "://")
-			}
-		}
-	}
-	return targets
+// URLs splits as Words does. Since a URL may hold commas, a comma splits only where another URL follows. Outside
+// a query, a ${} is taken for one.
+func URLs(s string) []string {
+	return splitUnless(s, func(url, next string) bool {
+		return !strings.Contains(next, "://") && (!strings.HasPrefix(next, "${") || strings.Contains(url, "?"))
+	})
 }
+
+// Targets splits a mix of URLs and addresses as Words does. A comma after a URL splits only where
+// the text that follows could be another target.
+func Targets(s string) []string {
+	return splitUnless(s, func(target, next string) bool {
+		couldBeTarget := strings.Contains(next, ":") || strings.IndexAny(next, "/@$") == 0
+		return !couldBeTarget && strings.Contains(target, "://")
+	})
+}
+
+// splitUnless splits at white space, and at each comma unless the next text continues the value before it.
+func splitUnless(s string, continues func(value, next string) bool) (values []string) {
+	for _, word := range splitAt(s, space) {
+		word = strings.Trim(word, ",")
+		start, end := 0, 0
+		for i, next := range syntax.Split(word, ",") {
+			if i > 0 && !continues(word[start:end-1], next) {
+				values = append(values, strings.TrimRight(word[start:end], ","))
+				start = end
+			}
+			end += len(next) + len(",")
+		}
+		values = append(values, word[start:])
+	}
+	return trimmed(values)
+}
+
+const space = " \t\r\n"
+
+func splitAt(s, separators string) []string { return trimmed(syntax.Split(s, separators)) }
 
 func trimmed(parts []string) (kept []string) {
 	for _, part := range parts {
