@@ -1,6 +1,13 @@
 # Builds the image that carries initbox, from source. See docs/install.md.
 #
 #   docker build -t initbox GIT-URL
+#
+# --build-arg VERSION=NAME                     names the result, and fills the image's label, which is otherwise empty
+# --build-arg BUILDKIT_CONTEXT_KEEP_GIT_DIR=1  lets Go stamp the version in BuildKit's build from a URL
+# --build-arg GO_IMAGE=NAME                    another image with Go, make and git; the Alpine ones lack the last two
+#
+# Docker's legacy builder cannot build for another platform. podman 4.3 can if it is told its own, as in
+# --build-arg BUILDPLATFORM=linux/amd64. After the URL's # it takes a full commit ID, and no tag.
 ARG GO_IMAGE=docker.io/library/golang:1.26
 
 # Two builders have no BUILDPLATFORM. Docker's legacy builder refuses an empty platform, and takes "linux" for

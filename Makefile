@@ -48,6 +48,7 @@ dist:
 	mkdir -p $(DIST) && install -m 755 "$$built"/* $(DIST)
 	GOOS= GOARCH= go run ./images/dist $(DIST) $(call version_of,$(DIST)/initbox-linux-$(firstword $(ARCHITECTURES))) $(ARCHITECTURES)
 
+# Unit, property and end-to-end tests. Some skip without root, FUSE, or one of the programs that .ci/run installs.
 test:
 	$(GO_TEST) ./...
 
@@ -66,33 +67,42 @@ test-next-go:
 	GOTOOLCHAIN=$(NEXT_GO) $(GO_TEST) ./internal/sys ./internal/threads ./reaper/...
 	GOTOOLCHAIN=$(NEXT_GO) $(GO_TEST) -run '$(CORE_TESTS)' $(COMMAND_TESTS)
 
+# Chosen tests on Debian's kernels for the other architectures, under qemu-system. E2E_ARCH and E2E_RUN pick some.
 test-arch:
 	E2E_ARCH=$${E2E_ARCH:-arm64,ppc64le,s390x} $(GO_TEST) -run AfterAFork ./internal/threads
 	$(GO_TEST) -tags arch -v ./e2e/platforms/arch
 
+# init, entrypoint, wrap and health on gVisor and qemu-user. It needs root, apt and Linux 6.7.
 test-sandboxes:
 	$(GO_TEST) -tags sandboxes ./e2e/platforms/sandboxes
 
+# The alerts, the dashboard and both exporters, in a real Prometheus.
 test-monitoring:
 	$(GO_TEST) -tags monitoring ./e2e/recipes/monitoring
 
+# The recipes on the real charts, through a real API server. CI does not run it, since it needs their checkouts.
 test-upstream:
 	ARGO_CHART=$(abspath $(ARGO_CHART)) ARGO_MANIFESTS=$(abspath $(ARGO_MANIFESTS)) KARGO_CHART=$(abspath $(KARGO_CHART)) \
 		$(GO_TEST) -tags upstream -v ./e2e/recipes/upstream
 
+# Each trouble of Argo CD and Kargo under tini, and then its cure, on stand-ins for their binaries.
 test-stand-ins:
 	E2E_ARGOCD= E2E_KARGO= $(GO_TEST) -tags scenarios -v ./e2e/recipes/scenarios
 
+# The same on the real binaries, in a network with nothing but loopback. E2E_REAL_TIMES=1 scales no time down.
 test-real:
 	@[ -f "$(ARGOCD)" ] && [ -f "$(KARGO)" ] || { echo "name the two binaries: make test-real ARGOCD=FILE KARGO=FILE" >&2; exit 1; }
 	E2E_ARGOCD=$(abspath $(ARGOCD)) E2E_KARGO=$(abspath $(KARGO)) $(GO_TEST) -tags scenarios -v ./e2e/recipes/scenarios
 
+# The Dockerfiles, builds from a git URL, the recipes on stand-in charts, and dist. It needs root and podman.
 test-images:
 	$(GO_TEST) -tags images ./e2e/recipes/images
 
+# Pods under a real kubelet, in an emulated guest with cgroup v2.
 test-kubelet:
 	$(GO_TEST) -tags kubelet -v ./e2e/platforms/kubelet
 
+# Storms, random trees, full cgroups, and the same workloads under tini. E2E_ROUNDS, E2E_STARTS and E2E_SEED vary them.
 stress:
 	cd e2e/stress && $(GO_TEST) -tags stress
 
@@ -101,6 +111,7 @@ fuzz:
 		go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1x "$${file%/*}" || exit; \
 	done
 
+# The figures of docs/figures.md.
 bench:
 	@cd e2e/bench && $(GO_TEST) -tags bench
 

@@ -1,6 +1,9 @@
 # Adds initbox to Argo CD's image. The build runs no command, and keeps the image's USER, ENTRYPOINT and CMD.
 #
 #   docker build --build-arg ARGOCD_IMAGE=<the image you run now> -t argocd-initbox images/argocd
+#
+# INITBOX_PASSWD_ENTRY cannot help in this image, which has neither a writable /etc/passwd nor nss_wrapper.
+# On OpenShift, CRI-O adds the entry itself.
 ARG ARGOCD_IMAGE
 ARG INITBOX_IMAGE=initbox
 FROM ${INITBOX_IMAGE} AS carrier

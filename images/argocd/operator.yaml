@@ -1,8 +1,12 @@
 # For the ArgoCD resource of the Argo CD operator and of OpenShift GitOps: runs repo-server under
-# initbox, from the stock image. See docs/argocd.md.
+# initbox, from the stock image. See docs/install.md.
 #
 # A merge patch replaces lists, so do not apply this file as one: you would lose your spec.repo.env,
-# initContainers, volumes and volumeMounts. Add the file to your resource with ../merge.yq.
+# initContainers, volumes and volumeMounts. Add the file to your resource with ../merge.yq:
+#
+#   kubectl get argocd NAME -o yaml | yq --from-file merge.yq | kubectl replace -f -
+#
+# The recipe names no user, so OpenShift may assign one.
 spec:
   repo:
     env:

@@ -1,8 +1,21 @@
 # Puts every Argo CD plugin sidecar under initbox as its pod is created, whatever made the pod.
-# A pod opts out with the annotation initbox/inject: "false". See docs/argocd.md.
+# See docs/argocd.md. Put your image's name below, apply this file, and restart the Deployment. The policy
+# cannot know a plugin's name, so give each sidecar its startup probe yourself. To roll back, delete this
+# file's two objects, and restart the Deployment again.
 #
-# This is for Kubernetes 1.36 and later. For 1.34 and 1.35, turn on the feature gate
-# MutatingAdmissionPolicy and its API, and change v1 to v1beta1 in both apiVersion lines.
+# This is for Kubernetes 1.36 and later. For 1.34 and 1.35, turn on the feature gate MutatingAdmissionPolicy
+# and --runtime-config=admissionregistration.k8s.io/v1beta1=true, and change v1 to v1beta1 in both apiVersion lines.
+#
+# - It changes each pod of the cluster that has the volume var-files, unless the pod has the annotation
+#   initbox/inject: "false". The name initbox-sidecars must be free in the pod, and the pod must be able to pull the image.
+# - A variable in a sidecar's env, but not in its envFrom, wins over the policy's.
+# - The first container serves metrics on port 18101, named initbox-1, the second on 18102, and so on. A sidecar
+#   serves none if the pod has declared that port, or is on the host's network.
+# - The binary is in /var/run/initbox, or in /var/run/initbox-sidecars if a sidecar has a mount there already.
+# - It cannot see an image's ENTRYPOINT. So it skips a sidecar whose image starts the server by itself, or
+#   whose arguments begin with anything but the server, an init, env or a shell. The pod's annotation
+#   initbox/skipped names those: give each a command. Do so too if an ENTRYPOINT does not run its
+#   arguments as a command, as busybox does not.
 #
 # The API server validates a pod after the policy has changed it, and failurePolicy does not cover
 # that. So the policy adds a name, a path or a port only where that is free, and gives its installer

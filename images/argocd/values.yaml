@@ -1,4 +1,4 @@
-# For the argo-cd chart: runs repo-server under initbox, from the stock image. See docs/argocd.md.
+# For the argo-cd chart: runs repo-server under initbox, from the stock image. See docs/install.md.
 #
 # Helm replaces lists, so do not give it this file beside your own: you would lose your repoServer.env,
 # initContainers, volumes and volumeMounts. Add the file to your values with ../merge.yq.

@@ -1,4 +1,4 @@
-# For the kargo chart: runs the controller under initbox, from the stock image. See docs/kargo.md.
+# For the kargo chart: runs the controller under initbox, from the stock image. See docs/install.md.
 #
 # Helm replaces lists, so do not give it this file beside your own: you would lose your controller.env,
 # initContainers, volumes and volumeMounts. Add the file to your values with ../merge.yq.
@@ -34,6 +34,7 @@ controller:
     # Put initbox in PATH, for "kubectl exec", probes and scripts.
     - {name: initbox, subPath: initbox, mountPath: /usr/local/bin/initbox, readOnly: true}
   # The restricted Pod Security level asks for this security context, and the chart sets none.
+  # The chart's own init container for cabundle runs as root, and does not pass that level.
   securityContext:
     runAsNonRoot: true
     allowPrivilegeEscalation: false

@@ -218,7 +218,7 @@ spec:
               inspect on {{ or $labels.node $labels.instance }} may not read {{ $value }} of the processes, so a leak there can go unseen
             description: >-
               The usual causes are SELinux under containerd, and hidepid on the node's /proc.
-              The settings for each are under "What the DaemonSet needs" in initbox's docs/incident.md.
+              The settings for each are under "What the DaemonSet needs" in initbox's docs/monitoring.md.
 
         # The Prometheus Operator names each job after its PodMonitor.
         - alert: InitboxNotAnswering

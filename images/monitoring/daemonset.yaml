@@ -1,5 +1,11 @@
 # Exports the tasks, zombies and PID limits of every container on each node, with or without initbox.
 # It needs no root, capability, host network, API access or runtime socket.
+#
+# docs/monitoring.md lists what some clusters need. containerd confines a hostPID pod like any other under SELinux,
+# and CRI-O does not. spc_t is the unconfined type of container-selinux, which another policy may name otherwise.
+# OpenShift's SCC "privileged" does not make the container privileged, and "hostaccess" allows neither our user nor
+# our seccomp profile. An SCC of your own needs allowHostPID, allowHostDirVolumePlugin, hostPath in volumes,
+# runtime/default in seccompProfiles, and a runAsUser that admits 64913.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:

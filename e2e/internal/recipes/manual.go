@@ -38,8 +38,7 @@ func goYQ(t *testing.T) string {
 // merged runs the manual's command twice, and returns the user's file.
 func merged(t *testing.T, own, recipe string) (path string) {
 	const command = "yq -i --from-file merge.yq my-values.yaml"
-	lab.Contains(t, lab.Read(t, lab.Source("docs/argocd.md")), command)
-	lab.Contains(t, lab.Read(t, lab.Source("docs/kargo.md")), command)
+	lab.Contains(t, lab.Read(t, lab.Source("docs/install.md")), command)
 	dir := lab.Dir(t, map[string]string{
 		"my-values.yaml": own, "initbox.yaml": lab.Read(t, lab.Source(recipe)), "merge.yq": lab.Read(t, lab.Source("images/merge.yq")),
 	})

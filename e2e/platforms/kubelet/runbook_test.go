@@ -45,7 +45,7 @@ func runbookPods(t *testing.T) map[string]object {
 	debug := engine.Document(t, debugPod, "")
 	engine.At(debug, "spec/containers/0").(object)["command"] = strings.Fields(fromRunbook(t, `kubectl debug node/.* -- (.*)`))
 
-	manifest := fromRunbook(t, "```yaml\n(apiVersion: v1\nkind: Pod\n[^`]*)")
+	manifest := lab.Read(t, lab.Source("images/monitoring/inspect-once.yaml"))
 	critical := engine.Document(t, strings.NewReplacer("NODE", "lab", "INITBOX-IMAGE", "initbox").Replace(manifest), "Pod")
 
 	return map[string]object{"debug": debug, "critical": critical}

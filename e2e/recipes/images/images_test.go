@@ -112,18 +112,20 @@ func checkLife(t *testing.T, id string) {
 	}
 }
 
-// firstDockerfile returns the first Dockerfile that a page of the manual shows.
-func firstDockerfile(t *testing.T, page string) string {
-	_, snippet, _ := strings.Cut(lab.Read(t, lab.Source(page)), "```dockerfile\n")
-	snippet, _, _ = strings.Cut(snippet, "```")
-	return snippet
+// dockerfiles returns the Dockerfiles that a page of the manual shows.
+func dockerfiles(t *testing.T, page string) (shown []string) {
+	for _, rest := range strings.Split(lab.Read(t, lab.Source(page)), "```dockerfile\n")[1:] {
+		snippet, _, _ := strings.Cut(rest, "```")
+		shown = append(shown, snippet)
+	}
+	return shown
 }
 
 func TestOneCopyIsTheWholeRecipe(t *testing.T) {
 	engine.Setup(t)
 	for name, args := range map[string][]string{"argocd": {"/usr/local/bin/argocd-repo-server"}, "kargo": nil} {
 		engine.StandIn(t, name, "upstream-"+name, "#!/bin/sh\noutput=$(sleep 1000); echo resumed")
-		recipe := regexp.MustCompile(`FROM .*`).ReplaceAllString(firstDockerfile(t, "docs/"+name+".md"), "FROM upstream-"+name)
+		recipe := regexp.MustCompile(`FROM .*`).ReplaceAllString(dockerfiles(t, "docs/"+name+".md")[0], "FROM upstream-"+name)
 		engine.Podman(t, "build", "--pull=never", "-t", "one-copy", lab.Dir(t, map[string]string{"Dockerfile": recipe}))
 		run := []string{"podman", "run", "--rm", "--read-only", "--cap-drop=ALL", "--env=INITBOX_VERBOSE=1", "--env=INITBOX_STUCK_AFTER=200ms", "one-copy"}
 		lab.Host(t, append(run, args...)...).Exits(0).Prints("resumed\n").Says("initbox: preset "+name, "has made no progress")
@@ -142,12 +144,27 @@ func TestCarrier(t *testing.T) {
 	engine.Base(t, "plain", nil, nil, "")
 	lab.Contains(t, engine.Podman(t, "run", "--rm", "--volume="+lab.Bin+"/initbox:/sbin/docker-init:ro", "plain", "/sbin/docker-init", "--", "cat", "/proc/1/comm"), "docker-init")
 	lab.Contains(t, engine.Podman(t, "run", "--rm", "--init", "--init-path="+lab.Bin+"/initbox", "plain", "/proc/1/exe", "--version"), "initbox ")
+}
 
-	// The first lines that a new user tries.
-	snippet := firstDockerfile(t, "README.md")
-	snippet = regexp.MustCompile(`(?m)^FROM .*\n`).ReplaceAllString(snippet, "") // No base image can be pulled here.
-	engine.Podman(t, "build", "--format=docker", "-t", "readme", lab.Dir(t, map[string]string{"Dockerfile": "FROM plain\n" + snippet}))
-	if name := engine.Podman(t, "run", "--rm", "--health-interval=disable", "readme", "cat", "/proc/1/comm"); name != "initbox\n" {
-		t.Errorf("PID 1 is %s", name)
+// These are the first lines that a new user tries.
+func TestREADME(t *testing.T) {
+	engine.Setup(t)
+	engine.Base(t, "plain", nil, nil, "")
+	build := func(name, dockerfile string) {
+		dockerfile = regexp.MustCompile(`FROM .*`).ReplaceAllString(dockerfile, "FROM plain") // No base image can be pulled here.
+		engine.Podman(t, "build", "--format=docker", "-t", name, lab.Dir(t, map[string]string{"Dockerfile": dockerfile}))
 	}
+	shown := dockerfiles(t, "README.md")
+	build("over-tini", shown[0])
+	lab.Contains(t, engine.Podman(t, "run", "--rm", "over-tini", "/usr/bin/tini", "--", "/proc/1/exe", "--version"), "initbox ")
+
+	build("no-script", shown[1])
+	secret := lab.Dir(t, map[string]string{"password": "s3cret\n"}) + "/password"
+	const server = `echo "$DB_PASSWORD $(id -u) $(cat /proc/1/comm)" >/data/healthz && exec busybox httpd -f -p 8080 -h /data`
+	engine.Podman(t, "run", "--detach", "--name=readme", "--health-interval=disable", "--volume="+secret+":/password", "--env=DB_PASSWORD_FILE=/password", "no-script", "sh", "-c", server)
+	isHealthy := func() bool { return lab.Host(t, "podman", "healthcheck", "run", "readme").Status == 0 }
+	lab.Eventually(t, "the HEALTHCHECK passes", isHealthy)
+	lab.Host(t, "podman", "exec", "readme", "cat", "/data/healthz").Prints("s3cret 1000 initbox\n")
+	engine.Podman(t, "kill", "--signal=TSTP", "readme") // initbox forwards it, and so freezes the server.
+	lab.Eventually(t, "the HEALTHCHECK fails", func() bool { return !isHealthy() })
 }

@@ -174,7 +174,7 @@ func TestBuildFromSource(t *testing.T) {
 		clone := repo.clone(t)
 		output(t, "make", "-C", clone, "build", "GOARCH="+foreign, "VERSION=v1.2.3")
 		build(t, "--build-arg=GO_IMAGE=go-stand-in", "--build-arg=VERSION=v1.2.3", "--platform=linux/"+foreign,
-			"--build-arg=BUILDPLATFORM=linux/"+runtime.GOARCH, // podman 4.3 needs this, as docs/install.md says.
+			"--build-arg=BUILDPLATFORM=linux/"+runtime.GOARCH, // podman 4.3 needs this, as the Dockerfile says.
 			"-t", "from-clone", clone)
 		root := imageFiles(t, "from-clone", foreign)
 		checkBinary(t, root+"/initbox", foreign, "v1.2.3")
@@ -183,7 +183,7 @@ func TestBuildFromSource(t *testing.T) {
 	})
 	t.Run("in a user's own Dockerfile", func(t *testing.T) {
 		engine.Base(t, "plain", nil, nil, "")
-		recipe := strings.NewReplacer("golang:1.26", "go-stand-in", "GIT-URL", url, "YOUR_BASE_IMAGE", "plain").Replace(firstDockerfile(t, "docs/install.md"))
+		recipe := strings.NewReplacer("golang:1.26", "go-stand-in", "GIT-URL", url, "YOUR_BASE_IMAGE", "plain").Replace(dockerfiles(t, "docs/install.md")[0])
 		build(t, "-t", "own", lab.Dir(t, map[string]string{"Dockerfile": recipe}))
 		lab.Host(t, "podman", "run", "--rm", "--health-interval=disable", "own", "/proc/1/exe", "--version").Shows("initbox " + repo.commitVersion)
 	})

@@ -27,12 +27,12 @@ func raiseAll(t *testing.T) []alert {
 
 func TestAlertsNameTheContainerAndAdviseWithCare(t *testing.T) {
 	t.Parallel()
-	runbook := lab.Read(t, lab.Source("docs/incident.md"))
+	manual := lab.Read(t, lab.Source("docs/monitoring.md"))
 	restarts := regexp.MustCompile(`(?i)(restart|replac|delet)\w* (the|that) (pod|container)`)
 	for _, alert := range raiseAll(t) {
 		name, summary, advice := alert.Labels["alertname"], alert.Annotations["summary"], alert.Annotations["description"]
 		t.Run(name, func(t *testing.T) {
-			lab.Contains(t, runbook, "`"+name+"`")
+			lab.Contains(t, manual, "`"+name+"`")
 			if aboutANode := name == "InitboxInspectIsBlind"; !aboutANode && !strings.HasPrefix(summary, "repo-server/plugin ") {
 				t.Errorf("the summary does not begin with the container: %s", summary)
 			}

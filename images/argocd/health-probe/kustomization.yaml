@@ -1,5 +1,6 @@
 # Gives repo-server a liveness probe that checks zombies and PIDs, and still makes the HTTP check
-# that it displaces. It needs ../repo-server, or the image built from ../Dockerfile.
+# that it displaces. It needs ../repo-server, or the image built from ../Dockerfile, and an HTTP probe
+# to replace. Never give it to a plugin sidecar. Helm's values cannot do this, so apply it to the chart's output.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:

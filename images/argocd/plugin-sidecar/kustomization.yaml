@@ -1,6 +1,9 @@
 # Adds a new plugin sidecar that runs under initbox, in an image that was not rebuilt for it. Put your
 # command in plugin.yaml, and map the images "initbox" and "my-plugin" to yours with the images field
 # of your kustomization. For a sidecar that you already have, see docs/argocd.md.
+#
+# The plugin has no discover rule, so it serves only the Applications that name it. Its two containers
+# name no resources, so add your own.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:

@@ -1,4 +1,5 @@
-# Runs repo-server under initbox, from the stock image. See docs/argocd.md.
+# Runs repo-server under initbox, from the stock image. See docs/install.md.
+# It fits Argo CD's manifests and the chart's output, and does nothing if you have changed repoServer.name.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:

@@ -1,4 +1,4 @@
-# Runs Kargo's controller under initbox, from the stock image. See docs/kargo.md.
+# Runs Kargo's controller under initbox, from the stock image. See docs/install.md.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:
