@@ -59,15 +59,15 @@ func readDirectoryMode(text string) (uint32, error) {
 	return mode, nil
 }
 
-func (s *startup) parseChown(written string) (step, error) {
+func (s *startup) parseChown(written string) error {
 	scope, isKnown := map[string]volume.Scope{
 		"all": volume.All, "on-mismatch": volume.OnMismatch, "top": volume.Top,
 	}[strings.ToLower(strings.TrimSpace(written))]
 	if !isKnown {
-		return step{}, errors.New("use all, on-mismatch or top")
+		return errors.New("use all, on-mismatch or top")
 	}
 	s.chown = scope
-	return step{}, nil
+	return nil
 }
 
 func parseDirectory(written string) (d *directory, err error) {

@@ -66,27 +66,26 @@ func (s *startup) findHooksStep(written string) (step, error) {
 	return step{describe: describe, check: find, do: find}, err
 }
 
-func (s *startup) runHooksStep(string) (step, error) {
-	return step{
-		check: func() error {
-			s.othersActFirst = len(s.hooks) > 0
-			return nil
-		},
-		describe: func() {
-			for i := 0; i < len(s.hooks) && s.dry; i++ { // A real start tells of each hook as it comes.
-				s.tell("%s", s.hooks[i])
-			}
-		},
-		do: func() error {
-			for _, h := range s.hooks {
-				s.tell("%s", h)
-				if err := s.runHook(h); err != nil {
-					return err
-				}
-			}
-			return nil
-		},
-	}, nil
+// noteHooks spares the later steps their checks, since a hook may provide what they need.
+func (s *startup) noteHooks() error {
+	s.othersActFirst = len(s.hooks) > 0
+	return nil
+}
+
+func (s *startup) describeHooks() {
+	for i := 0; i < len(s.hooks) && s.dry; i++ { // A real start tells of each hook as it comes.
+		s.tell("%s", s.hooks[i])
+	}
+}
+
+func (s *startup) runHooks() error {
+	for _, h := range s.hooks {
+		s.tell("%s", h)
+		if err := s.runHook(h); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // findHooks adds the hooks in a directory, in order. If name is a file, that is the only hook.

@@ -17,17 +17,17 @@ import (
 	"initbox/internal/text"
 )
 
-func (s *startup) parseProgram(written string) (step, error) {
+func (s *startup) parseProgram(written string) error {
 	words, err := syntax.ParseCommand(written)
 	if err == nil {
 		s.program = words
 	}
-	return step{}, err
+	return err
 }
 
-func (s *startup) parseProgramArgs(written string) (none step, err error) {
+func (s *startup) parseProgramArgs(written string) (err error) {
 	s.programArgs, err = syntax.ParseWords(written)
-	return none, err
+	return err
 }
 
 // chooseProgram settles the workload's command line, and reports whether that program gets the set-up.

@@ -21,25 +21,25 @@ func (s *startup) settings() []setting {
 		{"env-file", reading, s.EnvFiles, s.envFileStep},
 		{"secret", reading, s.Secrets, s.secretStep},
 		{"set", reading, s.Sets, s.setStep},
-		{"program", always, ifSet(s.Program), s.parseProgram},
-		{"program-args", always, ifSet(s.ProgramArgs), s.parseProgramArgs},
+		{"program", always, ifSet(s.Program), noStep(s.parseProgram)},
+		{"program-args", always, ifSet(s.ProgramArgs), noStep(s.parseProgramArgs)},
 		{"umask", always, ifSet(s.Umask), s.umaskStep},
 		{"ulimit", always, s.Ulimits, s.ulimitStep},
 		{"wait-for", setUp, s.Waits, s.waitStep},
 		{"remove", setUp, s.Removals, s.removalStep},
 		{"hooks", setUp, s.hookPaths, s.findHooksStep},
-		{"hooks", always, once, s.runHooksStep},
-		{"chown", always, ifSet(s.Chown), s.parseChown},
+		everyStart("hooks", step{describe: s.describeHooks, check: s.noteHooks, do: s.runHooks}),
+		{"chown", always, ifSet(s.Chown), noStep(s.parseChown)},
 		{"dir", setUp, s.Dirs, s.directoryStep},
 		{"template", setUp, s.Templates, s.templateStep},
 		{"template-if-missing", setUp, s.TemplatesIfMissing, s.templateIfMissingStep},
 		{"passwd-entry", always, ifSet(s.PasswdEntry), s.passwdStep},
-		{"user-if-root", always, ifSet(s.UserIfRoot), validateUser},
-		{"user", always, ifSet(s.User), validateUser},
-		{"user", always, once, s.userStep},
-		{"dir", always, once, s.tryDirectoriesStep},
+		{"user-if-root", always, ifSet(s.UserIfRoot), noStep(validateUser)},
+		{"user", always, ifSet(s.User), noStep(validateUser)},
+		everyStart("user", step{describe: s.describeUser, check: s.checkUser, do: s.changeUser}),
+		everyStart("dir", step{do: s.tryDirectories}),
 		{"run", setUp, s.Commands, s.commandStep},
-		{"", always, once, s.workloadStep},
+		everyStart("", step{describe: s.describeWorkload, check: s.checkWorkload, do: s.prepareWorkload}),
 	}
 }
 
@@ -48,7 +48,7 @@ type setting struct {
 	flag   string
 	stage  stage
 	values []string
-	// parse looks at no file and no variable. For a value that only serves other steps, it returns the zero step.
+	// parse looks at no file and no variable.
 	parse func(value string) (step, error)
 }
 
@@ -63,8 +63,15 @@ const (
 	setUp
 )
 
-// once stands for the values of a step that every start has.
-var once = []string{""}
+// everyStart returns the setting of a step that needs no value. Its problems are blamed on flag.
+func everyStart(flag string, fixed step) setting {
+	return setting{flag, always, []string{""}, func(string) (step, error) { return fixed, nil }}
+}
+
+// noStep is the parse function of a value that only serves other steps. It returns the zero step.
+func noStep(parse func(string) error) func(string) (step, error) {
+	return func(value string) (step, error) { return step{}, parse(value) }
+}
 
 func ifSet(value string) []string {
 	if value == "" {

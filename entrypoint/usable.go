@@ -13,27 +13,25 @@ import (
 	"initbox/internal/procfs"
 )
 
-// tryDirectoriesStep checks that the final user can use each directory. It comes after the change of
+// tryDirectories checks that the final user can use each directory. It comes after the change of
 // user, since only the kernel can say what modes, ACLs and a file server will allow.
-func (s *startup) tryDirectoriesStep(string) (step, error) {
-	return step{do: func() error {
-		var problems *multierror.Error
-		// realNames maps each directory that was made to its entry, and is how a mount finds the directory above it.
-		realNames := map[string]*directory{}
-		for _, d := range s.directories {
-			if d.made.name == "" {
-				continue
-			}
-			if name, err := filepath.EvalSymlinks(volume.Absolute(d.made.name)); err == nil {
-				realNames[name] = d
-			}
-			problems = multierror.Append(problems, d.unlessOptional(s.tryDirectory(d)))
+func (s *startup) tryDirectories() error {
+	var problems *multierror.Error
+	// realNames maps each directory that was made to its entry, and is how a mount finds the directory above it.
+	realNames := map[string]*directory{}
+	for _, d := range s.directories {
+		if d.made.name == "" {
+			continue
 		}
-		if problems.ErrorOrNil() != nil || len(realNames) == 0 || s.chown == volume.Top {
-			return problems.ErrorOrNil()
+		if name, err := filepath.EvalSymlinks(volume.Absolute(d.made.name)); err == nil {
+			realNames[name] = d
 		}
-		return checkMountsBelow(realNames)
-	}}, nil
+		problems = multierror.Append(problems, d.unlessOptional(s.tryDirectory(d)))
+	}
+	if problems.ErrorOrNil() != nil || len(realNames) == 0 || s.chown == volume.Top {
+		return problems.ErrorOrNil()
+	}
+	return checkMountsBelow(realNames)
 }
 
 func (s *startup) tryDirectory(d *directory) error {

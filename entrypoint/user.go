@@ -52,14 +52,10 @@ func parseUser(written string) (value[string], error) {
 	return parseValue(written, func(spec string) (string, error) { return spec, accounts.CheckSpec(spec) })
 }
 
-// validateUser makes no step, since userStep comes whether or not a user is named yet.
-func validateUser(written string) (step, error) {
+// validateUser makes no step, since changeUser comes whether or not a user is named yet.
+func validateUser(written string) error {
 	_, err := parseUser(written)
-	return step{}, err
-}
-
-func (s *startup) userStep(string) (step, error) {
-	return step{describe: s.describeUser, check: s.checkUser, do: s.changeUser}, nil
+	return err
 }
 
 // nameUserLate takes INITBOX_USER or INITBOX_USER_IF_ROOT from an env file or a hook, if the start has no user yet.

@@ -19,10 +19,6 @@ import (
 // stays reports whether this process remains as the workload's init, or else execs the workload.
 func (o Options) stays() bool { return !o.Exec && (o.Stay || os.Getpid() == 1) }
 
-func (s *startup) workloadStep(string) (step, error) {
-	return step{describe: s.describeWorkload, check: s.checkWorkload, do: s.prepareWorkload}, nil
-}
-
 func (s *startup) checkWorkload() error {
 	// With no set-up to spare and no other problem to report, trying to start the workload is check enough.
 	if len(s.words) == 0 || !s.dry && !s.record.hasSetUp() && s.problems == nil {
