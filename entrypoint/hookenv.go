@@ -44,7 +44,7 @@ func (s *startup) checkMissedVariables(h hook) error {
 // search paths, such as /app/node_modules/.bin.
 func (s *startup) envForHook(h hook) *environ.Table {
 	env := s.rootsEnv()
-	s.shortened = nil
+	s.shortened = map[string]searchPath{}
 	for name, ifEmpty := range map[string]string{"PATH": "/usr/bin:/bin", "LD_LIBRARY_PATH": "/usr/lib"} { // An empty list means the working directory.
 		whole := env.Get(name)
 		if whole == "" || s.foreseeingGuard().User == nil {
@@ -54,7 +54,7 @@ func (s *startup) envForHook(h hook) *environ.Table {
 		if roots := cmp.Or(strings.Join(kept, ":"), ifEmpty); roots != whole {
 			log.Infof("%s gets a %s without the directories that the workload's user can write", h.name, name)
 			env.Set(name, roots)
-			put(&s.shortened, name, searchPath{whole, roots})
+			s.shortened[name] = searchPath{whole, roots}
 		}
 	}
 	return env

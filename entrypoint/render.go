@@ -56,7 +56,7 @@ func (s *startup) render(t template) ([]result, error) {
 		return nil, err
 	}
 	source, destination := shownPath{sourceName, t.source.String()}, shownPath{destinationName, t.destination.String()}
-	r := rendering{startup: s, ifMissing: t.ifMissing}
+	r := rendering{startup: s, ifMissing: t.ifMissing, sources: map[string]string{}}
 	from, _ := os.Stat(source.name) // r.add reports the error.
 	to, err := os.Stat(destination.name)
 	switch {
@@ -134,7 +134,7 @@ func (r *rendering) addFile(source, destination shownPath, mode fs.FileMode) err
 	if other, isTaken := r.sources[destination.name]; isTaken {
 		return fmt.Errorf("%s is written from %s too; remove one of them", destination.shown, other)
 	}
-	put(&r.sources, destination.name, source.shown)
+	r.sources[destination.name] = source.shown
 	content, _, err := r.read(source.name, false)
 	if err != nil {
 		return err

@@ -134,6 +134,8 @@ type startup struct {
 func newStartup(workload reaper.Command, options Options) *startup {
 	s := &startup{Options: options.withoutEmptyValues(), relay: newRelay(), tell: log.Infof, args: workload.Args}
 	s.env = environ.NewTable(workload.Env)
+	s.setByUser, s.copiedByUser = map[string]overridden{}, map[string]string{}
+	s.trusted = map[string]*volume.User{}
 	s.withholds = lacksStartingValue(workload.Env)
 	s.hookPaths = s.Hooks
 	s.inSetUp = slices.ContainsFunc(s.settings(), func(c setting) bool { return c.stage != always && len(c.values) > 0 })

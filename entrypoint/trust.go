@@ -52,7 +52,7 @@ func (s *startup) exposure(name string) string {
 	guard := s.foreseeingGuard()
 	place := guard.Exposure(name)
 	if place == "" {
-		put(&s.trusted, name, guard.User)
+		s.trusted[name] = guard.User
 	}
 	return place
 }

@@ -114,7 +114,7 @@ func (s *startup) changeUser() error {
 		return s.cannotBecome(who, err)
 	}
 	s.user.found.changes = false
-	s.cachedGuard, s.setByUser = nil, nil // Nothing runs as root from here on.
+	s.cachedGuard, s.setByUser = nil, map[string]overridden{} // Nothing runs as root from here on.
 	return s.setOpenness(true)
 }
 

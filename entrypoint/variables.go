@@ -69,7 +69,7 @@ func (s *startup) assign(name string, t syntax.Text, from origin) error {
 	if from.isUsers {
 		for _, copied := range t.Names() {
 			if _, isUsers := s.setByUser[copied]; !isUsers {
-				put(&s.copiedByUser, copied, from.name)
+				s.copiedByUser[copied] = from.name
 			}
 		}
 	} else if users := s.usersVariableIn(t); users != "" {
@@ -79,13 +79,6 @@ func (s *startup) assign(name string, t syntax.Text, from origin) error {
 		s.secrets = append(s.secrets, value)
 	}
 	return s.set(name, value, from)
-}
-
-func put[T any](table *map[string]T, key string, value T) {
-	if *table == nil {
-		*table = map[string]T{}
-	}
-	(*table)[key] = value
 }
 
 // refersToSecret reports whether a variable in t holds a secret, as it is or within other text.
@@ -160,7 +153,7 @@ func (s *startup) noteChange(name, value string, from origin) error {
 	delete(s.setByUser, name)
 	if from.isUsers {
 		before.file = from.name
-		put(&s.setByUser, name, before)
+		s.setByUser[name] = before
 	}
 	s.forgetUser() // The variable may name the user or a directory.
 	return nil
