@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"initbox/entrypoint/internal/envfile"
+	"initbox/entrypoint/internal/textfile"
 	"initbox/internal/environ"
 	"initbox/internal/log"
 	"initbox/internal/syntax"
@@ -64,7 +65,7 @@ func (s *startup) withExports(from origin, env *environ.Table, run func(env []st
 		return err
 	}
 	from.name = fmt.Sprintf("the $%s of %s", environ.ExportsVariable, from.name)
-	content, err := exports.read()
+	content, err := textfile.Read(exports) // The program opened the file anew, so our offset is still 0.
 	if err != nil {
 		return fmt.Errorf("cannot load %s: %w", from.name, err)
 	}
@@ -72,7 +73,7 @@ func (s *startup) withExports(from origin, env *environ.Table, run func(env []st
 	if err != nil {
 		return err
 	}
-	return s.load(envFile{from, assignments})
+	return s.load(assignments, from)
 }
 
 // execute runs a hook or a command, within the time limit. name is what messages call it.

@@ -17,41 +17,39 @@ func (s *startup) envFileStep(written string) (step, error) {
 			return err
 		}
 		s.tell("load %s", p)
-		file, err := s.readEnvFile(name, p.String())
-		if err != nil {
-			return err
-		}
-		return s.load(file)
+		return s.loadEnvFile(name, p.String())
 	}}, err
 }
 
-// envFile is the parsed content of a file that the user named, or of a hook's exports.
-type envFile struct {
-	origin
-	assignments []envfile.Assignment
-}
-
-// readEnvFile parses the file at name, which messages call shown.
-func (s *startup) readEnvFile(name, shown string) (envFile, error) {
+// readEnvFile parses the file at name, which messages call shown. isUsers says that the user can choose its content.
+func (s *startup) readEnvFile(name, shown string) (assignments []envfile.Assignment, isUsers bool, err error) {
 	content, isUsers, err := s.read(name, false)
 	if err != nil {
-		return envFile{}, fmt.Errorf("cannot load %s: %w", shown, err)
+		return nil, isUsers, fmt.Errorf("cannot load %s: %w", shown, err)
 	}
-	assignments, err := envfile.Parse(shown, content)
-	return envFile{origin{name: shown, isUsers: isUsers}, assignments}, err
+	assignments, err = envfile.Parse(shown, content)
+	return assignments, isUsers, err
 }
 
-// load sets the variables of a file, in order.
-func (s *startup) load(file envFile) error {
+func (s *startup) loadEnvFile(name, shown string) error {
+	assignments, isUsers, err := s.readEnvFile(name, shown)
+	if err != nil {
+		return err
+	}
+	return s.load(assignments, origin{name: shown, isUsers: isUsers})
+}
+
+// load sets the variables of an env file or of a hook's exports, in order.
+func (s *startup) load(assignments []envfile.Assignment, from origin) error {
 	total := 0
-	for _, a := range file.assignments {
-		err := s.assign(a.Name, a.Value, file.origin)
+	for _, a := range assignments {
+		err := s.assign(a.Name, a.Value, from)
 		total += len(s.env.Get(a.Name))
 		if total > syntax.LargestResult { // A short file can name a long value many times.
 			err = errors.New("the values so far are over 16 MiB; have the program read the large values from files")
 		}
 		if err != nil {
-			return a.Fault(file.name, err)
+			return a.Fault(from.name, err)
 		}
 	}
 	return nil

@@ -120,7 +120,7 @@ func (s *startup) addHook(h hook) error {
 	if filepath.Ext(h.file) == ".env" {
 		h.kind = load
 		s.hooks = append(s.hooks, h)
-		_, err := s.readEnvFile(h.file, h.name) // An earlier hook may still change the file.
+		_, _, err := s.readEnvFile(h.file, h.name) // An earlier hook may still change the file.
 		return err
 	}
 	interpreter, argument, isScript := program.Shebang(h.file)
@@ -173,11 +173,7 @@ func (h hook) check(isStrict bool) error {
 
 func (s *startup) runHook(h hook) error {
 	if h.kind == load {
-		file, err := s.readEnvFile(h.file, h.name)
-		if err != nil {
-			return err
-		}
-		return s.load(file)
+		return s.loadEnvFile(h.file, h.name)
 	}
 	if err := cmp.Or(h.check(false), s.checkMissedVariables(h)); err != nil {
 		return err

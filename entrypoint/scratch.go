@@ -7,7 +7,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"initbox/entrypoint/internal/textfile"
 	"initbox/internal/procfs"
 )
 
@@ -57,9 +56,6 @@ func pathForOthers(fd int) string {
 	}
 	return fmt.Sprintf("/proc/%d/fd/%d", pid, fd)
 }
-
-// read returns what other processes have written. They opened the file anew, so our offset is still 0.
-func (f scratchFile) read() (string, error) { return textfile.Read(f) }
 
 func (f scratchFile) remove() {
 	_ = f.Close()
