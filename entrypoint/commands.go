@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
 	"initbox/entrypoint/internal/envfile"
@@ -16,7 +15,7 @@ import (
 )
 
 func (s *startup) commandStep(written string) (step, error) {
-	commands, err := syntax.ParseCommands(written, slices.Contains(s.Variables, variableOf("run")))
+	commands, err := syntax.ParseCommands(written, s.isFromVariable("run"))
 	return step{
 		describe: func() {
 			for _, words := range commands {

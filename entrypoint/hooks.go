@@ -102,8 +102,9 @@ func (s *startup) findHooks(name, shown string) error {
 	var problems *multierror.Error
 	for _, entry := range entries {
 		h := hook{name: below(shown, entry.Name()), file: below(name, entry.Name())}
+		isHidden := entry.Name()[0] == '.' // A ConfigMap's ..data is one such.
 		// Stat follows links, since every file of a ConfigMap is one.
-		if info, err := os.Stat(h.file); err == nil && info.IsDir() || isHiddenOrLeftover(entry.Name()) {
+		if info, err := os.Stat(h.file); err == nil && info.IsDir() || isHidden || isLeftover(entry.Name()) {
 			log.Infof("ignore %s", h.name)
 		} else {
 			problems = multierror.Append(problems, s.addHook(h))
@@ -185,9 +186,6 @@ func (s *startup) runHook(h hook) error {
 		return s.execute("hook "+h.name, slices.Concat(h.interpreter, []string{h.file}, s.words.Strings()), env)
 	})
 }
-
-// isHiddenOrLeftover reports whether name is a leftover or a dotfile, such as a ConfigMap's ..data.
-func isHiddenOrLeftover(name string) bool { return name[0] == '.' || isLeftover(name) }
 
 // isLeftover reports whether name is disabled, or is a backup by an editor or a package manager.
 func isLeftover(name string) bool {

@@ -44,11 +44,14 @@ func (s *startup) withoutDone(steps []step) []step {
 	for _, c := range s.settings() {
 		if c.mustNotRepeat() && slices.Contains(strings.Fields(done), s.doneEntry(c)) {
 			s.tell("skip %s, which an entrypoint further up has obeyed", cmp.Or(s.setting(c.flag), DefaultHooks))
-			steps = slices.DeleteFunc(steps, func(next step) bool { return next.flag == c.flag && next.stage != always })
+			steps = slices.DeleteFunc(steps, c.hasMade)
 		}
 	}
 	return steps
 }
+
+// hasMade reports whether a step comes from this setting. The stage tells apart two settings of one flag.
+func (c setting) hasMade(next step) bool { return next.flag == c.flag && next.stage == c.stage }
 
 func (c setting) mustNotRepeat() bool {
 	// A secret is gone from its pointer once it is loaded, and a pipe is another file in another process.
@@ -146,9 +149,7 @@ func (s *startup) withoutClaimed(steps []step) []step {
 
 // noteTaken records which steps this start is going to take.
 func (s *startup) noteTaken(steps []step) {
-	s.record.taken = slices.DeleteFunc(s.settings(), func(c setting) bool {
-		return !c.mustNotRepeat() || !slices.ContainsFunc(steps, func(next step) bool { return next.flag == c.flag && next.stage != always })
-	})
+	s.record.taken = slices.DeleteFunc(s.settings(), func(c setting) bool { return !c.mustNotRepeat() || !slices.ContainsFunc(steps, c.hasMade) })
 	for _, next := range steps {
 		if s.canDoDamage(next) {
 			asVariable, asFlag := s.claimsOf(next, s.Sets)
@@ -199,7 +200,7 @@ func (s *startup) updateDone() {
 
 // withdraw keeps the variable of a flag that has been obeyed from the workload.
 func (s *startup) withdraw(flag string) {
-	if slices.Contains(s.Variables, variableOf(flag)) {
+	if s.isFromVariable(flag) {
 		s.env.Unset(variableOf(flag))
 	}
 }

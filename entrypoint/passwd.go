@@ -1,7 +1,6 @@
 package entrypoint
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -59,14 +58,14 @@ func (s *startup) ensurePasswdEntry(name string, user identity) {
 	}
 	entry := fmt.Sprintf("%s:x:%d:%d:%[1]s:%[4]s:%[5]s\n", name, user.UID, user.GID, home, program.Shell)
 	existing, readErr := os.ReadFile(file) // A scratch image has none.
-	if len(existing) > 0 && !bytes.HasSuffix(existing, []byte{'\n'}) {
+	if len(existing) > 0 && existing[len(existing)-1] != '\n' {
 		entry = "\n" + entry
 	}
 	if appendTo(file, entry) == nil {
 		if errors.Is(readErr, os.ErrNotExist) {
 			_ = os.Chmod(file, 0o644) // The file is new, and the umask may have made it unreadable.
 		}
-	} else if s.useNSSWrapper(append(existing, entry...)) != nil {
+	} else if !s.useNSSWrapper(string(existing) + entry) {
 		log.Warnf("%s has no passwd entry, so ssh will refuse to run; make %s writable (chmod g=u), or install nss_wrapper in the image",
 			user.name(), accounts.PasswdFile)
 	}
@@ -86,21 +85,21 @@ func appendTo(name, line string) error {
 	return errors.Join(err, file.Close())
 }
 
-// useNSSWrapper makes the workload's C library read passwd in place of the real file.
-func (s *startup) useNSSWrapper(passwd []byte) error {
+// useNSSWrapper makes the workload's C library read passwd in place of the real file, and reports whether it could.
+func (s *startup) useNSSWrapper(passwd string) bool {
 	library := findNSSWrapper()
 	if library == "" {
-		return os.ErrNotExist
+		return false
 	}
-	var entries []byte
-	for line := range bytes.Lines(passwd) {
-		if bytes.Count(line, []byte{':'}) == 6 && line[0] != '#' { // Any other line makes nss_wrapper give up.
-			entries = append(entries, line...)
+	var entries strings.Builder
+	for line := range strings.Lines(passwd) {
+		if strings.Count(line, ":") == 6 && line[0] != '#' { // Any other line makes nss_wrapper give up.
+			entries.WriteString(line)
 		}
 	}
-	file := s.keepPasswd(string(entries))
+	file := s.keepPasswd(entries.String())
 	if file == "" {
-		return os.ErrNotExist
+		return false
 	}
 	groups := accounts.GroupFile // nss_wrapper does nothing unless it is given a group file too.
 	if _, err := os.Stat(groups); err != nil {
@@ -111,7 +110,7 @@ func (s *startup) useNSSWrapper(passwd []byte) error {
 	if preload := s.env.Get("LD_PRELOAD"); !strings.Contains(preload, "libnss_wrapper") {
 		s.env.Set("LD_PRELOAD", strings.TrimSuffix(library+":"+preload, ":"))
 	}
-	return nil
+	return true
 }
 
 // keepPasswd puts the content of a passwd file where the workload can read it, and returns that path or "".

@@ -75,13 +75,17 @@ func shownValue(flag, value string) string {
 // setting returns the name by which the user set a flag: --flag, or the flag's variable. It returns
 // "" for the workload and for the default hooks, which no setting has asked for.
 func (o Options) setting(flag string) string {
-	switch variable := variableOf(flag); {
+	switch {
 	case flag == "", flag == "hooks" && len(o.Hooks) == 0:
 		return ""
-	case slices.Contains(o.Variables, variable):
-		return variable
+	case o.isFromVariable(flag):
+		return variableOf(flag)
 	}
 	return "--" + flag
+}
+
+func (o Options) isFromVariable(flag string) bool {
+	return slices.Contains(o.Variables, variableOf(flag))
 }
 
 const variablePrefix = "INITBOX_"

@@ -23,7 +23,7 @@ func (s *startup) open(name string, isUsersChoice bool) (file *os.File, isUsers 
 	} else {
 		file, err = os.OpenFile(name, os.O_RDONLY|unix.O_NOCTTY, 0)
 	}
-	return file, isUsers, adviceOnReading(text.Cause(err))
+	return file, isUsers, adviceOnReading(err)
 }
 
 func (s *startup) read(name string, isUsersChoice bool) (content string, isUsers bool, err error) {
@@ -50,7 +50,7 @@ func (s *startup) list(name string) (entries []fs.DirEntry, isUsers bool, err er
 	case err == io.EOF:
 		return nil, isUsers, nil
 	}
-	return entries, isUsers, adviceOnReading(text.Cause(err))
+	return entries, isUsers, adviceOnReading(err)
 }
 
 // mostFiles bounds a directory of hooks, and the whole of a template's SRC.
@@ -58,7 +58,9 @@ const mostFiles = 10_000
 
 var errTooManyFiles = fmt.Errorf("it has over %d files; check that it is the right directory", mostFiles)
 
+// adviceOnReading returns the cause of err without the path, and with the way out.
 func adviceOnReading(err error) error {
+	err = text.Cause(err)
 	switch {
 	case errors.Is(err, unix.ENOENT), errors.Is(err, unix.ENOTDIR):
 		return fmt.Errorf("%w; check the path and its mount", err)

@@ -36,8 +36,12 @@ func (rl *relay) serve(setUp *reaper.SetUp, run func() error) error {
 		close(rl.calls)
 	}()
 	for {
+		awaitUnlessStopped := setUp.AwaitBeforeRun
+		if rl.inSetUp {
+			awaitUnlessStopped = setUp.Await
+		}
 		var call func(*reaper.SetUp) error
-		err := rl.awaitUnlessStopped(setUp, func() error {
+		err := awaitUnlessStopped(func() error {
 			call = <-rl.calls
 			return nil
 		})
@@ -49,14 +53,6 @@ func (rl *relay) serve(setUp *reaper.SetUp, run func() error) error {
 		}
 		rl.results <- call(setUp)
 	}
-}
-
-// awaitUnlessStopped runs work, and returns early with an error at a request to stop.
-func (rl *relay) awaitUnlessStopped(setUp *reaper.SetUp, work func() error) error {
-	if rl.inSetUp {
-		return setUp.Await(work)
-	}
-	return setUp.AwaitBeforeRun(work)
 }
 
 // withReaper has the Reaper's goroutine make a call for a step. The call must touch no file, which could block.

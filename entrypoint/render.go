@@ -14,7 +14,6 @@ import (
 
 	"initbox/entrypoint/internal/textfile"
 	"initbox/internal/syntax"
-	"initbox/internal/text"
 )
 
 // result is the template of one file, ready to be written.
@@ -94,7 +93,7 @@ func (r *rendering) add(source, destination shownPath) {
 	case !isDir && r.ifMissing && oldErr == nil:
 		return // A restart needs neither this source nor its variables.
 	case err != nil:
-		err = adviceOnReading(text.Cause(err))
+		err = adviceOnReading(err)
 	case info.Mode().IsRegular():
 		err = r.addFile(source, destination, info.Mode().Perm())
 	case !isDir:

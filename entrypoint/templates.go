@@ -89,7 +89,7 @@ func (s *startup) writeTemplate(t template) error {
 		return err
 	}
 	inPlaceOf := func(r result, act func(*volume.Dir, string) error) error {
-		dir, name, err := guard.OpenParent(r.destination.name, volume.CreateForUser)
+		dir, name, err := guard.OpenParent(r.destination.name)
 		if err == nil {
 			defer dir.Close()
 			err = act(dir, name)

@@ -44,8 +44,8 @@ const (
 	Fail Missing = iota
 	// Create makes the directory, for this process's user.
 	Create
-	// CreateForUser makes the directory, and gives it to the Guard's user.
-	CreateForUser
+	// createForUser makes the directory, and gives it to the Guard's user.
+	createForUser
 )
 
 // route says how to follow a path.
@@ -65,9 +65,9 @@ func (g Guard) OpenDir(path string, missing Missing) (*Dir, error) {
 }
 
 // OpenParent returns the directory of the file at path, and the file's name there. It follows links as
-// OpenDir does, the file's own too.
-func (g Guard) OpenParent(path string, missing Missing) (d *Dir, name string, err error) {
-	return g.walk(path, route{missing: missing, endsInFile: true})
+// OpenDir does, the file's own too. It makes each missing directory for the Guard's user.
+func (g Guard) OpenParent(path string) (d *Dir, name string, err error) {
+	return g.walk(path, route{missing: createForUser, endsInFile: true})
 }
 
 func (g Guard) newWalk() *Dir { return &Dir{file: file{fd: unix.AT_FDCWD}, guard: g} }
@@ -171,7 +171,7 @@ func (d *Dir) follow(link file, r route) (string, error) {
 
 // makeDir creates a directory. Unless it is the last in the path, anyone may read and enter it, whatever the umask.
 func (d *Dir) makeDir(name string, missing Missing, isLast bool) (file, error) {
-	if !isLast && missing != CreateForUser {
+	if !isLast && missing != createForUser {
 		mask := unix.Umask(0)
 		defer unix.Umask(mask)
 		unix.Umask(mask &^ 0o555)
@@ -181,7 +181,7 @@ func (d *Dir) makeDir(name string, missing Missing, isLast bool) (file, error) {
 		return file{fd: -1}, refusal
 	}
 	made, err := d.lookUp(name)
-	if user := d.guard.User; refusal == nil && err == nil && missing == CreateForUser && user != nil && made.is(unix.S_IFDIR) {
+	if user := d.guard.User; refusal == nil && err == nil && missing == createForUser && user != nil && made.is(unix.S_IFDIR) {
 		_ = unix.Fchownat(made.fd, ".", user.UID, user.GID, 0) // Writing a file for the user will meet the same error.
 	}
 	return made, err
