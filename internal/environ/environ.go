@@ -23,9 +23,10 @@ type Env []string
 
 // Lookup returns the value of name, and whether it is set at all.
 func (e Env) Lookup(name string) (string, bool) {
+	prefix := name + "="
 	for _, entry := range e {
-		if len(entry) > len(name) && entry[len(name)] == '=' && strings.HasPrefix(entry, name) {
-			return entry[len(name)+1:], true
+		if value, found := strings.CutPrefix(entry, prefix); found {
+			return value, true
 		}
 	}
 	return "", false

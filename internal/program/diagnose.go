@@ -1,6 +1,7 @@
 package program
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -29,10 +30,7 @@ func Explain(path string, err error) error {
 	case errors.Is(err, unix.ENOENT), errors.Is(err, unix.EACCES), errors.Is(err, unix.ENOEXEC):
 		why = diagnose(path)
 	}
-	if why == "" {
-		why = err.Error()
-	}
-	return exit.With(exit.CannotRun, startError{path, why, err})
+	return exit.With(exit.CannotRun, startError{path, cmp.Or(why, err.Error()), err})
 }
 
 // diagnose returns what is wrong with path as a program, or "".
@@ -78,7 +76,7 @@ func diagnoseELF(path string, head head) string {
 	if arch := head.architecture(); arch != runtime.GOARCH {
 		return fmt.Sprintf("it is built for another architecture, %s, and this machine is %s; use a build for %[2]s", arch, runtime.GOARCH)
 	}
-	if loader := dynamicLoader(path); loader != "" && !Executable(loader) {
+	if loader := dynamicLoader(path, head); loader != "" && !Executable(loader) {
 		return "its dynamic loader " + loader + " is not found; use an image with the C library that it was built for, or a static build"
 	}
 	return ""

@@ -76,15 +76,11 @@ func (h head) architecture() string {
 
 // dynamicLoader returns the PT_INTERP of a native ELF file, or "". Package debug/elf would add
 // half a megabyte to the binary for this.
-func dynamicLoader(path string) string {
+func dynamicLoader(path string, header head) string {
 	const tableAt, countAt = 32, 56               // In the file's header.
 	const entrySize, offsetAt, sizeAt = 56, 8, 32 // In an entry of the table.
 	const interpreterEntry, longestPath = 3, 4096
 	order := binary.NativeEndian
-	header := readHead(path)
-	if !header.isELF() {
-		return ""
-	}
 	table := readAt(path, int64(order.Uint64(header[tableAt:])), int64(order.Uint16(header[countAt:]))*entrySize)
 	for ; len(table) >= entrySize; table = table[entrySize:] {
 		if order.Uint32(table) == interpreterEntry {

@@ -2,6 +2,7 @@
 package program
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -75,19 +76,14 @@ func Find(name string, env environ.Env) (string, error) {
 	}
 	unusable := ""
 	for dir := range strings.SplitSeq(search, ":") {
-		if dir == "" {
-			dir = "."
-		}
-		path := strings.TrimSuffix(dir, "/") + "/" + name
+		path := strings.TrimSuffix(cmp.Or(dir, "."), "/") + "/" + name
 		if _, err := os.Stat(path); err != nil {
 			continue
 		}
 		if Executable(path) {
 			return path, nil
 		}
-		if unusable == "" {
-			unusable = path
-		}
+		unusable = cmp.Or(unusable, path)
 	}
 	if unusable == "" {
 		return "", notFound(name, fmt.Sprintf("not found in PATH (%s); %s", search, adviceOnName(name)))
