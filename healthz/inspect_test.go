@@ -277,3 +277,21 @@ func TestExportedSeriesAreDistinctAndBoundedAndKeepTheWorst(t *testing.T) {
 		}
 	}
 }
+
+// A container whose forks were refused for a neighbour's fault ranks high, and gets no advice.
+func TestTableKeepsToAdviceOnThreeRowsWhenTheFourthHasNone(t *testing.T) {
+	f := files{"proc/self": "-> 1", "proc/1/mountinfo": ""}
+	for i, cgroup := range []string{"/a", "/b", "/c", "/full/victim", "/e"} {
+		f.add(live(1+i, 0, "server", 1), v2(cgroup))
+		f.limit(cgroup, "1 max")
+		f["sys/fs/cgroup"+cgroup+"/pids.events"] = fmt.Sprintln("max", 100-i)
+	}
+	f.limit("/full", "99 100")
+	in := inspect(t, f)
+	if fourth := in.Containers[3]; fourth.Cgroup != "/full/victim" || fourth.Advice != "" {
+		t.Fatalf("the fourth row is %+v", fourth)
+	}
+	if table := in.Table(1000, false); strings.Count(table, "has refused") != 3 || !strings.Contains(table, "--all has advice on more") {
+		t.Error(table)
+	}
+}

@@ -34,7 +34,7 @@ func (in Inspection) Table(width int, all bool) string {
 		if c.Advice == "" {
 			continue
 		}
-		if i == measure.MostNamed && !all {
+		if i >= measure.MostNamed && !all {
 			out.WriteString("\n--all has advice on more.\n")
 			break
 		}
