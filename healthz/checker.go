@@ -60,7 +60,7 @@ func (c *checker) check() {
 	c.finishMeasuring()
 	short := slices.ContainsFunc(c.findings, judge.Finding.IsShortage)
 	c.own.Remember(&c.found, short, c.thresholds().Need(&c.found))
-	c.servers.ask(false)
+	c.servers.ask(c.servers.targets)
 }
 
 // checkReadOnly checks without taking a PID, and without asking a server.

@@ -128,13 +128,14 @@ const startingInterval = time.Second
 // awaitServers asks between the checks. Otherwise /healthz would fail for a whole interval after a server is up,
 // and a server that hangs within that interval would never count as started.
 func (m *Monitor) awaitServers() {
-	for anyIsStarting := len(m.checker.servers.targets) > 0; anyIsStarting; {
+	servers := m.checker.servers
+	for anyIsStarting := len(servers.targets) > 0; anyIsStarting; {
 		time.Sleep(startingInterval)
 		m.mutex.Lock()
 		m.beginCheck()
-		m.checker.servers.ask(true)
+		servers.ask(servers.starting())
 		m.publish()
-		anyIsStarting = m.checker.servers.anyIsStarting()
+		anyIsStarting = len(servers.starting()) > 0
 		m.mutex.Unlock()
 		if m.checker.own.IsInit {
 			self.DropPages()

@@ -8,7 +8,6 @@ import (
 	"initbox/healthz/internal/judge"
 	"initbox/healthz/internal/measure"
 	"initbox/healthz/internal/wording"
-	"initbox/internal/endpoint"
 	"initbox/internal/text"
 )
 
@@ -108,7 +107,7 @@ func (c *checker) describe(f judge.Finding, several int) string {
 func (c *checker) report(findings []judge.Finding) Report {
 	found := &c.found
 	r := Report{
-		Healthy: !slices.ContainsFunc(findings, judge.Finding.Fails), Failures: []string{}, Notes: c.describer(found).Notes(c.servers.answers),
+		Healthy: !slices.ContainsFunc(findings, judge.Finding.Fails), Failures: []string{}, Notes: c.describer(found).Notes(),
 		Zombies:   Zombies{found.Zombies, found.Parents, found.YoungZombies, found.Elsewhere},
 		PIDs:      PIDs{Current: found.Tasks, Container: found.Tasks, Young: found.YoungTasks, ForksRefused: forksRefusedIn(found)},
 		Leftovers: found.Leftovers,
@@ -129,13 +128,25 @@ func (c *checker) report(findings []judge.Finding) Report {
 		r.PIDs.Percent = new(fullest.ShownPercent())
 		r.PIDs.Source = string(fullest.Source)
 	}
-	for _, result := range c.servers.answers[:c.servers.urls] {
-		r.HTTP = append(r.HTTP, Answer{wording.Short(result.Name), result.Status, errorOf(result)})
-	}
-	for _, result := range c.servers.answers[c.servers.urls:] {
-		r.Connections = append(r.Connections, Connection{wording.Short(result.Name), errorOf(result)})
+	for _, t := range c.servers.targets {
+		r.addAnswer(t)
 	}
 	return r
+}
+
+func (r *Report) addAnswer(t *target) {
+	name, problem := wording.Short(t.Name), ""
+	if t.answer.Err != nil {
+		problem = t.answer.Err.Error()
+	}
+	if t.check == judge.HTTP {
+		r.HTTP = append(r.HTTP, Answer{name, t.answer.Status, problem})
+	} else {
+		r.Connections = append(r.Connections, Connection{name, problem})
+	}
+	if t.answer.LeftHost {
+		r.Notes = append(r.Notes, wording.LeftHost(name))
+	}
 }
 
 func forksRefusedIn(c *measure.Container) *int {
@@ -143,13 +154,6 @@ func forksRefusedIn(c *measure.Container) *int {
 		return nil
 	}
 	return new(c.Refused.Total)
-}
-
-func errorOf(result endpoint.Result) string {
-	if result.Err == nil {
-		return ""
-	}
-	return result.Err.Error()
 }
 
 // String is one line when healthy, and one for each failure when not. Each warning and note adds a line.

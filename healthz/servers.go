@@ -11,32 +11,36 @@ import (
 	"initbox/internal/endpoint"
 )
 
-// servers are the URLs and the addresses that a check asks, with their last answers.
+// servers are the URLs and the addresses that a check asks.
 type servers struct {
 	client *endpoint.Client
-	// targets has the URLs first, and urls is their number. answers and hasPassed have an entry for each target.
-	targets   []endpoint.Target
-	urls      int
-	answers   []endpoint.Result
-	hasPassed []bool
+	// targets has the URLs first.
+	targets []*target
+}
+
+// target is a URL or an address, with its last answer.
+type target struct {
+	endpoint.Target
+	// check is judge.HTTP or judge.Connect.
+	check     judge.Check
+	answer    endpoint.Result
+	hasPassed bool
 }
 
 func newServers(o Options) (*servers, error) {
-	s := &servers{client: &endpoint.Client{Timeout: o.HTTPTimeout, Lookup: endpoint.InHosts, Header: http.Header{}}, urls: len(o.URLs)}
+	s := &servers{client: &endpoint.Client{Timeout: o.HTTPTimeout, Lookup: endpoint.InHosts, Header: http.Header{}}}
 	for i, written := range slices.Concat(o.URLs, o.Addresses) {
-		parse, what := endpoint.ParseURL, "a URL"
-		if i >= s.urls {
-			parse, what = endpoint.ParseAddress, "an address"
+		check, parse, what := judge.HTTP, endpoint.ParseURL, "a URL"
+		if i >= len(o.URLs) {
+			check, parse, what = judge.Connect, endpoint.ParseAddress, "an address"
 		}
-		target, err := parse(written)
+		parsed, err := parse(written)
 		if err != nil {
 			return nil, fmt.Errorf("cannot use %s: %w", what, err)
 		}
-		target = target.Hiding(o.Secrets)
-		s.targets = append(s.targets, target)
-		s.answers = append(s.answers, endpoint.Result{Name: target.Name, Err: endpoint.ErrNotAsked})
+		parsed = parsed.Hiding(o.Secrets)
+		s.targets = append(s.targets, &target{Target: parsed, check: check, answer: endpoint.Result{Name: parsed.Name, Err: endpoint.ErrNotAsked}})
 	}
-	s.hasPassed = make([]bool, len(s.targets))
 	for _, line := range o.Headers {
 		name, value, err := endpoint.ParseHeader(line)
 		if err != nil {
@@ -52,41 +56,37 @@ func newServers(o Options) (*servers, error) {
 
 // checkHosts returns an error if a target's host is a name that /etc/hosts lacks.
 func (s *servers) checkHosts() error {
-	for _, target := range s.targets {
-		if err := target.CheckHost(endpoint.InHosts); err != nil {
-			return fmt.Errorf("cannot check %s: %w", wording.Short(target.Name), err)
+	for _, t := range s.targets {
+		if err := t.CheckHost(endpoint.InHosts); err != nil {
+			return fmt.Errorf("cannot check %s: %w", wording.Short(t.Name), err)
 		}
 	}
 	return nil
 }
 
-// ask asks every server, or with onlyStarting those that have never passed.
-func (s *servers) ask(onlyStarting bool) {
-	var targets []endpoint.Target
-	var places []int
-	for i, target := range s.targets {
-		if !onlyStarting || !s.hasPassed[i] {
-			targets, places = append(targets, target), append(places, i)
-		}
+// ask asks the targets all at once, and records their answers.
+func (s *servers) ask(targets []*target) {
+	var endpoints []endpoint.Target
+	for _, t := range targets {
+		endpoints = append(endpoints, t.Target)
 	}
-	for n, answer := range s.client.Ask(targets...) {
-		i := places[n]
-		s.answers[i] = answer
-		s.hasPassed[i] = s.hasPassed[i] || answer.Failure() == nil
+	for i, answer := range s.client.Ask(endpoints...) {
+		t := targets[i]
+		t.answer = answer
+		t.hasPassed = t.hasPassed || answer.Failure() == nil
 	}
 }
 
-func (s *servers) anyIsStarting() bool { return slices.Contains(s.hasPassed, false) }
+// starting returns the targets that have never passed.
+func (s *servers) starting() []*target {
+	return slices.DeleteFunc(slices.Clone(s.targets), func(t *target) bool { return t.hasPassed })
+}
 
-// findings has an entry for each server whose last answer did not pass.
+// findings has an entry for each target whose last answer did not pass.
 func (s *servers) findings() (findings []judge.Finding) {
-	for i, answer := range s.answers {
-		finding := judge.Finding{Check: judge.HTTP, Answer: answer, Starting: !s.hasPassed[i]}
-		if i >= s.urls {
-			finding.Check = judge.Connect
-		}
-		if answer.Failure() != nil {
-			findings = append(findings, finding)
+	for _, t := range s.targets {
+		if t.answer.Failure() != nil {
+			findings = append(findings, judge.Finding{Check: t.check, Answer: t.answer, Starting: !t.hasPassed})
 		}
 	}
 	return findings

@@ -6,13 +6,12 @@ import (
 	"io/fs"
 
 	"initbox/healthz/internal/measure"
-	"initbox/internal/endpoint"
 	"initbox/internal/text"
 )
 
 // Notes say what a check of one container could not see. A watchdog logs each distinct note once, so a
 // note must hold no figure that changes.
-func (d Describer) Notes(answers []endpoint.Result) (notes []string) {
+func (d Describer) Notes() (notes []string) {
 	if why := d.Found.Untried; why != nil {
 		wayOut := "declare the limit with --pid-limit, and set --min-free-pids off"
 		if d.PIDLimit > 0 {
@@ -23,13 +22,13 @@ func (d Describer) Notes(answers []endpoint.Result) (notes []string) {
 	if d.Found.OriginErr != nil {
 		notes = append(notes, unknownOrigins(d.Found.OriginErr, `"initbox inspect --origin NAME" reads it as root on the node`))
 	}
-	for _, answer := range answers {
-		if answer.LeftHost {
-			notes = append(notes, "cannot see whether "+text.Printable(Short(answer.Name))+
-				" works: it redirects to another host, which counts as success; ask a path that does not, or send what a proxy would, such as --http-header 'X-Forwarded-Proto: https'")
-		}
-	}
 	return notes
+}
+
+// LeftHost is the note on a URL that redirects to another host.
+func LeftHost(url string) string {
+	return "cannot see whether " + text.Printable(url) + " works: it redirects to another host, which counts as success; " +
+		"ask a path that does not, or send what a proxy would, such as --http-header 'X-Forwarded-Proto: https'"
 }
 
 func unknownOrigins(why error, wayOut string) string {
