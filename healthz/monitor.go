@@ -143,10 +143,17 @@ func (m *Monitor) awaitServers() {
 	}
 }
 
+// beginCheck lets /healthz fail if the check that begins now gets stuck.
 func (m *Monitor) beginCheck() {
-	if m.server != nil {
-		m.server.BeginCheck(m.checker.watchForStuck())
+	if m.server == nil {
+		return
 	}
+	began, client := time.Now(), m.checker.servers.client
+	var timeLimit time.Duration
+	if len(m.checker.servers.targets) > 0 {
+		timeLimit = client.Timeout
+	}
+	m.server.BeginCheck(func() string { return stuckVerdict(time.Since(began), timeLimit, client.Asking()) })
 }
 
 // locate finds the container, once. NewMonitor would be too early for it, since package reaper makes the
@@ -179,7 +186,8 @@ func (m *Monitor) Check() error {
 	m.checker.own.Paused = proc.Unfrozen(cmp.Or(m.service.Interval, paused), paused)
 	m.checker.check()
 	m.checked = time.Now()
-	report, findings := m.publish()
+	findings := m.publish()
+	report := m.checker.report(findings)
 	m.warningLog.warn(m.warnings(findings))
 	m.warningLog.note(report.Notes)
 
@@ -208,8 +216,8 @@ func (m *Monitor) trend() string {
 		text.Roughly(time.Since(m.first.at)), m.first.zombies, found.Zombies, m.first.tasks, found.Tasks)
 }
 
-// publish returns the outcome of the last check, and gives it to the server if there is one.
-func (m *Monitor) publish() (Report, []judge.Finding) {
+// publish returns the findings of the last check, and gives its pages to the server if there is one.
+func (m *Monitor) publish() []judge.Finding {
 	findings := m.checker.allFindings()
 	for i, f := range findings { // Our own lack of descriptors is no reason to restart a workload.
 		cause := f.Answer.Err
@@ -218,15 +226,11 @@ func (m *Monitor) publish() (Report, []judge.Finding) {
 		}
 		findings[i].Warns = f.Warns || sys.OutOfDescriptors(cause)
 	}
-	report := m.checker.report(findings)
 	if m.server != nil {
-		public := report
-		if !report.Healthy {
-			public = m.checker.report(withoutQuotes(findings))
-		}
-		m.server.Publish(report.Healthy, public.String(), m.metrics(report.Healthy))
+		public := m.checker.report(withoutQuotes(findings))
+		m.server.Publish(public.Healthy, public.String(), m.metrics(public.Healthy))
 	}
-	return report, findings
+	return findings
 }
 
 // withoutQuotes is for /healthz, which anyone on the network may read, while a server may answer only on loopback.

@@ -24,13 +24,3 @@ func stuckVerdict(running, timeLimit time.Duration, asking string) string {
 	}
 	return fmt.Sprintf(unhealthy+"a check has been stuck for %v while %s", text.Roughly(running), where)
 }
-
-// watchForStuck returns a function that gives, on any goroutine, the stuckVerdict of a check that begins now.
-func (c *checker) watchForStuck() func() string {
-	began := time.Now()
-	var timeLimit time.Duration
-	if len(c.servers.targets) > 0 {
-		timeLimit = c.HTTPTimeout
-	}
-	return func() string { return stuckVerdict(time.Since(began), timeLimit, c.servers.client.Asking()) }
-}

@@ -25,7 +25,7 @@ func (l *warningLog) warn(lines map[judge.Check][]string) {
 	for check := range judge.Checks {
 		kind := &l.kinds[check]
 		if len(lines[check]) == 0 {
-			// Severity that comes and goes must not start the intervals afresh each time.
+			// Trouble that comes and goes must not start the intervals afresh each time.
 			kind.sinceWarned++
 			if kind.sinceWarned > kind.warned {
 				kind.warned = 0
