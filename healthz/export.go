@@ -34,7 +34,7 @@ func (i Inspector) Export(ctx context.Context, service Service) error {
 	if service.Interval <= 0 {
 		service.Interval = defaultInterval
 	}
-	look, err := i.open()
+	node, err := i.open()
 	if err != nil {
 		return err
 	}
@@ -42,7 +42,7 @@ func (i Inspector) Export(ctx context.Context, service Service) error {
 	if err := threads.Reserve(threads.Budget(threads.Uses{Checks: true, Server: true, Origins: i.Origin != ""}) + threads.ForOSSignal); err != nil {
 		return fmt.Errorf("cannot start: %s", program.NoPIDFree)
 	}
-	e := exporter{look: look, service: service}
+	e := exporter{node: node, service: service}
 	first, err := e.refresh()
 	if err != nil {
 		return err
@@ -71,7 +71,7 @@ func (i Inspector) Export(ctx context.Context, service Service) error {
 }
 
 type exporter struct {
-	look    func() (Inspection, error)
+	node    *measure.Node
 	service Service
 	server  server.Server
 }
@@ -81,7 +81,7 @@ type exporter struct {
 func (e *exporter) refresh() (Inspection, error) {
 	began := time.Now()
 	e.server.BeginCheck(func() string { return stuckVerdict(time.Since(began), 0, "") })
-	in, err := e.look()
+	in, err := inspectNode(e.node)
 	if err != nil {
 		e.server.Publish(false, unhealthy+text.Printable(err.Error()), nil)
 		return in, err

@@ -69,15 +69,15 @@ type Inspector struct {
 
 // Inspect measures every container in view, once.
 func (i Inspector) Inspect() (Inspection, error) {
-	look, err := i.open()
+	node, err := i.open()
 	if err != nil {
 		return Inspection{}, err
 	}
-	return look()
+	return inspectNode(node)
 }
 
-// open checks the root, and returns a function that makes a new Inspection at each call.
-func (i Inspector) open() (look func() (Inspection, error), err error) {
+// open checks the root, and returns the node below it.
+func (i Inspector) open() (*measure.Node, error) {
 	if err := threads.StartPoller(1); err != nil {
 		return nil, err
 	}
@@ -85,8 +85,7 @@ func (i Inspector) open() (look func() (Inspection, error), err error) {
 	if err != nil {
 		return nil, err
 	}
-	node := measure.NewNode(root, i.Origin)
-	return func() (Inspection, error) { return inspectNode(node, root) }, nil
+	return measure.NewNode(root, i.Origin), nil
 }
 
 // resolveRoot returns root in the form that the paths in mountinfo begin with: absolute, without links, and
@@ -104,15 +103,15 @@ func resolveRoot(root string) (string, error) {
 
 const howToRoot = "give --root the directory where the node's /proc, /sys and /var/log are mounted, such as /host"
 
-func inspectNode(node *measure.Node, root string) (Inspection, error) {
+func inspectNode(node *measure.Node) (Inspection, error) {
 	view, err := node.Measure()
-	if err == measure.ErrNoProcess {
-		return Inspection{}, fmt.Errorf("%s/proc shows no process; mount it, or %s", root, howToRoot)
-	}
 	if err != nil {
-		return Inspection{}, fmt.Errorf("cannot read %s/proc: %w; %s", root, err, howToRoot)
+		return Inspection{}, fmt.Errorf("cannot read %s/proc: %w; %s", node.Root, err, howToRoot)
 	}
-	in := Inspection{Node: Node{Tasks: view.Tasks}, Notes: wording.ViewNotes(view, root), readable: view.Readable, unreadable: view.Unreadable}
+	if len(view.Containers) == 0 {
+		return Inspection{}, fmt.Errorf("%s/proc shows no process; mount it, or %s", node.Root, howToRoot)
+	}
+	in := Inspection{Node: Node{Tasks: view.Tasks}, Notes: wording.ViewNotes(view, node.Root), readable: view.Readable, unreadable: view.Unreadable}
 	if view.Limit > 0 {
 		in.Node.Limit = &view.Limit
 	}

@@ -2,7 +2,6 @@ package measure
 
 import (
 	"cmp"
-	"errors"
 	"maps"
 	"slices"
 	"strconv"
@@ -16,13 +15,15 @@ import (
 
 // Node measures every container in view, again and again.
 type Node struct {
+	// Root is the directory that has the node's /proc, /sys and /var/log.
+	Root     string
 	snapshot snapshot
 	origins  *origin.Reader
 }
 
-// NewNode looks at the /proc, /sys and /var/log below root. The variable says where a process came from, or is "".
+// NewNode looks below root. The variable says where a process came from, or is "".
 func NewNode(root, variable string) *Node {
-	return &Node{snapshot{fs: &procfs.FS{Root: root}}, origin.NewReader(root, variable)}
+	return &Node{root, snapshot{fs: &procfs.FS{Root: root}}, origin.NewReader(root, variable)}
 }
 
 // View is one look at a node.
@@ -48,30 +49,28 @@ type Listed struct {
 	Container
 }
 
-// ErrNoProcess says that /proc is an empty directory.
-var ErrNoProcess = errors.New("no process is in view")
-
 // row is the processes of one container or other cgroup, which become one Listed.
 type row struct {
-	cgroup.Container
+	// cgroup is the name that /proc gives, less any cgroups inside the container.
+	cgroup string
 	analysis
 }
 
-// Measure takes one look.
+// Measure takes one look. The View is empty if /proc shows no live process.
 func (n *Node) Measure() (View, error) {
 	ownPID, _ := n.snapshot.fs.OwnPID() // The node's /proc may not show this process.
 	if err := n.snapshot.take(ownPID); err != nil {
 		return View{}, err
 	}
 	if len(n.snapshot.live) == 0 {
-		return View{}, ErrNoProcess
+		return View{}, nil
 	}
 	rows, hierarchy := n.sortIntoRows()
 	view := n.readNode()
 	for _, r := range rows {
-		name := hierarchy.Absolute(r.Cgroup)
+		name := hierarchy.Absolute(r.cgroup)
 		identity := cgroup.Identify(name)
-		place, visible := hierarchy.Cgroup(r.Cgroup)
+		place, visible := hierarchy.Cgroup(r.cgroup)
 		if !visible {
 			view.UnseenCgroups++
 		}
@@ -80,7 +79,7 @@ func (n *Node) Measure() (View, error) {
 		view.Containers = append(view.Containers, c)
 		view.InView += c.Tasks
 	}
-	view.UnnamedPods = readNames(n.snapshot.fs.Root).apply(view.Containers)
+	view.UnnamedPods = readNames(n.Root).apply(view.Containers)
 	n.countUnseen(&view)
 	return view, nil
 }
@@ -129,7 +128,7 @@ func (n *Node) sortIntoRows() ([]*row, cgroup.Hierarchy) {
 			identity := cgroup.Identify(name)
 			key := cmp.Or(identity.ID, text.Printable(identity.Cgroup))
 			if byIdentity[key] == nil {
-				byIdentity[key] = &row{identity, analysis{snapshot: &n.snapshot, ages: agesFor(0)}}
+				byIdentity[key] = &row{identity.Cgroup, analysis{snapshot: &n.snapshot, ages: agesFor(0)}}
 				rows = append(rows, byIdentity[key])
 			}
 			byName[name] = byIdentity[key]
