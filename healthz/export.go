@@ -102,7 +102,7 @@ func (p *metricsPage) addInspection(in Inspection) {
 	var containers []labelled
 	for i := range min(len(in.Containers), mostExported) {
 		c := &in.Containers[i]
-		names := labels{}.and("namespace", c.Namespace).and("pod", c.Pod).and("container", c.Name).and("container_id", c.ID)
+		names := labels("").and("namespace", c.Namespace).and("pod", c.Pod).and("container", c.Name).and("container_id", c.ID)
 		if c.ID == "" {
 			names = names.and("cgroup", c.Cgroup)
 		}

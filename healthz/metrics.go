@@ -3,9 +3,7 @@ package healthz
 import (
 	"bytes"
 	"fmt"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"initbox/healthz/internal/measure"
@@ -48,24 +46,18 @@ type metricsPage struct {
 	family metric
 }
 
-// labels are the labels of a series, each as NAME="VALUE".
-type labels []string
+// labels are the labels of a series, as NAME="VALUE",NAME="VALUE".
+type labels string
 
 // and returns l with one more label, unless its value is empty. The value must be printable.
 func (l labels) and(name, value string) labels {
 	if value == "" {
 		return l
 	}
-	value = strings.ReplaceAll(value, `\`, `\\`)
-	value = strings.ReplaceAll(value, `"`, `\"`)
-	return append(slices.Clone(l), name+`="`+value+`"`)
-}
-
-func (l labels) String() string {
-	if len(l) == 0 {
-		return ""
+	if l != "" {
+		l += ","
 	}
-	return "{" + strings.Join(l, ",") + "}"
+	return l + labels(name+"="+strconv.Quote(value)) // Of printable text, Quote escapes only \ and ", as Prometheus does.
 }
 
 func (p *metricsPage) add(m metric, value float64, l labels) {
@@ -73,16 +65,19 @@ func (p *metricsPage) add(m metric, value float64, l labels) {
 		p.family = m
 		fmt.Fprintf(&p.text, "# HELP %s %s\n# TYPE %s %s\n", m.name, m.help, m.name, m.kind)
 	}
+	if l != "" {
+		l = "{" + l + "}"
+	}
 	fmt.Fprintf(&p.text, "%s%s %s\n", m.name, l, strconv.FormatFloat(value, 'f', -1, 64))
 }
 
-func (p *metricsPage) addPlain(m metric, value float64) { p.add(m, value, nil) }
+func (p *metricsPage) addPlain(m metric, value float64) { p.add(m, value, "") }
 
 func (p *metricsPage) addTime(m metric, at time.Time) { p.addPlain(m, float64(at.UnixMilli())/1000) }
 
 // addCheck writes the version, and the series by which an alert can tell that checks still run.
 func (p *metricsPage) addCheck(service Service, ended time.Time) {
-	p.add(buildMetric, 1, labels{}.and("version", text.Printable(service.Version)))
+	p.add(buildMetric, 1, labels("").and("version", text.Printable(service.Version)))
 	p.addTime(timestampMetric, ended)
 	p.addPlain(intervalMetric, service.Interval.Seconds())
 }
@@ -97,7 +92,7 @@ type labelled struct {
 // it writes only the limit and its usage.
 func (p *metricsPage) addContainers(containers []labelled, node *measure.Container) {
 	for _, c := range containers {
-		p.add(tasksMetric, float64(c.found.Tasks+c.found.YoungTasks), c.labels)
+		p.add(tasksMetric, float64(c.found.AllTasks()), c.labels)
 	}
 	for _, c := range containers {
 		p.add(zombiesMetric, float64(c.found.Zombies+c.found.YoungZombies), c.labels)

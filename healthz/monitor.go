@@ -273,7 +273,7 @@ func (m *Monitor) metrics(healthy bool) []byte {
 	if c.found.Err == nil {
 		found := c.found // A copy, since only the metrics take --max-pids for a limit.
 		if c.MaxPIDs != Off {
-			found.AddLimit(maxPIDs, c.MaxPIDs, found.Tasks+found.YoungTasks)
+			found.AddLimit(maxPIDs, c.MaxPIDs, found.AllTasks())
 		}
 		p.addContainers([]labelled{{found: &found}}, nil)
 		p.addPlain(blockingMetric, float64(len(found.Blocking)))

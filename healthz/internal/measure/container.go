@@ -38,6 +38,9 @@ type Container struct {
 	Culprits
 }
 
+// AllTasks counts the tasks of any age.
+func (c *Container) AllTasks() int { return c.Tasks + c.YoungTasks }
+
 // Evidence counts what a restart would free for good. A live process counts once, whatever its threads,
 // since two wanted daemons may have many. Threads count only when a watchdog has seen their number grow.
 func (c *Container) Evidence() int { return max(c.Zombies+c.Orphaned+c.Stayed, c.Grown) }

@@ -44,7 +44,7 @@ func (o *Own) Remember(c *Container, short bool, free int) {
 		return
 	}
 	h := &o.history
-	h.learnUsualTasks(c.Tasks+c.YoungTasks, o.MinAge)
+	h.learnUsualTasks(c.AllTasks(), o.MinAge)
 	if !short {
 		h.tasksAtLastPass = c.Tasks
 	}

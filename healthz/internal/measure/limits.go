@@ -73,7 +73,7 @@ func (c *Container) addLevels(levels []cgroup.Level) {
 			source = OwnCgroup
 		}
 		if level.Limit != cgroup.Unlimited {
-			c.AddLimit(source, level.Limit, max(level.Tasks, c.Tasks+c.YoungTasks))
+			c.AddLimit(source, level.Limit, max(level.Tasks, c.AllTasks()))
 		}
 	}
 }

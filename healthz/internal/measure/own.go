@@ -76,7 +76,7 @@ func (o *Own) Measure(need func(*Container) int) Container {
 	c.Elsewhere = elsewhere
 	c.addLevels(levels)
 	if o.PIDLimit > 0 {
-		c.AddLimit(Declared, o.PIDLimit, c.Tasks+c.YoungTasks)
+		c.AddLimit(Declared, o.PIDLimit, c.AllTasks())
 	}
 	if limit, binds := o.UserLimit(o.FS); binds {
 		tasks, young := o.userTasks()
