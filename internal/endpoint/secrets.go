@@ -3,8 +3,10 @@ package endpoint
 import (
 	"cmp"
 	"maps"
+	"net"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"initbox/internal/text"
@@ -30,11 +32,11 @@ func (t Target) Hiding(variables map[string]string) Target {
 
 // NameFrom returns a name for messages from a text that still has its ${}, with the address if the text hides that.
 func (t Target) NameFrom(unexpanded string) string {
-	name := text.WithoutSecret(unexpanded)
-	if strings.Contains(name, t.Address()) {
+	name, address := text.WithoutSecret(unexpanded), net.JoinHostPort(t.host, strconv.Itoa(t.port))
+	if t.host == "" || strings.Contains(name, address) { // A Unix socket has no host.
 		return name
 	}
-	return name + " (" + t.Address() + ")"
+	return name + " (" + address + ")"
 }
 
 // forms returns the ways in which a server may repeat a value. Of a whole URL, it repeats the path.

@@ -7,7 +7,6 @@ package endpoint
 import (
 	"cmp"
 	"errors"
-	"net"
 	"net/url"
 	"path/filepath"
 	"strconv"
@@ -34,14 +33,6 @@ type Target struct {
 
 // SocketPath returns the path of a Unix socket, and "" for a TCP server.
 func (t Target) SocketPath() string { return t.path }
-
-// Address returns the HOST:PORT of a TCP server, and "" for a Unix socket.
-func (t Target) Address() string {
-	if t.host == "" {
-		return ""
-	}
-	return net.JoinHostPort(t.host, strconv.Itoa(t.port))
-}
 
 // Parse reads s as a URL if it begins with "http://" or "https://", and otherwise as an address.
 func Parse(s string) (Target, error) {

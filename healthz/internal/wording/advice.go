@@ -119,11 +119,7 @@ func (a Adviser) timeLimit(g measure.Group) string {
 	if name == "" || strings.Trim(name, plain) != "" {
 		name = "NAME"
 	}
-	advice := "give them a time limit with --max-age " + name + ":D (it also ends a wanted one of that name, and frees no PID if their parent never waits for them)"
-	if a.Adopter != measure.OurInit {
-		advice = "with initbox as the init, " + advice
-	}
-	return advice
+	return a.withOurInit("give them a time limit with --max-age " + name + ":D (it also ends a wanted one of that name, and frees no PID if their parent never waits for them)")
 }
 
 // onOrphans returns the cure for the orphans of an adopter with this role.
@@ -135,10 +131,9 @@ func onOrphans(adopter measure.Role) string {
 	return wrap + ", or, with initbox as the init, " + endOrphans
 }
 
-// onBlocking returns the cure for a blocking orphan of an adopter with this role.
-func onBlocking(adopter measure.Role) string {
-	const cure = "set --stuck-after, which ends it only if it stays so"
-	if adopter == measure.OurInit {
+// withOurInit takes a cure that is a flag of initbox's init, and says so if the container has another init.
+func (a Adviser) withOurInit(cure string) string {
+	if a.Adopter == measure.OurInit {
 		return cure
 	}
 	return "with initbox as the init, " + cure

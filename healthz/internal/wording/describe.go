@@ -187,10 +187,11 @@ func listCulprits(parts []string) string {
 }
 
 func (d Describer) blocking() string {
+	const cure = "set --stuck-after, which ends it only if it stays so"
 	all := d.Found.Blocking
 	oldest := all[0]
 	line := fmt.Sprintf("blocking orphan: %s, %v old, holds a pipe that %s reads, and made no progress in the %v that it was watched; %s",
-		oldest.Orphan, text.Roughly(oldest.Age), oldest.Reader, text.Roughly(oldest.StuckFor), onBlocking(d.Adopter))
+		oldest.Orphan, text.Roughly(oldest.Age), oldest.Reader, text.Roughly(oldest.StuckFor), d.withOurInit(cure))
 	parts := []string{line}
 	for _, other := range measure.Few(all)[1:] {
 		parts = append(parts, other.Orphan.String())
