@@ -19,10 +19,8 @@ type Poller struct {
 	fd          int
 	file        *os.File
 	conn        syscall.RawConn
-	events      [16]unix.EpollEvent
-	ready       int
 	interrupted atomic.Bool
-	// onReadable is p.collect, bound once so that an idle init makes no garbage.
+	// onReadable is p.hasNews, bound once so that an idle init makes no garbage.
 	onReadable func(uintptr) bool
 	// busy counts the calls of Wait and Yield since the last sleep.
 	busy int
@@ -40,7 +38,7 @@ func NewPoller() (*Poller, error) {
 		return nil, err
 	}
 	p := &Poller{fd: fd, file: os.NewFile(uintptr(fd), "epoll")}
-	p.onReadable = p.collect
+	p.onReadable = p.hasNews
 	err = p.file.SetReadDeadline(time.Time{})
 	if err == nil {
 		p.conn, err = p.file.SyscallConn()
@@ -48,20 +46,17 @@ func NewPoller() (*Poller, error) {
 	return p, err
 }
 
-// Watch has Wait return for the events, such as unix.EPOLLIN, of fd.
-func (p *Poller) Watch(fd int, events uint32) error {
-	return unix.EpollCtl(p.fd, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: events, Fd: int32(fd)})
+// Watch has Wait return when fd is readable.
+func (p *Poller) Watch(fd int) error {
+	return unix.EpollCtl(p.fd, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN})
 }
 
-// Wait returns the events that are ready, in a slice that the next call overwrites. It also returns,
-// perhaps with no event, at the deadline or after Interrupt. The zero time is no deadline.
-func (p *Poller) Wait(deadline time.Time) []unix.EpollEvent {
+// Wait returns when a watched descriptor is readable, at the deadline, or after Interrupt. The zero time is no deadline.
+func (p *Poller) Wait(deadline time.Time) {
 	p.Yield()
-	p.ready = 0
 	if p.file.SetReadDeadline(deadline) != nil || p.conn.Read(p.onReadable) != nil {
-		p.collect(0)
+		p.hasNews(0) // This uses up an Interrupt, which would otherwise end the next Wait too.
 	}
-	return p.events[:p.ready]
 }
 
 // Yield is for a round of the caller's loop that needs no Wait. After many rounds without a sleep it
@@ -81,14 +76,12 @@ func (p *Poller) Interrupt() {
 	_ = p.file.SetReadDeadline(time.Unix(1, 0)) // It fails only on a closed file.
 }
 
-// collect takes the events that are ready, without waiting, and reports whether Wait should return.
-func (p *Poller) collect(uintptr) (done bool) {
-	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.fd), uintptr(unsafe.Pointer(&p.events)), uintptr(len(p.events)), 0, 0, 0)
-	if errno == 0 {
-		p.ready = int(n)
-	}
+// hasNews reports whether Wait should return. It does not wait.
+func (p *Poller) hasNews(uintptr) (done bool) {
+	var event unix.EpollEvent
+	ready, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.fd), uintptr(unsafe.Pointer(&event)), 1, 0, 0, 0)
 	interrupted := p.interrupted.Swap(false)
-	done = interrupted || p.ready > 0 || errno != 0
+	done = interrupted || ready > 0 || errno != 0
 	if !done {
 		p.busy = 0
 	}

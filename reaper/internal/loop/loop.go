@@ -65,7 +65,7 @@ func New() (*Loop, error) {
 	}
 	poller, err := sys.NewPoller()
 	if err == nil {
-		err = poller.Watch(signals.FD, unix.EPOLLIN)
+		err = poller.Watch(signals.FD)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot start: cannot wait for events: %w", err)
