@@ -48,6 +48,5 @@ func OpenProcess(pid int) (int, error) {
 // SignalProcess sends sig to the process behind a pidfd.
 func SignalProcess(pidfd int, sig syscall.Signal) error {
 	_, _, errno := unix.RawSyscall6(unix.SYS_PIDFD_SEND_SIGNAL, uintptr(pidfd), uintptr(sig), 0, 0, 0, 0)
-	_, err := result(0, errno)
-	return err
+	return AsError(errno)
 }

@@ -99,8 +99,7 @@ func TakePending(wanted Mask, info *SignalInfo) bool {
 // QueueSignal is sigqueue(3).
 func QueueSignal(pid int, info *SignalInfo) error {
 	_, _, errno := unix.RawSyscall(unix.SYS_RT_SIGQUEUEINFO, uintptr(pid), uintptr(info.Number), uintptr(unsafe.Pointer(info)))
-	_, err := result(0, errno)
-	return err
+	return AsError(errno)
 }
 
 // SignalFD returns a descriptor that is readable while one of wanted is pending.

@@ -38,8 +38,7 @@ func Fcntl(fd, command, argument int) (int, error) {
 // Prctl is prctl(2), for an option that takes a number.
 func Prctl(option, value int) error {
 	_, _, errno := unix.RawSyscall6(unix.SYS_PRCTL, uintptr(option), uintptr(value), 0, 0, 0, 0)
-	_, err := result(0, errno)
-	return err
+	return AsError(errno)
 }
 
 // Ioctl is ioctl(2) on a terminal or a pipe. A caller in the background of a terminal has to block SIGTTOU.
@@ -60,6 +59,14 @@ func Call(trap, a, b, c, d uintptr) (result int)
 //go:nosplit
 //go:norace
 func Errno(result int) syscall.Errno { return syscall.Errno(max(-result, 0)) }
+
+// AsError returns errno as an error, which is nil for 0.
+func AsError(errno syscall.Errno) error {
+	if errno == 0 {
+		return nil
+	}
+	return errno
+}
 
 // OutOfDescriptors reports whether an error is the fault of the limit on open files.
 func OutOfDescriptors(err error) bool { return err == unix.EMFILE || err == unix.ENFILE }

@@ -3,7 +3,6 @@ package threads
 import (
 	"os"
 	"sync"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -77,10 +76,7 @@ func Exit(status int) {
 // sends no signal when it dies, which also hides it from sys.Reap.
 func startTrialChild() (pid int, err error) {
 	result := cloneWithSignalsBlocked(unix.CLONE_VM | unix.CLONE_FILES | unix.CLONE_FS)
-	if result < 0 {
-		return 0, syscall.Errno(-result)
-	}
-	return result, nil
+	return result, sys.AsError(sys.Errno(result))
 }
 
 // cloneWithSignalsBlocked keeps a handler from running in the child, where it would write to our memory.

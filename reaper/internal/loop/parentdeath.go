@@ -62,14 +62,10 @@ func keepParentDeathSignal(replacement syscall.Signal) {
 func forgetParentDeathSignal() {
 	err := threads.OnEveryThread(func() error {
 		_, _, errno := syscall.AllThreadsSyscall(unix.SYS_PRCTL, unix.PR_SET_PDEATHSIG, 0, 0)
-		switch errno {
-		case 0:
-			return nil
-		case unix.ENOTSUP:
+		if errno == unix.ENOTSUP {
 			return errors.New("a build with cgo cannot take it back; build with CGO_ENABLED=0")
-		default:
-			return errno
 		}
+		return sys.AsError(errno)
 	})
 	if err != nil {
 		log.Warnf("the parent's death may still send %s too: %v", signals.Name(parentDeath.signal), err)

@@ -66,11 +66,3 @@ func resetActions(ignored, except sys.Mask) {
 		}
 	}
 }
-
-// asError turns 0 into nil.
-func asError(errno syscall.Errno) error {
-	if errno == 0 {
-		return nil
-	}
-	return errno
-}

@@ -93,7 +93,7 @@ func StartKeeper(plan KeeperPlan) (Keeper, error) {
 	}
 	k.takeover.addNumber(plan.TakeoverPrefix)
 	pid, errno := k.run()
-	return Keeper{pid, k.shared}, asError(errno)
+	return Keeper{pid, k.shared}, sys.AsError(errno)
 }
 
 // run forks the keeper, and is all of the keeper's life. It returns only in the front.

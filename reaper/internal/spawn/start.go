@@ -64,7 +64,7 @@ func Start(p Program, where Placement) (pid int, err error) {
 		return 0, err
 	}
 	pid, errno := l.fork()
-	return pid, asError(errno)
+	return pid, sys.AsError(errno)
 }
 
 // StartFailure returns why the program that was started last never ran, or nil.
@@ -73,7 +73,7 @@ func StartFailure() error {
 	if err != nil {
 		return err
 	}
-	return asError(syscall.Errno(atomic.LoadUint32(&b.failure)))
+	return sys.AsError(syscall.Errno(atomic.LoadUint32(&b.failure)))
 }
 
 //go:nosplit
