@@ -38,32 +38,6 @@ func (fs *FS) Children(parent Process) (children []int, err error) {
 // IsThread reports whether pid is the id of a thread other than a process's first.
 func (fs *FS) IsThread(pid int) bool {
 	status, _ := fs.read(fs.pathOf(pid, "/status"), inPieces)
-	_, status, _ = bytes.Cut(status, []byte("\nTgid:"))
-	status, _, _ = bytes.Cut(status, []byte{'\n'})
-	leader, known := number(bytes.TrimSpace(status))
+	leader, known := number(valueAfter(status, "\nTgid:"))
 	return known && leader != pid
-}
-
-// Variable returns the value that an environment variable had when a process was started, or "".
-func (fs *FS) Variable(pid int, name string) (string, error) {
-	content, err := fs.read(fs.pathOf(pid, "/environ"), inPieces)
-	prefix := []byte(name + "=")
-	for entry := range bytes.SplitSeq(content, []byte{0}) {
-		if value, found := bytes.CutPrefix(entry, prefix); found {
-			return string(value), nil
-		}
-	}
-	return "", err
-}
-
-// Environment returns the variables that a process was started with.
-func (fs *FS) Environment(pid int) ([]string, error) {
-	content, err := fs.read(fs.pathOf(pid, "/environ"), inPieces)
-	var env []string
-	for entry := range bytes.SplitSeq(content, []byte{0}) {
-		if len(entry) > 0 {
-			env = append(env, string(entry))
-		}
-	}
-	return env, err
 }

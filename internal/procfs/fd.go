@@ -1,7 +1,6 @@
 package procfs
 
 import (
-	"bytes"
 	"cmp"
 	"strconv"
 	"unsafe"
@@ -101,9 +100,7 @@ func (fs *FS) access(pid, dir, fd int) (read, write bool) {
 	}
 	direct := FS{Root: fs.Root, KeepThread: fs.KeepThread} // This runs on the worker already.
 	info, _ := direct.read(fs.pathOf(pid, "/fdinfo/"+strconv.Itoa(fd)), inPieces)
-	_, info, _ = bytes.Cut(info, []byte("flags:"))
-	info, _, _ = bytes.Cut(info, []byte{'\n'})
-	flags, err := strconv.ParseUint(string(bytes.TrimSpace(info)), 8, 32)
+	flags, err := strconv.ParseUint(string(valueAfter(info, "flags:")), 8, 32)
 	mode := flags & unix.O_ACCMODE
 	return err == nil && mode != unix.O_WRONLY, err == nil && mode != unix.O_RDONLY
 }

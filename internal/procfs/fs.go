@@ -169,6 +169,13 @@ func (fs *FS) call(trap, a, b, c, d, e uintptr) (uintptr, error) {
 	}
 }
 
+// valueAfter returns the rest of the line that has label, without the spaces around it. It is empty if no line has label.
+func valueAfter(content []byte, label string) []byte {
+	_, rest, _ := bytes.Cut(content, []byte(label))
+	value, _, _ := bytes.Cut(rest, []byte{'\n'})
+	return bytes.TrimSpace(value)
+}
+
 // number reads a count or an id, which has no sign.
 func number(digits []byte) (n int, ok bool) {
 	parsed, err := strconv.ParseUint(string(digits), 10, 63)

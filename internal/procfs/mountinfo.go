@@ -2,7 +2,6 @@ package procfs
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -45,18 +44,5 @@ func parseMounts(lines, typePrefix string) []Mount {
 	return mounts
 }
 
-// unescape undoes the kernel's \040 for a space, and the like.
-func unescape(path string) string {
-	var out []byte
-	for i := 0; i < len(path); i++ {
-		if path[i] == '\\' && i+3 < len(path) {
-			if b, err := strconv.ParseUint(path[i+1:i+4], 8, 8); err == nil {
-				out = append(out, byte(b))
-				i += 3
-				continue
-			}
-		}
-		out = append(out, path[i])
-	}
-	return string(out)
-}
+// unescape restores the four characters that the kernel escapes in a path.
+var unescape = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`).Replace

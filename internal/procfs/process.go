@@ -31,6 +31,24 @@ func (fs *FS) CommandLine(pid int) (string, error) {
 	return string(args), err
 }
 
+// Variable returns the value that an environment variable had when a process was started, or "".
+func (fs *FS) Variable(pid int, name string) (string, error) {
+	content, err := fs.read(fs.pathOf(pid, "/environ"), inPieces)
+	prefix := []byte(name + "=")
+	for entry := range bytes.SplitSeq(content, []byte{0}) {
+		if value, found := bytes.CutPrefix(entry, prefix); found {
+			return string(value), nil
+		}
+	}
+	return "", err
+}
+
+// Environment returns the variables that a process was started with.
+func (fs *FS) Environment(pid int) ([]string, error) {
+	content, err := fs.read(fs.pathOf(pid, "/environ"), inPieces)
+	return strings.FieldsFunc(string(content), func(r rune) bool { return r == 0 }), err
+}
+
 // Cgroups returns the content of /proc/PID/cgroup.
 func (fs *FS) Cgroups(pid int) ([]byte, error) {
 	return fs.read(fs.pathOf(pid, "/cgroup"), inOnePiece)
@@ -67,8 +85,7 @@ func (fs *FS) Transferred(pid int) (read, written int, err error) {
 // InnerPID returns the PID that a process has in its own namespace, or pid if /proc does not tell.
 func (fs *FS) InnerPID(pid int) int {
 	status, _ := fs.read(fs.pathOf(pid, "/status"), inPieces)
-	_, line, _ := bytes.Cut(status, []byte("\nNSpid:"))
-	line, _, _ = bytes.Cut(line, []byte{'\n'})
+	line := valueAfter(status, "\nNSpid:")
 	if inner, ok := number(line[bytes.LastIndexAny(line, "\t ")+1:]); ok {
 		return inner
 	}
@@ -78,10 +95,7 @@ func (fs *FS) InnerPID(pid int) int {
 // LockLimit returns the soft limit of a process on file locks, or 0 if it has none or cannot be read.
 func (fs *FS) LockLimit(pid int) int {
 	limits, _ := fs.read(fs.pathOf(pid, "/limits"), inPieces)
-	_, line, _ := bytes.Cut(limits, []byte("\nMax file locks"))
-	soft, _, _ := bytes.Cut(bytes.TrimSpace(line), []byte{' '})
-	if limit, ok := number(soft); ok {
-		return limit
-	}
-	return 0
+	soft, _, _ := bytes.Cut(valueAfter(limits, "\nMax file locks"), []byte{' '})
+	limit, _ := number(soft)
+	return limit
 }
