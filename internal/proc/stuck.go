@@ -12,8 +12,8 @@ import (
 // StuckJob is a job that the workload has been waiting for, and that has made no progress.
 type StuckJob struct {
 	Job
-	// Holders are the job's processes that hold a pipe which the workload reads.
-	Holders []*procfs.Process
+	// awaited are the job's descriptors on the pipes that the workload reads.
+	awaited []heldEnd
 	// For is how long the job has been stuck.
 	For time.Duration
 }
@@ -87,24 +87,21 @@ func keyOf(processes []*procfs.Process) string {
 // stuckJobs returns the jobs that keep the workload waiting. The other jobs of the pipeline need no cure.
 func (p pipeline) stuckJobs(length time.Duration) (stuck []StuckJob) {
 	for _, job := range p {
-		var holders []*procfs.Process
-		for _, end := range job.awaited {
-			holders = append(holders, end.holder)
-		}
-		if holders != nil {
-			stuck = append(stuck, StuckJob{job.Job, holders, length})
+		if len(job.awaited) > 0 {
+			stuck = append(stuck, StuckJob{job.Job, job.awaited, length})
 		}
 	}
 	return stuck
 }
 
-// IsSpared reports whether spares picks each holder, or a process above it. Ending the rest would cure nothing.
+// IsSpared reports whether spares picks each process that holds a pipe to the workload, or a process above it.
+// Ending the rest would cure nothing.
 func (j StuckJob) IsSpared(spares func(procfs.Process) bool) bool {
 	spared := map[int]bool{}
 	for _, p := range j.Job {
 		spared[p.PID] = spared[p.Parent] || spares(*p)
 	}
-	return !slices.ContainsFunc(j.Holders, func(p *procfs.Process) bool { return !spared[p.PID] })
+	return !slices.ContainsFunc(j.awaited, func(end heldEnd) bool { return !spared[end.holder.PID] })
 }
 
 // Unfrozen returns how much of a pause between two looks counts. The container may have been frozen for all

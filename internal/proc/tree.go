@@ -141,19 +141,15 @@ func (s Search) byScan(fs *procfs.FS) (found []procfs.Process, err error) {
 		}
 	}
 	tree := Link(all)
-	var visit func(p *procfs.Process, parentIsListed bool)
-	visit = func(p *procfs.Process, parentIsListed bool) {
-		isStray := s.Strays != 0 && p.Group == s.Strays && !p.Zombie() // Only PID 1 can reap a stray.
-		isListed := parentIsListed || p.Parent == s.Root || isStray
-		if isListed {
-			found = append(found, *p)
-		}
-		for _, child := range tree.Children[p.PID] {
-			visit(child, isListed)
-		}
-	}
+	inTree := map[int]bool{s.Root: true}
 	for _, root := range tree.Roots {
-		visit(root, false)
+		tree.Walk(root, func(p *procfs.Process) {
+			isStray := s.Strays != 0 && p.Group == s.Strays && !p.Zombie() // Only PID 1 can reap a stray.
+			if inTree[p.Parent] || isStray {
+				inTree[p.PID] = true
+				found = append(found, *p)
+			}
+		})
 	}
 	return found, fs.Failure
 }
