@@ -2,8 +2,10 @@ package ending
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -60,8 +62,10 @@ type Limiter struct {
 
 	// stopping says that the workload has been asked to stop.
 	stopping atomic.Bool
-	// quit is closed to ask the goroutine to end, and done is closed when the goroutine has ended.
-	quit, done chan struct{}
+	// The goroutine in running makes the looks, until quit cancels ctx.
+	running sync.WaitGroup
+	ctx     context.Context
+	quit    context.CancelFunc
 	// procFailed says that the last look could not read /proc.
 	procFailed bool
 	// interval is the longest pause between looks, and so how late a time may begin to count.
@@ -118,10 +122,9 @@ func (l *Limiter) Start(known proc.Known, restart func(Restart)) {
 	}
 	l.init, l.stuck.program = proc.OwnInit(l.fs, known), known.Program
 	l.sparing = Sparing{Keep: known.Keep, ServesOthers: l.usesHomeOf, ComesFromHook: l.init.ComesFromHook}
-	l.quit, l.done = make(chan struct{}), make(chan struct{})
+	l.ctx, l.quit = context.WithCancel(context.Background())
 	l.lookAt = time.Now().Add(l.interval)
-	go func() {
-		defer close(l.done)
+	l.running.Go(func() {
 		for l.pause() {
 			if needed := l.look(); needed != nil {
 				restart(*needed)
@@ -129,14 +132,14 @@ func (l *Limiter) Start(known proc.Known, restart func(Restart)) {
 			}
 			self.DropPages()
 		}
-	}()
+	})
 }
 
 // pause waits for the next look, and reports false if the Limiter is to quit.
 func (l *Limiter) pause() bool {
 	began := time.Now()
 	select {
-	case <-l.quit:
+	case <-l.ctx.Done():
 		return false
 	case <-time.After(l.lookAt.Sub(began)):
 		l.stuck.passed += proc.Unfrozen(max(l.lookAt.Sub(began), 0), time.Since(began))
@@ -153,20 +156,13 @@ func (l *Limiter) NoteStop() {
 
 // Stop cuts short the look that is going on, and gives the tree back to the loop.
 func (l *Limiter) Stop() {
-	if l != nil && !l.isQuitting() {
-		close(l.quit)
-		<-l.done
+	if l != nil {
+		l.quit()
+		l.running.Wait()
 	}
 }
 
-func (l *Limiter) isQuitting() bool {
-	select {
-	case <-l.quit:
-		return true
-	default:
-		return false
-	}
-}
+func (l *Limiter) isQuitting() bool { return l.ctx.Err() != nil }
 
 // look goes on with the endings that have begun, and begins those that are due. It returns nil unless a restart is needed.
 func (l *Limiter) look() *Restart {

@@ -211,7 +211,7 @@ func (e *ending) ask(p *progress) {
 
 func (e *ending) signal(p *progress, sigs ...syscall.Signal) (sent bool) {
 	e.holdInputs(p)
-	sent = e.tree.signal(p.Process, e.besideLoop, sigs) == nil
+	sent = e.tree.signal(p.Process, e.besideLoop, sigs...) == nil
 	if sent && p.asked == 0 && !p.killed && e.OnFirstSignal != nil {
 		e.OnFirstSignal(p.Process)
 	}
