@@ -63,8 +63,7 @@ func (f *front) holdersAtRest(holds func(procfs.Process) bool) []procfs.Process 
 	var before, lastNew []procfs.Process
 	for until, looks := time.Now().Add(searchTime), 1; ; looks++ {
 		look := f.look()
-		// The child of a process that ends during a look may be missed, so two looks in a row must agree.
-		atRest := look.Complete && slices.EqualFunc(before, look.Left, isUnchanged)
+		atRest := isAtRest(before, look)
 		before = look.Left
 		running := false
 		for _, p := range alive(look.Left) {
@@ -77,7 +76,7 @@ func (f *front) holdersAtRest(holds func(procfs.Process) bool) []procfs.Process 
 		late := deadline.Passed(until) && looks >= fewestLooks
 		switch {
 		case atRest && (!running || late):
-			return keepMatching(slices.Concat(look.Left, look.Spared), holds)
+			return holdersIn(look, holds)
 		case late && len(lastNew) > 0: // The newest process may have passed the output to one that we never saw.
 			return lastNew
 		case late:
@@ -96,10 +95,10 @@ func (f *front) holdersWhileRunning(holds func(procfs.Process) bool) []procfs.Pr
 	wasAtRest := false
 	for until, looks := time.Now().Add(searchTime), 0; !deadline.Passed(until) || looks < fewestLooks; looks++ {
 		look := f.look()
-		if holders := keepMatching(slices.Concat(look.Left, look.Spared), holds); len(holders) > 0 {
+		if holders := holdersIn(look, holds); len(holders) > 0 {
 			return holders
 		}
-		atRest := look.Complete && slices.EqualFunc(before, look.Left, isUnchanged)
+		atRest := isAtRest(before, look)
 		if atRest && len(alive(look.Left)) == 0 {
 			return nil
 		}
@@ -113,15 +112,19 @@ func (f *front) holdersWhileRunning(holds func(procfs.Process) bool) []procfs.Pr
 	return nil
 }
 
-// keepMatching returns the processes that match. It overwrites the list that it is given.
-func keepMatching(processes []procfs.Process, match func(procfs.Process) bool) []procfs.Process {
-	return slices.DeleteFunc(processes, func(p procfs.Process) bool { return !match(p) })
+// holdersIn returns the processes of a look, spared or not, that hold the output.
+func holdersIn(look ending.Look, holds func(procfs.Process) bool) []procfs.Process {
+	return slices.DeleteFunc(slices.Concat(look.Left, look.Spared), func(p procfs.Process) bool { return !holds(p) })
 }
 
 func alive(processes []procfs.Process) []procfs.Process {
 	return slices.DeleteFunc(slices.Clone(processes), procfs.Process.Zombie)
 }
 
-func isUnchanged(a, b procfs.Process) bool {
-	return proc.Identify(a) == proc.Identify(b) && a.Zombie() == b.Zombie()
+// isAtRest reports whether look has found the same leftovers as the look before it. The child of a process that
+// ends during a look may be missed, so two looks in a row must agree.
+func isAtRest(before []procfs.Process, look ending.Look) bool {
+	return look.Complete && slices.EqualFunc(before, look.Left, func(a, b procfs.Process) bool {
+		return proc.Identify(a) == proc.Identify(b) && a.Zombie() == b.Zombie()
+	})
 }
