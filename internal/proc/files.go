@@ -32,14 +32,18 @@ func (files OpenFiles) without(unwanted func(procfs.OpenFile) bool) OpenFiles {
 	return slices.DeleteFunc(slices.Clone(files), func(f procfs.OpenFile) bool { return leftOut[f.File] })
 }
 
-// Has reports whether one of the descriptors is open on file.
-func (files OpenFiles) Has(file procfs.File) bool {
-	return slices.ContainsFunc(files, func(f procfs.OpenFile) bool { return f.File == file })
-}
-
 // Meet reports whether the two lists have a file in common.
 func (files OpenFiles) Meet(others OpenFiles) bool {
-	return slices.ContainsFunc(files, func(f procfs.OpenFile) bool { return others.Has(f.File) })
+	theirs := setOf(others)
+	return slices.ContainsFunc(files, func(f procfs.OpenFile) bool { return theirs[f.File] })
+}
+
+func setOf(files OpenFiles) map[procfs.File]bool {
+	set := map[procfs.File]bool{}
+	for _, f := range files {
+		set[f.File] = true
+	}
+	return set
 }
 
 // A server may have a descriptor for each of its clients, so most looks stop after firstDescriptors.

@@ -59,14 +59,6 @@ func (j Jobs) awaitedPipelines(fs *procfs.FS) ([]pipeline, error) {
 	}), nil
 }
 
-func setOf(files OpenFiles) map[procfs.File]bool {
-	set := map[procfs.File]bool{}
-	for _, f := range files {
-		set[f.File] = true
-	}
-	return set
-}
-
 func readPipes(fs *procfs.FS, job Job, streams [3]procfs.File, workloadReads map[procfs.File]bool) pipedJob {
 	piped := pipedJob{Job: job}
 	for _, p := range job {
