@@ -129,7 +129,7 @@ func childrenOf(fs *procfs.FS, parent procfs.Process, withHidden bool) (children
 
 // byScan reads every process. It is for strays, and for a kernel that has no lists of children.
 func (s Search) byScan(fs *procfs.FS) (found []procfs.Process, err error) {
-	pids, err := fs.PIDs(nil)
+	pids, err := fs.PIDs()
 	if err != nil {
 		return nil, err
 	}

@@ -13,7 +13,7 @@ import (
 func (fs *FS) Children(parent Process) (children []int, err error) {
 	pid, threads := parent.PID, []int{parent.PID}
 	if parent.Threads != 1 {
-		threads, err = fs.readNumbers(fs.pathOf(pid, "/task"), nil)
+		threads, err = fs.readNumbers(fs.pathOf(pid, "/task"))
 	}
 	if err != nil {
 		return nil, err

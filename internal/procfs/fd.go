@@ -9,7 +9,7 @@ import (
 )
 
 // Descriptors lists the open descriptors of a process.
-func (fs *FS) Descriptors(pid int) ([]int, error) { return fs.readNumbers(fs.pathOf(pid, "/fd"), nil) }
+func (fs *FS) Descriptors(pid int) ([]int, error) { return fs.readNumbers(fs.pathOf(pid, "/fd")) }
 
 // File identifies the file that a descriptor is open on. It stays the same when the file is renamed or removed.
 type File struct {
@@ -76,7 +76,7 @@ func (fs *FS) OpenFiles(pid, most int, wanted func(File) bool) ([]OpenFile, erro
 			if n == 0 {
 				return files, cmp.Or(err, denied)
 			}
-			for _, fd := range appendNumbers(nil, entries[:n]) {
+			for _, fd := range numbersIn(entries[:n]) {
 				seen++
 				file, err := fs.identify(int(dir), strconv.Itoa(fd), 0)
 				if err == unix.EACCES {

@@ -121,13 +121,13 @@ func (fs *FS) readLink(path string) ([]byte, error) {
 	})
 }
 
-// readNumbers appends the entries of a directory whose names are numbers.
-func (fs *FS) readNumbers(path string, numbers []int) ([]int, error) {
+// readNumbers returns the entries of a directory whose names are numbers.
+func (fs *FS) readNumbers(path string) ([]int, error) {
 	entries, err := fs.read(path, asDirectory)
-	return appendNumbers(numbers, entries), err
+	return numbersIn(entries), err
 }
 
-func appendNumbers(numbers []int, entries []byte) []int {
+func numbersIn(entries []byte) (numbers []int) {
 	const lengthAt, nameAt = unsafe.Offsetof(unix.Dirent{}.Reclen), unsafe.Offsetof(unix.Dirent{}.Name)
 	for len(entries) > 0 {
 		length := binary.NativeEndian.Uint16(entries[lengthAt:])

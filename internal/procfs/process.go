@@ -15,8 +15,8 @@ func (fs *FS) OwnPID() (int, error) {
 	return pid, err
 }
 
-// PIDs appends the visible processes to pids.
-func (fs *FS) PIDs(pids []int) ([]int, error) { return fs.readNumbers(fs.Root+"/proc", pids) }
+// PIDs lists the visible processes.
+func (fs *FS) PIDs() ([]int, error) { return fs.readNumbers(fs.Root + "/proc") }
 
 // Owner returns the effective user of a process.
 func (fs *FS) Owner(pid int) (uid int, err error) {

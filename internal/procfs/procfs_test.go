@@ -95,7 +95,7 @@ func TestRealProc(t *testing.T) {
 	for _, fs := range []*FS{{}, {KeepThread: true}, {Worker: threads.NewWorker()}} {
 		pid := child.Process.Pid
 		p, err := fs.Process(pid)
-		pids, _ := fs.PIDs(nil)
+		pids, _ := fs.PIDs()
 		target, _ := fs.File(pid, 0)
 		pipes, _ := fs.OpenFiles(pid, 3, func(f File) bool { return f == target })
 		readsOnlyInput := target.Type == syscall.S_IFIFO && slices.Equal(pipes, []OpenFile{{File: target, Read: true}})

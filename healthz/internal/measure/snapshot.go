@@ -37,7 +37,7 @@ type snapshot struct {
 // take reads /proc again, and reuses the memory of the last snapshot.
 func (s *snapshot) take(ownPID int) (err error) {
 	*s = snapshot{fs: s.fs, isProbe: s.isProbe, ownPID: ownPID, began: time.Now(), live: s.live[:0], zombies: s.zombies[:0], seen: s.seen[:0]}
-	s.pids, err = s.fs.PIDs(nil)
+	s.pids, err = s.fs.PIDs()
 	if err != nil {
 		return err
 	}

@@ -91,7 +91,7 @@ func (s *sparing) isShared(home gnupg.Home) bool {
 	case s.caller == procfs.Self || len(callersEnv) == 0: // The caller's environment cannot be read, so ours has to do.
 		return true
 	}
-	pids, _ := fs.PIDs(nil)
+	pids, _ := fs.PIDs()
 	return slices.ContainsFunc(pids, func(pid int) bool {
 		if p, _ := fs.Process(pid); p.Name != proc.KeeperName || pid == s.keeper {
 			return false
