@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"initbox/e2e/internal/lab"
+	"initbox/e2e/internal/protocol"
+	"initbox/e2e/internal/shorthand"
 )
 
 func TestEntrypoint(t *testing.T) {
@@ -27,6 +29,7 @@ func TestEntrypoint(t *testing.T) {
 		contest{"chown", "the same, if they are the user's", "`chown -R`", []int{100, 100_000}, volume(user)},
 		contest{"template", "a template of N lines", "`envsubst`", []int{30, 15_000}, longTemplate},
 		contest{"template", "a directory of N templates", "a loop of `envsubst`", []int{3, 500}, manyTemplates},
+		contest{"passwd", "`--passwd-entry` beside N users", "`getent`, `echo`", []int{20, 20_000}, passwdEntry},
 		contest{"run", "N `--run`", "`gosu` for each", []int{1, 100}, commands},
 	)
 }
@@ -43,10 +46,10 @@ func starts(t *testing.T, flags []string, script string, env ...string) (ours, t
 	return onHost(t, with(args, "--", "/bin/true"), env...), onHost(t, []string{file + "/entrypoint.sh", "/bin/true"}, env...)
 }
 
-// numbered returns count copies of text, in which # stands for the copy's number.
+// numbered returns count copies of text, in which @ stands for the copy's number.
 func numbered(count int, text string) (copies []string) {
 	for i := range count {
-		copies = append(copies, strings.ReplaceAll(text, "#", fmt.Sprint(i)))
+		copies = append(copies, strings.ReplaceAll(text, "@", fmt.Sprint(i)))
 	}
 	return copies
 }
@@ -67,29 +70,29 @@ func limits(t *testing.T, _ int) (ours, theirs attempt) {
 }
 
 func envFile(t *testing.T, size int) (ours, theirs attempt) {
-	file := lab.Dir(t, map[string]string{"env": lines(size, `SERVICE_#_URL="http://${DOMAIN}/#"`)}) + "/env"
+	file := lab.Dir(t, map[string]string{"env": lines(size, `SERVICE_@_URL="http://${DOMAIN}/@"`)}) + "/env"
 	return starts(t, []string{"--env-file=" + file}, "set -a; . "+file, "DOMAIN=example.com")
 }
 
 func secrets(t *testing.T, size int) (ours, theirs attempt) {
-	dir := directoryOf(t, size, "#", "password-#\n")
-	return starts(t, numbered(size, "--secret=KEY_#"), lines(size, `export KEY_#="$(cat "$KEY_#_FILE")"; unset KEY_#_FILE`), numbered(size, "KEY_#_FILE="+dir+"/#")...)
+	dir := directoryOf(t, size, "@", "password-@\n")
+	return starts(t, numbered(size, "--secret=KEY_@"), lines(size, `export KEY_@="$(cat "$KEY_@_FILE")"; unset KEY_@_FILE`), numbered(size, "KEY_@_FILE="+dir+"/@")...)
 }
 
 func sets(t *testing.T, size int) (ours, theirs attempt) {
-	return starts(t, numbered(size, "--set=URL_#=http://${HOST:-db}/#"), lines(size, `export URL_#="http://${HOST:-db}/#"`))
+	return starts(t, numbered(size, "--set=URL_@=http://${HOST:-db}/@"), lines(size, `export URL_@="http://${HOST:-db}/@"`))
 }
 
 func waits(t *testing.T, size int) (ours, theirs attempt) {
 	lab.Need(t, "curl")
 	url := lab.NewServer(t, http.StatusOK).URL
-	return starts(t, numbered(size, "--wait-for="+url+"/#"), lines(size, "until curl -sf "+url+"/#; do sleep 1; done"))
+	return starts(t, numbered(size, "--wait-for="+url+"/@"), lines(size, "until curl -sf "+url+"/@; do sleep 1; done"))
 }
 
 func removals(t *testing.T, size int) (ours, theirs attempt) {
 	dir := lab.Dir(t, nil)
 	leaveLocks := func() {
-		for _, name := range numbered(size, dir+"/#.lock") {
+		for _, name := range numbered(size, dir+"/@.lock") {
 			lab.Must(t, os.WriteFile(name, nil, 0o644))
 		}
 	}
@@ -100,18 +103,15 @@ func removals(t *testing.T, size int) (ours, theirs attempt) {
 // hooks makes hooks whose names have an ending. take is what a script does with each.
 func hooks(ending, take string) func(*testing.T, int) (ours, theirs attempt) {
 	return func(t *testing.T, size int) (ours, theirs attempt) {
-		dir := directoryOf(t, size, "#"+ending+"*", "export READY_#=yes\n")
-		for _, name := range numbered(size, dir+"/#"+ending) { // numbered would take the # of this line for a number.
-			lab.Must(t, os.WriteFile(name, []byte("#!/bin/sh\n"+lab.Read(t, name)), 0))
-		}
+		dir := directoryOf(t, size, "@"+ending+"*", "#!/bin/sh\nexport READY_@=yes\n")
 		return starts(t, []string{"--hooks=" + dir}, "for hook in "+dir+"/*; do "+take+"; done")
 	}
 }
 
 func directories(t *testing.T, size int) (ours, theirs attempt) {
 	top := lab.Dir(t, nil)
-	all := strings.Join(numbered(size, top+"/#"), " ")
-	return starts(t, numbered(size, "--dir="+top+"/#"), "mkdir -p "+all+"\nchown -R "+user+" "+all)
+	all := strings.Join(numbered(size, top+"/@"), " ")
+	return starts(t, numbered(size, "--dir="+top+"/@"), "mkdir -p "+all+"\nchown -R "+user+" "+all)
 }
 
 // volume has the script give the files to an owner. If that is not the user, each side finds that all is the other's.
@@ -127,7 +127,7 @@ func volume(owner string) func(*testing.T, int) (ours, theirs attempt) {
 	}
 }
 
-const templateLine = "server app-#.${DOMAIN}:8080 weight=5 max_fails=3;"
+const templateLine = "server app-@.${DOMAIN}:8080 weight=5 max_fails=3;"
 
 func longTemplate(t *testing.T, size int) (ours, theirs attempt) {
 	lab.Need(t, "envsubst")
@@ -137,10 +137,22 @@ func longTemplate(t *testing.T, size int) (ours, theirs attempt) {
 
 func manyTemplates(t *testing.T, size int) (ours, theirs attempt) {
 	lab.Need(t, "envsubst")
-	from, to := directoryOf(t, size, "#.conf", lines(30, templateLine)), lab.Dir(t, nil)
+	from, to := directoryOf(t, size, "@.conf", lines(30, templateLine)), lab.Dir(t, nil)
 	return starts(t, []string{"--template=" + from + ":" + to}, "for file in "+from+`/*; do envsubst <"$file" >"`+to+`/${file##*/}"; done`, "DOMAIN=example.com")
 }
 
+// passwdEntry mounts a file of its own over /etc/passwd, and so takes its times inside a container.
+func passwdEntry(t *testing.T, size int) (ours, theirs attempt) {
+	lab.NeedRoot(t)
+	lab.Need(t, "tini", "gosu", "getent")
+	file, users := lab.Dir(t, map[string]string{"passwd": ""})+"/passwd", lines(size, "user@:x:1000@:100::/home:/bin/sh")
+	box := lab.Serve(t, lab.Spec{Setup: protocol.Setup{Mounts: []protocol.Mount{shorthand.Bind(file, "/etc/passwd")}}})
+	reset := func() { lab.Must(t, os.WriteFile(file, []byte(users), 0o644)) }
+	script := "getent passwd 999 || echo app:x:" + user + "::/:/bin/sh >>/etc/passwd; exec tini -s -- gosu " + user + " /bin/true"
+	return inside(box, 0, "initbox", "entrypoint", "--grace=5s", "--user="+user, "--passwd-entry=app", "--", "/bin/true").after(reset),
+		inside(box, 0, "sh", "-c", script).after(reset)
+}
+
 func commands(t *testing.T, size int) (ours, theirs attempt) {
-	return starts(t, numbered(size, "--run=/bin/true #"), lines(size, "gosu "+user+" /bin/true #"))
+	return starts(t, numbered(size, "--run=/bin/true @"), lines(size, "gosu "+user+" /bin/true @"))
 }

@@ -15,6 +15,7 @@ import (
 
 func TestCommands(t *testing.T) {
 	contestTable(t,
+		contest{"variables", "`init`: a start with N variables", "`tini`", []int{50, 5000}, startWithVariables},
 		contest{"stop", "`init`: from SIGTERM to the end of N children", "`tini -g`", []int{10, 3000}, stop("init")},
 		contest{"stop", "the same with `--group`", "`tini -g`", []int{10, 3000}, stop("init", "--group")},
 		contest{"exec", "`exec --user`", "`gosu`", []int{1}, execAsUser},
@@ -29,6 +30,12 @@ func TestCommands(t *testing.T) {
 		contest{"inspect", "`inspect` on N containers of 50 processes", "`ps`", []int{10, 200}, inspect},
 		contest{"install", "`install`", "`cp`, `sync`, `mv`", []int{1}, install},
 	)
+}
+
+// startWithVariables has the variables that Kubernetes sets for a namespace's Services.
+func startWithVariables(t *testing.T, size int) (ours, theirs attempt) {
+	env := numbered(size, "BACKEND_@_SERVICE_HOST=10.96.0.1")
+	return onHost(t, []string{lab.Bin + "/initbox", "init", "--", "/bin/true"}, env...), onHost(t, []string{lab.Which(t, "tini"), "-s", "--", "/bin/true"}, env...)
 }
 
 // stop ends when the container has gone.
@@ -102,8 +109,8 @@ func healthAmong(kind string, status int, flags ...string) func(*testing.T, int)
 
 func healthOfServer(t *testing.T, size int) (ours, theirs attempt) {
 	box, url := container(t, 0), lab.NewServer(t, http.StatusOK).URL
-	return inside(box, 0, with([]string{"initbox", "health"}, numbered(size, "--http="+url+"/#")...)...),
-		inside(box, 0, with([]string{lab.Which(t, "curl"), "-sf"}, numbered(size, url+"/#")...)...)
+	return inside(box, 0, with([]string{"initbox", "health"}, numbered(size, "--http="+url+"/@")...)...),
+		inside(box, 0, with([]string{lab.Which(t, "curl"), "-sf"}, numbered(size, url+"/@")...)...)
 }
 
 // inspect makes one process in five a zombie.

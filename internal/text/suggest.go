@@ -27,7 +27,11 @@ func Closest(typed string, candidates []string) string {
 }
 
 // IsOneSlipFrom reports whether typed equals meant, or differs by one wrong, missing, extra or swapped character.
-func IsOneSlipFrom(typed, meant string) bool { return distance(typed, meant) <= 1 }
+func IsOneSlipFrom(typed, meant string) bool {
+	// One slip cannot change both ends, which rules out most words at no cost. A pod may have thousands of variables.
+	sharesAnEnd := typed != "" && meant != "" && (typed[0] == meant[0] || typed[len(typed)-1] == meant[len(meant)-1])
+	return typed == meant || (sharesAnEnd && distance(typed, meant) == 1)
+}
 
 // distance counts the insertions, deletions, replacements and swaps that turn a into b.
 func distance(a, b string) int {
