@@ -137,7 +137,7 @@ func longTemplate(t *testing.T, size int) (ours, theirs attempt) {
 
 func manyTemplates(t *testing.T, size int) (ours, theirs attempt) {
 	lab.Need(t, "envsubst")
-	from, to := directoryOf(t, size, "@.conf", lines(30, templateLine)), lab.Dir(t, nil)
+	from, to := directoryOf(t, size, "@.conf", "upstream site-@;\n"+lines(30, templateLine)), lab.Dir(t, nil)
 	return starts(t, []string{"--template=" + from + ":" + to}, "for file in "+from+`/*; do envsubst <"$file" >"`+to+`/${file##*/}"; done`, "DOMAIN=example.com")
 }
 
