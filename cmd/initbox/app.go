@@ -40,6 +40,7 @@ func dispatchCommand(args []string) (status int, err error) {
 		app.Description += "\n  " + c.example
 		app.Commands[i].Action = app.Action // cli would take "initbox -- init" for that command.
 	}
+	app.Commands = append(app.Commands, &cli.Command{Name: "version", Hidden: true, Action: showVersion})
 	return 0, runApp(app, args)
 }
 
@@ -68,6 +69,11 @@ func runApp(app *cli.App, args []string) error {
 	cli.VersionPrinter = func(*cli.Context) { _ = out.print(versionLine()) }
 	err := app.Run(append([]string{app.Name}, args...))
 	return cmp.Or(err, out.lost)
+}
+
+func showVersion(ctx *cli.Context) error {
+	cli.ShowVersion(ctx)
+	return nil
 }
 
 func explainMissingCommand(commands []*command, args []string) error {

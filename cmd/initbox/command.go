@@ -95,8 +95,7 @@ func (c *command) cliCommand() *cli.Command {
 // action runs when cli has handed each option what was typed for it.
 func (c *command) action(ctx *cli.Context) error {
 	if ctx.Bool("version") {
-		cli.ShowVersion(ctx)
-		return nil
+		return showVersion(ctx)
 	}
 	operands := ctx.Args().Slice()
 	err := multierror.Append(c.resolve(), c.checkOperands(operands), c.checkVariables()).ErrorOrNil()

@@ -22,8 +22,9 @@ func TestHelpHasAnExampleOfEachCommand(t *testing.T) {
 			Run(t, Argv("initbox "+asked)).Exits(0).Quietly().Shows("Example:\n     initbox "+command, "--log-format")
 		}
 	}
-	Run(t, Argv("initbox --version")).Exits(0).Shows("initbox ", "linux/")
-	Run(t, Argv("initbox wrap --version")).Exits(0).Shows("initbox ", "linux/")
+	for _, asked := range []string{"--version", "version", "wrap --version"} {
+		Run(t, Argv("initbox "+asked)).Exits(0).Shows("initbox ", "linux/")
+	}
 }
 
 func TestCommandComesFromTheName(t *testing.T) {
