@@ -33,7 +33,7 @@ const templateSuffix = ".template"
 // rendering is the state of one render.
 type rendering struct {
 	*startup
-	template
+	ifMissing bool
 	// avoid lists the directories not to enter: the destination, and each directory that is being read,
 	// since a link may lead back to it.
 	avoid   []fs.FileInfo
@@ -55,7 +55,7 @@ func (s *startup) render(t template) ([]result, error) {
 		return nil, err
 	}
 	source, destination := shownPath{sourceName, t.source.String()}, shownPath{destinationName, t.destination.String()}
-	r := rendering{startup: s, template: t, sources: map[string]string{}}
+	r := rendering{startup: s, ifMissing: t.ifMissing, sources: map[string]string{}}
 	from, _ := os.Stat(source.name) // r.add reports the error.
 	to, err := os.Stat(destination.name)
 	switch {
@@ -138,40 +138,26 @@ func (r *rendering) addFile(source, destination shownPath, mode fs.FileMode) err
 	if err != nil {
 		return err
 	}
-	e, isKnown := r.expansions[content]
-	if !isKnown {
-		e = r.expand(content)
-		r.expansions[content] = e
+	r.bytes += len(content)
+	decoded := textfile.Decode(content)
+	if isBinary := strings.Contains(decoded, "\x00"); isBinary {
+		decoded = ""
 	}
-	r.bytes += max(len(content), len(e.content))
-	for _, err := range e.problems {
+	problems := multierror.Append(nil, r.findBareName(decoded))
+	holdsSecret := false
+	if strings.Contains(decoded, "${") { // Any other file is copied byte for byte.
+		parsed, syntaxErr := syntax.ParseTemplate(decoded)
+		expanded, err := parsed.Expand(r.env.Lookup)
+		problems = multierror.Append(problems, syntaxErr, err)
+		r.bytes += max(len(expanded)-len(content), 0)
+		content, holdsSecret = expanded, r.refersToSecret(parsed)
+	}
+	for _, err := range problems.WrappedErrors() {
 		problem, _ := errors.AsType[syntax.Problem](err)
 		r.problems = multierror.Append(r.problems, fmt.Errorf("cannot expand %s:%d: %w", source.shown, max(problem.Line, 1), err))
 	}
-	r.results = append(r.results, result{destination, e.content, mode, e.holdsSecret})
+	r.results = append(r.results, result{destination, content, mode, holdsSecret})
 	return nil
-}
-
-// expansion is what the variables make of one file.
-type expansion struct {
-	content     string
-	holdsSecret bool
-	problems    []error
-}
-
-// expand leaves a binary file, and a file without a ${, as it is.
-func (s *startup) expand(content string) expansion {
-	decoded := textfile.Decode(content)
-	if isBinary := strings.Contains(decoded, "\x00"); isBinary {
-		return expansion{content: content}
-	}
-	problems := multierror.Append(nil, s.findBareName(decoded))
-	if !strings.Contains(decoded, "${") {
-		return expansion{content: content, problems: problems.Errors}
-	}
-	parsed, syntaxErr := syntax.ParseTemplate(decoded)
-	expanded, err := parsed.Expand(s.env.Lookup)
-	return expansion{expanded, s.refersToSecret(parsed), multierror.Append(problems, syntaxErr, err).Errors}
 }
 
 // findBareName refuses the first $NAME that envsubst would have replaced. It passes over names that the file's own

@@ -18,9 +18,6 @@ type template struct {
 	mode                optionalMode
 	// ifMissing leaves each file that exists as it is.
 	ifMissing bool
-	// expansions passes the work of the step's check on to the step, by the content of each source. The step reads
-	// the files again, but needs no new expansion: it has a check only if no hook can change a variable meanwhile.
-	expansions map[string]expansion
 }
 
 var errTemplateForm = errors.New("use SRC:DST or SRC:DST:MODE with an octal mode, such as /etc/app/app.conf.in:/run/app/app.conf:640")
@@ -60,7 +57,6 @@ func (s *startup) templateIfMissingStep(written string) (step, error) {
 }
 
 func (s *startup) stepFor(t template) step {
-	t.expansions = map[string]expansion{}
 	return step{
 		describe: s.says("%s", t),
 		check:    errorOf(func() ([]result, error) { return s.render(t) }),
@@ -86,7 +82,6 @@ func (t template) String() string {
 
 // writeTemplate replaces no file unless all have been rendered, and each can be written.
 func (s *startup) writeTemplate(t template) error {
-	defer clear(t.expansions) // An idle init would keep them.
 	guard, userErr := s.guard()
 	mode, modeErr := t.mode.resolve(s)
 	results, err := s.render(t)
