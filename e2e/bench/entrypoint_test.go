@@ -24,7 +24,7 @@ func TestEntrypoint(t *testing.T) {
 		contest{"remove", "`--remove` of N files", "`rm -f`", []int{3, 10_000}, removals},
 		contest{"hooks", "N hooks", "a loop", []int{3, 100}, hooks("", `"$hook"`)},
 		contest{"envsh", "N `.envsh` hooks", "a loop of `.`", []int{1, 10, 100}, hooks(".envsh", `. "$hook"`)},
-		contest{"dirs", "N `--dir`", "`mkdir -p`, `chown -R`", []int{2, 1000}, directories},
+		contest{"dirs", "N new `--dir`", "`mkdir -p`, `chown -R`", []int{2, 1000}, directories},
 		contest{"chown", "`--dir` on N files of another owner", "`chown -R`", []int{100, 100_000}, volume("998:998")},
 		contest{"chown", "the same, if they are the user's", "`chown -R`", []int{100, 100_000}, volume(user)},
 		contest{"template", "a template of N lines", "`envsubst`", []int{30, 15_000}, longTemplate},
@@ -111,7 +111,13 @@ func hooks(ending, take string) func(*testing.T, int) (ours, theirs attempt) {
 func directories(t *testing.T, size int) (ours, theirs attempt) {
 	top := lab.Dir(t, nil)
 	all := strings.Join(numbered(size, top+"/@"), " ")
-	return starts(t, numbered(size, "--dir="+top+"/@"), "mkdir -p "+all+"\nchown -R "+user+" "+all)
+	removeAll := func() {
+		for name := range strings.FieldsSeq(all) {
+			lab.Must(t, os.RemoveAll(name))
+		}
+	}
+	ours, theirs = starts(t, numbered(size, "--dir="+top+"/@"), "mkdir -p "+all+"\nchown -R "+user+" "+all)
+	return ours.after(removeAll), theirs.after(removeAll)
 }
 
 // volume has the script give the files to an owner. If that is not the user, each side finds that all is the other's.

@@ -13,15 +13,14 @@ import (
 
 // TestPreset compares a preset, at its real times, with the loop that people write in its place.
 func TestPreset(t *testing.T) {
-	table(t, []string{"CPU in 10 s, ms", "a preset", "`ps` and `awk`"}, figure{"preset", presetBesidePS})
+	table(t, []string{"CPU for one look, ms", "a preset", "`ps` and `awk`"}, figure{"preset", presetBesidePS})
 }
 
 // presetBesidePS has the workload wait for the pipes of some processes, as a busy server does, and then of
 // all, which is the most that a look can cost.
 func presetBesidePS(t *testing.T) {
 	lab.Need(t, "ps", "awk")
-	const period, every = 95 * time.Second, 10 * time.Second // That is three looks, and no job is stuck yet.
-	const looks, between = 3, 30 * time.Second
+	const period, looks = 95 * time.Second, 3 // No job is stuck yet.
 	for _, load := range [][]struct{ processes, awaited int }{{{50, 20}, {500, 20}, {3000, 20}}, {{50, 50}, {500, 500}, {3000, 3000}}} {
 		var boxes []*lab.Box
 		var before []time.Duration
@@ -33,7 +32,7 @@ func presetBesidePS(t *testing.T) {
 		}
 		time.Sleep(period)
 		for i, box := range boxes {
-			ours := (cpuTime(t, box.PID()) - before[i]) / (looks * between / every)
+			ours := (cpuTime(t, box.PID()) - before[i]) / looks
 			theirs := sweepTime(box)
 			row(fmt.Sprintf("%d processes, %d of them awaited", load[i].processes, load[i].awaited),
 				fmt.Sprintf("%.1f (%.2f×)", milliseconds(ours), float64(ours)/float64(theirs)), fmt.Sprintf("%.1f", milliseconds(theirs)))

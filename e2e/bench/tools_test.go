@@ -26,7 +26,7 @@ func TestCommands(t *testing.T) {
 		contest{"health", "`health` among N live processes", "`ps`", []int{20, 10_000}, healthAmong("sleepers", 0)},
 		contest{"health", "`health` that fails on N zombies", "`ps`", []int{200, 10_000}, healthAmong("zombies", 1)},
 		contest{"health", "`health` that fails on N live processes", "`ps`", []int{200, 10_000}, healthAmong("sleepers", 1, "--max-pids=100")},
-		contest{"health", "`health --http`, N times", "`curl`", []int{1, 50}, healthOfServer},
+		contest{"health", "`health` with N `--http`", "`curl`", []int{1, 50}, healthOfServer},
 		contest{"inspect", "`inspect` on N containers of 50 processes", "`ps`", []int{10, 200}, inspect},
 		contest{"install", "`install`", "`cp`, `sync`, `mv`", []int{1}, install},
 	)
