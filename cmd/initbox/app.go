@@ -22,35 +22,62 @@ func newCommands() []*command {
 	}
 }
 
-// dispatchCommand runs the command that the first argument names. Without one, cli may print the help or the version.
+// dispatchCommand runs the command that the first argument names. It gives cli no other first argument to
+// choose by, since cli would answer "initbox -v health" with the version, and with status 0.
 func dispatchCommand(args []string) (status int, err error) {
+	if len(args) == 0 {
+		return 0, errors.New(`no command given; see "initbox --help"`)
+	}
 	commands := newCommands()
-	named := slices.IndexFunc(commands, func(c *command) bool { return len(args) > 0 && c.name == args[0] })
-	if named >= 0 {
-		return commands[named].execute(args[1:])
+	first, rest := args[0], args[1:]
+	if c := commandNamed(commands, first); c != nil {
+		return c.execute(rest)
+	}
+	switch first {
+	case "help", "--help", "-help", "-h":
+		return showHelp(commands, rest)
+	case "version", "--version", "-version":
+		return 0, showVersion()
+	}
+	return 0, unknownCommand(commands, first)
+}
+
+func commandNamed(commands []*command, name string) *command {
+	if at := slices.IndexFunc(commands, func(c *command) bool { return c.name == name }); at >= 0 {
+		return commands[at]
+	}
+	return nil
+}
+
+const appDescription = `"initbox COMMAND --help" lists a command's flags, and "initbox --version" the version.
+Under the names tini, tini-static, docker-init, podman-init, dumb-init, entrypoint.sh,
+docker-entrypoint.sh and uid_entrypoint.sh, it stands in for those programs.
+
+Examples:`
+
+// showHelp is "initbox help [COMMAND]".
+func showHelp(commands []*command, topic []string) (status int, err error) {
+	if len(topic) > 0 && commandNamed(commands, topic[0]) != nil {
+		return dispatchCommand([]string{topic[0], "--help"})
 	}
 	app := newApp(commands...)
-	app.Version = versionOfBinary()
-	app.Description = "Under the names tini, tini-static, docker-init, podman-init, dumb-init, entrypoint.sh,\n" +
-		"docker-entrypoint.sh and uid_entrypoint.sh, it stands in for those programs.\n\nExamples:"
-	app.Action = func(*cli.Context) error { return explainMissingCommand(commands, args) }
-	app.OnUsageError = func(ctx *cli.Context, _ error, _ bool) error { return app.Action(ctx) }
-	app.CommandNotFound = func(ctx *cli.Context, _ string) { _ = cli.ShowAppHelp(ctx) } // It never fails.
-	for i, c := range commands {
+	app.Description = appDescription
+	for _, c := range commands {
 		app.Description += "\n  " + c.example
-		app.Commands[i].Action = app.Action // cli would take "initbox -- init" for that command.
 	}
-	app.Commands = append(app.Commands, &cli.Command{Name: "version", Hidden: true, Action: showVersion})
-	return 0, runApp(app, args)
+	return 0, runApp(app, []string{"--help"})
 }
+
+func showVersion() error { return standardOutput().print(versionLine()) }
 
 // newApp returns an app of the given commands. cli prepares the help of every flag at each start,
 // so a command that is about to run gets an app to itself.
 func newApp(commands ...*command) *cli.App {
 	app := &cli.App{
-		Name:      "initbox",
-		Usage:     "keeps a container from running out of PIDs, and says who is to blame",
-		UsageText: "initbox COMMAND [FLAGS] [" + workloadOperands + "]",
+		Name:            "initbox",
+		Usage:           "keeps a container from running out of PIDs, and says who is to blame",
+		UsageText:       "initbox COMMAND [FLAGS] [" + workloadOperands + "]",
+		HideHelpCommand: true,
 		// By default cli would exit by itself, before the log has been written.
 		ExitErrHandler: func(*cli.Context, error) {},
 		// Without a time, cli would stat the binary's path, which may be on a hung mount.
@@ -66,27 +93,18 @@ func newApp(commands ...*command) *cli.App {
 func runApp(app *cli.App, args []string) error {
 	out := standardOutput()
 	app.Writer = out
-	cli.VersionPrinter = func(*cli.Context) { _ = out.print(versionLine()) }
 	err := app.Run(append([]string{app.Name}, args...))
 	return cmp.Or(err, out.lost)
 }
 
-func showVersion(ctx *cli.Context) error {
-	cli.ShowVersion(ctx)
-	return nil
-}
-
-func explainMissingCommand(commands []*command, args []string) error {
-	if len(args) == 0 {
-		return errors.New(`no command given; see "initbox --help"`)
-	}
+func unknownCommand(commands []*command, typed string) error {
 	var names []string
 	for _, c := range commands {
 		names = append(names, c.name)
 	}
 	slices.Sort(names)
-	if meant := text.Closest(args[0], append(names, "--help", "--version")); meant != "" && args[0] != "--" {
-		return fmt.Errorf("unknown command %q; did you mean %q?", args[0], meant)
+	if meant := text.Closest(typed, append(names, "--help", "--version")); meant != "" && len(typed) > len("-v") {
+		return fmt.Errorf("unknown command %q; did you mean %q?", text.WithoutSecret(typed), meant)
 	}
-	return fmt.Errorf(`unknown command %q; the command comes first, as in "initbox init -- PROGRAM"; see "initbox --help"`, args[0])
+	return fmt.Errorf(`unknown command %q; the command comes first, as in "initbox init -- PROGRAM"; see "initbox --help"`, text.WithoutSecret(typed))
 }

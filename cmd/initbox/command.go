@@ -61,7 +61,7 @@ func (c *command) execute(args []string) (status int, err error) {
 	// cli takes a word after --help for a topic.
 	app.CommandNotFound = func(ctx *cli.Context, _ string) { _ = cli.ShowCommandHelp(ctx, c.name) }
 	app.Commands[0].OnUsageError = func(_ *cli.Context, err error, _ bool) error {
-		return multierror.Append(c.resolve(), fmt.Errorf("%w; %s", err, c.adviceOnFlags(args)))
+		return multierror.Append(c.resolve(), c.explainUsage(err, args))
 	}
 	err = runApp(app, append([]string{c.name}, args...))
 	if err != nil && c.failureStatus != 0 {
@@ -95,7 +95,7 @@ func (c *command) cliCommand() *cli.Command {
 // action runs when cli has handed each option what was typed for it.
 func (c *command) action(ctx *cli.Context) error {
 	if ctx.Bool("version") {
-		return showVersion(ctx)
+		return showVersion()
 	}
 	operands := ctx.Args().Slice()
 	err := multierror.Append(c.resolve(), c.checkOperands(operands), c.checkVariables()).ErrorOrNil()

@@ -16,7 +16,8 @@ import (
 func (o *option) cliFlag() cli.Flag {
 	return &optionFlag{isSwitch: o.IsBoolFlag(), names: []string{o.name}, GenericFlag: cli.GenericFlag{
 		Name: o.name, Category: cmp.Or(o.category, "Flags"), Usage: o.usage(), DefaultText: o.byDefault, Hidden: o.isExplainedElsewhere,
-		// cli gives the flag's values to Destination. It gives the variable's to Value, which we do not need.
+		// cli calls Set on Destination for each typed value, and on Value for the variable. option.given reads the
+		// variable itself, as it must under a drop-in name, so Value is a dummy.
 		EnvVars: []string{o.variable}, Destination: o, Value: new(option),
 	}}
 }
@@ -28,12 +29,13 @@ func (o *option) usage() string {
 	return o.help
 }
 
-// Set makes an option a cli.Generic, together with String.
+// Set records a typed value.
 func (o *option) Set(value string) error {
 	o.typed = append(o.typed, value)
 	return nil
 }
 
+// String is the default that cli shows for an option without one.
 func (o *option) String() string { return "" }
 
 // IsBoolFlag reports whether the option is a switch, which has a value only after an equals sign.
@@ -54,27 +56,23 @@ func (f *optionFlag) String() string { return cli.FlagStringer(f) }
 // Names spares each start a regular expression for every pair of flags, which would add a fifth to its time.
 func (f *optionFlag) Names() []string { return f.names }
 
-// adviceOnFlags returns the way out of a usage error. cli does not tell which of args it has refused, so the
-// advice is about the first one that looks like a mistyped flag.
-func (c *command) adviceOnFlags(args []string) string {
+// explainUsage adds the way out to an error of cli's, which ends with the flag that it is about.
+func (c *command) explainUsage(refusal error, args []string) error {
 	names := []string{"help", "version"}
 	for _, o := range c.options {
 		names = append(names, o.name)
 	}
 	for _, arg := range args {
-		if arg == "--" {
-			break
-		}
 		typed, _, _ := strings.Cut(strings.TrimLeft(arg, "-"), "=")
-		if !strings.HasPrefix(arg, "-") || slices.Contains(names, typed) {
+		if !strings.HasSuffix(refusal.Error(), " -"+typed) || slices.Contains(names, typed) {
 			continue
 		}
-		if name, _, _ := strings.Cut(typed, " "); slices.Contains(names, name) {
-			return fmt.Sprintf("give --%s and its value as two arguments, or join them with =", name)
+		if name, _, _ := strings.Cut(typed, " "); slices.Contains(names, name) { // The refusal would show the value.
+			return fmt.Errorf("--%s and its value are one argument; give them as two arguments, or join them with =", name)
 		}
-		if meant := text.Closest(typed, names); meant != "" && len(typed) > 1 {
-			return fmt.Sprintf("did you mean --%s?", meant)
+		if meant := text.Closest(typed, names); meant != "" {
+			return fmt.Errorf("%w; did you mean --%s?", refusal, meant)
 		}
 	}
-	return fmt.Sprintf(`see "initbox %s --help"`, c.name)
+	return fmt.Errorf(`%w; see "initbox %s --help"`, refusal, c.name)
 }

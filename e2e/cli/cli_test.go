@@ -18,7 +18,7 @@ func TestHelpHasAnExampleOfEachCommand(t *testing.T) {
 	t.Parallel()
 	for _, command := range Argv("init entrypoint exec health inspect wrap install") {
 		Run(t, Argv("initbox --help")).Exits(0).Quietly().Shows("  initbox " + command + " -")
-		for _, asked := range []string{command + " --help", command + " -h operand", command + " -h wrap", "help " + command} {
+		for _, asked := range []string{command + " --help", command + " -h operand", command + " -h wrap", "help " + command, "--help " + command + " --verbose"} {
 			Run(t, Argv("initbox "+asked)).Exits(0).Quietly().Shows("Example:\n     initbox "+command, "--log-format")
 		}
 	}
@@ -45,20 +45,23 @@ func TestBadUsage(t *testing.T) {
 		says      []string
 	}
 	Cases(t, map[string]usage{
-		"no command":       {"", "", Argv("", "no command given", "--help")},
-		"mistyped command": {"inti -- echo ran", "", Argv("", `did you mean "init"?`)},
-		"program first":    {"nginx", "", Argv("", "initbox init -- PROGRAM")},
-		"mistyped flag":    {"init --stop-timout 1 -- echo ran", "", Argv("", "did you mean --stop-timeout?")},
-		"half a flag":      {"init --timeout 1 -- echo ran", "", Argv("", "did you mean --stop-timeout?")},
-		"no program":       {"init --group", "", Argv("", "no program to run")},
-		"no value":         {"wrap --grace", "", Argv("", "needs an argument: -grace")},
-		"value left out":   {"entrypoint --user -- echo ran", "", Argv("", "--user", "missing")},
-		"bad variable":     {"init echo ran", "INITBOX_GRACE=soon", Argv("", `"soon" for INITBOX_GRACE`, "30s")},
-		"wrap's variable":  {"wrap echo ran", "INITBOX_WRAP_LINGER=-1", Argv("INITBOX_WRAP_LINGER")},
-		"uncatchable":      {"init --rewrite KILL:TERM echo ran", "", Argv("", "SIGKILL cannot be forwarded")},
-		"the runtime's":    {"init --rewrite 32:1 --stop-signal 33 echo ran", "", Argv("", "signal 32 cannot", "signal 33 cannot")},
-		"a flag before it": {"--verbose init echo ran", "", Argv("", "the command comes first")},
-		"-- before it":     {"-- init echo ran", "", Argv("", "the command comes first")},
+		"no command":          {"", "", Argv("", "no command given", "--help")},
+		"mistyped command":    {"inti -- echo ran", "", Argv("", `did you mean "init"?`)},
+		"program first":       {"nginx", "", Argv("", "initbox init -- PROGRAM")},
+		"mistyped flag":       {"init --stop-timout 1 -- echo ran", "", Argv("", "did you mean --stop-timeout?")},
+		"half a flag":         {"init --timeout 1 -- echo ran", "", Argv("", "did you mean --stop-timeout?")},
+		"no program":          {"init --group", "", Argv("", "no program to run")},
+		"no value":            {"wrap --grace", "", Argv("", "needs an argument: -grace")},
+		"value left out":      {"entrypoint --user -- echo ran", "", Argv("", "--user", "missing")},
+		"bad variable":        {"init echo ran", "INITBOX_GRACE=soon", Argv("", `"soon" for INITBOX_GRACE`, "30s")},
+		"wrap's variable":     {"wrap echo ran", "INITBOX_WRAP_LINGER=-1", Argv("INITBOX_WRAP_LINGER")},
+		"uncatchable":         {"init --rewrite KILL:TERM echo ran", "", Argv("", "SIGKILL cannot be forwarded")},
+		"the runtime's":       {"init --rewrite 32:1 --stop-signal 33 echo ran", "", Argv("", "signal 32 cannot", "signal 33 cannot")},
+		"a flag before it":    {"--verbose init echo ran", "", Argv("", "the command comes first")},
+		"tini's -v before it": {"-v init echo ran", "", Argv("", `unknown command "-v"`)},
+		"h before it":         {"h init echo ran", "", Argv("", `unknown command "h"`)},
+		"the workload's flag": {"init --nope java -verbos", "", Argv("", `-nope; see "initbox init --help"`)},
+		"-- before it":        {"-- init echo ran", "", Argv("", "the command comes first")},
 		"all at once": {
 			"init --ok-exit 256 --rewrite TERM --log-format xml --watch-failures 0 --nope echo ran", "INITBOX_GROUP=maybe",
 			Argv("--ok-exit --rewrite --log-format --watch-failures INITBOX_GROUP -nope"),
@@ -75,7 +78,8 @@ func TestBadUsage(t *testing.T) {
 
 func TestFlagAndValueInOneArgument(t *testing.T) {
 	t.Parallel()
-	Run(t, Argv("initbox init", "--grace 5s", "--", "echo", "ran")).Exits(125).Prints("").Says("give --grace and its value as two arguments")
+	Run(t, Argv("initbox entrypoint", "--wait-for http://app:s3cret@db/", "--", "echo", "ran")).Exits(125).Prints("").
+		Says("--wait-for and its value", "two arguments").Never("s3cret")
 }
 
 func TestFlagsAndVariables(t *testing.T) {

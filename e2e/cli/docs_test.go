@@ -66,7 +66,8 @@ func anchors(page string) (names []string) {
 func TestManualNamesOnlyVariablesThatExist(t *testing.T) {
 	t.Parallel()
 	// A test of cmd/initbox keeps the reference's tables equal to the commands.
-	known := lab.Read(t, lab.Source("docs/reference.md")) + "`INITBOX_ENV`"
+	rows := regexp.MustCompile("(?m)^\\| `--.*").FindAllString(lab.Read(t, lab.Source("docs/reference.md")), -1)
+	known := strings.Join(rows, "\n") + "`INITBOX_ENV` `INITBOX_DONE` `INITBOX_VERSION` `INITBOX_IMAGE`"
 	for _, page := range manual() {
 		for _, name := range regexp.MustCompile(`INITBOX_[A-Z_]+`).FindAllString(lab.Read(t, page), -1) {
 			if !strings.Contains(known, "`"+name+"`") {

@@ -58,33 +58,32 @@ func beginsAssignment(s string) bool {
 // URLs splits as Words does. Since a URL may hold commas, a comma splits only where another URL follows. Outside
 // a query, a ${} is taken for one.
 func URLs(s string) []string {
-	return splitUnless(s, func(url, next string) bool {
-		return !strings.Contains(next, "://") && (!strings.HasPrefix(next, "${") || strings.Contains(url, "?"))
+	return splitWhere(s, func(url, next string) bool {
+		return strings.Contains(next, "://") || strings.HasPrefix(next, "${") && !strings.Contains(url, "?")
 	})
 }
 
 // Targets splits a mix of URLs and addresses as Words does. A comma after a URL splits only where
 // the text that follows could be another target.
 func Targets(s string) []string {
-	return splitUnless(s, func(target, next string) bool {
+	return splitWhere(s, func(target, next string) bool {
 		couldBeTarget := strings.Contains(next, ":") || strings.IndexAny(next, "/@$") == 0
-		return !couldBeTarget && strings.Contains(target, "://")
+		return couldBeTarget || !strings.Contains(target, "://")
 	})
 }
 
-// splitUnless splits at white space, and at each comma unless the next text continues the value before it.
-func splitUnless(s string, continues func(value, next string) bool) (values []string) {
+// splitWhere splits at white space, and at each comma where the next text begins a new value.
+func splitWhere(s string, beginsNew func(value, next string) bool) (values []string) {
 	for _, word := range splitAt(s, space) {
-		word = strings.Trim(word, ",")
-		start, end := 0, 0
-		for i, next := range syntax.Split(word, ",") {
-			if i > 0 && !continues(word[start:end-1], next) {
-				values = append(values, strings.TrimRight(word[start:end], ","))
-				start = end
+		var value strings.Builder
+		for _, next := range syntax.Split(word, ",") {
+			if beginsNew(value.String(), next) {
+				values = append(values, strings.Trim(value.String(), ","))
+				value.Reset()
 			}
-			end += len(next) + len(",")
+			value.WriteString("," + next)
 		}
-		values = append(values, word[start:])
+		values = append(values, strings.Trim(value.String(), ","))
 	}
 	return trimmed(values)
 }
