@@ -81,6 +81,8 @@ test-monitoring:
 	$(GO_TEST) -tags monitoring ./e2e/recipes/monitoring
 
 # The recipes on the real charts, through a real API server. CI does not run it, since it needs their checkouts.
+# Give those as ARGO_CHART, ARGO_MANIFESTS (install.yaml) and KARGO_CHART. It needs helm, kustomize, yq, etcd,
+# kube-apiserver, openssl, tini and dumb-init in PATH.
 test-upstream:
 	ARGO_CHART=$(abspath $(ARGO_CHART)) ARGO_MANIFESTS=$(abspath $(ARGO_MANIFESTS)) KARGO_CHART=$(abspath $(KARGO_CHART)) \
 		$(GO_TEST) -tags upstream -v ./e2e/recipes/upstream
@@ -90,6 +92,8 @@ test-stand-ins:
 	E2E_ARGOCD= E2E_KARGO= $(GO_TEST) -tags scenarios -v ./e2e/recipes/scenarios
 
 # The same on the real binaries, in a network with nothing but loopback. E2E_REAL_TIMES=1 scales no time down.
+# Give the binaries as ARGOCD and KARGO. It needs root, and redis-server, etcd, kube-apiserver, openssl, helm,
+# sops, git, ssh, gpg, nsenter and tini in PATH.
 test-real:
 	@[ -f "$(ARGOCD)" ] && [ -f "$(KARGO)" ] || { echo "name the two binaries: make test-real ARGOCD=FILE KARGO=FILE" >&2; exit 1; }
 	E2E_ARGOCD=$(abspath $(ARGOCD)) E2E_KARGO=$(abspath $(KARGO)) $(GO_TEST) -tags scenarios -v ./e2e/recipes/scenarios

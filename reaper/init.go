@@ -25,6 +25,15 @@ func (r *Reaper) Run(cmd Command, options Options) (int, error) {
 	return finish(r.run(cmd.program(), options))
 }
 
+// run takes the last steps of a start. In the initbox command, the whole order is:
+//
+//  1. New catches the signals, tries the system calls that an init needs, and makes the threads.
+//  2. The flags are parsed, and all bad values are reported together.
+//  3. Package entrypoint checks its steps, which is where --dry-run ends, and then takes them. If it
+//     withholds a value from the workload, it execs this binary, which begins at 1 and takes no step.
+//  4. startWorkload leaves a gap in the PIDs, finds the program, and gives up if a request to stop has come.
+//  5. startWorkload forks, and closes the descriptors that the workload has inherited.
+//  6. superviseWorkload starts the watchdog, --listen and the limits, and unmaps the pages of the binary.
 func (r *Reaper) run(p spawn.Program, o Options) (int, error) {
 	if err := o.Watchdog.prepare(r.loop, o.stopsStart, p.Env); err != nil {
 		return 0, err

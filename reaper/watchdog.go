@@ -75,6 +75,7 @@ func (w *watch) noteSignal(sig syscall.Signal) {
 }
 
 // stopSignalHint returns advice for a workload that may have failed its checks because it was shutting down.
+// initbox only advises, and never guesses the stop signal: to a JVM, SIGQUIT asks for no more than a thread dump.
 func (w *watch) stopSignalHint() string {
 	sig := syscall.Signal(w.possibleStopSignal.Load())
 	if sig == 0 {

@@ -15,6 +15,7 @@ import (
 	"initbox/e2e/internal/lab"
 )
 
+// storm has one process make orphans by double forks, as fast as it can, with each init as PID 1 of a namespace.
 func storm(t *testing.T) {
 	const rounds = 3
 	all := inits(t)
@@ -52,6 +53,7 @@ func exitDelay(t *testing.T) {
 	compare("The same, 95th percentile", slow)
 }
 
+// startUp runs no init as PID 1. There initbox takes a little longer, for the gap that it leaves in the PIDs.
 func startUp(t *testing.T) {
 	var starts []attempt
 	for _, init := range inits(t) {
@@ -60,6 +62,7 @@ func startUp(t *testing.T) {
 	compare("`init -- /bin/true`, start to exit, ms", inTurn(starts...))
 }
 
+// idle counts as wake-ups the voluntary context switches of all threads. Ours come from the Go runtime's monitor.
 func idle(t *testing.T) {
 	const period = 2 * time.Minute
 	var pids []int
@@ -122,6 +125,7 @@ func size(t *testing.T) {
 	compare("Binary, MB (tini: static; dumb-init: dynamic)", figures)
 }
 
+// tasks sets the number of processors by GOMAXPROCS.
 func tasks(t *testing.T) {
 	for _, command := range []string{"init", "init --watch 10ms"} {
 		var counts []string
@@ -136,6 +140,7 @@ func tasks(t *testing.T) {
 	}
 }
 
+// memory makes its orphans with CLONE_PARENT, which gives the init the same dead children at half the cost.
 func memory(t *testing.T) {
 	box := lab.Serve(t, lab.Spec{Args: []string{"initbox", "init", "--"}})
 	var figures []string

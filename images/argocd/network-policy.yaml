@@ -2,6 +2,8 @@
 #
 # Apply this file only if "kubectl get networkpolicy" already shows a policy for repo-server. As the
 # pod's only policy, this one would close every other port, and nothing would render.
+# Charts before 10.0.0 make no policy by default. commit-server needs port 18100 opened in its own policy.
+# To roll back, delete the NetworkPolicy initbox-metrics.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

@@ -6,6 +6,13 @@
 # OpenShift's SCC "privileged" does not make the container privileged, and "hostaccess" allows neither our user nor
 # our seccomp profile. An SCC of your own needs allowHostPID, allowHostDirVolumePlugin, hostPath in volumes,
 # runtime/default in seccompProfiles, and a runAsUser that admits 64913.
+#
+# On OpenShift, make an account, and name it in the pod's serviceAccountName:
+#
+#   oc -n monitoring create serviceaccount initbox-inspect
+#   oc -n monitoring adm policy add-scc-to-user privileged -z initbox-inspect
+#
+# The advice for SELinux and OpenShift comes from the source of containerd, CRI-O and OpenShift, and has not been run.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:

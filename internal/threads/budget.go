@@ -5,6 +5,7 @@
 // may make an ordinary system call only if the budget has a thread for it. All others use package sys.
 //
 // assumptions_test.go lists what all this takes for granted, with a test for each.
+// The runtime does not promise that it will never want a further thread; "make stress" tests that it does not.
 package threads
 
 import (
@@ -59,6 +60,9 @@ func Budget(uses Uses) int {
 
 // UseOwnSettings makes the runtime use one processor and keep its heap small, whatever the environment says.
 // Whoever set GOGC or GOMEMLIMIT meant the workload.
+//
+// The runtime still keeps memory for each processor that it saw at its start. Only an exec would free
+// that memory, and a PID 1 would lose a SIGTERM that came meanwhile.
 func UseOwnSettings() {
 	const growthPercent = 25 // This also makes the first collection come at 1 MB, and not at 4.
 	runtime.GOMAXPROCS(1)

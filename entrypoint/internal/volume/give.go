@@ -68,6 +68,7 @@ type walk struct {
 	// buffer takes a batch of any directory's entries.
 	buffer []byte
 	// linked holds each file with several hard links, until the walk has met them all.
+	// An entry takes about 130 bytes.
 	linked map[fileID]linkedFile
 	// refusal is the first error.
 	refusal error
@@ -196,6 +197,8 @@ func (w *walk) isMounted(file inode) bool {
 
 // meetLink counts one hard link of a file, and reports whether the walk has now met them all. The
 // workload must not become the owner of a file of root's by making a hard link to it.
+// Against a link that is made during the walk, this relies on the kernel's fs.protected_hardlinks.
+// On overlayfs, only the last name of a lower layer's file is given.
 func (w *walk) meetLink(file inode, at place) (isLast bool) {
 	namesMet := w.linked[file.fileID].namesMet + 1
 	if namesMet < file.links {

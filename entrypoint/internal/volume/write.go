@@ -110,6 +110,7 @@ func (d *Dir) setRights(file *os.File, mode fs.FileMode) error {
 
 // overwrite writes into the file that was found mounted, and into no other. Another container on
 // the volume could put a hard link to a file of root's in its place.
+// The write is not one step, so two containers that write the same mounted file at once can each see a mix.
 func (d *Dir) overwrite(f File, mounted inode) error {
 	if !mounted.is(unix.S_IFREG) {
 		return errNotRegular

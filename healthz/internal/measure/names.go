@@ -86,6 +86,8 @@ func (n names) addCutLink(link, target string) {
 }
 
 // find returns the container with an id.
+// If the names of pod, namespace and container have over 242 bytes together, kubelet's link holds too little of the
+// id to match. The container then goes by its id, and the alert InitboxForksRefused takes it for a sandbox.
 func (n names) find(id, podUID string) (loggedContainer, bool) {
 	const shortestStart = 6 // A shorter start might match another container's id too.
 	for _, c := range n.cut[podUID] {

@@ -1,6 +1,7 @@
 # Gives repo-server a liveness probe that checks zombies and PIDs, and still makes the HTTP check
 # that it displaces. It needs ../repo-server, or the image built from ../Dockerfile, and an HTTP probe
 # to replace. Never give it to a plugin sidecar. Helm's values cannot do this, so apply it to the chart's output.
+# When you roll back, remove this component no later than ../repo-server, which provides the probe's binary.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:

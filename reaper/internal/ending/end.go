@@ -1,5 +1,15 @@
 // Package ending ends a tree of processes: parents first, each asked once, and with SIGKILL at last.
 // It also has the rule for what is spared, and the limits that end processes beside the workload.
+//
+// End looks at the tree again and again, and after each look situation.due decides which signal each process
+// gets. The init, hooks, wrap and the takeover differ only in their Policy. A process is in one of these states,
+// and may exit in any of them:
+//
+//   - Spared: the rule in sparing.go keeps it, or it belongs to the caller or to another user.
+//   - Waiting: its SIGTERM is held back for its parent or its input. When the grace is over it is killed all the same.
+//   - Asked: it has had SIGTERM, from this ending or with a forwarded request. It gets no second one,
+//     which a program such as Terraform takes as an order to abort.
+//   - Killed: it has had SIGKILL. If it outlasts spawn.KillPatience, it is left behind.
 package ending
 
 import (

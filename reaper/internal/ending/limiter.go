@@ -219,6 +219,7 @@ func (l *Limiter) noteFailure(ofList error) {
 }
 
 // end begins the ending of p and its descendants.
+// A child that is forked just as its parent is ended can escape, and becomes an orphan.
 func (l *Limiter) end(p procfs.Process, report func(p procfs.Process, who string, inherited bool)) {
 	from, _ := l.origins.Of(p.PID) // If the origin cannot be read, the log leaves it out.
 	l.causes[proc.Identify(p)] = cause{report: report, origin: from}

@@ -26,6 +26,7 @@ type Signal struct {
 const fromSigqueue = -1 // SI_QUEUE
 
 // Send passes s on to a process, with its value. A negative pid is a process group, as for kill(2).
+// A group does not get the value, since no system call queues a signal for a group.
 func (s Signal) Send(pid int) error {
 	if s.queued && pid > 0 {
 		info := sys.SignalInfo{Number: int32(s.Number), Code: fromSigqueue, PID: ownPID, UID: uint32(unix.Getuid()), Value: s.value}
@@ -91,6 +92,7 @@ func takeCaught() syscall.Signal {
 
 // Suspend stops this process as the default action of sig does. Stopping cancels a SIGCONT that is
 // on its way, and nobody would send another. So Suspend refuses while any signal waits to be read.
+// A SIGCONT in the very instant of the stop is still lost, as it is to any program that catches SIGTSTP.
 //
 //go:nosplit
 func (in *Inbox) Suspend(sig syscall.Signal) (done bool) {

@@ -2,6 +2,12 @@
 //
 // A process that gets SIGKILL can clean up nothing, so wrap uses two. The front, which calls Run, makes the
 // decisions. The keeper is a fork of the front and the parent of the script, outside the caller's process group.
+//
+//	caller ── front ── keeper ── script
+//
+// So a SIGKILL for the caller's group misses the keeper. When the front dies, the keeper execs the binary, and
+// that process, the takeover, ends the tree. The front and the keeper are both subreapers, so when the keeper
+// is killed instead, the front inherits the tree, ends it, and exits 137.
 package wrap
 
 import (

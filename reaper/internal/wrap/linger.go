@@ -113,6 +113,7 @@ func (f *front) holdersWhileRunning(holds func(procfs.Process) bool) []procfs.Pr
 }
 
 // holdersIn returns the processes of a look, spared or not, that hold the output.
+// It cannot see a descriptor that is being passed over a socket, which no process has open meanwhile.
 func holdersIn(look ending.Look, holds func(procfs.Process) bool) []procfs.Process {
 	return slices.DeleteFunc(slices.Concat(look.Left, look.Spared), func(p procfs.Process) bool { return !holds(p) })
 }
