@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"time"
 
@@ -59,10 +60,15 @@ func (s *initSettings) watchesByVariable() bool {
 // the same container may read. It also allows an explicit off, with which an operator turns off an image's watchdog.
 func (s *initSettings) checkWatchdogIsOn() error {
 	flags := s.watchdogFlags()
-	if flags == nil || s.option("watch").isGiven() || s.option("listen").isGiven() {
+	switch {
+	case flags == nil, s.option("watch").isGiven():
 		return nil
+	case !s.option("listen").isGiven():
+		return fmt.Errorf("no check would obey %s; add the flag --watch or --listen, or leave that out", strings.Join(flags, ", "))
+	case slices.Contains(flags, "--watch-failures") && s.Watchdog.Failures != healthz.Off:
+		return errors.New("no check would obey --watch-failures, since --listen alone only warns; add the flag --watch, or leave that out")
 	}
-	return fmt.Errorf("no check would obey %s; add the flag --watch or --listen, or leave that out", strings.Join(flags, ", "))
+	return nil
 }
 
 // armWatchdog gives the reaper its check, if --watch or --listen asks for one.

@@ -69,6 +69,9 @@ func TestFlagOfAWatchdogThatIsOffIsRefused(t *testing.T) {
 			Run(t, args).Exits(125).Prints("").Says("no check would obey "+name, "--watch")
 			Run(t, args, "INITBOX_WATCH=off").Exits(0).Quietly()
 		}
+		onlyServes := "initbox " + command + " --listen " + lab.NewSite(t).Address + " --watch-failures "
+		Run(t, Argv(onlyServes+"3 -- echo ran")).Exits(125).Prints("").Says("--listen alone only warns", "--watch")
+		Run(t, Argv(onlyServes+"off -- echo ran")).Exits(0).Quietly()
 		Run(t, Argv("initbox "+command+" -- echo ran"), "INITBOX_MAX_PIDS=1").Exits(0).Quietly() // A probe reads it too.
 
 		imagesEntrypoint := "initbox " + command + " --max-pids 100 -- "
