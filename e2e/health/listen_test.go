@@ -97,7 +97,7 @@ func TestListenAnswersCurl(t *testing.T) {
 func TestListenAloneChecksEveryTenSecondsAndStopsNothing(t *testing.T) {
 	t.Parallel()
 	site := lab.NewSite(t)
-	box := lab.Serve(t, lab.Spec{Args: Argv("initbox init --max-zombies 0 --min-age 0 --watch-failures 1 --listen " + site.Address + " --")})
+	box := lab.Serve(t, lab.Spec{Args: Argv("initbox init --max-zombies 0 --min-age 0 --listen " + site.Address + " --"), Env: Argv("INITBOX_WATCH_FAILURES=1")})
 	site.Await("/metrics", "initbox_check_interval_seconds 10\n")
 	box.Do("zombies 1")
 	site.Await("/healthz", "unhealthy")

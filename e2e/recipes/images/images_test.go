@@ -152,7 +152,7 @@ func TestREADME(t *testing.T) {
 	engine.Base(t, "plain", nil, nil, "")
 	build := func(name, dockerfile string) {
 		dockerfile = regexp.MustCompile(`FROM .*`).ReplaceAllString(dockerfile, "FROM plain") // No base image can be pulled here.
-		engine.Podman(t, "build", "--format=docker", "-t", name, lab.Dir(t, map[string]string{"Dockerfile": dockerfile}))
+		engine.Podman(t, "build", "--pull=never", "--format=docker", "-t", name, lab.Dir(t, map[string]string{"Dockerfile": dockerfile}))
 	}
 	shown := dockerfiles(t, "README.md")
 	build("over-tini", shown[0])
