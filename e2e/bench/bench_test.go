@@ -76,7 +76,7 @@ type figure struct {
 // chosen reports whether to take the figure of this name. E2E_FIGURES picks some, and by default all.
 func chosen(name string) bool {
 	names := os.Getenv("E2E_FIGURES")
-	return names == "" || strings.Contains(names, name)
+	return names == "" || slices.Contains(strings.Fields(names), name)
 }
 
 // table prints the chosen figures under a heading, or nothing if none is chosen.
