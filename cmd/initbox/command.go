@@ -54,7 +54,7 @@ const (
 func (c *command) execute(args []string) (status int, err error) {
 	if c.supervise != nil {
 		// The signals are taken over first, so that none is lost while the arguments are parsed. The help
-		// needs no reaper, so an error is left to the second call, in action.
+		// needs no reaper, so an error is left to the second call, in start.
 		_, _ = reaper.New()
 	}
 	app := newApp(c)
