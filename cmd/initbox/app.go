@@ -29,22 +29,24 @@ func dispatchCommand(args []string) (status int, err error) {
 		return 0, errors.New(`no command given; see "initbox --help"`)
 	}
 	commands := newCommands()
-	first, rest := args[0], args[1:]
-	if c := commandNamed(commands, first); c != nil {
-		return c.execute(rest)
+	if c := commandNamed(commands, args); c != nil {
+		return c.execute(args[1:])
 	}
-	switch first {
+	switch args[0] {
 	case "help", "--help", "-help", "-h":
-		return showHelp(commands, rest)
+		return showHelp(commands, args[1:])
 	case "version", "--version", "-version":
 		return 0, showVersion()
 	}
-	return 0, unknownCommand(commands, first)
+	return 0, unknownCommand(commands, args[0])
 }
 
-func commandNamed(commands []*command, name string) *command {
-	if at := slices.IndexFunc(commands, func(c *command) bool { return c.name == name }); at >= 0 {
-		return commands[at]
+// commandNamed returns the command that args begin with, or nil.
+func commandNamed(commands []*command, args []string) *command {
+	for _, c := range commands {
+		if len(args) > 0 && c.name == args[0] {
+			return c
+		}
 	}
 	return nil
 }
@@ -57,8 +59,8 @@ Examples:`
 
 // showHelp is "initbox help [COMMAND]".
 func showHelp(commands []*command, topic []string) (status int, err error) {
-	if len(topic) > 0 && commandNamed(commands, topic[0]) != nil {
-		return dispatchCommand([]string{topic[0], "--help"})
+	if c := commandNamed(commands, topic); c != nil {
+		return c.execute([]string{"--help"})
 	}
 	app := newApp(commands...)
 	app.Description = appDescription

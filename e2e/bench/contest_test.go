@@ -5,6 +5,7 @@ package bench
 import (
 	"fmt"
 	"os"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -86,6 +87,11 @@ func onHost(t *testing.T, args []string, env ...string) attempt {
 // inside times a command in a container, until the command has ended and its pipes have closed.
 func inside(box *lab.Box, status int, args ...string) attempt {
 	return func() time.Duration { return box.Run(args...).Exits(status).Took }
+}
+
+// sinceSaid returns how long ago a command has printed the time, in nanoseconds, as all of its output.
+func sinceSaid(result lab.Result) time.Duration {
+	return time.Since(time.Unix(0, int64(lab.Number(strings.TrimSpace(result.Stdout)))))
 }
 
 // after has each attempt begin with a reset, which is not timed.

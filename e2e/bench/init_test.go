@@ -41,7 +41,7 @@ func exitDelay(t *testing.T) {
 	for round := range rounds {
 		for i, init := range all {
 			result := lab.Run(t, lab.Spec{Args: with(init, "actor", fmt.Sprint("orphans ", 50+round), "now")})
-			samples[i] = append(samples[i], time.Since(time.Unix(0, int64(lab.Number(strings.TrimSpace(result.Stdout))))))
+			samples[i] = append(samples[i], sinceSaid(result))
 		}
 	}
 	compare("Workload's exit to the container's, in a storm, ms", medians(samples))

@@ -91,10 +91,7 @@ func wrapLeftovers(t *testing.T, size int) (ours, theirs attempt) {
 	box := container(t, size, lab.Which(t, "tini"), "--")
 	under := func(wrapper []string, lastLine string) attempt {
 		script := lines(size, "sleep 1000 >/dev/null &") + "sleep 0.05; trap '' TERM; date +%s%N; " + lastLine
-		return func() time.Duration {
-			said := box.Run(with(wrapper, "sh", "-c", script)...).Stdout
-			return time.Since(time.Unix(0, int64(lab.Number(strings.TrimSpace(said)))))
-		}
+		return func() time.Duration { return sinceSaid(box.Run(with(wrapper, "sh", "-c", script)...).Exits(0)) }
 	}
 	return under(wrap, ""), under(timeout, "kill 0")
 }
