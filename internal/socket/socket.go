@@ -21,6 +21,9 @@ import (
 
 // Conn is a net.Conn. It raises no SIGPIPE, which an init would take for a signal from outside, and forward.
 type Conn struct {
+	// BeforeWait, if it is set, is called whenever a Read or a Write has to wait for the peer.
+	BeforeWait func()
+
 	file   *os.File
 	raw    syscall.RawConn
 	thread sync.Locker
@@ -30,7 +33,7 @@ type Conn struct {
 func New(fd int, thread sync.Locker) *Conn {
 	file := os.NewFile(uintptr(fd), "socket")
 	raw, _ := file.SyscallConn() // It fails only for a nil file.
-	return &Conn{file, raw, thread}
+	return &Conn{file: file, raw: raw, thread: thread}
 }
 
 // Dial connects to an address. The deadline also applies to all later reads and writes.
@@ -78,7 +81,13 @@ func familyOf(address unix.Sockaddr) int {
 // repeat calls try whenever the socket is ready, until try is done. It tries once more at the deadline,
 // so that an answer which came in time counts even if this process was kept from reading it.
 func (c *Conn) repeat(whenReady func(func(uintptr) bool) error, try func(fd uintptr) (done bool)) error {
-	err := whenReady(try)
+	err := whenReady(func(fd uintptr) bool {
+		done := try(fd)
+		if !done && c.BeforeWait != nil {
+			c.BeforeWait()
+		}
+		return done
+	})
 	if err == os.ErrDeadlineExceeded {
 		_ = c.raw.Control(func(fd uintptr) { // If the socket has been closed meanwhile, err stays.
 			if try(fd) {

@@ -2,34 +2,26 @@ package server
 
 import (
 	"context"
-	"io"
 	"net"
 	"os"
-	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"initbox/internal/self"
-	"initbox/internal/socket"
 	"initbox/internal/sys"
 )
 
-const (
-	mostConnections = 32
-	// requestLimit is how much is read from a client. net/http has a limit of its own, but keeps the goroutine
-	// of a larger request for half a second, and nothing bounds the number of those goroutines.
-	requestLimit = 8 << 10
-)
+const mostConnections = 32
 
 // listener is a net.Listener whose clients can take no more than one thread, and a fixed number of connections.
-// When all are in use an old one gives way, since slow clients would otherwise keep a probe out.
+// When all are in use, a client that keeps the server waiting gives way, since it would otherwise keep a probe out.
+// A client that waits for the server never does, however late the server's goroutines get their turn.
 type listener struct {
 	file     *os.File
 	address  net.Addr
@@ -41,7 +33,9 @@ type listener struct {
 	// thread is held to close a connection.
 	thread sync.Mutex
 
-	mutex sync.Mutex
+	// mutex guards open, and hasAsked and isSlow of each connection.
+	mutex   sync.Mutex
+	changed sync.Cond
 	// open has the oldest connection first.
 	open []*connection
 }
@@ -60,13 +54,15 @@ func listen(address string) (*listener, error) {
 	}
 	defer func() { _ = opened.Close() }() // The file is a copy of the socket.
 	file, err := opened.(*net.TCPListener).File()
-	return &listener{file: file, address: opened.Addr(), capacity: affordableConnections()}, err
+	l := &listener{file: file, address: opened.Addr(), capacity: affordableConnections()}
+	l.changed.L = &l.mutex
+	return l, err
 }
 
 // tune sets options that the server can do without, so a kernel may refuse them.
 func tune(fd uintptr) {
-	// The kernel holds a connection back until its client sends, or for a second. So a probe is answered
-	// as soon as it is accepted, and a flood of other clients cannot push it out in between.
+	// The kernel holds a connection back until its client sends, or for a second. So a probe's request
+	// is there when it is accepted, and the probe is never taken for a slow client.
 	_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_DEFER_ACCEPT, 1)
 	// What a client leaves unread counts toward the container's memory.
 	_ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_SNDBUF, 64<<10)
@@ -81,7 +77,6 @@ func affordableConnections() int {
 
 // Accept fails only when the listener is closed, since any other error would end the server for good.
 func (l *listener) Accept() (net.Conn, error) {
-	runtime.Gosched()    // The last connection is served before another can push it out.
 	if l.accepted == 0 { // The start of the server has needed pages too.
 		l.tidy()
 	}
@@ -109,44 +104,56 @@ func (l *listener) admit(fd int) *connection {
 	if l.staysSmall && l.accepted%connectionsPerCollection == 0 {
 		debug.FreeOSMemory()
 	}
-	if old := l.leastNeeded(); old != nil {
-		_ = old.Close()
-	}
-	c := &connection{Conn: socket.New(fd, &l.thread), listener: l}
-	c.input = io.LimitReader(c.Conn, requestLimit)
+	l.makeRoom()
+	c := newConnection(fd, l)
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	l.open = append(l.open, c)
 	return c
 }
 
-// leastNeeded returns the connection to give up, or nil while there is room. It splits the connections into those
-// that are being answered and the others, and picks the oldest of the larger part. So idle clients cannot cut
-// a long scrape short, nor slow readers keep a request out.
-func (l *listener) leastNeeded() *connection {
+// makeRoom returns once fewer connections than the capacity are open. It waits only for the server's own work,
+// since a connection that is being served soon closes or turns out to be slow.
+func (l *listener) makeRoom() {
 	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	if len(l.open) < l.capacity {
-		return nil
+	for len(l.open) >= l.capacity {
+		if old := leastNeeded(l.open); old.isSlow {
+			l.mutex.Unlock()
+			_ = old.Close()
+			return
+		}
+		l.changed.Wait()
 	}
-	var answered, waiting []*connection
-	for _, c := range l.open {
-		if c.isAnswered.Load() {
-			answered = append(answered, c)
+	l.mutex.Unlock()
+}
+
+// leastNeeded splits the connections into the slow readers and the others, and returns the oldest of the larger part.
+// So idle clients cannot cut a long scrape short, nor slow readers keep a request out.
+func leastNeeded(open []*connection) *connection {
+	var slowReaders, others []*connection
+	for _, c := range open {
+		if c.hasAsked && c.isSlow {
+			slowReaders = append(slowReaders, c)
 		} else {
-			waiting = append(waiting, c)
+			others = append(others, c)
 		}
 	}
-	if len(answered) > len(waiting) {
-		return answered[0]
+	if len(slowReaders) > len(others) {
+		return slowReaders[0]
 	}
-	return waiting[0]
+	return others[0]
+}
+
+// change runs update under the mutex, and has makeRoom look again.
+func (l *listener) change(update func()) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	update()
+	l.changed.Signal()
 }
 
 func (l *listener) forget(c *connection) {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	l.open = slices.DeleteFunc(l.open, func(other *connection) bool { return other == c })
+	l.change(func() { l.open = slices.DeleteFunc(l.open, func(other *connection) bool { return other == c }) })
 }
 
 // tidy drops the pages of the binary when no client is left.
@@ -160,24 +167,3 @@ func (l *listener) tidy() {
 
 func (l *listener) Close() error   { return l.file.Close() }
 func (l *listener) Addr() net.Addr { return l.address }
-
-type connection struct {
-	*socket.Conn
-	listener   *listener
-	input      io.Reader
-	isAnswered atomic.Bool
-}
-
-func (c *connection) Read(buffer []byte) (int, error) { return c.input.Read(buffer) }
-
-func (c *connection) Write(data []byte) (int, error) {
-	c.isAnswered.Store(true)
-	return c.Conn.Write(data)
-}
-
-func (c *connection) Close() error {
-	err := c.Conn.Close()
-	c.listener.forget(c)
-	c.listener.tidy()
-	return err
-}

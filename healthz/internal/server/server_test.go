@@ -96,6 +96,12 @@ func probe(t *testing.T, address string) {
 	}
 }
 
+// heldUp is for BeginCheck. It delays each answer of /healthz, as a busy machine can.
+func heldUp() string {
+	time.Sleep(10 * time.Millisecond)
+	return ""
+}
+
 func TestPages(t *testing.T) {
 	_, address := serve(t)
 	for _, c := range []struct {
@@ -178,7 +184,8 @@ func TestSlowReadersLeaveRoomForARequestInPieces(t *testing.T) {
 }
 
 func TestClientsThatKeepComingBackStarveNoProbe(t *testing.T) {
-	_, address := serve(t)
+	pages, address := serve(t)
+	pages.BeginCheck(heldUp)
 	var crowd sync.WaitGroup
 	defer crowd.Wait()
 	ctx, cancel := context.WithCancel(t.Context())
@@ -198,6 +205,32 @@ func TestClientsThatKeepComingBackStarveNoProbe(t *testing.T) {
 	}
 	for range 20 {
 		probe(t, address)
+	}
+}
+
+func TestBurstOfProbesIsAnsweredAndCutsNoScrape(t *testing.T) {
+	pages, address := serve(t)
+	scrape := beginLarge(t, address)
+	pages.BeginCheck(heldUp)
+	var probes []net.Conn
+	for range 2 * mostConnections {
+		probes = append(probes, dial(t, address, "GET /healthz HTTP/1.0\r\n\r\n"))
+	}
+	for i, conn := range probes {
+		if got, err := io.ReadAll(conn); !bytes.HasSuffix(got, []byte("unhealthy\n")) {
+			t.Fatalf("probe %d got %q, %v", i, got, err)
+		}
+	}
+	wantLarge(t, scrape, 'a')
+}
+
+func TestBodyThatNeverComesHoldsNoConnection(t *testing.T) {
+	_, address := serve(t)
+	for _, header := range []string{"Content-Length: 10", "Transfer-Encoding: chunked", "Content-Length: 10\r\nExpect: 100-continue"} {
+		got, err := io.ReadAll(dial(t, address, "POST /healthz HTTP/1.1\r\nHost: a\r\n"+header+"\r\n\r\n"))
+		if err != nil || !bytes.HasPrefix(got, []byte("HTTP/1.1 405 ")) {
+			t.Errorf("%q: got %q, %v", header, got, err)
+		}
 	}
 }
 
