@@ -104,7 +104,7 @@ func (s *startup) findHooks(name, shown string) error {
 		h := hook{name: below(shown, entry.Name()), file: below(name, entry.Name())}
 		isHidden := entry.Name()[0] == '.' // A ConfigMap's ..data is one such.
 		// Stat follows links, since every file of a ConfigMap is one.
-		if info, err := os.Stat(h.file); err == nil && info.IsDir() || isHidden || isLeftover(entry.Name()) {
+		if info, err := os.Stat(h.file); err == nil && info.IsDir() || isHidden || isSetAside(entry.Name()) {
 			log.Infof("ignore %s", h.name)
 		} else {
 			problems = multierror.Append(problems, s.addHook(h))
@@ -187,13 +187,13 @@ func (s *startup) runHook(h hook) error {
 	})
 }
 
-// isLeftover reports whether name is disabled, or is a backup by an editor or a package manager.
-func isLeftover(name string) bool {
-	leftovers := []string{
+// isSetAside reports whether name is disabled, or is a backup by an editor or a package manager.
+func isSetAside(name string) bool {
+	extensions := []string{
 		".disabled", ".bak", ".old", ".orig", ".rej", ".save", ".swp", ".swo", ".tmp",
 		".dpkg-old", ".dpkg-new", ".dpkg-dist", ".rpmnew", ".rpmsave", ".apk-new",
 	}
-	return name[0] == '#' || strings.HasSuffix(name, "~") || slices.Contains(leftovers, filepath.Ext(name))
+	return name[0] == '#' || strings.HasSuffix(name, "~") || slices.Contains(extensions, filepath.Ext(name))
 }
 
 // naturalOrder compares runs of digits by their value, so that 2-x comes before 10-x.

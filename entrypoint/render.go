@@ -120,7 +120,7 @@ func (r *rendering) addDirectory(source, destination shownPath, destinationExist
 	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
 	for _, entry := range entries {
 		// A ConfigMap keeps its versions under names that begin with two dots.
-		if name := entry.Name(); strings.HasPrefix(name, "..") || isLeftover(name) || r.isTooLarge() {
+		if name := entry.Name(); strings.HasPrefix(name, "..") || isSetAside(name) || r.isTooLarge() {
 			r.files++
 		} else {
 			r.add(source.join(name), destination.join(resultName(name)))
