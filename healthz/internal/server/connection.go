@@ -2,8 +2,7 @@ package server
 
 import (
 	"io"
-	"net"
-	"net/http"
+	"time"
 
 	"initbox/internal/socket"
 )
@@ -17,31 +16,28 @@ type connection struct {
 	*socket.Conn
 	listener *listener
 	input    io.LimitedReader
-	// hasAsked is set once the head of the request has been read.
+	// hasAsked is set once the whole request has been read.
 	hasAsked bool
-	// isSlow is set when the client keeps the server waiting: for that head, or later for room to write the answer.
+	// isSlow is set if the client has kept the server waiting: for the request until hasAsked, and then for room to write.
 	isSlow bool
 }
 
 func newConnection(fd int, l *listener) *connection {
 	c := &connection{Conn: socket.New(fd, &l.thread), listener: l}
 	c.input = io.LimitedReader{R: c.Conn, N: requestLimit}
-	c.BeforeWait = c.noteWait
+	c.BeforeWait = func() { l.change(func() { c.isSlow = true }) }
 	return c
 }
 
-// noteRequest is the ConnState of an http.Server. It ends a connection's input after the head of its request.
-// No page takes a body, and net/http's watch for a hang-up would otherwise count as a wait for the client.
-func noteRequest(conn net.Conn, state http.ConnState) {
-	if state != http.StateActive {
-		return
+// SetReadDeadline also ends the input when net/http lifts the deadline, which it does once it has the whole request.
+// net/http would go on reading during the answer, to notice a hang-up, and that read would mark the client as slow.
+func (c *connection) SetReadDeadline(deadline time.Time) error {
+	if deadline.IsZero() {
+		c.input.N = 0
+		c.listener.change(func() { c.hasAsked, c.isSlow = true, false })
 	}
-	c := conn.(*connection)
-	c.input.N = 0
-	c.listener.change(func() { c.hasAsked, c.isSlow = true, false })
+	return c.Conn.SetReadDeadline(deadline)
 }
-
-func (c *connection) noteWait() { c.listener.change(func() { c.isSlow = true }) }
 
 func (c *connection) Read(buffer []byte) (int, error) { return c.input.Read(buffer) }
 

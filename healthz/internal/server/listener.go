@@ -20,8 +20,8 @@ import (
 const mostConnections = 32
 
 // listener is a net.Listener whose clients can take no more than one thread, and a fixed number of connections.
-// When all are in use, a client that keeps the server waiting gives way, since it would otherwise keep a probe out.
-// A client that waits for the server never does, however late the server's goroutines get their turn.
+// When all are in use, it closes a client that has kept the server waiting, and would keep a probe out. It never closes
+// a client that sends its request at once and takes the answer at once, however late the server's goroutines run.
 type listener struct {
 	file     *os.File
 	address  net.Addr
@@ -61,8 +61,8 @@ func listen(address string) (*listener, error) {
 
 // tune sets options that the server can do without, so a kernel may refuse them.
 func tune(fd uintptr) {
-	// The kernel holds a connection back until its client sends, or for a second. So a probe's request
-	// is there when it is accepted, and the probe is never taken for a slow client.
+	// The kernel holds a connection back until its client sends, or for a second. So a probe is not
+	// taken for a slow client in the moment between its connection and its request.
 	_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_DEFER_ACCEPT, 1)
 	// What a client leaves unread counts toward the container's memory.
 	_ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_SNDBUF, 64<<10)
@@ -112,8 +112,8 @@ func (l *listener) admit(fd int) *connection {
 	return c
 }
 
-// makeRoom returns once fewer connections than the capacity are open. It waits only for the server's own work,
-// since a connection that is being served soon closes or turns out to be slow.
+// makeRoom returns once fewer connections than the capacity are open. If the one that is next to go is not slow,
+// makeRoom waits. That wait is for the server's own work, after which the connection has closed or has become slow.
 func (l *listener) makeRoom() {
 	l.mutex.Lock()
 	for len(l.open) >= l.capacity {
@@ -127,8 +127,8 @@ func (l *listener) makeRoom() {
 	l.mutex.Unlock()
 }
 
-// leastNeeded splits the connections into the slow readers and the others, and returns the oldest of the larger part.
-// So idle clients cannot cut a long scrape short, nor slow readers keep a request out.
+// leastNeeded returns the connection that is next to go. It splits the connections into the slow readers and the others,
+// and picks the oldest of the larger part. So idle clients cannot cut a long scrape short, nor slow readers keep a request out.
 func leastNeeded(open []*connection) *connection {
 	var slowReaders, others []*connection
 	for _, c := range open {

@@ -45,7 +45,7 @@ func (s *Server) Open(address string, inInit bool) (stop func(), err error) {
 func newHTTPServer(pages http.Handler) *http.Server {
 	const patience = 10 * time.Second // Prometheus waits this long for a scrape by default.
 	web := &http.Server{
-		Handler: pages, ConnState: noteRequest, ReadTimeout: patience, WriteTimeout: patience,
+		Handler: pages, ReadTimeout: patience, WriteTimeout: patience,
 		ErrorLog:                     log.New(io.Discard, "", 0), // A client must not be able to fill the container's log.
 		DisableGeneralOptionsHandler: true,                       // It would get round the limit in ServeHTTP.
 		Protocols:                    new(http.Protocols),

@@ -74,6 +74,13 @@ func wantLarge(t *testing.T, body io.Reader, letter byte) {
 	}
 }
 
+func wantVerdict(t *testing.T, conn net.Conn) {
+	t.Helper()
+	if got, err := io.ReadAll(conn); err != nil || !bytes.HasSuffix(got, []byte("unhealthy\n")) {
+		t.Fatalf("got %q, %v", got, err)
+	}
+}
+
 func ask(t *testing.T, method, url string, body io.Reader) (*http.Response, string) {
 	t.Helper()
 	request, _ := http.NewRequest(method, url, body)
@@ -178,9 +185,7 @@ func TestSlowReadersLeaveRoomForARequestInPieces(t *testing.T) {
 		beginLarge(t, address)
 	}
 	_, _ = io.WriteString(conn, " HTTP/1.0\r\n\r\n")
-	if got, err := io.ReadAll(conn); !bytes.HasSuffix(got, []byte("unhealthy\n")) {
-		t.Errorf("got %q, %v", got, err)
-	}
+	wantVerdict(t, conn)
 }
 
 func TestClientsThatKeepComingBackStarveNoProbe(t *testing.T) {
@@ -216,22 +221,48 @@ func TestBurstOfProbesIsAnsweredAndCutsNoScrape(t *testing.T) {
 	for range 2 * mostConnections {
 		probes = append(probes, dial(t, address, "GET /healthz HTTP/1.0\r\n\r\n"))
 	}
-	for i, conn := range probes {
-		if got, err := io.ReadAll(conn); !bytes.HasSuffix(got, []byte("unhealthy\n")) {
-			t.Fatalf("probe %d got %q, %v", i, got, err)
-		}
+	for _, conn := range probes {
+		wantVerdict(t, conn)
 	}
 	wantLarge(t, scrape, 'a')
 }
 
-func TestBodyThatNeverComesHoldsNoConnection(t *testing.T) {
-	_, address := serve(t)
-	for _, header := range []string{"Content-Length: 10", "Transfer-Encoding: chunked", "Content-Length: 10\r\nExpect: 100-continue"} {
-		got, err := io.ReadAll(dial(t, address, "POST /healthz HTTP/1.1\r\nHost: a\r\n"+header+"\r\n\r\n"))
-		if err != nil || !bytes.HasPrefix(got, []byte("HTTP/1.1 405 ")) {
-			t.Errorf("%q: got %q, %v", header, got, err)
-		}
+func TestRequestInPiecesIsSafeOnceItIsWhole(t *testing.T) {
+	pages, address := serve(t)
+	conn := dial(t, address, "GET /healthz")
+	for range mostConnections - 1 { // Meanwhile the server reads the first piece, and waits for more.
+		beginLarge(t, address)
 	}
+	answering, crowded := make(chan struct{}), make(chan struct{})
+	pages.BeginCheck(func() string {
+		close(answering)
+		<-crowded
+		return heldUp()
+	})
+	_, _ = io.WriteString(conn, " HTTP/1.0\r\n\r\n")
+	<-answering
+	dial(t, address, "G")
+	close(crowded)
+	wantVerdict(t, conn)
+}
+
+func TestBodyThatNeverComesKeepsNoProbeOut(t *testing.T) {
+	for _, header := range []string{
+		"Content-Length: 10", "Transfer-Encoding: chunked",
+		"Content-Length: 10\r\nExpect: 100-continue", "Content-Length: 10\r\nExpect: more",
+	} {
+		_, address := serve(t)
+		for range 2 * mostConnections {
+			dial(t, address, "POST /healthz HTTP/1.1\r\nHost: a\r\n"+header+"\r\n\r\n")
+		}
+		probe(t, address)
+	}
+}
+
+// A socket that is closed with unread input sends a reset, which can cut the answer.
+func TestRequestWithABodyIsNotReset(t *testing.T) {
+	_, address := serve(t)
+	wantVerdict(t, dial(t, address, "GET /healthz HTTP/1.1\r\nHost: a\r\nContent-Length: 6000\r\n\r\n"+strings.Repeat("b", 6000)))
 }
 
 func TestConnectionHasALimitedTime(t *testing.T) {
