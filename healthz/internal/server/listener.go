@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -77,6 +78,7 @@ func affordableConnections() int {
 
 // Accept fails only when the listener is closed, since any other error would end the server for good.
 func (l *listener) Accept() (net.Conn, error) {
+	runtime.Gosched()    // Serving the last client first keeps fewer goroutines and buffers alive under a crowd.
 	if l.accepted == 0 { // The start of the server has needed pages too.
 		l.tidy()
 	}
