@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -23,11 +24,11 @@ import (
 )
 
 // listening starts a serving actor under an init that checks often, and never stops it.
-func listening(t *testing.T, flags string, setup protocol.Setup) (*lab.Box, lab.Site) {
+func listening(t *testing.T, flags string, setup protocol.Setup, env ...string) (*lab.Box, lab.Site) {
 	site := lab.NewSite(t)
 	args := Argv("initbox init --watch 20ms --watch-failures off --min-age 0 --listen " + site.Address + " " + flags + " --")
 	// The runtime keeps memory for each processor that it has seen, and some tests bound the memory.
-	box := lab.Serve(t, lab.Spec{Args: args, Setup: setup, Env: Argv("GOMAXPROCS=2")})
+	box := lab.Serve(t, lab.Spec{Args: args, Setup: setup, Env: append(env, "GOMAXPROCS=2")})
 	site.Await("/metrics", "initbox_tasks ")
 	return box, site
 }
@@ -337,14 +338,23 @@ func wantBoundedMemory(t *testing.T, box *lab.Box, bound int) {
 	}
 }
 
-func TestMemoryIsBoundedAgainAfterABurst(t *testing.T) {
+// The runtime may keep free pages after a burst (docs/limits.md), so this test reads the live heap from the runtime's trace.
+func TestNothingIsKeptOfABurst(t *testing.T) {
 	t.Parallel()
 	setup, _ := lab.Limited(t, 13000, false)
-	box, site := listening(t, "", setup)
+	box, site := listening(t, "", setup, "GODEBUG=gctrace=1")
+	forcedCollection := regexp.MustCompile(`->(\d+) MB, .*\(forced\)\n$`)
+	awaitLiveHeap := func(what string, holds func(megabytes int) bool) {
+		box.Until(what, func() bool {
+			last := forcedCollection.FindStringSubmatch(box.Stderr())
+			return last != nil && holds(lab.Number(last[1]))
+		})
+	}
 	box.Do("zombies 12000")
 	site.Await("/metrics", "initbox_zombies 12000")
+	awaitLiveHeap("the burst shows in the heap", func(megabytes int) bool { return megabytes > 0 })
 	box.Do("reap")
-	box.Until("the memory has been given back", func() bool { return privateMemory(box) <= memoryBound })
+	awaitLiveHeap("less than a megabyte is left", func(megabytes int) bool { return megabytes == 0 })
 }
 
 // In each state the checks also see processes whose names are new.
