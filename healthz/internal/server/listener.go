@@ -22,7 +22,7 @@ const mostConnections = 32
 
 // listener is a net.Listener whose clients can take no more than one thread, and a fixed number of connections.
 // When all are in use, it closes a client that has kept the server waiting, and would keep a probe out. It never closes
-// a client that sends its request at once and takes the answer at once, however late the server's goroutines run.
+// a client that sends its request at once and whose answer fits the socket's buffer, however late the server's goroutines run.
 type listener struct {
 	file     *os.File
 	address  net.Addr

@@ -56,6 +56,7 @@ func newHTTPServer(pages http.Handler) *http.Server {
 }
 
 // BeginCheck records that a check is running. While stuck returns a verdict, /healthz fails with that one.
+// stuck must not block, since a full listener waits for the answers that are under way.
 func (s *Server) BeginCheck(stuck func() (verdict string)) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
