@@ -105,9 +105,12 @@ func (e evidence) testLeaks(t *testing.T) {
 	t.Run("the watchdog restarts a sudden leak, and says why", func(t *testing.T) {
 		e.stoppedByWatchdog(t, "watched", "only 0 PIDs free", "zombies")
 	})
-	t.Run("without it the same leak is never restarted", func(t *testing.T) {
-		if status := e.status(t, "unwatched"); status.RestartCount != 0 || strings.Count(e.probes("unwatched"), "Probe errored") < 5 {
-			t.Errorf("%+v\n%s", status, e.probes("unwatched"))
+	// Now and then runc does start a probe in a full container. That probe gets no thread and fails, which kubelet counts.
+	t.Run("without it an exec probe that cannot start brings no restart", func(t *testing.T) {
+		status, probes := e.status(t, "unwatched"), e.probes("unwatched")
+		errored, failed := strings.Count(probes, "Probe errored"), strings.Count(probes, "Probe failed")
+		if errored <= failureThreshold || status.RestartCount > failed/failureThreshold {
+			t.Errorf("%+v\n%s", status, probes)
 		}
 	})
 	t.Run("an httpGet probe restarts that same full container", func(t *testing.T) {

@@ -17,9 +17,11 @@ import (
 
 type object = engine.Object
 
+const failureThreshold = 2
+
 // The probes have default flags. Only their time limits are longer, for the emulator.
 func probe(kind string, action object) object {
-	return object{kind: action, "initialDelaySeconds": 10, "periodSeconds": 6, "timeoutSeconds": 60, "failureThreshold": 2}
+	return object{kind: action, "initialDelaySeconds": 10, "periodSeconds": 6, "timeoutSeconds": 60, "failureThreshold": failureThreshold}
 }
 
 var (

@@ -6,7 +6,8 @@ log_of() { cat "/out/$1" /var/log/pods/default_"$1"-lab_*/*/*.log; }
 probes_of() { sed -n '/output=<$/{N;s/\n//;}; /Probe \(failed\|errored\)/p' /var/log/kubelet.log | grep "Liveness.*/$1-lab"; }
 
 said() { log_of "$1" | grep -q "$2"; }
-probes_errored() { [ "$(probes_of "$1" | grep -c 'Probe errored')" -ge 5 ]; }
+# probes_errored wants more errors than the failureThreshold of pods_test.go.
+probes_errored() { [ "$(probes_of "$1" | grep -c 'Probe errored')" -ge 3 ]; }
 exports() { get "$1/metrics" | grep -q "$2"; }
 
 # status_has POD PATTERN keeps the status that it saw, since kubelet's next one may lack the last state.
